@@ -1,0 +1,218 @@
+use serde::de::DeserializeOwned;
+use std::fmt;
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crate::config::Config;
+use crate::decode::{self, Decoded, Undecodable};
+use crate::error::{MalformedResponse, Result};
+use crate::flow::{BoxFuture, Flow, InFlow, Input, Step};
+use crate::operation::Operation;
+use crate::send::{Shared, send};
+use crate::transport::{AsyncTransport, BlockingTransport, Response};
+
+/// A management client over the transport `X`. Clones and vhost views are cheap, and share one pool.
+///
+/// Calls about one object act in the client's vhost, which is `/` until [`vhost`](Self::vhost) picks another.
+pub struct Client<X = ()> {
+    transport: Arc<X>,
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) vhost: Arc<str>,
+}
+
+impl<X> Client<X> {
+    /// A client over any transport. With `()` it has none, and its calls run only [as flows](Call::into_flow).
+    ///
+    /// `seed` feeds retry jitter and password salts. Pass a random number, or a fixed one in tests.
+    pub fn new(config: Config, transport: X, seed: u64) -> Self {
+        let shared = Shared {
+            detected_version: Mutex::new(None),
+            entropy: Mutex::new(fastrand::Rng::with_seed(seed)),
+            preferred_node: AtomicUsize::new(0),
+            config,
+        };
+        Self { transport: Arc::new(transport), shared: Arc::new(shared), vhost: "/".into() }
+    }
+
+    /// A view of the same broker whose calls act in another vhost.
+    #[must_use]
+    pub fn vhost(&self, name: &str) -> Self {
+        Self { vhost: name.into(), ..self.clone() }
+    }
+
+    /// The vhost that this client's calls act in.
+    pub fn vhost_name(&self) -> &str {
+        &self.vhost
+    }
+
+    /// The transport.
+    pub fn transport(&self) -> &X {
+        &self.transport
+    }
+
+    /// Makes one call out of several, written once for every runtime.
+    ///
+    /// The body may await only calls of the client that it is given, one at a time.
+    ///
+    /// ```
+    /// # use lagomorph_core::{Call, Client};
+    /// fn count_queues<X>(client: &Client<X>) -> Call<X, usize> {
+    ///     client.workflow(|client| async move { Ok(client.queues().list().await?.len()) })
+    /// }
+    /// ```
+    pub fn workflow<T, F>(&self, body: impl FnOnce(Client<InFlow>) -> F + Send + 'static) -> Call<X, T>
+    where
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let (shared, vhost) = (self.shared.clone(), self.vhost.clone());
+        let start = move |io| -> BoxFuture<_> { Box::pin(body(Client { transport: Arc::new(io), shared, vhost })) };
+        Call { transport: self.transport.clone(), start: Box::new(start) }
+    }
+
+    /// Runs any operation, with the client's login, retries and errors, and returns the successful response.
+    pub fn raw(&self, operation: Operation) -> Call<X, Response> {
+        self.decoded(operation, Ok)
+    }
+
+    /// Runs any operation and decodes its JSON.
+    pub fn raw_json<T: DeserializeOwned + 'static>(&self, operation: Operation) -> Call<X, T> {
+        self.decoded(operation, |response| decode::exact(response.body()))
+    }
+
+    pub(crate) fn object<T: DeserializeOwned + 'static>(&self, operation: Operation) -> Call<X, T> {
+        self.decoded(operation, |response| decode::object(response.body()))
+    }
+
+    pub(crate) fn list<T: DeserializeOwned + 'static>(&self, operation: Operation) -> Call<X, Vec<T>> {
+        self.decoded(operation, |response| decode::list(response.body()))
+    }
+
+    /// For calls that answer with no content. A proxy's login page with status 200 is not a success.
+    pub(crate) fn command(&self, operation: Operation) -> Call<X, ()> {
+        self.decoded(operation, |response| match response.body().trim_ascii() {
+            [] => Ok(()),
+            body => decode::json(body).map(drop),
+        })
+    }
+
+    pub(crate) fn decoded<T>(
+        &self,
+        operation: Operation,
+        decode: impl FnOnce(Response) -> Decoded<T> + Send + 'static,
+    ) -> Call<X, T> {
+        self.workflow(|client| async move {
+            let response = send(&client.shared, client.transport(), &operation).await?;
+            decode(response).map_err(|Undecodable { json_path, cause }| {
+                MalformedResponse { path: operation.path(), method: operation.method, json_path, cause }.into()
+            })
+        })
+    }
+
+    pub(crate) fn entropy(&self) -> MutexGuard<'_, fastrand::Rng> {
+        self.shared.entropy.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Waits, on the transport's clock.
+    pub fn sleep(&self, duration: Duration) -> Call<X, ()> {
+        self.workflow(move |client| async move {
+            client.transport().sleep(duration).await;
+            Ok(())
+        })
+    }
+}
+
+impl<X> Clone for Client<X> {
+    fn clone(&self) -> Self {
+        Self { transport: self.transport.clone(), shared: self.shared.clone(), vhost: self.vhost.clone() }
+    }
+}
+
+impl<X> fmt::Debug for Client<X> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client").field("nodes", &self.shared.config.nodes).field("vhost", &self.vhost).finish()
+    }
+}
+
+/// Work that has not started. Run it with [`call`](Self::call), `.await` or [`into_flow`](Self::into_flow).
+///
+/// Its future is `Send`, borrows nothing, and may be dropped at any point.
+#[must_use = "a call does nothing until `.call()`, `.await` or `.into_flow()`"]
+pub struct Call<X, T> {
+    transport: Arc<X>,
+    start: Box<dyn FnOnce(InFlow) -> BoxFuture<Result<T>> + Send>,
+}
+
+impl<X, T> Call<X, T> {
+    /// Runs on this thread.
+    pub fn call(self) -> Result<T>
+    where
+        X: BlockingTransport,
+    {
+        let (mut flow, mut input) = (Flow::new(self.start), Input::Start);
+        loop {
+            input = match flow.resume(input) {
+                Step::Done(outcome) => return outcome,
+                Step::Send(request) => Input::Response(self.transport.send(request)),
+                Step::Sleep(duration) => {
+                    self.transport.sleep(duration);
+                    Input::Woke
+                }
+            };
+        }
+    }
+
+    /// Leaves the sending to the caller.
+    pub fn into_flow(self) -> Flow<T> {
+        Flow::new(self.start)
+    }
+}
+
+impl<X, T: 'static> Call<X, T> {
+    /// Turns "not found" into `None`.
+    pub fn optional(self) -> Call<X, Option<T>> {
+        self.then(|outcome| match outcome {
+            Err(error) if error.is_not_found() => Ok(None),
+            outcome => outcome.map(Some),
+        })
+    }
+
+    pub(crate) fn map<U>(self, convert: impl FnOnce(T) -> U + Send + 'static) -> Call<X, U> {
+        self.then(|outcome| outcome.map(convert))
+    }
+
+    pub(crate) fn then<U>(self, convert: impl FnOnce(Result<T>) -> Result<U> + Send + 'static) -> Call<X, U> {
+        let start = move |io| -> BoxFuture<_> {
+            let inner = (self.start)(io);
+            Box::pin(async move { convert(inner.await) })
+        };
+        Call { transport: self.transport, start: Box::new(start) }
+    }
+}
+
+impl<X: AsyncTransport, T: Send + 'static> IntoFuture for Call<X, T> {
+    type Output = Result<T>;
+    type IntoFuture = BoxFuture<Result<T>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async move {
+            let (mut flow, mut input) = (Flow::new(self.start), Input::Start);
+            loop {
+                input = match flow.resume(input) {
+                    Step::Done(outcome) => return outcome,
+                    Step::Send(request) => Input::Response(self.transport.send(request).await),
+                    Step::Sleep(duration) => {
+                        self.transport.sleep(duration).await;
+                        Input::Woke
+                    }
+                };
+            }
+        })
+    }
+}
+
+impl<X, T> fmt::Debug for Call<X, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Call").finish_non_exhaustive()
+    }
+}

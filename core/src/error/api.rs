@@ -1,0 +1,142 @@
+use http::{Method, StatusCode};
+use serde_json::Value;
+
+/// A response whose status is not a success.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{method} {path}: {kind} (HTTP {}): {reason}", .status.as_u16())]
+#[non_exhaustive]
+pub struct ApiError {
+    /// What the broker meant, which its status alone does not tell.
+    pub kind: ApiErrorKind,
+    /// The request's method.
+    pub method: Method,
+    /// The request's path, from `/api`.
+    pub path: String,
+    /// The status as it was sent.
+    pub status: StatusCode,
+    /// The broker's reason, without secrets.
+    pub reason: String,
+}
+
+/// The kinds of [`ApiError`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, thiserror::Error)]
+#[non_exhaustive]
+pub enum ApiErrorKind {
+    /// The broker refused the request's content.
+    #[error("bad request")]
+    BadRequest,
+    /// The user name, password or token is wrong or absent.
+    #[error("login refused")]
+    Unauthorized,
+    /// The login is good, but the user lacks a tag or a permission. The broker sends this as 401.
+    #[error("missing permission")]
+    Forbidden,
+    /// The object, its vhost or the route does not exist.
+    #[error("not found")]
+    NotFound,
+    /// The route does not take this method, or its plugin is off.
+    #[error("method not allowed")]
+    MethodNotAllowed,
+    /// The object exists with other properties. The broker sends this as 400.
+    #[error("conflict")]
+    Conflict,
+    /// A guard held: deletion protection, `if-empty` or `if-unused`.
+    #[error("precondition failed")]
+    PreconditionFailed,
+    /// Status 422.
+    #[error("unprocessable")]
+    Unprocessable,
+    /// Status 429.
+    #[error("too many requests")]
+    TooManyRequests,
+    /// The broker crashed on this request. Bad input can cause that, so it is not retried.
+    #[error("server error")]
+    Server,
+    /// The broker, or a proxy before it, cannot serve now: status 502, 503 or 504.
+    #[error("unavailable")]
+    Unavailable,
+    /// A redirect, which is never followed: it would hand the login to another address.
+    #[error("redirected")]
+    Redirect,
+}
+
+const LONGEST_REASON: usize = 1000;
+
+impl ApiError {
+    /// `scrub` removes secrets, and runs before the reason is cut short so that it sees them whole.
+    pub(crate) fn from_response(
+        method: Method,
+        path: String,
+        status: StatusCode,
+        body: &[u8],
+        scrub: impl Fn(&str) -> String,
+    ) -> Self {
+        let json: Value = serde_json::from_slice(body).unwrap_or_default();
+        let reason = match &json["reason"] {
+            Value::String(reason) => reason.clone(),
+            Value::Null if body.trim_ascii_start().starts_with(b"<") => "an HTML page, perhaps from a proxy".into(),
+            Value::Null => String::from_utf8_lossy(body).into_owned(),
+            other => other.to_string(),
+        };
+        let kind = classify(status, json["error"].as_str().unwrap_or_default(), &reason);
+        let reason = match (kind, reason.trim()) {
+            (ApiErrorKind::Unauthorized, "" | "Not_Authorized") => "wrong or missing user name, password or token",
+            (ApiErrorKind::Redirect, _) => "redirects are not followed; check the URL's scheme and path prefix",
+            (ApiErrorKind::MethodNotAllowed, "") => "is the plugin that serves this route enabled?",
+            (_, "") => "no reason given",
+            (_, reason) => reason,
+        };
+        let words = scrub(reason).split_whitespace().collect::<Vec<_>>().join(" ");
+        Self { kind, method, path, status, reason: words.chars().take(LONGEST_REASON).collect() }
+    }
+}
+
+fn classify(status: StatusCode, error: &str, reason: &str) -> ApiErrorKind {
+    use ApiErrorKind::*;
+    let guard_held = || reason.ends_with("not empty") || reason.ends_with("in use");
+    match status.as_u16() {
+        300..=399 => Redirect,
+        400 if reason.starts_with("inequivalent arg") || reason.contains("- inequivalent arg") => Conflict,
+        400 if reason.starts_with("403 ACCESS_REFUSED") => Forbidden,
+        400 if reason.ends_with("vhost_not_found") || reason == "vhost_or_user_not_found" => NotFound,
+        400 if guard_held() => PreconditionFailed,
+        // The spelling is the signal: `not_authorized` is a failed login, `not_authorised` a missing right.
+        401 if error == "not_authorised" && reason != "Login failed" => Forbidden,
+        401 => Unauthorized,
+        403 => Forbidden,
+        404 => NotFound,
+        405 => MethodNotAllowed,
+        409 => Conflict,
+        412 => PreconditionFailed,
+        422 => Unprocessable,
+        429 => TooManyRequests,
+        502..=504 => Unavailable,
+        500.. => Server,
+        _ => BadRequest,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use ApiErrorKind::*;
+    use rstest::rstest;
+
+    #[rstest]
+    #[case(400, r#"{"reason":["not_boolean",null]}"#, BadRequest, r#"["not_boolean",null]"#)]
+    #[case(401, "", Unauthorized, "wrong or missing")]
+    #[case(403, "no", Forbidden, "no")]
+    #[case(405, "", MethodNotAllowed, "plugin")]
+    #[case(409, "", Conflict, "no reason")]
+    #[case(422, "", Unprocessable, "no reason")]
+    #[case(429, "slow\ndown", TooManyRequests, "slow down")]
+    #[case(500, "", Server, "no reason")]
+    #[case(502, "<html>Bad Gateway</html>", Unavailable, "HTML")]
+    #[case(301, "", Redirect, "not followed")]
+    fn reads_any_body(#[case] status: u16, #[case] body: &str, #[case] kind: ApiErrorKind, #[case] reason: &str) {
+        let status = StatusCode::from_u16(status).unwrap();
+        let error = ApiError::from_response(Method::GET, "/api/x".into(), status, body.as_bytes(), str::to_owned);
+        assert_eq!(error.kind, kind);
+        assert!(error.reason.contains(reason), "{error}");
+    }
+}

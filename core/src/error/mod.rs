@@ -1,0 +1,79 @@
+//! One error type for the client and the analysis, so that `?` works across both.
+
+mod api;
+mod topology;
+mod transport;
+
+pub use api::{ApiError, ApiErrorKind};
+pub use topology::{Position, TopologyError, TopologyErrorKind};
+pub use transport::{TransportError, TransportErrorKind};
+
+use crate::version::Version;
+
+/// The result of anything that Lagomorph does.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call or an analysis failed. No variant holds a secret.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// No whole response arrived.
+    #[error(transparent)]
+    Transport(#[from] TransportError),
+    /// The broker answered with a refusal or a failure.
+    #[error(transparent)]
+    Api(#[from] ApiError),
+    /// The response is not what the management API sends.
+    #[error(transparent)]
+    Malformed(#[from] MalformedResponse),
+    /// A call that is unsafe to repeat failed after it may have reached the broker.
+    #[error("the outcome is unknown, and the call is not safe to repeat: {0}")]
+    OutcomeUnknown(Box<Error>),
+    /// The broker's version lacks this call. It was not sent.
+    #[error("{call} needs RabbitMQ {needs} or later, and this broker is {broker}")]
+    #[non_exhaustive]
+    Unsupported {
+        /// The method and path.
+        call: String,
+        /// The first version that has the call.
+        needs: Version,
+        /// The broker's version, detected or pinned.
+        broker: Version,
+    },
+    /// A setting, name or value was refused before anything was sent.
+    #[error("{0}")]
+    InvalidInput(String),
+    /// Definitions, a capture or a topology could not be read or analysed.
+    #[error(transparent)]
+    Topology(#[from] TopologyError),
+}
+
+impl Error {
+    /// How the broker refused, if it did.
+    pub fn api_kind(&self) -> Option<ApiErrorKind> {
+        match self {
+            Self::Api(error) => Some(error.kind),
+            _ => None,
+        }
+    }
+
+    /// Whether the object, its vhost or the plugin that serves the route is missing.
+    pub fn is_not_found(&self) -> bool {
+        self.api_kind() == Some(ApiErrorKind::NotFound)
+    }
+}
+
+/// A response that could not be decoded.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{method} {path}: malformed response at `{json_path}`: {cause}")]
+#[non_exhaustive]
+pub struct MalformedResponse {
+    /// The request's method.
+    pub method: http::Method,
+    /// The request's path, from `/api`.
+    pub path: String,
+    /// Where in the body decoding stopped, such as `items[3].name`. The whole body is `.`.
+    pub json_path: String,
+    /// What was wrong there.
+    pub cause: String,
+}

@@ -1,0 +1,154 @@
+use http::Method;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
+use serde_json::Value;
+use std::fmt;
+use std::time::Duration;
+
+use crate::version::Version;
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+/// One request to the management API, as data. Build one to reach a plugin's route.
+///
+/// ```
+/// # use lagomorph_core::Operation;
+/// let operation = Operation::get(["top", "rabbit@mq 1"]).query("row_count", 5);
+/// assert_eq!(operation.to_string(), "GET /api/top/rabbit%40mq%201");
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Operation {
+    pub(crate) method: Method,
+    path: String,
+    query: String,
+    pub(crate) body: Option<Value>,
+    pub(crate) headers: Vec<(&'static str, String)>,
+    pub(crate) safe_to_repeat: bool,
+    pub(crate) since: Option<Version>,
+    pub(crate) least_timeout: Duration,
+    /// Health checks report a failure as a 503 with a JSON body, which is an answer and not an outage.
+    pub(crate) answers_with_503: bool,
+    /// Why this must not be sent. Kept until it runs, so that building a call cannot fail.
+    pub(crate) refusal: Option<String>,
+}
+
+impl Operation {
+    /// A request for the path under `/api` that has these raw segments. Every method but `POST` is safe to repeat.
+    pub fn new<S: AsRef<str>>(method: Method, segments: impl IntoIterator<Item = S>) -> Self {
+        let operation = Self {
+            safe_to_repeat: method != Method::POST,
+            method,
+            path: String::new(),
+            query: String::new(),
+            body: None,
+            headers: Vec::new(),
+            since: None,
+            least_timeout: Duration::ZERO,
+            answers_with_503: false,
+            refusal: None,
+        };
+        segments.into_iter().fold(operation, |operation, segment| operation.segment(segment.as_ref()))
+    }
+
+    /// A `GET`.
+    pub fn get<S: AsRef<str>>(segments: impl IntoIterator<Item = S>) -> Self {
+        Self::new(Method::GET, segments)
+    }
+
+    /// A `PUT`.
+    pub fn put<S: AsRef<str>>(segments: impl IntoIterator<Item = S>) -> Self {
+        Self::new(Method::PUT, segments)
+    }
+
+    /// A `POST`.
+    pub fn post<S: AsRef<str>>(segments: impl IntoIterator<Item = S>) -> Self {
+        Self::new(Method::POST, segments)
+    }
+
+    /// A `DELETE`.
+    pub fn delete<S: AsRef<str>>(segments: impl IntoIterator<Item = S>) -> Self {
+        Self::new(Method::DELETE, segments)
+    }
+
+    /// Adds a query parameter.
+    pub fn query(mut self, name: &str, value: impl fmt::Display) -> Self {
+        self.query.push(if self.query.is_empty() { '?' } else { '&' });
+        self.query += &format!("{}={}", encode(name), encode(&value.to_string()));
+        self
+    }
+
+    /// Sets the body.
+    pub fn json(mut self, body: impl Serialize) -> Self {
+        match serde_json::to_value(body) {
+            Ok(body) => self.body = Some(body),
+            Err(error) => self.refusal = Some(format!("the body is not JSON: {error}")),
+        }
+        self
+    }
+
+    /// Says whether sending this twice does what sending it once does.
+    pub fn safe_to_repeat(mut self, safe: bool) -> Self {
+        self.safe_to_repeat = safe;
+        self
+    }
+
+    /// Refuses to run on a broker older than `major.minor`.
+    pub fn since(mut self, major: u32, minor: u32) -> Self {
+        self.since = Some(Version::new(major, minor, 0));
+        self
+    }
+
+    pub(crate) fn segment(mut self, raw: &str) -> Self {
+        self.path.push('/');
+        self.path.extend(encode(raw));
+        self.refuse_if(matches!(raw, "" | "." | ".."), || {
+            format!("the name {raw:?} cannot be addressed: the broker would resolve it to another object")
+        })
+    }
+
+    /// For a call that changes a queue or an exchange, from whose names the broker strips line breaks.
+    pub(crate) fn changing(self, name: &str) -> Self {
+        self.refuse_if(name.contains(['\r', '\n']), || {
+            format!("the name {name:?} cannot be addressed: the broker would drop the line break and act on another object")
+        })
+    }
+
+    pub(crate) fn refuse_if(mut self, refused: bool, why: impl FnOnce() -> String) -> Self {
+        if refused && self.refusal.is_none() {
+            self.refusal = Some(why());
+        }
+        self
+    }
+
+    /// For calls that the broker answers only when all of their work is done.
+    pub(crate) fn slow(mut self) -> Self {
+        self.least_timeout = Duration::from_secs(600);
+        self
+    }
+
+    pub(crate) fn path(&self) -> String {
+        format!("/api{}", self.path)
+    }
+
+    pub(crate) fn route(&self) -> String {
+        format!("{}{}", self.path.trim_start_matches('/'), self.query)
+    }
+}
+
+fn encode(raw: &str) -> percent_encoding::PercentEncode<'_> {
+    utf8_percent_encode(raw, RESERVED)
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.method, self.path())
+    }
+}
+
+impl fmt::Debug for Operation {
+    /// Leaves out the body, which may hold secrets.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self}{}", self.query)
+    }
+}

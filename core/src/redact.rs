@@ -1,0 +1,161 @@
+//! Removes secrets from URIs, free text and JSON.
+
+use serde_json::Value;
+use std::ops::Range;
+
+/// What stands where a secret was.
+pub const REDACTED: &str = "[redacted]";
+
+/// The URI without its user name, its password, or the value of a secret query parameter.
+///
+/// ```
+/// # use lagomorph_core::redact;
+/// assert_eq!(redact::uri("amqp://app:s3cret@mq:5672/orders"), "amqp://mq:5672/orders");
+/// ```
+pub fn uri(uri: &str) -> String {
+    let mut clean = uri.to_owned();
+    if let Some(login) = login_range(uri) {
+        clean.replace_range(login.start..=login.end, "");
+    }
+    let Some((address, query)) = clean.split_once('?') else { return clean };
+    let pairs = query.split('&').map(|pair| match pair.split_once('=') {
+        Some((key, _)) if is_secret_key(key) => format!("{key}=redacted"),
+        _ => pair.to_owned(),
+    });
+    format!("{address}?{}", pairs.collect::<Vec<_>>().join("&"))
+}
+
+/// The password in a URI, as it is written there.
+pub fn uri_password(uri: &str) -> Option<&str> {
+    let (_, password) = uri[login_range(uri)?].split_once(':')?;
+    Some(password).filter(|password| !password.is_empty())
+}
+
+/// The span of `user:password`, which people write with unescaped `@`, `/` and `?`.
+fn login_range(uri: &str) -> Option<Range<usize>> {
+    let start = uri.find("://")? + 3;
+    let rest = &uri[start..];
+    let authority = rest.split(['/', '?']).next().unwrap_or_default();
+    let host = authority.rsplit('@').next().unwrap_or_default();
+    let port_is_a_number = host.rsplit_once(':').is_none_or(|(_, port)| port.parse::<u16>().is_ok() || port.ends_with(']'));
+    let searched = if port_is_a_number && !authority.contains('@') { authority } else { rest };
+    Some(start..start + searched.rfind('@')?)
+}
+
+/// Free text, such as an error's reason, without the login of any URI in it.
+pub fn text(text: &str) -> String {
+    // Nothing tells where a quoted, invalid URI ends, so this cuts up to the last `@`.
+    let cut = match (text.find("://"), text.rfind('@')) {
+        (Some(scheme), Some(at)) if scheme < at => format!("{}://{REDACTED}{}", &text[..scheme], &text[at..]),
+        _ => text.to_owned(),
+    };
+    let words = cut.split(' ').map(|word| if word.contains('?') && !word.contains(REDACTED) { uri(word) } else { word.into() });
+    words.collect::<Vec<_>>().join(" ")
+}
+
+/// Hides the values of keys such as `password` and `password_hash`, and cleans every URI.
+pub fn json(value: &mut Value) {
+    visit_strings(value, |key, text| {
+        if is_secret_key(key) && !text.is_empty() {
+            *text = REDACTED.to_owned();
+        } else if text.contains("://") {
+            *text = uri(text);
+        }
+    });
+}
+
+/// Cleans every URI, and leaves alone keys that only look secret, as a header named `token` may.
+pub(crate) fn uris(value: &mut Value) {
+    visit_strings(value, |_, text| {
+        if text.contains("://") {
+            *text = uri(text);
+        }
+    });
+}
+
+/// The secrets in a request's body, to remove them from whatever the broker echoes.
+pub(crate) fn secrets_in(mut value: Value) -> Vec<String> {
+    let mut secrets = Vec::new();
+    visit_strings(&mut value, |key, text| {
+        if is_secret_key(key) {
+            secrets.push(text.clone());
+        } else if key.ends_with("uri") && !text.contains("://") && text.contains('@') {
+            secrets.extend(uri_password(&format!("amqp://{text}")).map(str::to_owned));
+        }
+        secrets.extend(uri_password(text).map(str::to_owned));
+        let query = text.split_once("://").and_then(|(_, rest)| rest.split_once('?')).unwrap_or_default().1;
+        let pairs = query.split('&').filter_map(|pair| pair.split_once('='));
+        secrets.extend(pairs.filter(|(key, _)| is_secret_key(key)).map(|(_, secret)| secret.to_owned()));
+    });
+    secrets.retain(|secret| !secret.is_empty());
+    secrets
+}
+
+/// A server's words, without URI logins and without the secrets that it was sent.
+pub(crate) fn echo(words: &str, secrets: &[String]) -> String {
+    secrets.iter().fold(text(words), |words, secret| hide(&words, secret))
+}
+
+/// Hides a secret where it stands alone. Blanking a short one inside words would spell it out.
+fn hide(text: &str, secret: &str) -> String {
+    let mut hidden = text.to_owned();
+    for (start, _) in text.rmatch_indices(secret) {
+        let end = start + secret.len();
+        let inside_word = text[..start].ends_with(char::is_alphanumeric) || text[end..].starts_with(char::is_alphanumeric);
+        if !inside_word || secret.len() >= 8 {
+            hidden.replace_range(start..end, REDACTED);
+        }
+    }
+    hidden
+}
+
+fn is_secret_key(key: &str) -> bool {
+    let key = key.to_ascii_lowercase();
+    ["password", "password_hash", "passwd", "passphrase", "secret", "token", "private_key"]
+        .iter()
+        .any(|ending| key.ends_with(ending))
+}
+
+/// Calls `visit` with each string and the nearest key above it.
+fn visit_strings(value: &mut Value, mut visit: impl FnMut(&str, &mut String)) {
+    let mut pending = vec![("", value)];
+    while let Some((key, value)) = pending.pop() {
+        match value {
+            Value::String(text) => visit(key, text),
+            Value::Array(items) => pending.extend(items.iter_mut().map(|item| (key, item))),
+            Value::Object(fields) => pending.extend(fields.iter_mut().map(|(key, field)| (key.as_str(), field))),
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+    use serde_json::json;
+
+    #[rstest]
+    #[case("amqp://", "amqp://")]
+    #[case("amqp:///a@b", "amqp:///a@b")]
+    #[case("amqp://u:pw@/v", "amqp:///v")]
+    #[case("amqp://u:p@w@h/v", "amqp://h/v")]
+    #[case("amqp://u:p/w@h/v", "amqp://h/v")]
+    #[case("amqp://u:p@a/w@h/v", "amqp://h/v")]
+    #[case("amqp://u:p?w@[::1]:5672", "amqp://[::1]:5672")]
+    #[case("amqps://h?verify=none&password=pw", "amqps://h?verify=none&password=redacted")]
+    fn uris_keep_only_their_address(#[case] written: &str, #[case] clean: &str) {
+        assert_eq!(super::uri(written), clean);
+    }
+
+    #[test]
+    fn text_loses_a_login_that_holds_spaces() {
+        assert_eq!(super::text(r#"bad "amqp://u:a b@h" here"#), r#"bad "amqp://[redacted]@h" here"#);
+    }
+
+    #[test]
+    fn json_loses_secrets_at_any_depth() {
+        let mut value = json!([{"password_hash": "h", "value": {"uri": ["amqp://u:p@h"]}}]);
+        super::json(&mut value);
+        assert_eq!(value, json!([{"password_hash": "[redacted]", "value": {"uri": ["amqp://h"]}}]));
+    }
+}

@@ -1,0 +1,212 @@
+//! Records a broker's answers, and plays them back in tests that have no broker.
+//!
+//! Both sides remove secrets in the same way, so a recording is safe to commit and still matches.
+
+use http::header::{LOCATION, RETRY_AFTER};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crate::client::Client;
+use crate::config::Config;
+use crate::credentials::Credentials;
+use crate::error::{Error, Result, TransportError, TransportErrorKind};
+use crate::redact;
+use crate::stored::Format;
+use crate::transport::{AsyncTransport, BlockingTransport, Request, Response, decompress};
+
+const FORMAT: Format = Format { marker: "lagomorph_recording", version: 1 };
+
+/// Requests and their responses, in order.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Recording {
+    exchanges: Vec<Exchange>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Exchange {
+    request: RecordedRequest,
+    response: RecordedResponse,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct RecordedRequest {
+    method: String,
+    route: String,
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    json: Value,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct RecordedResponse {
+    status: u16,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    headers: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    json: Value,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    text: String,
+}
+
+impl Recording {
+    /// Reads what [`to_json`](Self::to_json) wrote.
+    pub fn from_json(text: &str) -> Result<Self> {
+        Ok(FORMAT.read(text)?)
+    }
+
+    /// The recording as a versioned file.
+    pub fn to_json(&self) -> String {
+        FORMAT.write(self)
+    }
+}
+
+impl RecordedRequest {
+    fn of(request: &Request) -> Self {
+        let mut json = serde_json::from_slice(request.http.body()).unwrap_or_default();
+        redact::json(&mut json);
+        Self { method: request.http.method().to_string(), route: request.route.clone(), json }
+    }
+}
+
+impl std::fmt::Display for RecordedRequest {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} /api/{}", self.method, self.route)?;
+        if self.json.is_null() { Ok(()) } else { write!(f, " {}", self.json) }
+    }
+}
+
+impl RecordedResponse {
+    fn of(request: &Request, response: &Response) -> Self {
+        let secrets = serde_json::from_slice(request.http.body()).map(redact::secrets_in).unwrap_or_default();
+        let mut json: Value = serde_json::from_slice(response.body()).unwrap_or_default();
+        if let Some(Value::String(reason)) = json.get_mut("reason") {
+            *reason = redact::echo(reason, &secrets);
+        }
+        redact::json(&mut json);
+        let text = match request.route.as_str() {
+            _ if !json.is_null() => String::new(),
+            // The node's whole configuration, in Erlang syntax, passwords included.
+            "config/effective" => redact::REDACTED.to_owned(),
+            _ => redact::echo(&String::from_utf8_lossy(response.body()), &secrets),
+        };
+        let header = |name: http::HeaderName| Some((name.to_string(), redact::uri(response.headers().get(name)?.to_str().ok()?)));
+        let headers = [LOCATION, RETRY_AFTER].into_iter().filter_map(header).collect();
+        Self { status: response.status().as_u16(), headers, json, text }
+    }
+
+    fn into_response(self) -> Result<Response, http::Error> {
+        let body = if self.json.is_null() { self.text } else { self.json.to_string() };
+        let builder = http::Response::builder().status(self.status);
+        self.headers.iter().fold(builder, |builder, (name, value)| builder.header(name, value)).body(body.into())
+    }
+}
+
+/// A transport that notes what passes through another. Requests that got no response are left out.
+#[derive(Debug)]
+pub struct Recorder<X> {
+    inner: X,
+    recording: Mutex<Recording>,
+}
+
+impl<X> Recorder<X> {
+    /// Wraps a transport.
+    pub fn new(inner: X) -> Self {
+        Self { inner, recording: Mutex::default() }
+    }
+
+    /// What has passed so far.
+    pub fn recording(&self) -> Recording {
+        lock(&self.recording).clone()
+    }
+
+    fn note(&self, request: &Request, response: Response) -> Result<Response, TransportError> {
+        let response = decompress(response, request.max_response_bytes)?;
+        let exchange = Exchange { request: RecordedRequest::of(request), response: RecordedResponse::of(request, &response) };
+        lock(&self.recording).exchanges.push(exchange);
+        Ok(response)
+    }
+}
+
+impl<X: BlockingTransport> BlockingTransport for Recorder<X> {
+    fn send(&self, request: Request) -> Result<Response, TransportError> {
+        self.note(&request, self.inner.send(request.clone())?)
+    }
+
+    fn sleep(&self, duration: Duration) {
+        self.inner.sleep(duration);
+    }
+}
+
+impl<X: AsyncTransport> AsyncTransport for Recorder<X> {
+    async fn send(&self, request: Request) -> Result<Response, TransportError> {
+        self.note(&request, self.inner.send(request.clone()).await?)
+    }
+
+    async fn sleep(&self, duration: Duration) {
+        self.inner.sleep(duration).await;
+    }
+}
+
+/// A transport, blocking and async, that answers from a recording and never sleeps.
+#[derive(Debug)]
+pub struct Replay {
+    remaining: Mutex<VecDeque<Exchange>>,
+    first_surprise: Mutex<Option<TransportError>>,
+}
+
+impl Replay {
+    /// Expects exactly the recording's requests, in order.
+    pub fn new(recording: Recording) -> Self {
+        Self { remaining: Mutex::new(recording.exchanges.into()), first_surprise: Mutex::default() }
+    }
+
+    /// A client with default settings that answers from a recording's JSON.
+    pub fn client(recording_json: &str) -> Result<Client<Self>> {
+        let config = Config::new("http://replay.invalid", Credentials::password("replay", "replay"))?;
+        Ok(Client::new(config, Self::new(Recording::from_json(recording_json)?), 0))
+    }
+
+    /// Fails if a request was unexpected, even one whose error was ignored, or if an exchange is unused.
+    pub fn finish(&self) -> Result<()> {
+        let remaining = lock(&self.remaining);
+        let unused = remaining.front().map(|next| failure(format!("{} unused, from {}", remaining.len(), next.request)));
+        lock(&self.first_surprise).clone().or(unused).map_or(Ok(()), |error| Err(Error::Transport(error)))
+    }
+
+    fn answer(&self, request: &Request) -> Result<Response, TransportError> {
+        let (sent, mut remaining) = (RecordedRequest::of(request), lock(&self.remaining));
+        if let Some(exchange) = remaining.pop_front_if(|next| next.request == sent) {
+            return exchange.response.into_response().map_err(|error| failure(error.to_string()));
+        }
+        let expected = remaining.front().map_or("nothing more".to_owned(), |next| next.request.to_string());
+        let error = failure(format!("got {sent}, and expected {expected}"));
+        lock(&self.first_surprise).get_or_insert_with(|| error.clone());
+        Err(error)
+    }
+}
+
+impl BlockingTransport for Replay {
+    fn send(&self, request: Request) -> Result<Response, TransportError> {
+        self.answer(&request)
+    }
+
+    fn sleep(&self, _: Duration) {}
+}
+
+impl AsyncTransport for Replay {
+    async fn send(&self, request: Request) -> Result<Response, TransportError> {
+        self.answer(&request)
+    }
+
+    async fn sleep(&self, _: Duration) {}
+}
+
+fn failure(detail: String) -> TransportError {
+    TransportError::new(TransportErrorKind::Replay, detail).before_sending()
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

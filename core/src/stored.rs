@@ -1,0 +1,57 @@
+//! What every stored format has in common: a marker key whose value is the format's version.
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::error::{Position, TopologyError, TopologyErrorKind};
+
+/// A versioned JSON file format, such as `{"lagomorph_capture": 1, …}`.
+#[derive(Debug, Clone, Copy)]
+pub struct Format {
+    /// The key that marks the format: `lagomorph_` and the format's name.
+    pub marker: &'static str,
+    /// The newest version that this release reads, and the one that it writes.
+    pub version: u64,
+}
+
+impl Format {
+    fn error(&self, problem: impl std::fmt::Display) -> TopologyError {
+        let name = self.marker.trim_start_matches("lagomorph_").replace('_', " ");
+        TopologyError::new(TopologyErrorKind::Snapshot, format!("this {name} file {problem}"))
+    }
+
+    /// Accepts the version that a file states, or says why it cannot be read.
+    pub fn check(&self, stated: Option<u64>) -> Result<(), TopologyError> {
+        match stated {
+            Some(version) if version > self.version => Err(self.error(format_args!(
+                "has format version {version}, and this release reads up to {}; upgrade Lagomorph",
+                self.version
+            ))),
+            Some(1..) => Ok(()),
+            _ => Err(self.error(format_args!("has no version number under `{}`", self.marker))),
+        }
+    }
+
+    /// Reads a file of this format. The version is checked first, since a newer file may have any shape.
+    pub fn read<T: DeserializeOwned>(&self, text: &str) -> Result<T, TopologyError> {
+        let json: Value = serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
+            self.error("is not JSON").at(Position { line: error.line(), column: error.column().max(1) })
+        })?;
+        self.check(json[self.marker].as_u64())?;
+        crate::decode::exact_value(&json)
+            .map_err(|error| self.error(format_args!("is damaged at `{}`: {}", error.json_path, error.cause)))
+    }
+
+    /// Writes `content`, which must serialise as an object, after the marker.
+    pub fn write(&self, content: &impl serde::Serialize) -> String {
+        #[derive(serde::Serialize)]
+        struct Marked<'a, T> {
+            #[serde(flatten)]
+            marker: Value,
+            #[serde(flatten)]
+            content: &'a T,
+        }
+        let marked = Marked { marker: serde_json::json!({ self.marker: self.version }), content };
+        serde_json::to_string_pretty(&marked).unwrap_or_default() + "\n"
+    }
+}

@@ -1,0 +1,100 @@
+# shellcheck shell=bash
+# Throwaway servers on 127.0.0.1. Sourced by live.sh, which sets $work to an empty folder.
+: "${work:?}"
+cache=${XDG_CACHE_HOME:-$HOME/.cache}
+
+# install NAME SPEC... prints the prefix that holds the conda-forge packages.
+install() {
+  local prefix=$cache/$1
+  shift
+  [[ -d $prefix/conda-meta ]] || micromamba create -y -q -p "$prefix" -c conda-forge "$@" >&2
+  echo "$prefix"
+}
+
+# await LOG COMMAND... retries the command for two minutes, then shows the log and fails.
+await() {
+  local log=$1
+  shift
+  for _ in $(seq 240); do
+    if "$@" >/dev/null 2>&1; then return; fi
+    sleep 0.5
+  done
+  tail -n 30 "$log" >&2
+  return 1
+}
+
+# A certificate authority, a server certificate for 127.0.0.1, and a client certificate for `guest`.
+make_certificates() {
+  local dir=$work/tls key=(-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2)
+  [[ -d $dir ]] && return
+  mkdir "$dir"
+  openssl req -x509 "${key[@]}" -subj /CN=test-ca -keyout "$dir/ca.key" -out "$dir/ca.pem" 2>/dev/null
+  for name in server guest; do
+    openssl req -x509 "${key[@]}" -subj "/CN=$name" -CA "$dir/ca.pem" -CAkey "$dir/ca.key" \
+      -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1,DNS:localhost \
+      -keyout "$dir/$name.key" -out "$dir/$name.pem" 2>/dev/null
+  done
+}
+
+# launch_broker VERSION AMQP_PORT [CONFIG_LINE...] starts a node without waiting for it.
+# HTTP listens on the port + 10000, HTTPS on + 11000 and streams on + 12000.
+# `$work/PORT/run` starts the node again after a test has stopped it.
+launch_broker() {
+  local version=$1 port=$2 node=$work/$2 prefix
+  shift 2
+  prefix=$(install "rabbitmq-$version" "rabbitmq-server=$version")
+  make_certificates
+  mkdir "$node"
+  if [[ ! -d $work/epmd ]]; then
+    # A port mapper of our own: the one that a node starts by itself would outlive the run.
+    mkdir "$work/epmd"
+    epmd_port=$((port + 13000))
+    "$prefix/bin/epmd" -address 127.0.0.1 -port "$epmd_port" >/dev/null 2>&1 &
+    echo $! >"$work/epmd/pid"
+  fi
+  printf '%s\n' \
+    "listeners.tcp.1 = 127.0.0.1:$port" \
+    "distribution.listener.interface = 127.0.0.1" \
+    "stream.listeners.tcp.1 = 127.0.0.1:$((port + 12000))" \
+    "management.tcp.ip = 127.0.0.1" \
+    "management.tcp.port = $((port + 10000))" \
+    "management.ssl.ip = 127.0.0.1" \
+    "management.ssl.port = $((port + 11000))" \
+    "management.ssl.cacertfile = $work/tls/ca.pem" \
+    "management.ssl.certfile = $work/tls/server.pem" \
+    "management.ssl.keyfile = $work/tls/server.key" \
+    "cluster_name = lagomorph-test" \
+    "$@" >"$node/rabbitmq.conf"
+  echo '[rabbitmq_management,rabbitmq_shovel_management,rabbitmq_federation_management,
+    rabbitmq_stream_management,rabbitmq_consistent_hash_exchange].' >"$node/plugins"
+  cat >"$node/run" <<RUN
+#!/usr/bin/env bash
+export PATH="$prefix/bin:\$PATH" CONDA_PREFIX="$prefix" HOME="$work" LANG=C.UTF-8
+export ERL_EPMD_ADDRESS=127.0.0.1 ERL_EPMD_PORT=$epmd_port
+export RABBITMQ_NODENAME=node$port@localhost RABBITMQ_DIST_PORT=$((port + 20000)) RABBITMQ_PID_FILE="$node/pid"
+export RABBITMQ_CONFIG_FILE="$node/rabbitmq.conf" RABBITMQ_ENABLED_PLUGINS_FILE="$node/plugins"
+export RABBITMQ_MNESIA_BASE="$node/data" RABBITMQ_LOG_BASE="$node/log"
+export RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS='+sbwt none +sbwtdcpu none +sbwtdio none'
+rabbitmq-server >>"$node/output" 2>&1 </dev/null &
+RUN
+  if [[ ! -f $work/.erlang.cookie ]]; then
+    (umask 077 && openssl rand -hex 16 >"$work/.erlang.cookie")
+  fi
+  bash "$node/run"
+}
+
+await_broker() {
+  await "$work/$1/output" curl -sf -u guest:guest "http://127.0.0.1:$(($1 + 10000))/api/overview"
+}
+
+# Ends every server that was started in $work, by its process id. Their data is disposable.
+stop_servers() {
+  local file pid
+  for file in "$work"/*/pid; do
+    [[ -f $file ]] || continue
+    pid=$(<"$file")
+    kill -KILL "$pid" 2>/dev/null || true
+  done
+  sleep 1
+  rm -rf "${work:?}"/*
+}
