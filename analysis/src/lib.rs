@@ -1,0 +1,1 @@
+//! Where every message goes in a RabbitMQ topology.

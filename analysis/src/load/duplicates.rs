@@ -1,0 +1,65 @@
+//! Keeps one entry for each object, as an import does.
+
+use crate::declared::{Declared, Effect, Place, Remark};
+use crate::subject::{Subject, SubjectKind};
+use crate::text::Map;
+
+pub(crate) fn remove(declared: &mut Declared) {
+    let Declared { queues, exchanges, policies, parameters, users, remarks, .. } = declared;
+    keep_last(
+        queues,
+        remarks,
+        |queue| ([&queue.vhost, &queue.name, ""], queue.place),
+        |a, b| (a.durable, a.auto_delete, &a.arguments) == (b.durable, b.auto_delete, &b.arguments),
+        |queue| Subject::new(SubjectKind::Queue, &queue.vhost, &queue.name),
+    );
+    keep_last(
+        exchanges,
+        remarks,
+        |exchange| ([&exchange.vhost, &exchange.name, ""], exchange.place),
+        |a, b| (&a.kind, a.durable, a.internal, &a.arguments) == (&b.kind, b.durable, b.internal, &b.arguments),
+        |exchange| Subject::new(SubjectKind::Exchange, &exchange.vhost, &exchange.name),
+    );
+    keep_last(
+        policies,
+        remarks,
+        |policy| ([&policy.vhost, &policy.name, if policy.operator { "operator" } else { "" }], policy.place),
+        |a, b| (&a.pattern, &a.apply_to, a.priority, &a.definition) == (&b.pattern, &b.apply_to, b.priority, &b.definition),
+        |policy| policy.subject(),
+    );
+    keep_last(
+        parameters,
+        remarks,
+        |parameter| ([&parameter.vhost, &parameter.name, &parameter.component], parameter.place),
+        |a, b| a.value == b.value,
+        |parameter| parameter.subject(),
+    );
+    keep_last(users, remarks, |user| ([&user.name, "", ""], user.place), |a, b| a.tags == b.tags, |user| Subject::user(&user.name));
+}
+
+/// Files of one directory may each declare what they share, so equal entries in different files are no fault.
+fn keep_last<T>(
+    entries: &mut Vec<T>,
+    remarks: &mut Vec<Remark>,
+    identify: impl Fn(&T) -> ([&str; 3], Option<Place>),
+    agree: impl Fn(&T, &T) -> bool,
+    subject: impl Fn(&T) -> Subject,
+) {
+    let mut latest = Map::with_capacity_and_hasher(entries.len(), Default::default());
+    let mut kept = vec![true; entries.len()];
+    for (position, entry) in entries.iter().enumerate() {
+        let (identity, place) = identify(entry);
+        let Some(earlier) = latest.insert(identity, position) else { continue };
+        kept[earlier] = false;
+        let file = |place: Option<Place>| place.map(|place| place.source);
+        let agree = agree(entry, &entries[earlier]);
+        if !agree || file(place) == file(identify(&entries[earlier]).1) {
+            let (subject, how) = (subject(entry), if agree { "" } else { " with different settings" });
+            let message = format!("{subject} is declared twice{how}, and the broker keeps only one entry");
+            let (help, field) = ("Remove one of them.".into(), Some("name".into()));
+            remarks.push(Remark { effect: Effect::Ignored, message, help, subject: Some(subject), place, field });
+        }
+    }
+    let mut kept = kept.into_iter();
+    entries.retain(|_| kept.next().unwrap_or(true));
+}

@@ -1,0 +1,89 @@
+//! Evaluates the patterns of one vhost's policies as the broker's PCRE does: unanchored, and over bytes.
+
+use fancy_regex::{Regex, RegexBuilder};
+use regex::bytes::{RegexSet, RegexSetBuilder};
+use std::cell::{Cell, OnceCell};
+
+const MOST_BACKTRACKS: usize = 100_000;
+
+pub(super) struct Patterns {
+    /// Those that need no backtracking, to test a name against all of them in one pass.
+    plain: RegexSet,
+    positions_of_plain: Vec<usize>,
+    positions_of_others: Vec<usize>,
+    all: Vec<Backtracking>,
+}
+
+struct Backtracking {
+    pattern: String,
+    compiled: OnceCell<Option<Regex>>,
+    /// Set once the pattern has run out of steps, so that it does not do so again for every name.
+    hopeless: Cell<bool>,
+}
+
+impl Patterns {
+    pub fn new(patterns: &[&str]) -> Self {
+        let compile = |positions: &[usize]| RegexSetBuilder::new(positions.iter().map(|&at| patterns[at])).unicode(false).build();
+        let is_plain = |&at: &usize| patterns[at].is_ascii() && compile(&[at]).is_ok();
+        let (mut positions_of_plain, mut positions_of_others): (Vec<_>, Vec<_>) = (0..patterns.len()).partition(is_plain);
+        let plain = compile(&positions_of_plain).unwrap_or_else(|_| {
+            positions_of_others.append(&mut positions_of_plain);
+            RegexSet::empty()
+        });
+        let backtracking = |pattern: &&str| Backtracking { pattern: latin1(pattern), compiled: OnceCell::new(), hopeless: false.into() };
+        Self { plain, positions_of_plain, positions_of_others, all: patterns.iter().map(backtracking).collect() }
+    }
+
+    /// The patterns that match or cannot be evaluated, in order, each with whether it surely matches.
+    pub fn matching(&self, name: &str) -> Vec<(usize, bool)> {
+        let one_by_one = |at: usize| match self.all[at].matches(name) {
+            Some(false) => None,
+            verdict => Some((at, verdict.is_some())),
+        };
+        if !name.is_ascii() {
+            return (0..self.all.len()).filter_map(one_by_one).collect();
+        }
+        let mut found: Vec<_> = self.positions_of_others.iter().copied().filter_map(one_by_one).collect();
+        if self.plain.is_match(name.as_bytes()) {
+            found.extend(self.plain.matches(name.as_bytes()).iter().map(|at| (self.positions_of_plain[at], true)));
+        }
+        found.sort_unstable();
+        found
+    }
+}
+
+impl Backtracking {
+    fn matches(&self, name: &str) -> Option<bool> {
+        let regex = self.compiled.get_or_init(|| RegexBuilder::new(&self.pattern).backtrack_limit(MOST_BACKTRACKS).build().ok());
+        let verdict = regex.as_ref().filter(|_| !self.hopeless.get())?.is_match(&*latin1(name)).ok();
+        self.hopeless.set(verdict.is_none());
+        verdict
+    }
+}
+
+/// One character for each byte.
+fn latin1(text: &str) -> String {
+    text.bytes().map(char::from).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn perl_syntax_works_beside_plain_patterns() {
+        let patterns = Patterns::new(&[r"^(?!amq\.)", "", "(?i)ORD", r"(.)\1", "^x"]);
+        assert_eq!(patterns.matching("order.ee"), [(0, true), (1, true), (2, true), (3, true)]);
+    }
+
+    #[test]
+    fn a_dot_is_one_byte() {
+        assert_eq!(Patterns::new(&["^.$", "^..$", "é"]).matching("é"), [(1, true), (2, true)]);
+    }
+
+    #[test]
+    fn what_cannot_be_evaluated_is_unknown() {
+        let patterns = Patterns::new(&["(", r"^(?=a)(a|aa|\1)*b$"]);
+        assert_eq!(patterns.matching(&"a".repeat(200)), [(0, false), (1, false)]);
+    }
+}

@@ -1,0 +1,131 @@
+use lagomorph_core::error::{Position, TopologyError, TopologyErrorKind};
+use std::borrow::Cow;
+use std::fmt;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// The text of definitions, a capture, a stored topology or a listing, with a name for messages.
+#[derive(Clone)]
+pub struct Source {
+    pub(crate) name: String,
+    pub(crate) text: Arc<String>,
+}
+
+impl Source {
+    /// The usual limit on the size of all input: 1 GiB.
+    pub const DEFAULT_LIMIT: u64 = 1 << 30;
+
+    /// JSON or YAML. A name that ends in `.json`, `.yaml` or `.yml` says which; otherwise JSON starts with a bracket.
+    pub fn text(name: impl Into<String>, text: impl Into<String>) -> Self {
+        let mut text = text.into();
+        if text.starts_with('\u{feff}') {
+            text.remove(0);
+        }
+        Self { name: name.into(), text: Arc::new(text) }
+    }
+
+    /// Reads at most `limit` bytes of UTF-8, or of UTF-16 with a byte-order mark.
+    pub fn read(name: impl Into<String>, reader: impl Read, limit: u64) -> Result<Self, TopologyError> {
+        let (name, mut bytes) = (name.into(), Vec::new());
+        reader.take(limit.saturating_add(1)).read_to_end(&mut bytes).map_err(|error| unreadable(&name, &error))?;
+        if bytes.len() as u64 > limit {
+            return Err(too_large(&name, limit));
+        }
+        match encoding_rs::UTF_8.decode(&bytes) {
+            (text, encoding, true) => {
+                let message = format!("this is not valid {}; save the file as UTF-8", encoding.name());
+                let position = position(&text, text.find('\u{fffd}').unwrap_or_default());
+                Err(TopologyError::new(TopologyErrorKind::Load, message).in_input(name).at(position))
+            }
+            (Cow::Owned(text), ..) => Ok(Self::text(name, text)),
+            // Already UTF-8: keep the buffer, so that a large file is not held twice.
+            (Cow::Borrowed(_), ..) => Ok(Self::text(name, String::from_utf8(bytes).unwrap_or_default())),
+        }
+    }
+
+    /// Reads a file, or every `.json`, `.yaml` and `.yml` file under a directory that is not hidden, in name order.
+    ///
+    /// `limit` caps their bytes in all.
+    pub fn open(path: impl AsRef<Path>, limit: u64) -> Result<Vec<Self>, TopologyError> {
+        let (path, name) = (path.as_ref(), path.as_ref().display().to_string());
+        let files = if path.is_dir() { files_under(path).map_err(|error| unreadable(&name, &error))? } else { vec![path.into()] };
+        if files.is_empty() {
+            let message = "this directory holds no .json, .yaml or .yml file";
+            return Err(TopologyError::new(TopologyErrorKind::Load, message).in_input(name));
+        }
+        let sizes = files.iter().filter_map(|file| file.metadata().ok()).map(|metadata| metadata.len());
+        if sizes.fold(0, u64::saturating_add) > limit {
+            return Err(too_large(&name, limit));
+        }
+        let read = |file: &PathBuf| {
+            let name = file.display().to_string();
+            let file = File::open(file).map_err(|error| unreadable(&name, &error))?;
+            Self::read(name, file, limit)
+        };
+        files.iter().map(read).collect()
+    }
+
+    pub(crate) fn is_yaml(&self) -> bool {
+        match extension(Path::new(&self.name)).as_str() {
+            "json" => false,
+            "yaml" | "yml" => true,
+            _ => !self.text.trim_start().starts_with(['{', '[']),
+        }
+    }
+
+    pub(crate) fn error(&self, kind: TopologyErrorKind, message: impl Into<String>) -> TopologyError {
+        TopologyError::new(kind, message).in_input(&self.name)
+    }
+}
+
+impl fmt::Debug for Source {
+    /// Leaves out the text, which may hold secrets.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Source").field(&self.name).finish()
+    }
+}
+
+fn files_under(directory: &Path) -> std::io::Result<Vec<PathBuf>> {
+    let (mut files, mut pending) = (Vec::new(), vec![directory.to_owned()]);
+    while let Some(directory) = pending.pop() {
+        for entry in fs::read_dir(directory)? {
+            let entry = entry?;
+            if entry.file_name().as_encoded_bytes().starts_with(b".") {
+                continue;
+            } else if entry.file_type()?.is_dir() {
+                pending.push(entry.path());
+            } else if matches!(extension(&entry.path()).as_str(), "json" | "yaml" | "yml") {
+                files.push(entry.path());
+            }
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+fn unreadable(name: &str, error: &std::io::Error) -> TopologyError {
+    TopologyError::new(TopologyErrorKind::Load, format!("cannot be read: {error}")).in_input(name)
+}
+
+fn too_large(name: &str, limit: u64) -> TopologyError {
+    TopologyError::new(TopologyErrorKind::Load, format!("the input is larger than the limit of {limit} bytes")).in_input(name)
+}
+
+/// The line and column of a byte.
+pub(crate) fn position(text: &str, offset: usize) -> Position {
+    advance(Position { line: 1, column: 1 }, &text[..text.floor_char_boundary(offset)])
+}
+
+/// The position after `text`, which starts at `from`.
+pub(crate) fn advance(from: Position, text: &str) -> Position {
+    match text.rsplit_once('\n') {
+        Some((before, last)) => Position { line: from.line + 1 + before.matches('\n').count(), column: last.chars().count() + 1 },
+        None => Position { column: from.column + text.chars().count(), ..from },
+    }
+}
