@@ -1,10 +1,11 @@
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use std::fmt;
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use crate::config::Config;
+use crate::config::{Config, Mode};
 use crate::decode::{self, Decoded, Undecodable};
 use crate::error::{MalformedResponse, Result};
 use crate::flow::{BoxFuture, Flow, InFlow, Input, Step};
@@ -94,6 +95,19 @@ impl<X> Client<X> {
             [] => Ok(()),
             body => decode::json(body).map(drop),
         })
+    }
+
+    /// A command with `body`, less its nulls, which can crash the broker. Compatibility mode also omits `defaults`.
+    pub(crate) fn declare(&self, operation: Operation, mut body: Value, defaults: Value) -> Call<X, ()> {
+        let strict = self.shared.config.mode == Mode::Strict;
+        if let Value::Object(fields) = &mut body {
+            fields.retain(|key, value| !value.is_null() && (strict || defaults[key] != *value));
+        }
+        self.command(operation.json(body))
+    }
+
+    pub(crate) fn vhost_or_own<'a>(&'a self, named: &'a Option<String>) -> &'a str {
+        named.as_deref().unwrap_or(&self.vhost)
     }
 
     pub(crate) fn decoded<T>(

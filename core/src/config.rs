@@ -175,7 +175,8 @@ mod tests {
     #[test]
     fn refuses_a_login_that_cannot_work() {
         let alone = Credentials::certificate(ClientCertificate::from_pem("", ""));
-        for login in [Credentials::password("a:b", "x"), Credentials::password("", ""), Credentials::bearer(" "), alone] {
+        for login in [Credentials::password("a:b", "x"), Credentials::password("", ""), Credentials::bearer(" "), alone]
+        {
             assert!(Config::new("http://mq", login).is_err());
         }
     }

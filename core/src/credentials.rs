@@ -83,7 +83,9 @@ impl Credentials {
                 return Err(invalid("a user name with `:` cannot log in over HTTP"));
             }
             Some(Login::Password { user, password }) => format!("Basic {}", basic(user, password)),
-            Some(Login::Bearer(token)) if token.expose().trim().is_empty() => return Err(invalid("the token is empty")),
+            Some(Login::Bearer(token)) if token.expose().trim().is_empty() => {
+                return Err(invalid("the token is empty"));
+            }
             Some(Login::Bearer(token)) => format!("Bearer {}", token.expose().trim()),
         };
         let mut value = HeaderValue::try_from(text).map_err(|_| invalid("the token holds a control character"))?;

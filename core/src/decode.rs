@@ -111,7 +111,9 @@ fn remove(mut value: &mut Value, path: &[&Segment]) -> Option<Value> {
 }
 
 /// For `deserialize_with`: reads `null` as the default.
-pub(crate) fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(from: D) -> Result<T, D::Error> {
+pub(crate) fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    from: D,
+) -> Result<T, D::Error> {
     Ok(Option::deserialize(from)?.unwrap_or_default())
 }
 
@@ -119,7 +121,9 @@ pub(crate) fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + D
 pub(crate) fn tags<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
     match Value::deserialize(from)? {
         Value::Null => Ok(Vec::new()),
-        Value::String(text) => Ok(text.split(',').map(str::trim).filter(|tag| !tag.is_empty()).map(String::from).collect()),
+        Value::String(text) => {
+            Ok(text.split(',').map(str::trim).filter(|tag| !tag.is_empty()).map(String::from).collect())
+        }
         list => Vec::deserialize(list).map_err(serde::de::Error::custom),
     }
 }

@@ -22,7 +22,6 @@ pub(crate) type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
 /// What a flow needs next.
 #[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "a step is matched at once, never stored")]
 pub enum Step<T> {
     /// Send this, and resume with [`Input::Response`].
     Send(Request),
@@ -47,7 +46,9 @@ impl fmt::Debug for Input {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Start => f.write_str("Start"),
-            Self::Response(outcome) => f.debug_tuple("Response").field(&outcome.as_ref().map(Response::status)).finish(),
+            Self::Response(outcome) => {
+                f.debug_tuple("Response").field(&outcome.as_ref().map(Response::status)).finish()
+            }
             Self::Woke => f.write_str("Woke"),
         }
     }

@@ -113,10 +113,16 @@ impl<X: AsyncTransport, T: DeserializeOwned + Send + 'static> IntoFuture for Lis
     }
 }
 
-fn page<X, T: DeserializeOwned + 'static>(client: &Client<X>, of: &Operation, number: u32, size: u32) -> Call<X, Page<T>> {
+fn page<X, T: DeserializeOwned + 'static>(
+    client: &Client<X>,
+    of: &Operation,
+    number: u32,
+    size: u32,
+) -> Call<X, Page<T>> {
     let operation = of.clone().query("page", number).query("page_size", size);
     let out_of_range = number == 0 || !(1..=LARGEST_PAGE).contains(&size);
-    let operation = operation.refuse_if(out_of_range, || format!("pages start at 1 and hold 1 to {LARGEST_PAGE} objects"));
+    let operation =
+        operation.refuse_if(out_of_range, || format!("pages start at 1 and hold 1 to {LARGEST_PAGE} objects"));
     client.decoded(operation, |response| serde_json::from_slice(response.body()).or_else(|_| odd_page(response.body())))
 }
 

@@ -107,10 +107,26 @@ impl Operation {
         })
     }
 
+    /// A segment at a place where the broker also has the fixed routes `taken`.
+    pub(crate) fn segment_beside(self, raw: &str, taken: &[&str]) -> Self {
+        self.segment(raw).refuse_if(taken.contains(&raw), || {
+            format!("the name {raw:?} cannot be addressed: the broker has a route of that name")
+        })
+    }
+
+    /// For a call that creates a queue or an exchange.
+    pub(crate) fn declaring(self, name: &str) -> Self {
+        self.changing(name)
+            .refuse_if(name.starts_with("amq."), || format!("the name {name:?} is reserved: it starts with `amq.`"))
+            .refuse_if(name.len() > 255, || format!("a name holds at most 255 bytes, and this one has {}", name.len()))
+    }
+
     /// For a call that changes a queue or an exchange, from whose names the broker strips line breaks.
     pub(crate) fn changing(self, name: &str) -> Self {
         self.refuse_if(name.contains(['\r', '\n']), || {
-            format!("the name {name:?} cannot be addressed: the broker would drop the line break and act on another object")
+            format!(
+                "the name {name:?} cannot be addressed: the broker would drop the line break and act on another object"
+            )
         })
     }
 

@@ -37,7 +37,8 @@ fn login_range(uri: &str) -> Option<Range<usize>> {
     let rest = &uri[start..];
     let authority = rest.split(['/', '?']).next().unwrap_or_default();
     let host = authority.rsplit('@').next().unwrap_or_default();
-    let port_is_a_number = host.rsplit_once(':').is_none_or(|(_, port)| port.parse::<u16>().is_ok() || port.ends_with(']'));
+    let port_is_a_number =
+        host.rsplit_once(':').is_none_or(|(_, port)| port.parse::<u16>().is_ok() || port.ends_with(']'));
     let searched = if port_is_a_number && !authority.contains('@') { authority } else { rest };
     Some(start..start + searched.rfind('@')?)
 }
@@ -49,7 +50,8 @@ pub fn text(text: &str) -> String {
         (Some(scheme), Some(at)) if scheme < at => format!("{}://{REDACTED}{}", &text[..scheme], &text[at..]),
         _ => text.to_owned(),
     };
-    let words = cut.split(' ').map(|word| if word.contains('?') && !word.contains(REDACTED) { uri(word) } else { word.into() });
+    let words =
+        cut.split(' ').map(|word| if word.contains('?') && !word.contains(REDACTED) { uri(word) } else { word.into() });
     words.collect::<Vec<_>>().join(" ")
 }
 
@@ -62,6 +64,13 @@ pub fn json(value: &mut Value) {
             *text = uri(text);
         }
     });
+}
+
+/// Anything as JSON without its secrets, for `Debug`.
+pub(crate) fn copy(value: &impl serde::Serialize) -> Value {
+    let mut copy = serde_json::to_value(value).unwrap_or_default();
+    json(&mut copy);
+    copy
 }
 
 /// Cleans every URI, and leaves alone keys that only look secret, as a header named `token` may.
@@ -101,7 +110,8 @@ fn hide(text: &str, secret: &str) -> String {
     let mut hidden = text.to_owned();
     for (start, _) in text.rmatch_indices(secret) {
         let end = start + secret.len();
-        let inside_word = text[..start].ends_with(char::is_alphanumeric) || text[end..].starts_with(char::is_alphanumeric);
+        let inside_word =
+            text[..start].ends_with(char::is_alphanumeric) || text[end..].starts_with(char::is_alphanumeric);
         if !inside_word || secret.len() >= 8 {
             hidden.replace_range(start..end, REDACTED);
         }

@@ -91,7 +91,9 @@ impl RecordedResponse {
             "config/effective" => redact::REDACTED.to_owned(),
             _ => redact::echo(&String::from_utf8_lossy(response.body()), &secrets),
         };
-        let header = |name: http::HeaderName| Some((name.to_string(), redact::uri(response.headers().get(name)?.to_str().ok()?)));
+        let header = |name: http::HeaderName| {
+            Some((name.to_string(), redact::uri(response.headers().get(name)?.to_str().ok()?)))
+        };
         let headers = [LOCATION, RETRY_AFTER].into_iter().filter_map(header).collect();
         Self { status: response.status().as_u16(), headers, json, text }
     }
@@ -123,7 +125,8 @@ impl<X> Recorder<X> {
 
     fn note(&self, request: &Request, response: Response) -> Result<Response, TransportError> {
         let response = decompress(response, request.max_response_bytes)?;
-        let exchange = Exchange { request: RecordedRequest::of(request), response: RecordedResponse::of(request, &response) };
+        let exchange =
+            Exchange { request: RecordedRequest::of(request), response: RecordedResponse::of(request, &response) };
         lock(&self.recording).exchanges.push(exchange);
         Ok(response)
     }
@@ -171,7 +174,8 @@ impl Replay {
     /// Fails if a request was unexpected, even one whose error was ignored, or if an exchange is unused.
     pub fn finish(&self) -> Result<()> {
         let remaining = lock(&self.remaining);
-        let unused = remaining.front().map(|next| failure(format!("{} unused, from {}", remaining.len(), next.request)));
+        let unused =
+            remaining.front().map(|next| failure(format!("{} unused, from {}", remaining.len(), next.request)));
         lock(&self.first_surprise).clone().or(unused).map_or(Ok(()), |error| Err(Error::Transport(error)))
     }
 

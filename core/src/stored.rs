@@ -38,7 +38,11 @@ impl Format {
             self.error("is not JSON").at(Position { line: error.line(), column: error.column().max(1) })
         })?;
         self.check(json[self.marker].as_u64())?;
-        crate::decode::exact_value(&json)
+        self.decode(&json)
+    }
+
+    pub(crate) fn decode<T: DeserializeOwned>(&self, json: &Value) -> Result<T, TopologyError> {
+        crate::decode::exact_value(json)
             .map_err(|error| self.error(format_args!("is damaged at `{}`: {}", error.json_path, error.cause)))
     }
 

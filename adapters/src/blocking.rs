@@ -1,0 +1,104 @@
+//! Runs calls on the calling thread, over `ureq`.
+
+use lagomorph_core::error::{TransportError, TransportErrorKind};
+use lagomorph_core::transport::{BlockingTransport, Request, Response};
+use lagomorph_core::{Config, Error, Result};
+use rustls::pki_types::CertificateDer;
+use std::hash::{BuildHasher, RandomState};
+use std::io::{ErrorKind, Read};
+use std::time::Duration;
+use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
+
+use crate::tls::{self, Tls};
+
+/// A client whose calls run with [`call`](crate::Call::call).
+pub type Client = lagomorph_core::Client<Transport>;
+
+/// Builds a client. It checks the certificates and the key, and connects only when a call runs.
+pub fn client(config: Config) -> Result<Client> {
+    let transport = Transport::new(&config)?;
+    Ok(Client::new(config, transport, RandomState::new().hash_one(())))
+}
+
+/// A pool of connections. It honours the usual proxy variables, such as `HTTPS_PROXY` and `NO_PROXY`.
+#[derive(Clone)]
+pub struct Transport(ureq::Agent);
+
+impl Transport {
+    /// A transport with the configuration's TLS settings, to wrap in another such as a [recorder](crate::replay::Recorder).
+    pub fn new(config: &Config) -> Result<Self> {
+        let agent = ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            .max_redirects(0)
+            // The broker closes a connection after 5 idle seconds, and a request must not race with that.
+            .max_idle_age(Duration::from_secs(3))
+            .tls_config(tls_config(config)?);
+        Ok(Self(agent.build().into()))
+    }
+
+    fn exchange(&self, request: &Request) -> Result<http::Response<Vec<u8>>, ureq::Error> {
+        let (head, body) = request.http.clone().into_parts();
+        let outgoing = self.0.configure_request(http::Request::from_parts(head, &body[..]));
+        let (head, body) = self.0.run(outgoing.timeout_global(Some(request.timeout)).build())?.into_parts();
+        // One byte more than the limit tells a body that is too large from one that just fits.
+        let mut bytes = Vec::new();
+        body.into_reader().take((request.max_response_bytes as u64).saturating_add(1)).read_to_end(&mut bytes)?;
+        Ok(http::Response::from_parts(head, bytes))
+    }
+}
+
+impl BlockingTransport for Transport {
+    fn send(&self, request: Request) -> Result<Response, TransportError> {
+        let response = self.exchange(&request).map_err(classify)?;
+        if response.body().len() > request.max_response_bytes {
+            return Err(TransportError::too_large(request.max_response_bytes));
+        }
+        Ok(response.map(Into::into))
+    }
+
+    fn sleep(&self, duration: Duration) {
+        std::thread::sleep(duration);
+    }
+}
+
+impl std::fmt::Debug for Transport {
+    /// Leaves out the agent, whose settings hold the client key and any proxy's login.
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Transport").finish_non_exhaustive()
+    }
+}
+
+fn tls_config(config: &Config) -> Result<TlsConfig> {
+    let Tls { provider, authorities, identity } = Tls::of(config)?;
+    let convert = |certificates: &[CertificateDer]| -> Vec<_> {
+        certificates.iter().map(|der| Certificate::from_der(der).to_owned()).collect()
+    };
+    let roots = authorities.map_or(RootCerts::PlatformVerifier, |bundle| RootCerts::new_with_certs(&convert(&bundle)));
+    let mut builder = TlsConfig::builder().unversioned_rustls_crypto_provider(provider).root_certs(roots);
+    if let (Some(identity), Some(client)) = (identity, config.client_certificate()) {
+        // ureq takes a key only as PEM, and would panic on one that `Tls::of` has not accepted.
+        let key = PrivateKey::from_pem(client.key_pem.expose().as_bytes())
+            .map_err(|_| Error::InvalidInput("the client key is damaged".into()))?;
+        builder = builder.client_cert(Some(ClientCert::new_with_certs(&convert(&identity.cert), key)));
+    }
+    Ok(builder.build())
+}
+
+fn classify(error: ureq::Error) -> TransportError {
+    use TransportErrorKind::{Connection, Timeout, Tls};
+    match error {
+        ureq::Error::Timeout(_) => TransportError::new(Timeout, "no whole response before the deadline"),
+        ureq::Error::HostNotFound | ureq::Error::ConnectionFailed | ureq::Error::ConnectProxyFailed(_) => {
+            TransportError::new(Connection, error).before_sending()
+        }
+        ureq::Error::Tls(_) | ureq::Error::Rustls(_) => TransportError::new(Tls, error).before_sending(),
+        ureq::Error::Io(error) => match (tls::failure_in(&error), error.kind()) {
+            (Some(rustls::Error::InvalidCertificate(_)), _) => TransportError::new(Tls, error).before_sending(),
+            (Some(_), _) => TransportError::new(Tls, error),
+            (None, ErrorKind::ConnectionRefused) => TransportError::new(Connection, error).before_sending(),
+            (None, ErrorKind::TimedOut) => TransportError::new(Timeout, error),
+            (None, _) => TransportError::new(Connection, error),
+        },
+        error => TransportError::new(Connection, error),
+    }
+}

@@ -1,0 +1,30 @@
+//! A typed client for the RabbitMQ management API.
+//!
+//! ```no_run
+//! # #[cfg(feature = "blocking")]
+//! # fn main() -> lagomorph::Result<()> {
+//! use lagomorph::api::NewQueue;
+//! use lagomorph::{Config, Credentials};
+//!
+//! let config = Config::new("http://localhost:15672", Credentials::password("guest", "guest"))?;
+//! let billing = lagomorph::blocking::client(config)?.vhost("billing");
+//! billing.queues().declare(NewQueue::quorum("invoices").delivery_limit(5)).call()?;
+//! for queue in billing.queues().list().call()? {
+//!     println!("{}: {:?}", queue.name, queue.messages);
+//! }
+//! # Ok(())
+//! # }
+//! # #[cfg(not(feature = "blocking"))]
+//! # fn main() {}
+//! ```
+//!
+//! Every call is written once, in `lagomorph-core`, which this crate re-exports. A feature adds a transport:
+//! `blocking`, the default, runs calls on the calling thread. For any other, implement a trait from [`transport`],
+//! or step a [`flow`] by hand.
+
+pub use lagomorph_core::*;
+
+#[cfg(feature = "blocking")]
+pub mod blocking;
+#[cfg(feature = "blocking")]
+mod tls;

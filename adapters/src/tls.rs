@@ -1,0 +1,55 @@
+//! Turns a configuration's PEM into checked TLS material, the same for every adapter.
+
+use lagomorph_core::{ClientCertificate, Config, Error, Result};
+use rustls::RootCertStore;
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::CertifiedKey;
+use std::sync::Arc;
+
+pub(crate) struct Tls {
+    /// Passed to each client, since a library must not choose the process-wide provider.
+    pub provider: Arc<CryptoProvider>,
+    /// `None` means the platform's.
+    pub authorities: Option<Vec<CertificateDer<'static>>>,
+    pub identity: Option<CertifiedKey>,
+}
+
+impl Tls {
+    pub fn of(config: &Config) -> Result<Self> {
+        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is far quicker to build than aws-lc")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let authorities = config.ca_pem().map(authorities).transpose()?;
+        let identity = config.client_certificate().map(|client| identity(client, &provider)).transpose()?;
+        Ok(Self { provider, authorities, identity })
+    }
+}
+
+/// The TLS failure inside an I/O error, which is how rustls reports one on a stream.
+pub(crate) fn failure_in(error: &std::io::Error) -> Option<&rustls::Error> {
+    error.get_ref()?.downcast_ref()
+}
+
+fn authorities(pem: &str) -> Result<Vec<CertificateDer<'static>>> {
+    let bundle = certificates(pem, "the CA bundle")?;
+    match RootCertStore::empty().add_parsable_certificates(bundle.iter().cloned()) {
+        (0, _) => Err(Error::InvalidInput("the CA bundle holds no usable certificate".into())),
+        _ => Ok(bundle),
+    }
+}
+
+fn identity(client: &ClientCertificate, provider: &CryptoProvider) -> Result<CertifiedKey> {
+    let chain = certificates(&client.chain_pem, "the client certificate")?;
+    // The parser's own error may quote a line of the key.
+    let key = PrivateKeyDer::from_pem_slice(client.key_pem.expose().as_bytes())
+        .map_err(|_| Error::InvalidInput("the client key is not an unencrypted private key in PEM".into()))?;
+    CertifiedKey::from_der(chain, key, provider)
+        .map_err(|error| Error::InvalidInput(format!("the client key does not work with its certificate: {error}")))
+}
+
+fn certificates(pem: &str, what: &str) -> Result<Vec<CertificateDer<'static>>> {
+    let parsed = CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>();
+    let found = parsed.ok().filter(|certificates| !certificates.is_empty());
+    found.ok_or_else(|| Error::InvalidInput(format!("{what} is not a certificate in PEM")))
+}

@@ -1,0 +1,137 @@
+use http::Method;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::exchanges::in_path;
+use super::fields::Fields;
+use crate::client::{Call, Client};
+use crate::decode;
+use crate::operation::Operation;
+
+/// Calls about bindings, from an exchange to a queue or to another exchange.
+#[derive(Debug)]
+pub struct Bindings<'c, X>(&'c Client<X>);
+
+/// A binding.
+///
+/// ```
+/// # use lagomorph_core::api::Binding;
+/// let binding = Binding::to_queue("events", "billing").routing_key("order.*.created");
+/// ```
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Binding {
+    /// The exchange that messages come from.
+    pub source: String,
+    /// The vhost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vhost: Option<String>,
+    /// The queue or exchange that they go to.
+    pub destination: String,
+    /// Which of the two that is.
+    pub destination_type: DestinationType,
+    /// The key or pattern.
+    #[serde(default, deserialize_with = "decode::null_as_default")]
+    pub routing_key: String,
+    /// The arguments, which a headers exchange matches on.
+    #[serde(default)]
+    pub arguments: Fields,
+    /// The broker's name for this binding, exactly as it was listed. [Deleting](Bindings::delete) needs it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub properties_key: Option<String>,
+    /// Every other field.
+    #[serde(flatten)]
+    pub extra: Fields,
+}
+
+/// What a [`Binding`] leads to.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum DestinationType {
+    /// A queue or a stream.
+    Queue,
+    /// An exchange.
+    Exchange,
+    /// A value that is newer than this library.
+    #[serde(untagged)]
+    Other(String),
+}
+
+impl Binding {
+    /// A binding from an exchange to a queue, with the empty key.
+    pub fn to_queue(source: impl Into<String>, queue: impl Into<String>) -> Self {
+        let (source, destination, destination_type) = (source.into(), queue.into(), DestinationType::Queue);
+        let (vhost, routing_key, arguments, properties_key, extra) = Default::default();
+        Self { source, vhost, destination, destination_type, routing_key, arguments, properties_key, extra }
+    }
+
+    /// A binding from one exchange to another, with the empty key.
+    pub fn to_exchange(source: impl Into<String>, destination: impl Into<String>) -> Self {
+        Self { destination_type: DestinationType::Exchange, ..Self::to_queue(source, destination) }
+    }
+
+    /// Sets the key or pattern.
+    #[must_use]
+    pub fn routing_key(self, key: impl Into<String>) -> Self {
+        Self { routing_key: key.into(), ..self }
+    }
+
+    /// Sets an argument, such as `x-match` or a header to match.
+    #[must_use]
+    pub fn argument(mut self, key: &str, value: impl Into<Value>) -> Self {
+        self.arguments.set(key, value);
+        self
+    }
+}
+
+impl<X> Client<X> {
+    /// Calls about bindings.
+    pub fn bindings(&self) -> Bindings<'_, X> {
+        Bindings(self)
+    }
+}
+
+impl<X> Bindings<'_, X> {
+    /// The bindings in the client's vhost, with each queue's binding to the default exchange.
+    pub fn list(&self) -> Call<X, Vec<Binding>> {
+        self.0.list(Operation::get(["bindings", &self.0.vhost]))
+    }
+
+    /// The bindings in every vhost that the user may see.
+    pub fn list_all_vhosts(&self) -> Call<X, Vec<Binding>> {
+        self.0.list(Operation::get(["bindings"]))
+    }
+
+    /// Creates a binding, unless it exists.
+    pub fn declare(&self, binding: &Binding) -> Call<X, ()> {
+        let body = json!({ "routing_key": binding.routing_key, "arguments": binding.arguments });
+        self.0.declare(self.about(Method::POST, binding).safe_to_repeat(true), body, json!({ "arguments": {} }))
+    }
+
+    /// Deletes a binding that came from a listing.
+    pub fn delete(&self, binding: &Binding) -> Call<X, ()> {
+        let operation = self.about(Method::DELETE, binding).refuse_if(binding.properties_key.is_none(), || {
+            "the binding has no `properties_key`; take it from a listing".into()
+        });
+        // The broker lists these four keys in a spelling that it does not take back.
+        let key = match binding.properties_key.as_deref().unwrap_or_default() {
+            "." => "%2E",
+            ".." => "%2E%2E",
+            "null" => "%6Eull",
+            "undefined" => "%75ndefined",
+            key => key,
+        };
+        self.0.command(operation.segment(key))
+    }
+
+    fn about(&self, method: Method, binding: &Binding) -> Operation {
+        let Binding { source, vhost, destination, destination_type, .. } = binding;
+        let kind = if *destination_type == DestinationType::Queue { "q" } else { "e" };
+        let unknown = matches!(destination_type, DestinationType::Other(_));
+        Operation::new(method, ["bindings", self.0.vhost_or_own(vhost), "e", in_path(source), kind, destination])
+            .changing(source)
+            .changing(destination)
+            .refuse_if(unknown, || "a binding must lead to a queue or an exchange".into())
+    }
+}

@@ -1,0 +1,84 @@
+use serde::{Deserialize, Serialize};
+
+use super::bindings::Binding;
+use super::exchanges::ExchangeDefinition;
+use super::fields::Fields;
+use super::parameters::{GlobalParameter, Parameter};
+use super::permissions::{Permission, TopicPermission};
+use super::policies::Policy;
+use super::queues::QueueDefinition;
+use super::users::User;
+use super::vhosts::Vhost;
+use crate::client::{Call, Client};
+use crate::decode::{self, Decoded, Undecodable};
+use crate::operation::Operation;
+use crate::transport::Response;
+
+/// A broker's objects in RabbitMQ's own [definitions format](https://www.rabbitmq.com/docs/definitions).
+///
+/// An export holds password hashes and the passwords in URIs. A [`Capture`](crate::Capture) holds neither.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Definitions {
+    /// The version of the broker that exported them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rabbit_version: Option<String>,
+    /// Virtual hosts.
+    pub vhosts: Vec<Vhost>,
+    /// Users.
+    pub users: Vec<User>,
+    /// Permissions.
+    pub permissions: Vec<Permission>,
+    /// Topic permissions.
+    pub topic_permissions: Vec<TopicPermission>,
+    /// Shovels, federation upstreams, operator policies and vhost limits.
+    pub parameters: Vec<Parameter>,
+    /// The cluster's name, its id and its other parameters.
+    pub global_parameters: Vec<GlobalParameter>,
+    /// Policies.
+    pub policies: Vec<Policy>,
+    /// Queues and streams. An export leaves out exclusive queues.
+    pub queues: Vec<QueueDefinition>,
+    /// Exchanges. An export leaves out the built-in ones.
+    pub exchanges: Vec<ExchangeDefinition>,
+    /// Bindings. An export leaves out those of the default exchange and of exclusive queues.
+    pub bindings: Vec<Binding>,
+    /// Every other field.
+    #[serde(flatten)]
+    pub extra: Fields,
+}
+
+impl<X> Client<X> {
+    /// The whole cluster's definitions. It takes the `administrator` tag.
+    pub fn export_definitions(&self) -> Call<X, Definitions> {
+        self.decoded(Operation::get(["definitions"]), export)
+    }
+
+    /// The definitions of the client's vhost.
+    pub fn export_vhost_definitions(&self) -> Call<X, Definitions> {
+        self.decoded(Operation::get(["definitions", &self.vhost]), export)
+    }
+
+    /// Imports objects that each name their vhost, and waits up to ten minutes for it.
+    ///
+    /// The broker keeps a queue or exchange that conflicts and still reports success. It does not undo a failed import.
+    pub fn import_definitions(&self, definitions: &Definitions) -> Call<X, ()> {
+        self.command(Operation::post(["definitions"]).json(definitions).slow())
+    }
+
+    /// [Imports](Self::import_definitions) objects into the client's vhost.
+    pub fn import_vhost_definitions(&self, definitions: &Definitions) -> Call<X, ()> {
+        self.command(Operation::post(["definitions", &self.vhost]).json(definitions).slow())
+    }
+}
+
+/// All or nothing: a backup that silently lacks an object is worse than none.
+fn export(response: Response) -> Decoded<Definitions> {
+    let definitions: Definitions = decode::exact(response.body())?;
+    // Every section is optional, so any JSON object would pass for an empty broker.
+    match definitions.rabbit_version {
+        Some(_) => Ok(definitions),
+        None => Err(Undecodable::whole("missing field `rabbit_version`")),
+    }
+}

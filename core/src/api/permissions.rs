@@ -1,0 +1,145 @@
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::fields::Fields;
+use crate::client::{Call, Client};
+use crate::operation::Operation;
+
+/// Calls about [what users may do](https://www.rabbitmq.com/docs/access-control#authorisation) in a vhost.
+#[derive(Debug)]
+pub struct Permissions<'c, X>(&'c Client<X>);
+
+/// Calls about [topic permissions](https://www.rabbitmq.com/docs/access-control#topic-authorisation).
+#[derive(Debug)]
+pub struct TopicPermissions<'c, X>(&'c Client<X>);
+
+/// A user's rights in a vhost, as patterns over the names of queues and exchanges. An empty pattern allows nothing.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Permission {
+    /// The user.
+    pub user: String,
+    /// The vhost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vhost: Option<String>,
+    /// What the user may declare and delete.
+    pub configure: String,
+    /// What the user may publish to.
+    pub write: String,
+    /// What the user may consume from.
+    pub read: String,
+    /// Every other field.
+    #[serde(flatten)]
+    pub extra: Fields,
+}
+
+impl Permission {
+    /// Lets the user into the vhost, with no right to any object.
+    pub fn new(user: impl Into<String>) -> Self {
+        let (vhost, configure, write, read, extra) = Default::default();
+        Self { user: user.into(), vhost, configure, write, read, extra }
+    }
+
+    /// Every right to every object.
+    pub fn unrestricted(user: impl Into<String>) -> Self {
+        Self::new(user).configure(".*").write(".*").read(".*")
+    }
+
+    /// Sets what the user may declare and delete.
+    #[must_use]
+    pub fn configure(self, pattern: impl Into<String>) -> Self {
+        Self { configure: pattern.into(), ..self }
+    }
+
+    /// Sets what the user may publish to.
+    #[must_use]
+    pub fn write(self, pattern: impl Into<String>) -> Self {
+        Self { write: pattern.into(), ..self }
+    }
+
+    /// Sets what the user may consume from.
+    #[must_use]
+    pub fn read(self, pattern: impl Into<String>) -> Self {
+        Self { read: pattern.into(), ..self }
+    }
+
+    /// Whether all three patterns are `.*`, anchored or not.
+    pub fn is_unrestricted(&self) -> bool {
+        [&self.configure, &self.write, &self.read]
+            .iter()
+            .all(|pattern| matches!(pattern.as_str(), ".*" | "^.*" | ".*$" | "^.*$"))
+    }
+}
+
+/// A user's rights on one topic exchange, as patterns over routing keys.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TopicPermission {
+    /// The user.
+    pub user: String,
+    /// The vhost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vhost: Option<String>,
+    /// The exchange.
+    pub exchange: String,
+    /// The keys that the user may publish with.
+    pub write: String,
+    /// The keys that the user may bind with.
+    pub read: String,
+    /// Every other field.
+    #[serde(flatten)]
+    pub extra: Fields,
+}
+
+impl<X> Client<X> {
+    /// Calls about permissions.
+    pub fn permissions(&self) -> Permissions<'_, X> {
+        Permissions(self)
+    }
+
+    /// Calls about topic permissions.
+    pub fn topic_permissions(&self) -> TopicPermissions<'_, X> {
+        TopicPermissions(self)
+    }
+}
+
+impl<X> Permissions<'_, X> {
+    /// The permissions in the client's vhost.
+    pub fn list(&self) -> Call<X, Vec<Permission>> {
+        self.0.list(Operation::get(["vhosts", &self.0.vhost, "permissions"]))
+    }
+
+    /// The permissions in every vhost.
+    pub fn list_all_vhosts(&self) -> Call<X, Vec<Permission>> {
+        self.0.list(Operation::get(["permissions"]))
+    }
+
+    /// One user's permission.
+    pub fn get(&self, user: &str) -> Call<X, Permission> {
+        self.0.object(Operation::get(["permissions", &self.0.vhost, user]))
+    }
+
+    /// Grants a permission, in place of the one that the user had.
+    pub fn put(&self, permission: &Permission) -> Call<X, ()> {
+        let Permission { user, vhost, configure, write, read, .. } = permission;
+        let body = json!({ "configure": configure, "write": write, "read": read });
+        self.0.command(Operation::put(["permissions", self.0.vhost_or_own(vhost), user]).json(body))
+    }
+
+    /// Shuts a user out of the vhost.
+    pub fn delete(&self, user: &str) -> Call<X, ()> {
+        self.0.command(Operation::delete(["permissions", &self.0.vhost, user]))
+    }
+}
+
+impl<X> TopicPermissions<'_, X> {
+    /// The topic permissions in the client's vhost.
+    pub fn list(&self) -> Call<X, Vec<TopicPermission>> {
+        self.0.list(Operation::get(["vhosts", &self.0.vhost, "topic-permissions"]))
+    }
+
+    /// The topic permissions in every vhost.
+    pub fn list_all_vhosts(&self) -> Call<X, Vec<TopicPermission>> {
+        self.0.list(Operation::get(["topic-permissions"]))
+    }
+}

@@ -1,0 +1,102 @@
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::Method;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use super::fields::Fields;
+use crate::client::{Call, Client};
+use crate::decode;
+use crate::listing::Listing;
+use crate::operation::Operation;
+use crate::secret::Secret;
+
+/// Calls about [users](https://www.rabbitmq.com/docs/access-control) in the broker's own database.
+#[derive(Debug)]
+pub struct Users<'c, X>(&'c Client<X>);
+
+/// A user.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct User {
+    /// The name.
+    pub name: String,
+    /// Such as `management`, `policymaker`, `monitoring` and `administrator`.
+    #[serde(default, deserialize_with = "decode::tags")]
+    pub tags: Vec<String>,
+    /// The salt and the hash, in Base64. It is empty for a user who has no password.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub password_hash: Option<Secret>,
+    /// Such as `rabbit_password_hashing_sha256`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hashing_algorithm: Option<String>,
+    /// `max-connections` and `max-channels`.
+    #[serde(default, skip_serializing_if = "Fields::is_empty")]
+    pub limits: Fields,
+    /// Every other field.
+    #[serde(flatten)]
+    pub extra: Fields,
+}
+
+impl<X> Client<X> {
+    /// Calls about users.
+    pub fn users(&self) -> Users<'_, X> {
+        Users(self)
+    }
+}
+
+impl<X> Users<'_, X> {
+    /// Every user.
+    pub fn list(&self) -> Listing<X, User> {
+        Listing::new(self.0, Operation::get(["users"]))
+    }
+
+    /// One user.
+    pub fn get(&self, name: &str) -> Call<X, User> {
+        self.0.object(about(Method::GET, name))
+    }
+
+    /// The name and tags of the user who is calling.
+    pub fn current(&self) -> Call<X, User> {
+        self.0.object(Operation::get(["whoami"]))
+    }
+
+    /// Creates a user, or replaces the password and tags of one. Only a salted hash of the password is sent.
+    pub fn put(&self, name: &str, password: impl Into<Secret>, tags: &[&str]) -> Call<X, ()> {
+        let (password, salt) = (password.into(), self.0.entropy().u32(..).to_be_bytes());
+        let body = json!({
+            "tags": tags,
+            "password_hash": salted_hash(salt, &password),
+            "hashing_algorithm": "rabbit_password_hashing_sha256",
+        });
+        let empty = password.expose().is_empty();
+        self.0.command(about(Method::PUT, name).json(body).refuse_if(empty, || "the password is empty".into()))
+    }
+
+    /// Replaces a user's tags. The broker clears a password that is not sent, so this reads the hash and sends it back.
+    pub fn set_tags(&self, name: &str, tags: &[&str]) -> Call<X, ()> {
+        let (name, tags) = (name.to_owned(), json!(tags));
+        self.0.workflow(|client| async move {
+            let User { password_hash, hashing_algorithm, .. } = client.users().get(&name).await?;
+            let operation = about(Method::PUT, &name).refuse_if(password_hash.is_none(), || {
+                format!("the broker did not show the hash of {name:?}, so new tags would clear the password")
+            });
+            let body = json!({ "tags": tags, "password_hash": password_hash, "hashing_algorithm": hashing_algorithm });
+            client.declare(operation, body, json!({})).await
+        })
+    }
+
+    /// Deletes a user and closes their connections.
+    pub fn delete(&self, name: &str) -> Call<X, ()> {
+        self.0.command(about(Method::DELETE, name))
+    }
+}
+
+fn about(method: Method, name: &str) -> Operation {
+    Operation::new(method, ["users"]).segment_beside(name, &["bulk-delete", "without-permissions"])
+}
+
+fn salted_hash(salt: [u8; 4], password: &Secret) -> String {
+    let digest = Sha256::new().chain_update(salt).chain_update(password.expose()).finalize();
+    BASE64_STANDARD.encode([&salt[..], &digest[..]].concat())
+}

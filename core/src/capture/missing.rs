@@ -1,0 +1,66 @@
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+
+use crate::api::{Exchange, Vhost};
+use crate::error::{ApiErrorKind, Error, Result};
+
+/// The sections that a listing leaves out, without a word, for a vhost in which the user has no permissions.
+const PER_VHOST: [&str; 6] = ["queues", "exchanges", "bindings", "policies", "operator_policies", "parameters"];
+
+/// A part of the definitions that a [`Capture`](crate::Capture) lacks, wholly or partly.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Missing {
+    /// A section of the definitions, such as `users`, or `operator_policies`.
+    pub section: String,
+    /// Why it could not be read.
+    pub reason: String,
+    /// The vhost, if only that one is affected.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vhost: Option<String>,
+}
+
+/// Sets a missing permission, as the broker's reason, apart from the failures that end a capture.
+pub(super) fn permitted<T>(outcome: Result<T>) -> Result<Result<T, String>> {
+    match outcome {
+        Err(Error::Api(error)) if error.kind == ApiErrorKind::Forbidden => Ok(Err(error.reason)),
+        outcome => outcome.map(Ok),
+    }
+}
+
+/// What could not be read so far.
+#[derive(Default)]
+pub(super) struct Gaps(pub Vec<Missing>);
+
+impl Gaps {
+    pub fn read<T>(&mut self, section: &str, listing: Result<Vec<T>>) -> Result<Vec<T>> {
+        Ok(permitted(listing)?.unwrap_or_else(|reason| {
+            self.note(section, &reason);
+            Vec::new()
+        }))
+    }
+
+    pub fn lacks(&self, section: &str) -> bool {
+        self.0.iter().any(|missing| missing.section == section && missing.vhost.is_none())
+    }
+
+    pub fn note(&mut self, section: &str, reason: &str) {
+        if !self.lacks(section) {
+            self.0.push(Missing { section: section.into(), reason: reason.into(), vhost: None });
+        }
+    }
+
+    /// Every vhost has built-in exchanges, so one that shows none is closed to this user.
+    pub fn note_closed_vhosts(&mut self, vhosts: &[Vhost], exchanges: &[Exchange]) {
+        let open: BTreeSet<_> = exchanges.iter().filter_map(|exchange| exchange.vhost.as_ref()).collect();
+        let sections: Vec<_> = PER_VHOST.into_iter().filter(|section| !self.lacks(section)).collect();
+        let closed = vhosts.iter().filter(|vhost| !open.contains(&vhost.name));
+        self.0.extend(closed.flat_map(|vhost| {
+            sections.iter().map(|&section| Missing {
+                section: section.into(),
+                reason: "the user has no permissions in this vhost".into(),
+                vhost: Some(vhost.name.clone()),
+            })
+        }));
+    }
+}
