@@ -1,13 +1,16 @@
 # shellcheck shell=bash
-# Throwaway servers on 127.0.0.1. Sourced by live.sh, which sets $work to an empty folder.
-: "${work:?}"
+# Throwaway servers on 127.0.0.1. They end, and their data goes, with the script that sources this file.
+work=$(mktemp -d)
+trap 'stop_servers; rm -rf "$work"' EXIT
 cache=${XDG_CACHE_HOME:-$HOME/.cache}
 
 # install NAME SPEC... prints the prefix that holds the conda-forge packages.
 install() {
   local prefix=$cache/$1
   shift
-  [[ -d $prefix/conda-meta ]] || micromamba create -y -q -p "$prefix" -c conda-forge "$@" >&2
+  if [[ ! -f $prefix/conda-meta/history ]]; then
+    micromamba create -y -q -p "$prefix" -c conda-forge "$@" >&2 || return
+  fi
   echo "$prefix"
 }
 
@@ -51,6 +54,7 @@ launch_broker() {
     epmd_port=$((port + 13000))
     "$prefix/bin/epmd" -address 127.0.0.1 -port "$epmd_port" >/dev/null 2>&1 &
     echo $! >"$work/epmd/pid"
+    disown
   fi
   printf '%s\n' \
     "listeners.tcp.1 = 127.0.0.1:$port" \
@@ -94,7 +98,25 @@ stop_servers() {
     [[ -f $file ]] || continue
     pid=$(<"$file")
     kill -KILL "$pid" 2>/dev/null || true
+    sleep 0.5
   done
-  sleep 1
   rm -rf "${work:?}"/*
+}
+
+# with_broker VERSION COMMAND... runs the command with a fresh node named in its environment.
+with_broker() {
+  local version=$1 port=${LAGOMORPH_TEST_PORT:-5801}
+  shift
+  # A server that is already there would pass for ours, and be written to.
+  if (: <"/dev/tcp/127.0.0.1/$((port + 10000))") 2>/dev/null; then
+    echo "Port $((port + 10000)) is in use. Set LAGOMORPH_TEST_PORT to another AMQP port than $port." >&2
+    return 1
+  fi
+  echo "Starting RabbitMQ $version" >&2
+  launch_broker "$version" "$port" 'management.ssl.verify = verify_peer' 'management.ssl.fail_if_no_peer_cert = true'
+  await_broker "$port"
+  LAGOMORPH_TEST_URL=http://127.0.0.1:$((port + 10000)) LAGOMORPH_TEST_AMQP_URL=amqp://guest:guest@127.0.0.1:$port \
+    LAGOMORPH_TEST_TLS_URL=https://127.0.0.1:$((port + 11000)) LAGOMORPH_TEST_TLS_DIR=$work/tls \
+    LAGOMORPH_TEST_USER=guest LAGOMORPH_TEST_PASSWORD=guest "$@"
+  stop_servers
 }

@@ -1,0 +1,58 @@
+use std::collections::HashMap;
+use std::env::{self, VarError};
+use std::path::Path;
+
+use super::file;
+use super::settings::{Address, Settings};
+use crate::failure::Failure;
+
+/// The process's variables, and those of a `.env` file.
+pub struct Variables {
+    file: HashMap<String, String>,
+}
+
+impl Variables {
+    pub fn load(env_file: Option<&Path>) -> Result<Self, Failure> {
+        let Some(path) = env_file else { return Ok(Self { file: HashMap::new() }) };
+        let text = file::read(path)?;
+        let file = dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>().map_err(|error| {
+            let offset = match &error {
+                dotenvy::Error::LineParse(part, _) => text.find(part.trim_end()),
+                _ => None,
+            };
+            let expected = "expected NAME=VALUE, with single quotes around a value that holds spaces, quotes or `\\`";
+            file::fault(path, &text, offset.unwrap_or_default(), expected)
+        })?;
+        Ok(Self { file })
+    }
+
+    pub fn get(&self, name: &str) -> Result<Option<String>, Failure> {
+        Ok(from_process(name)?.or_else(|| self.file.get(name).cloned()))
+    }
+
+    pub fn of_process(&self) -> Result<Settings, Failure> {
+        settings(from_process)
+    }
+
+    pub fn of_file(&self) -> Result<Settings, Failure> {
+        settings(|name| Ok(self.file.get(name).cloned()))
+    }
+}
+
+fn from_process(name: &str) -> Result<Option<String>, Failure> {
+    match env::var(name) {
+        Err(VarError::NotUnicode(_)) => Err(Failure::input(format_args!("{name} is not UTF-8"))),
+        value => Ok(value.ok()),
+    }
+}
+
+fn settings(get: impl Fn(&str) -> Result<Option<String>, Failure>) -> Result<Settings, Failure> {
+    let settings = Settings {
+        address: get("RABBITMQ_API_URL")?.map(|url| Address::new(&url, "RABBITMQ_API_URL")),
+        username: get("RABBITMQ_USER")?,
+        password: get("RABBITMQ_PASS")?.map(Into::into),
+        token: get("RABBITMQ_API_TOKEN")?.map(Into::into),
+        ..Settings::default()
+    };
+    settings.with_one_login("RABBITMQ_API_TOKEN cannot go with RABBITMQ_USER or RABBITMQ_PASS")
+}

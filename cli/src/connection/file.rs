@@ -1,0 +1,29 @@
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use crate::failure::Failure;
+
+const LARGEST_MIB: u64 = 16;
+
+/// A settings or PEM file as text: UTF-8, or UTF-16 with a byte-order mark.
+pub fn read(path: &Path) -> Result<String, Failure> {
+    let failure = |why: String| Failure::input(format_args!("cannot read {}: {why}", path.display()));
+    let mut bytes = Vec::new();
+    let size = File::open(path).and_then(|file| file.take((LARGEST_MIB << 20) + 1).read_to_end(&mut bytes));
+    if size.map_err(|error| failure(error.to_string()))? as u64 > LARGEST_MIB << 20 {
+        return Err(failure(format!("it is larger than {LARGEST_MIB} MiB")));
+    }
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
+        _ => Err(failure("it is not UTF-8 text".into())),
+    }
+}
+
+/// A fault at a byte offset. It does not quote the line, which may hold a password.
+pub fn fault(path: &Path, text: &str, offset: usize, what: &str) -> Failure {
+    let before = text.get(..offset).unwrap_or(text);
+    let line = before.matches('\n').count() + 1;
+    let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
+    Failure::input(format_args!("{}: line {line}, column {column}: {what}", path.display()))
+}

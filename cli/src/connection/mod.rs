@@ -1,0 +1,103 @@
+//! Reaching a broker. Flags beat the environment, which beats `--env-file`, which beats rabbitmqadmin's file.
+
+mod environment;
+mod file;
+mod rabbitmqadmin;
+mod settings;
+
+use lagomorph::{Secret, blocking};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::failure::Failure;
+use settings::{Address, Settings};
+
+/// The flags that every command takes. clap reads no variables, since it would show their values in `--help`.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reaching a broker")]
+pub struct Connection {
+    /// The management URL, with any path prefix [env: RABBITMQ_API_URL] [default: http://localhost:15672]
+    #[arg(long, global = true)]
+    #[allow(rustdoc::bare_urls, reason = "this is the text of --help")]
+    url: Option<String>,
+    /// The user [env: RABBITMQ_USER] [default: guest]
+    #[arg(long, global = true)]
+    username: Option<String>,
+    /// The password; other users of this machine can see a flag [env: RABBITMQ_PASS]
+    #[arg(long, global = true, allow_hyphen_values = true)]
+    password: Option<Secret>,
+    /// An OAuth 2 access token, instead of a user and password [env: RABBITMQ_API_TOKEN]
+    #[arg(long, global = true, allow_hyphen_values = true)]
+    token: Option<Secret>,
+    /// Trust these certificate authorities (PEM) instead of the system's
+    #[arg(long, global = true, value_name = "FILE")]
+    tls_ca_cert_file: Option<PathBuf>,
+    /// A client certificate (PEM)
+    #[arg(long, global = true, value_name = "FILE")]
+    tls_cert_file: Option<PathBuf>,
+    /// The client certificate's unencrypted key (PEM)
+    #[arg(long, global = true, value_name = "FILE")]
+    tls_key_file: Option<PathBuf>,
+    /// The deadline for a whole request [default: 30]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// The largest response to accept [default: 536870912, which is 512 MiB]
+    #[arg(long, global = true, value_name = "BYTES")]
+    max_response_bytes: Option<usize>,
+    /// Read the variables above from a .env file too
+    #[arg(long, global = true, value_name = "FILE")]
+    env_file: Option<PathBuf>,
+    /// A section of ~/.rabbitmqadmin.conf, or of the file in RABBITMQADMIN_CONFIG_FILE_PATH
+    #[arg(long, global = true, value_name = "NAME")]
+    node: Option<String>,
+}
+
+impl Connection {
+    /// A client for the URL that was given as a command's source, or else for the configured broker.
+    pub fn client(&self, source_url: Option<&str>) -> Result<blocking::Client, Failure> {
+        let variables = environment::Variables::load(self.env_file.as_deref())?;
+        let named = self.flags(source_url)?.or(variables.of_process()?).or(variables.of_file()?);
+        let path = variables.get(rabbitmqadmin::PATH_VARIABLE)?.map(PathBuf::from);
+        // The default node's login must not go to a broker that was named somewhere else.
+        let node = match &self.node {
+            Some(name) => rabbitmqadmin::node(path, name)?,
+            None if named.address.is_none() => rabbitmqadmin::default_node(path)?,
+            None => Settings::default(),
+        };
+        let settings = named.or(node);
+        let mut config = settings.config()?;
+        if let Some(timeout) = self.timeout {
+            config = config.with_timeout(timeout);
+        }
+        if let Some(limit) = self.max_response_bytes {
+            config = config.with_max_response_bytes(limit);
+        }
+        Ok(blocking::client(config)?.vhost(settings.vhost.as_deref().unwrap_or("/")))
+    }
+
+    fn flags(&self, source_url: Option<&str>) -> Result<Settings, Failure> {
+        let address = match (source_url, &self.url) {
+            (Some(_), Some(_)) => {
+                return Err(Failure::input("give the broker's URL as an argument or with --url, not both"));
+            }
+            (Some(url), None) => Some(Address::new(url, "the URL argument")),
+            (None, url) => url.as_deref().map(|url| Address::new(url, "--url")),
+        };
+        let settings = Settings {
+            address,
+            username: self.username.clone(),
+            password: self.password.clone(),
+            token: self.token.clone(),
+            ca_file: self.tls_ca_cert_file.clone(),
+            certificate_file: self.tls_cert_file.clone(),
+            key_file: self.tls_key_file.clone(),
+            vhost: None,
+        };
+        settings.with_one_login("--token cannot go with --username or --password")
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("expected a number of seconds above 0")
+}

@@ -1,0 +1,113 @@
+use lagomorph::{ClientCertificate, Config, Credentials, Secret};
+use percent_encoding::percent_decode_str;
+use std::path::PathBuf;
+
+use super::file;
+use crate::failure::Failure;
+
+/// What one source says about the broker.
+#[derive(Default)]
+pub struct Settings {
+    pub address: Option<Address>,
+    pub username: Option<String>,
+    pub password: Option<Secret>,
+    pub token: Option<Secret>,
+    pub ca_file: Option<PathBuf>,
+    pub certificate_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+    pub vhost: Option<String>,
+}
+
+/// A URL, apart from the login that was written in it.
+pub struct Address {
+    url: String,
+    username: Option<String>,
+    password: Option<Secret>,
+    /// The flag, variable or file to name in an error, which never quotes the URL.
+    origin: String,
+}
+
+impl Address {
+    pub fn new(url: &str, origin: impl Into<String>) -> Self {
+        let mut address = Self { url: url.to_owned(), username: None, password: None, origin: origin.into() };
+        // The last `@` ends the login, because people leave `@` and `/` in a password unescaped.
+        if let Some((scheme, rest)) = url.split_once("://")
+            && let Some((login, host)) = rest.rsplit_once('@')
+        {
+            let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+            let (username, password) =
+                login.split_once(':').map_or((login, None), |(user, password)| (user, Some(password)));
+            address.url = format!("{scheme}://{host}");
+            address.username = Some(decode(username));
+            address.password = password.map(|password| decode(password).into());
+        }
+        address
+    }
+}
+
+impl Settings {
+    pub fn with_one_login(self, complaint: &str) -> Result<Self, Failure> {
+        if self.token.is_some() && self.has_user() { Err(Failure::input(complaint)) } else { Ok(self) }
+    }
+
+    fn has_user(&self) -> bool {
+        self.username.is_some() || self.password.is_some()
+    }
+
+    /// Fills the gaps from a weaker source. A login inside a URL counts only when that URL is the one in use.
+    pub fn or(self, weaker: Self) -> Self {
+        let weaker = if self.address.is_none() { weaker.with_url_login() } else { weaker };
+        let this = self.with_url_login();
+        Self {
+            token: if this.has_user() { this.token } else { this.token.or(weaker.token) },
+            address: this.address.or(weaker.address),
+            username: this.username.or(weaker.username),
+            password: this.password.or(weaker.password),
+            ca_file: this.ca_file.or(weaker.ca_file),
+            certificate_file: this.certificate_file.or(weaker.certificate_file),
+            key_file: this.key_file.or(weaker.key_file),
+            vhost: this.vhost.or(weaker.vhost),
+        }
+    }
+
+    fn with_url_login(mut self) -> Self {
+        if let Some(address) = &mut self.address {
+            self.username = self.username.or(address.username.take());
+            self.password = self.password.or(address.password.take());
+        }
+        self
+    }
+
+    pub fn config(&self) -> Result<Config, Failure> {
+        let default = Address::new("http://localhost:15672", "the default URL");
+        let Address { url, origin, .. } = self.address.as_ref().unwrap_or(&default);
+        let config = Config::new(url, self.credentials()?)
+            .map_err(|error| Failure::input(format_args!("cannot connect with {origin}: {error}")))?;
+        if !config.uses_tls() && (self.ca_file.is_some() || self.certificate_file.is_some()) {
+            return Err(Failure::input(format_args!(
+                "a certificate file is set, but {origin} does not start with https://"
+            )));
+        }
+        Ok(match &self.ca_file {
+            Some(path) => config.with_ca_pem(file::read(path)?),
+            None => config,
+        })
+    }
+
+    fn credentials(&self) -> Result<Credentials, Failure> {
+        let login = match &self.token {
+            Some(token) => Credentials::bearer(token.clone()),
+            None => Credentials::password(
+                self.username.as_deref().unwrap_or("guest"),
+                self.password.clone().unwrap_or_else(|| "guest".into()),
+            ),
+        };
+        match (&self.certificate_file, &self.key_file) {
+            (Some(chain), Some(key)) => {
+                Ok(login.with_certificate(ClientCertificate::from_pem(file::read(chain)?, file::read(key)?)))
+            }
+            (None, None) => Ok(login),
+            _ => Err(Failure::input("a client certificate takes both --tls-cert-file and --tls-key-file")),
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Why a command stopped, and the exit code that says so.
+
+use lagomorph::error::{ApiErrorKind, Error, TransportErrorKind};
+use lagomorph::redact;
+use std::fmt::Display;
+use std::process::ExitCode;
+
+use crate::output;
+
+pub const EXIT_CODES: &str = "Exit codes:
+  0  Done
+  1  Findings
+  2  Bad usage or input
+  3  The broker was unreachable, refused, or answered nonsense";
+
+const BAD_INPUT: u8 = 2;
+const BROKER: u8 = 3;
+
+#[derive(Debug)]
+pub struct Failure {
+    code: u8,
+    message: String,
+    help: Option<&'static str>,
+}
+
+impl Failure {
+    /// Bad usage or input. The message names the flag or the file.
+    pub fn input(message: impl Display) -> Self {
+        Self { code: BAD_INPUT, message: message.to_string(), help: None }
+    }
+
+    pub fn report(self) -> ExitCode {
+        output::note(format_args!("error: {}", self.message));
+        if let Some(help) = self.help {
+            output::note(format_args!("help: {help}"));
+        }
+        self.code.into()
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let code = if matches!(error, Error::InvalidInput(_) | Error::Topology(_)) { BAD_INPUT } else { BROKER };
+        Self { code, message: error.to_string(), help: help(&error) }
+    }
+}
+
+impl From<output::WriteError> for Failure {
+    fn from(error: output::WriteError) -> Self {
+        Self::input(error)
+    }
+}
+
+fn help(error: &Error) -> Option<&'static str> {
+    Some(match error {
+        Error::Transport(error) => match error.kind {
+            TransportErrorKind::Connection => "check the URL: the management API is usually on port 15672",
+            TransportErrorKind::Timeout => "--timeout allows more time",
+            TransportErrorKind::TooLarge => "--max-response-bytes raises the limit",
+            TransportErrorKind::Tls => {
+                "--tls-ca-cert-file trusts a private CA, and --tls-cert-file presents a certificate"
+            }
+            _ => return None,
+        },
+        Error::Api(error) => match error.kind {
+            ApiErrorKind::Unauthorized => "pass --username and --password, or set RABBITMQ_USER and RABBITMQ_PASS",
+            ApiErrorKind::NotFound if error.path == "/api/overview" => "check the URL's path prefix",
+            _ => return None,
+        },
+        _ => return None,
+    })
+}
+
+/// Prints help, the version or a usage error.
+pub fn report_usage(usage: &clap::Error) -> ExitCode {
+    if !usage.use_stderr() {
+        // A closed pipe is no failure.
+        let _ = usage.print();
+        return ExitCode::SUCCESS;
+    }
+    // clap quotes an argument that it refuses, and that may be a URL with a login.
+    usage.to_string().lines().for_each(|line| output::note(redact::text(line)));
+    BAD_INPUT.into()
+}

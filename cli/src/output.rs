@@ -1,0 +1,75 @@
+//! Results go to standard output or a file, and everything else to standard error.
+
+use std::fmt::Display;
+use std::fs;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot write {target}: {cause}")]
+pub struct WriteError {
+    target: String,
+    cause: io::Error,
+}
+
+/// Writes to standard output. A closed pipe ends the writing quietly, and leaves the exit code to the command.
+pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), WriteError> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+            Err(WriteError { target: "the output".into(), cause })
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Writes one line to standard error.
+pub fn note(line: impl Display) {
+    // There is nowhere left to report a failure to.
+    let _ = writeln!(io::stderr(), "{}", printable(&line.to_string()));
+}
+
+/// Escapes the characters by which a name or a server's words could drive a terminal or reorder its text.
+pub fn printable(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            safe.extend(character.escape_default());
+        } else {
+            safe.push(character);
+        }
+    }
+    safe
+}
+
+/// `1 queue` or `2 queues`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Writes a file whole or not at all. The path `-` is standard output.
+pub fn write_file(path: &Path, content: &[u8]) -> Result<(), WriteError> {
+    if path == Path::new("-") {
+        return print(|out| out.write_all(content));
+    }
+    replace(path, content).map_err(|cause| WriteError { target: path.display().to_string(), cause })
+}
+
+fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
+    let existing = fs::metadata(path).ok();
+    // Renaming over a device or a pipe would replace it, instead of writing to it.
+    if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+        return fs::write(path, content);
+    }
+    let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    // Unlike `tempfile_in`, this gives a new file the usual permissions.
+    let mut draft =
+        tempfile::Builder::new().make_in(target.parent().unwrap_or(&target), |draft| fs::File::create_new(draft))?;
+    if let Some(existing) = existing {
+        draft.as_file().set_permissions(existing.permissions())?;
+    }
+    draft.write_all(content)?;
+    draft.as_file().sync_all()?;
+    draft.persist(target)?;
+    Ok(())
+}

@@ -1,0 +1,5 @@
+//! What the test suites share.
+
+pub mod live;
+pub mod scenarios;
+pub mod server;

@@ -1,0 +1,127 @@
+//! The real broker that `tests/live.sh` names in the environment.
+
+use lagomorph::api::{Permission, Vhost};
+use lagomorph::blocking::{self, Client};
+use lagomorph::{Config, Credentials};
+use std::ops::Deref;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+/// A variable that `tests/live.sh` sets. A test that runs without it fails.
+pub fn variable(name: &str) -> String {
+    std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set; run the live tests with tests/live.sh"))
+}
+
+/// The management URL, without a login.
+pub fn url() -> String {
+    variable("LAGOMORPH_TEST_URL")
+}
+
+/// The administrator's name and password.
+pub fn login() -> (String, String) {
+    let or_guest = |name| std::env::var(name).unwrap_or_else(|_| "guest".into());
+    (or_guest("LAGOMORPH_TEST_USER"), or_guest("LAGOMORPH_TEST_PASSWORD"))
+}
+
+/// The AMQP URL with the administrator's login and no vhost, such as `amqp://guest:guest@127.0.0.1:5801`.
+pub fn amqp_url() -> String {
+    variable("LAGOMORPH_TEST_AMQP_URL")
+}
+
+/// The administrator's configuration.
+pub fn config() -> Config {
+    let (user, password) = login();
+    Config::new(&url(), Credentials::password(user, password)).unwrap()
+}
+
+/// The administrator's client.
+pub fn client() -> Client {
+    blocking::client(config()).unwrap()
+}
+
+/// Anybody's client.
+pub fn client_as(user: &str, password: &str) -> Client {
+    blocking::client(Config::new(&url(), Credentials::password(user, password)).unwrap()).unwrap()
+}
+
+/// The `lagomorph` binary, configured through its environment for this broker and its administrator.
+pub fn cli() -> Command {
+    let (user, password) = login();
+    let mut command = Command::new(variable("LAGOMORPH_TEST_BIN"));
+    command.env_clear().env("RABBITMQ_API_URL", url()).env("RABBITMQ_USER", user).env("RABBITMQ_PASS", password);
+    command
+}
+
+/// Polls for something that the broker does in the background.
+pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + Duration::from_secs(30);
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
+
+fn unique(label: &str) -> String {
+    format!("lagomorph-{label}-{:08x}", fastrand::u32(..))
+}
+
+/// A new vhost, deleted on drop. It derefs to the administrator's client in that vhost.
+pub struct TestVhost(Client);
+
+impl TestVhost {
+    pub fn new(label: &str) -> Self {
+        let client = client().vhost(&unique(label));
+        client.vhosts().put(&Vhost::new(client.vhost_name())).call().unwrap();
+        Self(client)
+    }
+
+    pub fn name(&self) -> &str {
+        self.0.vhost_name()
+    }
+
+    /// A new user who may enter this vhost, with no right to any object in it.
+    pub fn user(&self, tags: &[&str]) -> TestUser {
+        let user = TestUser { name: unique("user"), password: unique("password"), vhost: self.name().into() };
+        self.users().put(&user.name, user.password.as_str(), tags).call().unwrap();
+        self.permissions().put(&Permission::new(&user.name)).call().unwrap();
+        user
+    }
+}
+
+impl Deref for TestVhost {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.0
+    }
+}
+
+impl Drop for TestVhost {
+    fn drop(&mut self) {
+        // A second panic would hide the test's own.
+        let _ = self.vhosts().delete(self.name()).call();
+    }
+}
+
+/// A new user, deleted on drop.
+pub struct TestUser {
+    pub name: String,
+    pub password: String,
+    vhost: String,
+}
+
+impl TestUser {
+    /// This user's client, in their vhost.
+    pub fn client(&self) -> Client {
+        client_as(&self.name, &self.password).vhost(&self.vhost)
+    }
+}
+
+impl Drop for TestUser {
+    fn drop(&mut self) {
+        let _ = client().users().delete(&self.name).call();
+    }
+}
