@@ -24,7 +24,7 @@ impl Interner {
 }
 
 /// The most candidates that one suggestion compares, so that many typos in a large estate stay cheap.
-const MOST_CANDIDATES: usize = 2_000;
+pub(crate) const MOST_CANDIDATES: usize = 2_000;
 
 /// The candidate that `wanted` is most likely a slip for.
 pub(crate) fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

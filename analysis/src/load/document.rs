@@ -5,11 +5,10 @@ use lagomorph_core::{Capture, Version};
 
 use super::entries::Entries;
 use super::json::{Json, Reader};
-use super::syntax;
+use super::{stored, syntax};
 use crate::declared::*;
 use crate::source::Source;
 use crate::text::{Interner, Name, nearest};
-use crate::topology::stored;
 
 #[derive(PartialEq)]
 pub(super) enum Document {

@@ -4,7 +4,7 @@ use crate::declared::{Declared, Effect, Place, Remark};
 use crate::subject::{Subject, SubjectKind};
 use crate::text::Map;
 
-pub(crate) fn remove(declared: &mut Declared) {
+pub(super) fn remove(declared: &mut Declared) {
     let Declared { queues, exchanges, policies, parameters, users, remarks, .. } = declared;
     keep_last(
         queues,

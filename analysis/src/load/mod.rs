@@ -1,10 +1,11 @@
 //! From sources to a topology.
 
 mod document;
-pub(crate) mod duplicates;
+mod duplicates;
 mod entries;
 mod json;
 mod secrets;
+mod stored;
 pub(crate) mod syntax;
 
 use lagomorph_core::error::{TopologyError, TopologyErrorKind};
@@ -14,6 +15,23 @@ use crate::source::Source;
 use crate::text::Interner;
 use crate::topology::Topology;
 use document::Document;
+
+impl Topology {
+    /// Reads definitions, a capture or a stored topology from JSON or YAML text.
+    pub fn parse(text: &str) -> Result<Self, TopologyError> {
+        Loader::new().load([Source::text("input", text)])
+    }
+
+    /// Reads a file, or a directory of them.
+    pub fn open(path: impl AsRef<std::path::Path>) -> Result<Self, TopologyError> {
+        Loader::new().load(Source::open(path, Source::DEFAULT_LIMIT)?)
+    }
+
+    /// Reads what a client captured.
+    pub fn from_capture(capture: &lagomorph_core::Capture) -> Result<Self, TopologyError> {
+        Loader::new().load([Source::text("capture", capture.to_json())])
+    }
+}
 
 /// Builds a [`Topology`] from several sources, or with facts that the sources lack.
 ///

@@ -124,6 +124,16 @@ impl<'a> Settings<'a> {
         }
     }
 
+    /// The policy that sets a key, if no argument does.
+    pub fn setter(&self, key: &Key) -> Option<&'a PolicyEntry> {
+        Some(&self.policies[self.resolve(key).offer()?.by?])
+    }
+
+    /// Who sets a key, in words that start with "by".
+    pub fn origin(&self, key: &Key) -> String {
+        self.setter(key).map_or_else(|| format!("by its argument `{}`", key.argument), |policy| format!("by {}", policy.subject()))
+    }
+
     /// Whether a policy that may apply has a key that starts like this.
     pub fn may_have(&self, prefix: &str) -> bool {
         let mut candidates = self.policy.candidates.iter().flatten();

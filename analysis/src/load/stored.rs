@@ -5,21 +5,25 @@ use lagomorph_core::stored::Format;
 use serde::{Deserialize, Serialize};
 
 use crate::declared::Declared;
-use crate::load::duplicates;
+use super::duplicates;
+use crate::topology::Topology;
 use crate::source::Source;
 
-pub(crate) const FORMAT: Format = Format { marker: "lagomorph_topology", version: 1 };
+pub(super) const FORMAT: Format = Format { marker: "lagomorph_topology", version: 1 };
 
 #[derive(Serialize, Deserialize)]
 struct Stored<T> {
     topology: T,
 }
 
-pub(crate) fn write(topology: &Declared) -> String {
-    FORMAT.write(&Stored { topology })
+impl Topology {
+    /// The topology as a versioned file with no secrets. Every loader reads it back.
+    pub fn to_json(&self) -> String {
+        FORMAT.write(&Stored { topology: &self.declared })
+    }
 }
 
-pub(crate) fn read(source: &Source) -> Result<Declared, TopologyError> {
+pub(super) fn read(source: &Source) -> Result<Declared, TopologyError> {
     let Stored::<Declared> { mut topology } = FORMAT.read(&source.text).map_err(|error| error.in_input(&source.name))?;
     let remarks = topology.remarks.len();
     duplicates::remove(&mut topology);

@@ -1,0 +1,118 @@
+use std::fmt;
+
+use crate::text::Name;
+
+/// The keys that one binding accepts.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Pattern {
+    text: Name,
+    /// False when the text is the one key that matches, even if it holds `*` or `#`.
+    wild: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Token<'a> {
+    Word(&'a str),
+    /// `*`
+    One,
+    /// `#`
+    Many,
+}
+
+/// The empty key has no words. Any other keeps its empty ones.
+pub(crate) fn words(key: &str) -> impl Iterator<Item = &str> + Clone {
+    key.split('.').take(if key.is_empty() { 0 } else { usize::MAX })
+}
+
+pub(crate) fn has_wildcard(text: &str) -> bool {
+    text.contains(['*', '#']) && words(text).any(|word| matches!(word, "*" | "#"))
+}
+
+impl Pattern {
+    pub fn exact(key: Name) -> Self {
+        Self { text: key, wild: false }
+    }
+
+    pub fn topic(text: Name) -> Self {
+        Self { wild: has_wildcard(&text), text }
+    }
+
+    pub fn as_exact(&self) -> Option<&Name> {
+        (!self.wild).then_some(&self.text)
+    }
+
+    pub fn tokens(&self) -> impl Iterator<Item = Token<'_>> + Clone {
+        words(&self.text).map(|word| match word {
+            "*" if self.wild => Token::One,
+            "#" if self.wild => Token::Many,
+            word => Token::Word(word),
+        })
+    }
+
+    pub fn matches_everything(&self) -> bool {
+        self.wild && self.tokens().all(|token| token == Token::Many)
+    }
+
+    /// Whether it says anything about a key but its length.
+    pub fn names_a_word(&self) -> bool {
+        !self.wild || self.tokens().any(|token| matches!(token, Token::Word(_)))
+    }
+
+    /// Only the latest `#` is ever retried, so the cost is at most the product of the two lengths.
+    pub fn matches(&self, key: &str) -> bool {
+        if !self.wild {
+            return *self.text == *key;
+        }
+        let (mut tokens, mut rest) = (self.tokens(), words(key));
+        let mut retry = None;
+        loop {
+            let token = tokens.next();
+            if token == Some(Token::Many) {
+                retry = Some((tokens.clone(), rest.clone()));
+                continue;
+            }
+            match (token, rest.next(), &mut retry) {
+                (None, None, _) => return true,
+                (Some(Token::One), Some(_), _) => {}
+                (Some(Token::Word(wanted)), Some(word), _) if wanted == word => {}
+                (_, Some(_), Some((after_many, unswallowed))) => {
+                    unswallowed.next();
+                    (tokens, rest) = (after_many.clone(), unswallowed.clone());
+                }
+                _ => return false,
+            }
+        }
+    }
+
+    /// A quick test on the words before any `#`. It may say yes when no key matches both.
+    pub fn may_overlap(&self, other: &Self) -> bool {
+        let (mut own, mut others) = (self.tokens(), other.tokens());
+        loop {
+            match (own.next(), others.next()) {
+                (Some(Token::Many), _) | (_, Some(Token::Many)) | (None, None) => return true,
+                (None, _) | (_, None) => return false,
+                (Some(Token::Word(a)), Some(Token::Word(b))) if a != b => return false,
+                _ => {}
+            }
+        }
+    }
+
+    /// The key with `filler` for each `*`, and for each `#` too if `fill_many`.
+    pub fn filled(&self, filler: &str, fill_many: bool) -> String {
+        let words = self.tokens().filter_map(|token| match token {
+            Token::Word(word) => Some(word),
+            wildcard => (wildcard == Token::One || fill_many).then_some(filler),
+        });
+        words.collect::<Vec<_>>().join(".")
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &*self.text {
+            "" => f.write_str("the empty key"),
+            text if !self.wild && has_wildcard(text) => write!(f, "literally `{text}`"),
+            text => write!(f, "`{text}`"),
+        }
+    }
+}

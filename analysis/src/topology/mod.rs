@@ -1,0 +1,246 @@
+//! The immutable graph that every question is asked of.
+
+mod behaviour;
+mod build;
+pub(crate) mod endpoint;
+mod links;
+mod objects;
+mod shovel;
+
+use lagomorph_core::Version;
+use lagomorph_core::error::{TopologyError, TopologyErrorKind};
+use std::collections::BTreeMap;
+use std::ops::{Index, IndexMut};
+
+use crate::declared::{Declared, Form, Gap};
+use crate::settings::Settings;
+use crate::source::Source;
+use crate::subject::Subject;
+use crate::text::{Name, did_you_mean};
+pub(crate) use links::PRIVATE_QUEUE;
+pub(crate) use objects::*;
+pub use objects::{Exchange, Queue, Replicas};
+pub(crate) use shovel::{Destination, Shovel, Side};
+
+/// A broker's exchanges and queues, with every route between them.
+///
+/// It includes what exists without being declared: the default and `amq.*` exchanges, and queues that shovels make.
+#[derive(Debug)]
+pub struct Topology {
+    pub(crate) declared: Declared,
+    pub(crate) sources: Vec<Source>,
+    pub(crate) vhosts: Vec<Vhost>,
+    pub(crate) vhost_ids: BTreeMap<Name, VhostId>,
+    pub(crate) exchanges: Vec<Exchange>,
+    pub(crate) queues: Vec<Queue>,
+    pub(crate) bindings: Vec<Binding>,
+    pub(crate) shovels: Vec<Shovel>,
+}
+
+/// A fanout exchange and the queues that each get a copy.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Fanout<'a> {
+    /// The exchange.
+    pub exchange: &'a Exchange,
+    /// The queues bound to it. [`Queue::replicas`] has their observed members.
+    pub queues: Vec<&'a Queue>,
+}
+
+impl Topology {
+    /// The name that the caller gave it.
+    pub fn label(&self) -> Option<&str> {
+        self.declared.label.as_deref()
+    }
+
+    /// The cluster's own id.
+    pub fn cluster_id(&self) -> Option<&str> {
+        self.declared.cluster_id.as_deref()
+    }
+
+    /// The cluster's name.
+    pub fn cluster_name(&self) -> Option<&str> {
+        self.declared.cluster_name.as_deref()
+    }
+
+    /// The RabbitMQ version that the sources state.
+    pub fn version(&self) -> Option<Version> {
+        self.declared.version.as_ref()?.parse().ok()
+    }
+
+    /// What a capture could not read.
+    pub fn gaps(&self) -> &[Gap] {
+        &self.declared.gaps
+    }
+
+    /// The vhosts that are declared or used, by name.
+    pub fn vhosts(&self) -> impl Iterator<Item = &str> {
+        self.vhost_ids.keys().map(|name| &**name)
+    }
+
+    /// Every queue.
+    pub fn queues(&self) -> impl Iterator<Item = &Queue> {
+        self.queues.iter().filter(|queue| matches!(queue.presence, Presence::Declared | Presence::MadeByShovel(_)))
+    }
+
+    /// Every exchange.
+    pub fn exchanges(&self) -> impl Iterator<Item = &Exchange> {
+        self.exchanges.iter().filter(|exchange| exchange.presence.exists())
+    }
+
+    /// One queue.
+    pub fn queue(&self, vhost: &str, name: &str) -> Option<&Queue> {
+        self.queue_in(*self.vhost_ids.get(vhost)?, name).map(|id| &self[id])
+    }
+
+    /// One exchange.
+    pub fn exchange(&self, vhost: &str, name: &str) -> Option<&Exchange> {
+        self.exchange_in(*self.vhost_ids.get(vhost)?, name).map(|id| &self[id])
+    }
+
+    /// Each fanout exchange that is declared or bound, with its queues.
+    pub fn fanouts(&self) -> impl Iterator<Item = Fanout<'_>> {
+        let in_use = |exchange: &&Exchange| !exchange.is_built_in() || !exchange.bindings.is_empty();
+        self.exchanges().filter(|exchange| exchange.kind == ExchangeKind::Fanout).filter(in_use).map(|exchange| {
+            let mut ids: Vec<_> = self.bound_queues(exchange).collect();
+            ids.dedup();
+            let is_listed = |queue: &&Queue| matches!(queue.presence, Presence::Declared | Presence::MadeByShovel(_));
+            Fanout { exchange, queues: ids.into_iter().map(|id| &self[id]).filter(is_listed).collect() }
+        })
+    }
+
+    pub(crate) fn bound_queues<'a>(&'a self, exchange: &'a Exchange) -> impl Iterator<Item = QueueId> + 'a {
+        exchange.bindings.iter().filter_map(|&id| if let Node::Queue(queue) = self[id].destination { Some(queue) } else { None })
+    }
+
+    pub(crate) fn queue_in(&self, vhost: VhostId, name: &str) -> Option<QueueId> {
+        self.vhosts[vhost].queues.get(name).copied().filter(|&id| self[id].presence.exists())
+    }
+
+    pub(crate) fn exchange_in(&self, vhost: VhostId, name: &str) -> Option<ExchangeId> {
+        self.vhosts[vhost].exchanges.get(name).copied().filter(|&id| self[id].presence.exists())
+    }
+
+    pub(crate) fn each_queue(&self) -> impl Iterator<Item = (QueueId, &Queue)> + Clone {
+        (0..).map(QueueId).zip(&self.queues)
+    }
+
+    pub(crate) fn each_exchange(&self) -> impl Iterator<Item = (ExchangeId, &Exchange)> + Clone {
+        (0..).map(ExchangeId).zip(&self.exchanges)
+    }
+
+    /// The declared queues of a vhost, in name order.
+    pub(crate) fn queue_names(&self, vhost: VhostId) -> impl Iterator<Item = &str> {
+        let (all, name) = (&self.declared.queues, &self.vhosts[vhost].name);
+        let own = &all[all.partition_point(|queue| queue.vhost < *name)..];
+        own.iter().take_while(move |queue| queue.vhost == *name).map(|queue| &*queue.name)
+    }
+
+    /// The built-in and declared exchanges of a vhost, in a fixed order.
+    pub(crate) fn exchange_names(&self, vhost: VhostId) -> impl Iterator<Item = &str> {
+        let (all, name) = (&self.declared.exchanges, &self.vhosts[vhost].name);
+        let own = &all[all.partition_point(|exchange| exchange.vhost < *name)..];
+        let own = own.iter().take_while(move |exchange| exchange.vhost == *name).map(|exchange| &*exchange.name);
+        build::BUILT_INS.iter().map(|(name, _)| *name).chain(own)
+    }
+
+    pub(crate) fn find_vhost(&self, name: &str) -> Result<VhostId, TopologyError> {
+        let known = || format!("The vhosts are {}.", crate::text::list(self.vhosts()));
+        self.vhost_ids.get(name).copied().ok_or_else(|| absent(format!("there is no vhost `{name}`. {}", known())))
+    }
+
+    pub(crate) fn find_queue(&self, vhost: &str, name: &str) -> Result<QueueId, TopologyError> {
+        let id = self.find_vhost(vhost)?;
+        let hint = || did_you_mean(name, self.queue_names(id));
+        self.queue_in(id, name).ok_or_else(|| absent(format!("there is no queue `{name}` in vhost `{vhost}`. {}", hint())))
+    }
+
+    pub(crate) fn find_exchange(&self, vhost: &str, name: &str) -> Result<ExchangeId, TopologyError> {
+        let id = self.find_vhost(vhost)?;
+        let hint = || did_you_mean(name, self.exchange_names(id));
+        let found = self.exchange_in(id, name).or((name == "amq.default").then_some(self.vhosts[id].default_exchange));
+        found.ok_or_else(|| absent(format!("there is no exchange `{name}` in vhost `{vhost}`. {}", hint())))
+    }
+
+    pub(crate) fn presence(&self, node: Node) -> Presence {
+        match node {
+            Node::Queue(id) => self[id].presence,
+            Node::Exchange(id) => self[id].presence,
+        }
+    }
+
+    /// A shovel stands for its private queue, which has no lasting name.
+    pub(crate) fn subject(&self, node: Node) -> Subject {
+        match (node, self.presence(node)) {
+            (_, Presence::Private(shovel)) => self.shovels[shovel].entry.subject(),
+            (Node::Queue(id), _) => self[id].subject(),
+            (Node::Exchange(id), _) => self[id].subject(),
+        }
+    }
+
+    pub(crate) fn queue_settings<'a>(&'a self, queue: &'a Queue) -> Settings<'a> {
+        Settings {
+            policies: &self.declared.policies,
+            arguments: &queue.entry.arguments,
+            kind: Some(queue.kind),
+            policy: &queue.policy,
+            operator_policy: Some(&queue.operator_policy),
+        }
+    }
+
+    pub(crate) fn exchange_settings<'a>(&'a self, exchange: &'a Exchange) -> Settings<'a> {
+        let (policies, arguments) = (&self.declared.policies, &exchange.entry.arguments);
+        Settings { policies, arguments, kind: None, policy: &exchange.policy, operator_policy: None }
+    }
+
+    /// The gap that hides some of a section, in one vhost or in any.
+    pub(crate) fn gap(&self, section: &str, vhost: Option<&str>) -> Option<&Gap> {
+        let covers = |gap: &Gap| gap.vhost.is_none() || vhost.is_none() || gap.vhost.as_deref() == vhost;
+        self.gaps().iter().find(|gap| gap.section == section && covers(gap))
+    }
+
+    /// Whether the objects were read from a running broker, which therefore accepted them.
+    pub(crate) fn is_from_broker(&self) -> bool {
+        self.declared.form != Form::HandWritten
+    }
+}
+
+fn absent(message: String) -> TopologyError {
+    TopologyError::new(TopologyErrorKind::Analysis, message.trim_end())
+}
+
+impl Index<QueueId> for Topology {
+    type Output = Queue;
+
+    fn index(&self, id: QueueId) -> &Queue {
+        &self.queues[id.0 as usize]
+    }
+}
+
+impl Index<ExchangeId> for Topology {
+    type Output = Exchange;
+
+    fn index(&self, id: ExchangeId) -> &Exchange {
+        &self.exchanges[id.0 as usize]
+    }
+}
+
+impl Index<BindingId> for Topology {
+    type Output = Binding;
+
+    fn index(&self, id: BindingId) -> &Binding {
+        &self.bindings[id.0 as usize]
+    }
+}
+
+impl IndexMut<QueueId> for Topology {
+    fn index_mut(&mut self, id: QueueId) -> &mut Queue {
+        &mut self.queues[id.0 as usize]
+    }
+}
+
+impl IndexMut<ExchangeId> for Topology {
+    fn index_mut(&mut self, id: ExchangeId) -> &mut Exchange {
+        &mut self.exchanges[id.0 as usize]
+    }
+}

@@ -1,0 +1,276 @@
+//! The queues, exchanges and bindings of a topology.
+
+use serde::Serialize;
+use serde_json::Value;
+use std::sync::Arc;
+
+use crate::declared::{ExchangeEntry, Place, QueueEntry};
+use crate::settings::QueueKind;
+use crate::settings::choice::Choice;
+use crate::subject::{Subject, SubjectKind};
+use crate::table::Table;
+use crate::text::{Map, Name};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct QueueId(pub u32);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ExchangeId(pub u32);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct BindingId(pub u32);
+
+pub(crate) type ShovelId = usize;
+pub(crate) type VhostId = usize;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Node {
+    Queue(QueueId),
+    Exchange(ExchangeId),
+}
+
+#[derive(Debug)]
+pub(crate) struct Vhost {
+    pub name: Name,
+    pub declared: bool,
+    /// The sources may lack some of its objects.
+    pub partly_unseen: bool,
+    pub default_queue_kind: QueueKind,
+    pub default_exchange: ExchangeId,
+    pub exchanges: Map<Name, ExchangeId>,
+    pub queues: Map<Name, QueueId>,
+}
+
+/// Why an object is in the topology.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Presence {
+    Declared,
+    BuiltIn,
+    MadeByShovel(ShovelId),
+    /// The queue through which a shovel reads an exchange.
+    Private(ShovelId),
+    /// Something names it, and it does not exist.
+    Missing,
+    /// Something names it, and the sources would not show it if it existed.
+    Unseen,
+}
+
+impl Presence {
+    pub fn exists(self) -> bool {
+        !matches!(self, Self::Missing | Self::Unseen)
+    }
+}
+
+/// A queue or a stream, with its effective settings.
+#[derive(Debug)]
+pub struct Queue {
+    pub(crate) entry: QueueEntry,
+    pub(crate) vhost: VhostId,
+    pub(crate) presence: Presence,
+    pub(crate) kind: QueueKind,
+    pub(crate) policy: Arc<Choice>,
+    pub(crate) operator_policy: Arc<Choice>,
+    pub(crate) behaviour: Behaviour,
+    pub(crate) inbound: Vec<BindingId>,
+    /// The shovels that consume from it.
+    pub(crate) shovels: Vec<ShovelId>,
+    /// A dead-letter route or a shovel names it.
+    pub(crate) is_named: bool,
+    pub(crate) feeds_federation: bool,
+    pub(crate) replicas: Option<Replicas>,
+}
+
+/// How many members a quorum queue or a stream was seen to have.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Replicas {
+    /// All members.
+    pub members: usize,
+    /// Those that were running, if the broker said.
+    pub online: Option<usize>,
+}
+
+/// The effective settings that decide a message's fate in a queue.
+#[derive(Debug, Default)]
+pub(crate) struct Behaviour {
+    pub ttl: Option<u64>,
+    /// The smaller of the length and byte limits. Only zero is special.
+    pub limit: Option<u64>,
+    pub overflow: Overflow,
+    pub dead_letter: Option<DeadLetter>,
+    pub at_least_once: bool,
+    /// A setting that could not be resolved.
+    pub unknown: Option<&'static str>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) enum Overflow {
+    #[default]
+    DropHead,
+    Refuse,
+    RefuseAndDeadLetter,
+}
+
+#[derive(Debug)]
+pub(crate) struct DeadLetter {
+    pub exchange: ExchangeId,
+    pub key: Option<Name>,
+}
+
+impl Queue {
+    /// Its vhost.
+    pub fn vhost(&self) -> &str {
+        &self.entry.vhost
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.entry.name
+    }
+
+    /// Its type: as observed, else from `x-queue-type`, else the vhost's default.
+    pub fn kind(&self) -> QueueKind {
+        self.kind
+    }
+
+    /// Its arguments as declared. [`Explainer`](crate::Explainer) gives the settings that are in force.
+    pub fn arguments(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.entry.arguments.iter()
+    }
+
+    /// Its members, if a capture or a listing showed them.
+    pub fn replicas(&self) -> Option<Replicas> {
+        self.replicas
+    }
+
+    /// A reference to it.
+    pub fn subject(&self) -> Subject {
+        Subject::new(SubjectKind::Queue, self.vhost(), self.name())
+    }
+
+    /// Whether every message overflows. A quorum queue that refuses publishes takes one too many.
+    pub(crate) fn holds_nothing(&self) -> bool {
+        self.behaviour.limit == Some(0) && !(self.kind == QueueKind::Quorum && self.behaviour.overflow == Overflow::Refuse)
+    }
+
+    pub(crate) fn refuses_everything(&self) -> bool {
+        self.holds_nothing() && self.behaviour.overflow == Overflow::Refuse
+    }
+
+    /// Whether every message dies here when nobody consumes.
+    pub(crate) fn kills_by_itself(&self) -> bool {
+        self.shovels.is_empty() && (self.behaviour.ttl.is_some() || self.holds_nothing())
+    }
+
+    pub(crate) fn kills_when_full(&self) -> bool {
+        self.shovels.is_empty() && self.behaviour.limit.is_some() && self.behaviour.overflow != Overflow::Refuse
+    }
+
+    /// Whether it holds every message for a while and then lets it go.
+    pub(crate) fn waits(&self) -> bool {
+        self.behaviour.ttl > Some(0) && !self.holds_nothing()
+    }
+}
+
+/// An exchange, declared or built in.
+#[derive(Debug)]
+pub struct Exchange {
+    pub(crate) entry: ExchangeEntry,
+    pub(crate) vhost: VhostId,
+    pub(crate) presence: Presence,
+    pub(crate) kind: ExchangeKind,
+    pub(crate) policy: Arc<Choice>,
+    pub(crate) alternate: Option<ExchangeId>,
+    pub(crate) alternate_is_unknown: bool,
+    pub(crate) bindings: Vec<BindingId>,
+    /// Its bindings to missing objects, which a broker would not have.
+    pub(crate) dangling: Vec<BindingId>,
+    pub(crate) dead_letters_from: Vec<QueueId>,
+    /// A route of this topology leads into it.
+    pub(crate) is_fed: bool,
+    /// Federation, a remote shovel or the broker itself publishes to it.
+    pub(crate) is_fed_from_outside: bool,
+    pub(crate) feeds_federation: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ExchangeKind {
+    Default,
+    Direct,
+    Fanout,
+    Topic,
+    Headers,
+    ConsistentHash,
+    /// The upstream end of a federation link.
+    FederationLink,
+    Unknown,
+}
+
+impl ExchangeKind {
+    pub fn of(entry: &ExchangeEntry) -> Self {
+        match &*entry.kind {
+            _ if entry.name.is_empty() => Self::Default,
+            "direct" => Self::Direct,
+            "fanout" => Self::Fanout,
+            "topic" => Self::Topic,
+            "headers" => Self::Headers,
+            "x-consistent-hash" => Self::ConsistentHash,
+            "x-federation-upstream" => Self::FederationLink,
+            _ => Self::Unknown,
+        }
+    }
+
+    pub fn routes_by_key(self) -> bool {
+        matches!(self, Self::Direct | Self::Topic)
+    }
+}
+
+impl Exchange {
+    /// Its vhost.
+    pub fn vhost(&self) -> &str {
+        &self.entry.vhost
+    }
+
+    /// Its name. The default exchange's is empty.
+    pub fn name(&self) -> &str {
+        &self.entry.name
+    }
+
+    /// Its type, such as `topic`.
+    pub fn kind(&self) -> &str {
+        &self.entry.kind
+    }
+
+    /// Whether clients may not publish to it.
+    pub fn is_internal(&self) -> bool {
+        self.entry.internal
+    }
+
+    /// Whether every vhost has it.
+    pub fn is_built_in(&self) -> bool {
+        self.presence == Presence::BuiltIn
+    }
+
+    /// Its arguments as declared.
+    pub fn arguments(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.entry.arguments.iter()
+    }
+
+    /// A reference to it.
+    pub fn subject(&self) -> Subject {
+        Subject::new(SubjectKind::Exchange, self.vhost(), self.name())
+    }
+
+    pub(crate) fn takes_publishes(&self) -> bool {
+        self.presence.exists() && !self.entry.internal
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Binding {
+    pub source: ExchangeId,
+    pub destination: Node,
+    pub key: Name,
+    pub arguments: Table,
+    pub place: Option<Place>,
+}
