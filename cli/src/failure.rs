@@ -58,7 +58,7 @@ fn help(error: &Error) -> Option<&'static str> {
             TransportErrorKind::Timeout => "--timeout allows more time",
             TransportErrorKind::TooLarge => "--max-response-bytes raises the limit",
             TransportErrorKind::Tls => {
-                "--tls-ca-cert-file trusts a private CA, and --tls-cert-file presents a certificate"
+                "check that the port speaks HTTPS; a private CA takes --tls-ca-cert-file, and mutual TLS --tls-cert-file"
             }
             _ => return None,
         },

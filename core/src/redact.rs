@@ -13,16 +13,24 @@ pub const REDACTED: &str = "[redacted]";
 /// assert_eq!(redact::uri("amqp://app:s3cret@mq:5672/orders"), "amqp://mq:5672/orders");
 /// ```
 pub fn uri(uri: &str) -> String {
-    let mut clean = uri.to_owned();
-    if let Some(login) = login_range(uri) {
-        clean.replace_range(login.start..=login.end, "");
-    }
+    // A description or a list may hold further URIs after the first.
+    let first_clean = without_login(uri.to_owned());
+    let mut parts = first_clean.split("://");
+    let start = parts.next().unwrap_or_default().to_owned();
+    let clean = parts.fold(start, |clean, part| clean + &without_login(format!("://{part}")));
     let Some((address, query)) = clean.split_once('?') else { return clean };
     let pairs = query.split('&').map(|pair| match pair.split_once('=') {
         Some((key, _)) if is_secret_key(key) => format!("{key}=redacted"),
         _ => pair.to_owned(),
     });
     format!("{address}?{}", pairs.collect::<Vec<_>>().join("&"))
+}
+
+fn without_login(mut uri: String) -> String {
+    if let Some(login) = login_range(&uri) {
+        uri.replace_range(login.start..=login.end, "");
+    }
+    uri
 }
 
 /// The password in a URI, as it is written there.
@@ -151,6 +159,7 @@ mod tests {
     #[case("amqp://u:p@w@h/v", "amqp://h/v")]
     #[case("amqp://u:p/w@h/v", "amqp://h/v")]
     #[case("amqp://u:p@a/w@h/v", "amqp://h/v")]
+    #[case("see http://wiki/mq or amqp://u:pw@h", "see http://wiki/mq or amqp://h")]
     #[case("amqp://u:p?w@[::1]:5672", "amqp://[::1]:5672")]
     #[case("amqps://h?verify=none&password=pw", "amqps://h?verify=none&password=redacted")]
     fn uris_keep_only_their_address(#[case] written: &str, #[case] clean: &str) {

@@ -15,14 +15,19 @@ impl Variables {
     pub fn load(env_file: Option<&Path>) -> Result<Self, Failure> {
         let Some(path) = env_file else { return Ok(Self { file: HashMap::new() }) };
         let text = file::read(path)?;
-        let file = dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>().map_err(|error| {
-            let offset = match &error {
-                dotenvy::Error::LineParse(part, _) => text.find(part.trim_end()),
-                _ => None,
-            };
-            let expected = "expected NAME=VALUE, with single quotes around a value that holds spaces, quotes or `\\`";
-            file::fault(path, &text, offset.unwrap_or_default(), expected)
-        })?;
+        let file: HashMap<_, _> =
+            dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>().map_err(|error| {
+                let offset = match &error {
+                    dotenvy::Error::LineParse(part, _) => text.find(part.trim_end()),
+                    _ => None,
+                };
+                let expected =
+                    "expected NAME=VALUE, with single quotes around a value that holds spaces, quotes or `\\`";
+                file::fault(path, &text, offset.unwrap_or_default(), expected)
+            })?;
+        if file.is_empty() {
+            return Err(Failure::input(format_args!("--env-file: {} sets no variable", path.display())));
+        }
         Ok(Self { file })
     }
 

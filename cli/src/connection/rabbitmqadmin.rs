@@ -61,8 +61,8 @@ fn read(path: &Path) -> Result<BTreeMap<String, Node>, Failure> {
         let what = match error.message().rsplit_once(", expected ") {
             Some((_, "struct Node")) => "expected a table such as [default]".to_owned(),
             Some((_, "u16")) => "expected a port number, without quotes".to_owned(),
-            Some((_, expected)) => format!("expected {expected}"),
-            None => error.message().to_owned(),
+            Some((found, expected)) if found.starts_with("invalid") => format!("expected {expected}"),
+            _ => error.message().to_owned(),
         };
         file::fault(path, &text, error.span().unwrap_or_default().start, &what)
     })

@@ -84,6 +84,7 @@ fn files_from_windows_read_the_same(#[case] encode: fn(&str) -> Vec<u8>) {
 #[rstest]
 #[case("--node prdo", "", "no node `prdo`; it has default, prod")]
 #[case("--env-file absent", "", "cannot read absent")]
+#[case("--env-file bad", "# Empty", "bad sets no variable")]
 #[case("--env-file bad", "A=1\nRABBITMQ_PASS=hunter2 x", "bad: line 2, column 15")]
 #[case("--node a RABBITMQADMIN_CONFIG_FILE_PATH=absent", "", "cannot read absent")]
 #[case("--node a RABBITMQADMIN_CONFIG_FILE_PATH=bad", "[a]\npassword = hunter2", "bad: line 2, column 12")]
