@@ -1,1 +1,53 @@
-//! Where every message goes in a RabbitMQ topology.
+//! Where every message goes in a RabbitMQ topology. It needs no broker, runtime or clock.
+//!
+//! ```text
+//! definitions or capture → effective settings → Topology → trace | explain | audit
+//! ```
+//!
+//! - [`Topology::open`], [`Topology::parse`] and [`Loader`] read definitions as people write and export them.
+//! - [`Topology::trace`] follows one message, and [`Topology::deliveries`] a whole [`KeySet`].
+//! - [`Explainer`] says which argument or policy gives an object each setting.
+//! - [`Topology::audit`] runs every [`Rule`], and backs findings with messages that a trace replays.
+//!
+//! ```
+//! use lagomorph_analysis::{AuditOptions, LossReason, Topology};
+//!
+//! let topology = Topology::parse(
+//!     "exchanges: [{name: dlx, type: direct}]\n\
+//!      queues: [{name: orders, arguments: {x-dead-letter-exchange: dlx}}]",
+//! )?;
+//! let finding = topology.audit(&AuditOptions::default()).findings.remove(0);
+//! assert_eq!(finding.rule, "dead-letter-unroutable");
+//! let proof = topology.trace(&finding.witness.unwrap())?;
+//! assert_eq!(proof.drops[0].reason, LossReason::Unroutable);
+//! # Ok::<(), lagomorph_core::Error>(())
+//! ```
+
+mod audit;
+mod declared;
+mod explain;
+mod flow;
+mod graph;
+mod keys;
+mod load;
+mod routing;
+mod settings;
+mod source;
+mod subject;
+mod table;
+mod text;
+mod topology;
+mod trace;
+
+pub use audit::{Audit, AuditOptions, Excerpt, Finding, Location, Rule, Severity, Skipped};
+pub use declared::Gap;
+pub use explain::{Arrival, DeadLetters, Explainer, Explanation, Loser, PassedOver, PolicyChoice, Setter, Setting};
+pub use flow::Deliveries;
+pub use graph::{Cycles, Route, RouteKind};
+pub use keys::{Example, KeySet};
+pub use load::Loader;
+pub use settings::QueueKind;
+pub use source::Source;
+pub use subject::{Subject, SubjectKind};
+pub use topology::{Exchange, Fanout, Queue, Replicas, Topology};
+pub use trace::{Branch, Cause, End, Hop, Loss, LossReason, Publish, QueueName, Trace};

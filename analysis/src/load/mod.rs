@@ -29,7 +29,7 @@ impl Topology {
 
     /// Reads what a client captured.
     pub fn from_capture(capture: &lagomorph_core::Capture) -> Result<Self, TopologyError> {
-        Loader::new().load([Source::text("capture", capture.to_json())])
+        Loader::new().load_capture(capture)
     }
 }
 
@@ -72,6 +72,11 @@ impl Loader {
     pub fn local_host(mut self, host: impl Into<String>) -> Self {
         self.local_hosts.push(host.into());
         self
+    }
+
+    /// Reads what a client captured. There is no file, so findings have no location.
+    pub fn load_capture(self, capture: &lagomorph_core::Capture) -> Result<Topology, TopologyError> {
+        Ok(Topology { sources: Vec::new(), ..self.load([Source::text("capture", capture.to_json())])? })
     }
 
     /// Reads definitions or a capture, with any queue and exchange listings, or one stored topology.

@@ -30,6 +30,15 @@ pub enum QueueKind {
 }
 
 impl QueueKind {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Classic => "classic",
+            Self::Quorum => "quorum",
+            Self::Stream => "stream",
+            Self::Other => "other",
+        }
+    }
+
     pub(crate) fn named(name: &str) -> Self {
         match name {
             "classic" | "rabbit_classic_queue" => Self::Classic,
@@ -132,6 +141,14 @@ impl<'a> Settings<'a> {
     /// Who sets a key, in words that start with "by".
     pub fn origin(&self, key: &Key) -> String {
         self.setter(key).map_or_else(|| format!("by its argument `{}`", key.argument), |policy| format!("by {}", policy.subject()))
+    }
+
+    /// Whether a policy's key means anything to this kind of object.
+    pub fn heeds(&self, name: &str) -> bool {
+        match Key::of_policy(name) {
+            Some(key) => (key == keys::ALTERNATE_EXCHANGE) == self.kind.is_none(),
+            None => !keys::MIRRORING_KEYS.contains(&name) || self.kind == Some(QueueKind::Classic),
+        }
     }
 
     /// Whether a policy that may apply has a key that starts like this.

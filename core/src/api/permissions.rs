@@ -63,11 +63,17 @@ impl Permission {
         Self { read: pattern.into(), ..self }
     }
 
-    /// Whether all three patterns are `.*`, anchored or not.
+    /// Whether all three patterns [allow everything](Self::allows_everything).
     pub fn is_unrestricted(&self) -> bool {
         [&self.configure, &self.write, &self.read]
             .iter()
-            .all(|pattern| matches!(pattern.as_str(), ".*" | "^.*" | ".*$" | "^.*$"))
+            .all(|pattern| Self::allows_everything(pattern))
+    }
+
+    /// Whether one pattern is a usual spelling of "every name".
+    pub fn allows_everything(pattern: &str) -> bool {
+        let unanchored = pattern.trim_start_matches('^').trim_end_matches('$');
+        matches!(unanchored, ".*" | ".+" | "(.*)") || matches!(pattern, "^" | "$" | ".")
     }
 }
 

@@ -1,0 +1,165 @@
+//! What a rule reads, and where it writes.
+
+use lagomorph_core::Version;
+
+use super::finding::{Finding, Severity};
+use crate::declared::{Effect, PolicyEntry};
+use crate::flow::rings::{Fate, Ring};
+use crate::flow::{Flow, MoveId, MoveKind};
+use crate::settings::{Key, Settings, keys};
+use crate::subject::Subject;
+use crate::text::{self, Set};
+use crate::topology::*;
+
+pub(super) struct Context<'a> {
+    pub topology: &'a Topology,
+    pub flow: &'a Flow<'a>,
+    pub rings: &'a [Ring],
+    pub target: Version,
+    pub max_cycles: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Findings {
+    pub rule: &'static str,
+    pub list: Vec<Finding>,
+    /// Exchanges whose fault has been reported, so that later rules do not report the same cause again.
+    pub explained: Set<ExchangeId>,
+    pub explained_bindings: Set<BindingId>,
+    /// Why the rule could not judge some or all of its subjects.
+    pub skipped: Option<String>,
+    pub truncated: bool,
+}
+
+impl Findings {
+    pub fn add(&mut self, severity: Severity, message: impl Into<String>) -> &mut Finding {
+        let (rule, message, help, subjects) = (self.rule, message.into(), String::new(), Vec::new());
+        self.list.push_mut(Finding { rule, severity, message, help, subjects, witness: None, location: None, spot: None })
+    }
+
+    /// Reports what the loader noticed.
+    pub fn remarks(&mut self, topology: &Topology, effect: Effect, severity: Severity) {
+        let remarks = topology.declared.remarks.iter().filter(|remark| remark.effect == effect);
+        for (_, alike) in text::grouped(remarks.map(|remark| ((&remark.message, &remark.help), remark))) {
+            let (first, times) = (alike[0], if alike.len() > 1 { format!(" ({} times)", alike.len()) } else { String::new() });
+            self.add(severity, format!("{}{times}", first.message))
+                .help(&first.help)
+                .about(alike.iter().filter_map(|remark| remark.subject.clone()))
+                .at(first.place, first.field.as_deref().as_slice());
+        }
+    }
+
+    pub fn error(&mut self, message: impl Into<String>) -> &mut Finding {
+        self.add(Severity::Error, message)
+    }
+
+    pub fn warning(&mut self, message: impl Into<String>) -> &mut Finding {
+        self.add(Severity::Warning, message)
+    }
+
+    pub fn note(&mut self, message: impl Into<String>) -> &mut Finding {
+        self.add(Severity::Note, message)
+    }
+}
+
+impl Finding {
+    pub(super) fn at_policy(&mut self, policy: &PolicyEntry, fields: &[&str]) -> &mut Self {
+        self.about([policy.subject()]).at(policy.place, &policy.path(fields))
+    }
+
+    /// Points at whatever sets a key, and names it if it is a policy.
+    pub(super) fn at_setting(&mut self, topology: &Topology, node: Node, key: &Key) -> &mut Self {
+        let (settings, place) = match node {
+            Node::Queue(id) => (topology.queue_settings(&topology[id]), topology[id].entry.place),
+            Node::Exchange(id) => (topology.exchange_settings(&topology[id]), topology[id].entry.place),
+        };
+        match settings.setter(key) {
+            Some(policy) => self.at_policy(policy, &["definition", key.name()]),
+            None => self.at(place, &["arguments", key.argument]),
+        }
+    }
+
+    pub(super) fn at_shovel(&mut self, shovel: &Shovel, side: Side, setting: &str) -> &mut Self {
+        self.about([shovel.entry.subject()]).at(shovel.entry.place, &["value", &side.key(setting)])
+    }
+}
+
+impl<'a> Context<'a> {
+    pub fn rings(&self, fate: Fate) -> impl Iterator<Item = &'a Ring> {
+        self.rings.iter().filter(move |ring| ring.fate == fate)
+    }
+
+    /// The queues that somebody declared, or that a shovel will.
+    pub fn queues(&self) -> impl Iterator<Item = (QueueId, &'a Queue)> + use<'a> {
+        self.topology.each_queue().filter(|(_, queue)| matches!(queue.presence, Presence::Declared | Presence::MadeByShovel(_)))
+    }
+
+    pub fn declared_exchanges(&self) -> impl Iterator<Item = (ExchangeId, &'a Exchange)> + use<'a> {
+        self.topology.each_exchange().filter(|(_, exchange)| exchange.presence == Presence::Declared)
+    }
+
+    /// Those queues and exchanges, with their settings.
+    pub fn configured(&self) -> impl Iterator<Item = (Node, Settings<'a>)> + use<'a> {
+        let topology = self.topology;
+        let exchanges = self.declared_exchanges().map(|(id, exchange)| (Node::Exchange(id), topology.exchange_settings(exchange)));
+        self.queues().map(|(id, queue)| (Node::Queue(id), topology.queue_settings(queue))).chain(exchanges)
+    }
+
+    pub fn subjects<'n>(&self, nodes: &'n [Node]) -> impl Iterator<Item = Subject> + use<'a, 'n> {
+        let topology = self.topology;
+        nodes.iter().map(|node| topology.subject(*node))
+    }
+
+    pub fn names(&self, nodes: &[Node]) -> String {
+        text::list(self.subjects(nodes).map(|subject| subject.name))
+    }
+
+    /// A lap in words: "`a` → `dlx` → `b` → shovel `s` → `a`".
+    pub fn describe(&self, lap: &[MoveId]) -> String {
+        let (flow, mut stops) = (self.flow, Vec::new());
+        let name = |node| Some(self.topology.subject(node)).filter(|subject| !subject.name.is_empty()).map(|subject| format!("`{}`", subject.name));
+        stops.extend(lap.first().and_then(|&first| name(flow.stages[flow.moves[first].from].at)));
+        for step in lap.iter().map(|&id| &flow.moves[id]) {
+            if let MoveKind::Shovel(shovel) = step.kind {
+                stops.pop_if(|_| self.topology.shovels[shovel].source_exchange.is_some());
+                stops.push(self.topology.shovels[shovel].entry.subject().to_string());
+            }
+            stops.extend(name(flow.stages[step.to].at));
+        }
+        chain(stops)
+    }
+
+    /// Every queue, exchange, shovel and policy that takes part in these moves.
+    pub fn involved<'m>(&self, moves: impl IntoIterator<Item = &'m MoveId>) -> Vec<Subject> {
+        let (flow, topology, mut seen, mut subjects) = (self.flow, self.topology, Set::default(), Vec::new());
+        for step in moves.into_iter().map(|&id| &flow.moves[id]) {
+            let is_default = |node: &Node| matches!(node, Node::Exchange(id) if topology[*id].kind == ExchangeKind::Default);
+            let ends = [step.from, step.to].map(|stage| flow.stages[stage].at);
+            subjects.extend(ends.into_iter().filter(|node| !is_default(node) && seen.insert(*node)).map(|node| topology.subject(node)));
+            match step.kind {
+                MoveKind::Route => {}
+                MoveKind::Shovel(shovel) => subjects.push(topology.shovels[shovel].entry.subject()),
+                MoveKind::DeadLetter(queue) => {
+                    let settings = topology.queue_settings(&topology[queue]);
+                    let causes = [keys::DEAD_LETTER_EXCHANGE, keys::DEAD_LETTER_KEY, keys::MESSAGE_TTL, keys::MAX_LENGTH];
+                    subjects.extend(causes.into_iter().filter_map(|key| settings.setter(key)).map(PolicyEntry::subject));
+                }
+            }
+        }
+        subjects
+    }
+
+    /// The queues that dead-letter in these moves.
+    pub fn dying(&self, moves: &[MoveId]) -> impl Iterator<Item = QueueId> {
+        moves.iter().filter_map(|&id| if let MoveKind::DeadLetter(queue) = self.flow.moves[id].kind { Some(queue) } else { None })
+    }
+}
+
+/// Stops joined by arrows, with the middle of a long way left out.
+pub(super) fn chain(mut stops: Vec<String>) -> String {
+    if stops.len() > 9 {
+        let left_out = format!("{} more", stops.len() - 8);
+        stops.splice(6..stops.len() - 2, [left_out]);
+    }
+    stops.join(" → ")
+}

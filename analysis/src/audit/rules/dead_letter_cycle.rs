@@ -1,0 +1,57 @@
+use super::*;
+use crate::flow::rings::Fate;
+use crate::settings::keys;
+
+pub(super) const RULE: Rule = Rule {
+    id: "dead-letter-cycle",
+    severity: "error; note if only some keys may",
+    summary: "Expiry or overflow sends a message back to a queue that it died in.",
+    details: "The broker drops a dead letter that would enter a queue it has died in, unless a consumer has \
+        rejected it since. Under at-least-once it sticks in its queue instead. The usual cause is a policy \
+        whose pattern also covers the dead-letter queue.",
+    fix: "Let the last queue keep its messages: remove its TTL or limit, exclude it from the policy, or \
+        dead-letter it elsewhere.",
+    needs: ROUTES,
+    reports_absence: false,
+    check,
+};
+
+fn check(cx: &Context<'_>, found: &mut Findings) {
+    let (flow, topology) = (cx.flow, cx.topology);
+    let by_cause = cx.rings(Fate::Cut).enumerate().map(|(number, ring)| {
+        let setter = |queue| topology.queue_settings(&topology[queue]).resolve(keys::DEAD_LETTER_EXCHANGE).offer()?.by;
+        let policy = cx.dying(&ring.lap).map(setter).reduce(|a, b| a.filter(|_| a == b)).flatten();
+        ((policy.ok_or(number), ring.is_shown), ring)
+    });
+    for ((policy, is_shown), rings) in grouped(by_cause) {
+        let lap = &rings[0].lap;
+        let (Some(home), Some(last)) = (cx.dying(lap).next(), cx.dying(lap).last()) else { continue };
+        let overflows = topology[home].holds_nothing() || !topology[home].kills_by_itself();
+        let (severity, which) = if is_shown { (Severity::Error, "a message") } else { (Severity::Note, "depending on what is published, a message") };
+        let fate = match topology[last].behaviour.at_least_once {
+            true => format!("it sticks in `{}`", topology[last].name()),
+            false => "the broker drops it".into(),
+        };
+        let event = if overflows { "overflows" } else { "expires in" };
+        let message = format!("{which} that {event} `{}` is sent back there, so {fate}: {}", topology[home].name(), cx.describe(lap));
+        let help = match (policy, overflows) {
+            (Ok(policy), _) => format!("Keep {} off the queue that should hold dead letters.", topology.declared.policies[policy].subject()),
+            (Err(_), true) => "Set `overflow` to `reject-publish`, or dead-letter to a queue that keeps its messages.".into(),
+            (Err(_), false) => "Remove a TTL on the ring, or dead-letter to a queue that keeps its messages.".into(),
+        };
+        let moves = rings.iter().flat_map(|ring| ring.lap.iter().chain(&ring.knot));
+        let on_ring: text::Set<_> = moves.clone().map(|&id| flow.moves[id].to).collect();
+        let exchanges = grouped(moves.clone().filter_map(|&id| if let Node::Exchange(at) = flow.stages[flow.moves[id].to].at { Some((at, ())) } else { None }));
+        let joins = |queue: &&QueueId| {
+            flow.stages_in(**queue).iter().filter_map(|&stage| flow.dead_letter_move(stage)).any(|id| on_ring.contains(&flow.moves[id].to))
+        };
+        let victims = exchanges.iter().flat_map(|(exchange, _)| &topology[*exchange].dead_letters_from).filter(joins);
+        found
+            .add(severity, message)
+            .help(help)
+            .about(cx.involved(moves))
+            .about(victims.map(|&queue| topology[queue].subject()))
+            .at_setting(topology, Node::Queue(last), keys::DEAD_LETTER_EXCHANGE)
+            .shown_by(flow.witness(lap, None, true));
+    }
+}

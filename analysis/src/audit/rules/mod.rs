@@ -1,0 +1,75 @@
+//! One file for each rule.
+
+mod alternate_suppressed;
+mod at_least_once_ineffective;
+mod binding_never_matches;
+mod black_hole_exchange;
+mod dangling_route;
+mod dead_letter_crosstalk;
+mod dead_letter_cycle;
+mod dead_letter_unroutable;
+mod default_user;
+mod delivery_limit_drops;
+mod ignored_setting;
+mod import_fails;
+mod invalid_password_hash;
+mod message_loop;
+mod plaintext_secret;
+mod policy_overridden;
+mod policy_shadowed;
+mod policy_skipped;
+mod policy_tie;
+mod policy_unused;
+mod queue_without_ingress;
+mod removed_feature;
+mod retry_ring;
+mod shovel_competing;
+mod shovel_cross_vhost;
+mod shovel_endpoint_unconfirmed;
+mod shovel_endpoint_unresolved;
+mod shovel_import_race;
+mod structural_cycle;
+mod unaddressable_name;
+mod unreachable_internal_exchange;
+mod unrestricted_permissions;
+mod wildcard_on_direct;
+
+use super::context::{Context, Findings};
+use super::finding::Severity;
+use super::rule::Rule;
+use crate::text::{self, grouped};
+use crate::topology::*;
+
+/// The sections that decide where a message goes, apart from shovels.
+const ROUTES: &[&str] = &["exchanges", "queues", "bindings", "policies"];
+const ROUTES_AND_SHOVELS: &[&str] = &["exchanges", "queues", "bindings", "policies", "parameters"];
+const POLICIES: &[&str] = &["policies", "operator_policies", "queues", "exchanges"];
+
+/// A rule may leave out what an earlier one has explained, so the order matters.
+const GROUPS: &[(&str, &[Rule])] = &[
+("Structure", &[dangling_route::RULE, dead_letter_unroutable::RULE, black_hole_exchange::RULE, unreachable_internal_exchange::RULE, queue_without_ingress::RULE, structural_cycle::RULE, shovel_cross_vhost::RULE, shovel_endpoint_unconfirmed::RULE, shovel_endpoint_unresolved::RULE, shovel_competing::RULE, unrestricted_permissions::RULE, default_user::RULE]),
+("Loops", &[message_loop::RULE, dead_letter_cycle::RULE, retry_ring::RULE]),
+("Routing", &[dead_letter_crosstalk::RULE, alternate_suppressed::RULE, wildcard_on_direct::RULE, binding_never_matches::RULE]),
+("Settings", &[policy_overridden::RULE, policy_shadowed::RULE, policy_tie::RULE, policy_skipped::RULE, policy_unused::RULE, at_least_once_ineffective::RULE, delivery_limit_drops::RULE, ignored_setting::RULE]),
+("Import, upgrade and secrets", &[import_fails::RULE, removed_feature::RULE, shovel_import_race::RULE, unaddressable_name::RULE, plaintext_secret::RULE, invalid_password_hash::RULE]),
+];
+
+impl Rule {
+    /// Every rule, in the order that they run.
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        GROUPS.iter().flat_map(|(_, rules)| *rules)
+    }
+
+    /// The rule with this id. The error suggests the nearest one.
+    pub fn find(id: &str) -> Result<&'static Self, lagomorph_core::Error> {
+        Self::all().find(|rule| rule.id == id).ok_or_else(|| {
+            let hint = text::did_you_mean(id, Self::all().map(|rule| rule.id));
+            lagomorph_core::Error::InvalidInput(format!("there is no rule `{id}`. {hint}").trim_end().to_owned())
+        })
+    }
+
+    /// The heading that it stands under in the manual.
+    pub fn group(&self) -> &'static str {
+        GROUPS.iter().find(|(_, rules)| rules.iter().any(|rule| rule.id == self.id)).map_or("", |(group, _)| group)
+    }
+}

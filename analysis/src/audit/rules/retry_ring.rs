@@ -1,0 +1,37 @@
+use super::*;
+use crate::flow::rings::Fate;
+use crate::settings::keys;
+
+pub(super) const RULE: Rule = Rule {
+    id: "retry-ring",
+    severity: "note; warning if no queue in it waits",
+    summary: "A message comes back for as long as a consumer rejects it.",
+    details: "A rejection resets the broker's cycle check, and a quorum queue's delivery limit does not end the \
+        ring either. With a waiting queue this is the usual retry design. Without one, a message that always \
+        fails spins at full speed.",
+    fix: "Have the consumer count attempts in `x-death` and park the message at last. Put a queue with a TTL \
+        on the ring.",
+    needs: ROUTES,
+    reports_absence: false,
+    check,
+};
+
+fn check(cx: &Context<'_>, found: &mut Findings) {
+    let topology = cx.topology;
+    for ring in cx.rings(Fate::HotRetry).chain(cx.rings(Fate::Retry)) {
+        let Some(rejecting) = cx.dying(&ring.lap).next() else { continue };
+        let wait = cx.dying(&ring.lap).filter_map(|queue| topology[queue].behaviour.ttl).fold(0, u64::saturating_add);
+        let (severity, when, help) = match ring.fate {
+            Fate::Retry => (Severity::Note, format!("after {}", text::duration(wait)), "Have the consumer count attempts in `x-death`, and give up at last."),
+            _ => (Severity::Warning, "at once".into(), "Put a queue with a TTL on the ring, or dead-letter to a queue that keeps its messages."),
+        };
+        let (severity, which) = if ring.is_shown { (severity, "a message") } else { (Severity::Note, "depending on what is published, a message") };
+        let (name, way) = (topology[rejecting].name(), cx.describe(&ring.lap));
+        found
+            .add(severity, format!("{which} that is rejected in `{name}` comes back {when}, as often as it is rejected: {way}"))
+            .help(help)
+            .about(cx.involved(ring.lap.iter().chain(&ring.knot)))
+            .at_setting(topology, Node::Queue(rejecting), keys::DEAD_LETTER_EXCHANGE)
+            .shown_by(cx.flow.witness(&ring.lap, None, false));
+    }
+}

@@ -1,0 +1,282 @@
+//! Every class of message that can be at every queue, and the moves between them.
+//!
+//! A stage is a class at an exchange, about to be routed, or in a queue. Finitely many arise, because keys are only ever
+//! narrowed by patterns of the topology or replaced by its keys.
+
+mod deliveries;
+pub(crate) mod leaks;
+pub(crate) mod rings;
+pub(crate) mod spread;
+mod witness;
+
+use std::ops::Range;
+
+use crate::keys::Term;
+use crate::routing::{Handover, Router};
+use crate::text::{Map, Name};
+use crate::topology::*;
+pub use deliveries::Deliveries;
+use indexmap::IndexSet;
+pub(crate) use spread::{Class, Evidence};
+
+pub(crate) type StageId = usize;
+pub(crate) type MoveId = usize;
+type ClassId = usize;
+
+pub(crate) struct Flow<'a> {
+    pub topology: &'a Topology,
+    pub router: Router<'a>,
+    classes: IndexSet<Class, foldhash::fast::RandomState>,
+    pub stages: Vec<Stage>,
+    pub moves: Vec<Move>,
+    stage_ids: Map<(Node, ClassId, Option<Sender>), StageId>,
+    /// Each queue's stages.
+    held: Vec<Vec<StageId>>,
+    /// For each binding, the best evidence of a class that passes it.
+    passed: Vec<Option<Evidence>>,
+    /// For each exchange, whether anything enters it, and whether a client's publish does.
+    entered: Vec<Option<Sender>>,
+    steps_left: usize,
+    pub truncated: bool,
+}
+
+pub(crate) struct Stage {
+    pub at: Node,
+    class: ClassId,
+    /// Who published, for a stage at an exchange.
+    pub sender: Option<Sender>,
+    /// The move that first reached it.
+    first_move: Option<MoveId>,
+    pub moves: Range<MoveId>,
+    plainly_delivered: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Sender {
+    Client,
+    DeadLetter,
+    Shovel,
+}
+
+pub(crate) struct Move {
+    pub from: StageId,
+    pub to: StageId,
+    class: ClassId,
+    pub kind: MoveKind,
+    replaces_key: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum MoveKind {
+    Route,
+    DeadLetter(QueueId),
+    Shovel(ShovelId),
+}
+
+impl<'a> Flow<'a> {
+    /// The messages that the topology gives reason to expect.
+    ///
+    /// A client may publish to a dead-letter exchange too, but few do. So an exchange that routes lead into counts as an
+    /// entrance only if it has a binding that nothing else explains.
+    pub fn expected(topology: &'a Topology) -> Self {
+        let mut flow = Self::new(topology);
+        let (mut inner, front): (Vec<_>, Vec<_>) = entrances(topology).partition(|&id| topology[id].is_fed);
+        front.into_iter().for_each(|exchange| flow.enter(exchange, Class::default()));
+        for (id, _) in topology.each_queue().filter(|(_, queue)| queue.inbound.is_empty() && !queue.is_named) {
+            flow.enter_by_name(id);
+        }
+        inner.sort_by_cached_key(|&id| {
+            let only_delays = topology.bound_queues(&topology[id]).all(|queue| topology[queue].waits());
+            (only_delays, !topology[id].kind.routes_by_key(), topology[id].dead_letters_from.iter().any(|&queue| !topology[queue].waits()))
+        });
+        for exchange in inner {
+            if topology[exchange].bindings.iter().any(|&id| flow.passed(id).is_none_or(|best| best == Evidence::Supposed)) {
+                flow.enter(exchange, Class::default());
+            }
+        }
+        let mut by_name: Vec<_> = topology.each_queue().collect();
+        by_name.sort_by_key(|(_, queue)| queue.waits());
+        for (id, queue) in by_name {
+            let from_afar = || queue.is_named && topology.shovels.iter().any(|shovel| shovel.queue.is_none() && matches!(shovel.destination, Destination::Queue(to) if to == id));
+            if flow.stages_in(id).iter().all(|&stage| flow.class_at(stage).evidence == Evidence::Supposed) || from_afar() {
+                flow.enter_by_name(id);
+            }
+        }
+        flow
+    }
+
+    /// Every message that a client could publish, with one key.
+    pub fn possible(topology: &'a Topology) -> Self {
+        let mut flow = Self::new(topology);
+        entrances(topology).for_each(|exchange| flow.enter(exchange, Class::default()));
+        topology.each_queue().for_each(|(id, _)| flow.enter_by_name(id));
+        flow
+    }
+
+    fn new(topology: &'a Topology) -> Self {
+        Self {
+            topology,
+            router: Router::new(topology),
+            classes: IndexSet::default(),
+            stages: Vec::new(),
+            moves: Vec::new(),
+            stage_ids: Map::default(),
+            held: vec![Vec::new(); topology.queues.len()],
+            passed: vec![None; topology.bindings.len()],
+            entered: vec![None; topology.exchanges.len()],
+            steps_left: 2_000_000 + 32 * (topology.bindings.len() + topology.queues.len()),
+            truncated: false,
+        }
+    }
+
+    pub fn class_at(&self, stage: StageId) -> &Class {
+        &self.classes[self.stages[stage].class]
+    }
+
+    pub fn class_of(&self, id: MoveId) -> &Class {
+        &self.classes[self.moves[id].class]
+    }
+
+    pub fn stages_in(&self, queue: QueueId) -> &[StageId] {
+        &self.held[queue.0 as usize]
+    }
+
+    pub fn passed(&self, binding: BindingId) -> Option<Evidence> {
+        self.passed[binding.0 as usize]
+    }
+
+    pub fn entered(&self, exchange: ExchangeId) -> Option<Sender> {
+        self.entered[exchange.0 as usize]
+    }
+
+    /// Whether every key that can enter the exchanges of a vhost has been followed.
+    pub fn sees_all_in(&self, vhost: VhostId) -> bool {
+        let topology = self.topology;
+        let hides_keys = |exchange: &Exchange| {
+            let is_opaque = exchange.kind == ExchangeKind::Unknown || exchange.is_fed_from_outside && exchange.is_internal();
+            exchange.alternate_is_unknown || is_opaque && !exchange.bindings.is_empty()
+        };
+        let is_unsure = topology.exchanges.iter().any(|exchange| exchange.vhost == vhost && hides_keys(exchange))
+            || topology.queues().any(|queue| queue.vhost == vhost && queue.behaviour.unknown.is_some());
+        !self.truncated && !is_unsure
+    }
+
+    /// The queue that a move ends in.
+    pub fn queue_after(&self, id: MoveId) -> Option<QueueId> {
+        if let Node::Queue(queue) = self.stages[self.moves[id].to].at { Some(queue) } else { None }
+    }
+
+    /// The move by which a stage in a queue is dead-lettered.
+    pub fn dead_letter_move(&self, stage: StageId) -> Option<MoveId> {
+        self.stages[stage].moves.clone().find(|&id| matches!(self.moves[id].kind, MoveKind::DeadLetter(_)))
+    }
+
+    fn enter_by_name(&mut self, queue: QueueId) {
+        let Queue { entry, vhost, presence, .. } = &self.topology[queue];
+        if matches!(presence, Presence::Declared | Presence::MadeByShovel(_)) {
+            let class = Class { keys: Term::exact(entry.name.clone()), evidence: Evidence::Shown, ..Class::default() };
+            self.enter(self.topology.vhosts[*vhost].default_exchange, class);
+        }
+    }
+
+    /// Explores all that follows from a client's publish, breadth first.
+    fn enter(&mut self, exchange: ExchangeId, class: Class) {
+        let mut next = self.stages.len();
+        let class = self.published(exchange, class);
+        self.stage(Node::Exchange(exchange), class, Some(Sender::Client), None);
+        while next < self.stages.len() {
+            self.truncated |= self.steps_left == 0;
+            let first = self.moves.len();
+            match self.stages[next].at {
+                _ if self.steps_left == 0 => {}
+                Node::Exchange(exchange) => self.route(next, exchange),
+                Node::Queue(queue) => self.leave(next, queue),
+            }
+            self.stages[next].moves = first..self.moves.len();
+            next += 1;
+        }
+    }
+
+    fn route(&mut self, stage: StageId, exchange: ExchangeId) {
+        let sender = self.stages[stage].sender;
+        let spread = spread::spread(&self.router, exchange, self.class_at(stage), sender == Some(Sender::Client));
+        self.stages[stage].plainly_delivered = spread.plainly_delivers(self.class_at(stage));
+        self.steps_left = self.steps_left.saturating_sub(spread.steps + 1);
+        self.truncated |= spread.truncated;
+        for (binding, evidence) in spread.passed {
+            let best = &mut self.passed[binding.0 as usize];
+            *best = Some(best.map_or(evidence, |best| best.min(evidence)));
+        }
+        for exchange in spread.entered {
+            let best = &mut self.entered[exchange.0 as usize];
+            *best = best.iter().copied().chain(sender).min();
+        }
+        for (queue, class) in spread.arrivals {
+            self.enqueue(stage, queue, class, MoveKind::Route);
+        }
+    }
+
+    fn enqueue(&mut self, from: StageId, id: QueueId, class: Class, kind: MoveKind) {
+        let queue = &self.topology[id];
+        if queue.refuses_everything() {
+            return;
+        }
+        // Where the key no longer matters, all classes share one stage.
+        let merged = match &queue.behaviour.dead_letter {
+            _ if !queue.shovels.is_empty() => None,
+            None => Some(Class::default()),
+            Some(route) => route.key.as_ref().map(|key| rekeyed(&class, Some(key))),
+        };
+        let class = self.classes.insert_full(class).0;
+        let held = merged.map_or(class, |merged| self.classes.insert_full(Class { came_through: None, ..merged }).0);
+        let to = self.stage(Node::Queue(id), held, None, Some(self.moves.len()));
+        self.moves.push(Move { from, to, class, kind, replaces_key: false });
+    }
+
+    fn leave(&mut self, stage: StageId, id: QueueId) {
+        let queue = &self.topology[id];
+        if let Some(DeadLetter { exchange, key }) = &queue.behaviour.dead_letter {
+            self.publish(stage, *exchange, key.as_ref(), MoveKind::DeadLetter(id));
+        }
+        for &shovel in &queue.shovels {
+            match self.router.handover(shovel, self.class_at(stage).came_through) {
+                Handover::Publish(exchange, key) => self.publish(stage, exchange, key, MoveKind::Shovel(shovel)),
+                Handover::Enqueue(to) => self.enqueue(stage, to, self.class_at(stage).clone(), MoveKind::Shovel(shovel)),
+                _ => {}
+            }
+        }
+    }
+
+    fn publish(&mut self, from: StageId, exchange: ExchangeId, key: Option<&Name>, kind: MoveKind) {
+        let class = self.published(exchange, rekeyed(self.class_at(from), key));
+        let sender = if matches!(kind, MoveKind::Shovel(_)) { Sender::Shovel } else { Sender::DeadLetter };
+        let to = self.stage(Node::Exchange(exchange), class, Some(sender), Some(self.moves.len()));
+        self.moves.push(Move { from, to, class, kind, replaces_key: key.is_some() });
+    }
+
+    fn published(&mut self, exchange: ExchangeId, class: Class) -> ClassId {
+        self.classes.insert_full(Class { came_through: self.router.republishes.then_some(exchange), ..class }).0
+    }
+
+    fn stage(&mut self, at: Node, class: ClassId, sender: Option<Sender>, first_move: Option<MoveId>) -> StageId {
+        let id = *self.stage_ids.entry((at, class, sender)).or_insert(self.stages.len());
+        if id == self.stages.len() {
+            self.stages.push(Stage { at, class, sender, first_move, moves: 0..0, plainly_delivered: false });
+            if let Node::Queue(queue) = at {
+                self.held[queue.0 as usize].push(id);
+            }
+        }
+        id
+    }
+}
+
+fn entrances(topology: &Topology) -> impl Iterator<Item = ExchangeId> {
+    let leads_on = |exchange: &Exchange| !exchange.bindings.is_empty() || exchange.alternate.is_some();
+    topology.each_exchange().filter(move |(_, exchange)| exchange.takes_publishes() && leads_on(exchange)).map(|(id, _)| id)
+}
+
+/// A replaced key is certain, however doubtful the one before it was.
+fn rekeyed(class: &Class, key: Option<&Name>) -> Class {
+    let Some(key) = key else { return class.clone() };
+    Class { keys: Term::exact(key.clone()), evidence: Evidence::Shown, headers: class.headers.clone(), came_through: class.came_through }
+}

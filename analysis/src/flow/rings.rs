@@ -1,0 +1,158 @@
+//! Ways by which a message comes back to a queue, sorted by what the broker does about it.
+
+use std::collections::VecDeque;
+
+use super::{Evidence, Flow, MoveId, MoveKind, StageId};
+use crate::graph::components;
+use crate::text::{Map, Set};
+use crate::topology::{Node, QueueId};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Fate {
+    /// It circles for ever with no consumer.
+    Endless,
+    /// The broker's cycle rule stops it.
+    Cut,
+    /// It circles at once, for as long as a consumer rejects it.
+    HotRetry,
+    /// It circles with a wait, for as long as a consumer rejects it.
+    Retry,
+}
+
+pub(crate) struct Ring {
+    pub fate: Fate,
+    /// One way round, from a queue back to that queue.
+    pub lap: Vec<MoveId>,
+    /// The moves of all rings that are knotted with it.
+    pub knot: Vec<MoveId>,
+    /// False if only keys or headers that nothing shows to exist go round.
+    pub is_shown: bool,
+}
+
+pub(crate) struct Rings {
+    pub all: Vec<Ring>,
+    pub truncated: bool,
+}
+
+pub(crate) fn find(flow: &Flow<'_>) -> Rings {
+    let topology = flow.topology;
+    let goes_on = |&id: &MoveId| {
+        let is_certain = flow.queue_after(id).is_none_or(|queue| topology[queue].behaviour.unknown.is_none());
+        is_certain && flow.stages[flow.moves[id].from].first_move.is_some() && !flow.stages[flow.moves[id].to].moves.is_empty()
+    };
+    let mut search = Search { flow, covered: Set::default(), rings: Vec::new(), steps_left: 0, truncated: false };
+    let cyclic = search.by_queue((0..flow.moves.len()).filter(goes_on)).concat();
+    search.steps_left = 1_000_000 + 32 * cyclic.len();
+    let (shown, supposed): (Vec<_>, Vec<_>) = cyclic.iter().partition(|&&id| flow.class_of(id).evidence != Evidence::Supposed);
+    for (moves, is_shown) in [(shown, true), (if supposed.is_empty() { supposed } else { cyclic }, false)] {
+        for fate in [Fate::Endless, Fate::Cut, Fate::HotRetry, Fate::Retry] {
+            search.look_for(fate, &moves, is_shown);
+        }
+    }
+    Rings { all: search.rings, truncated: search.truncated }
+}
+
+struct Search<'a> {
+    flow: &'a Flow<'a>,
+    /// Queues that a ring of a graver kind already accounts for.
+    covered: Set<QueueId>,
+    rings: Vec<Ring>,
+    steps_left: usize,
+    truncated: bool,
+}
+
+impl Search<'_> {
+    fn look_for(&mut self, fate: Fate, moves: &[MoveId], is_shown: bool) {
+        let (flow, topology) = (self.flow, self.flow.topology);
+        let allowed = moves.iter().copied().filter(|&id| match (flow.moves[id].kind, fate) {
+            (MoveKind::DeadLetter(queue), Fate::Endless) => topology[queue].kills_by_itself(),
+            (MoveKind::DeadLetter(queue), Fate::Cut) => topology[queue].kills_by_itself() || topology[queue].kills_when_full(),
+            (MoveKind::DeadLetter(queue), Fate::HotRetry) => !topology[queue].waits(),
+            (MoveKind::Shovel(shovel), Fate::Cut) => topology.shovels[shovel].keeps_history(),
+            _ => true,
+        });
+        let can_start = |id: MoveId| match (flow.moves[id].kind, fate) {
+            (MoveKind::Shovel(_), Fate::Endless) | (MoveKind::DeadLetter(_), Fate::Cut) => true,
+            (MoveKind::DeadLetter(queue), Fate::HotRetry | Fate::Retry) => !topology[queue].kills_by_itself(),
+            _ => false,
+        };
+        if !allowed.clone().any(can_start) {
+            return;
+        }
+        // The cycle rule looks at queues, not keys: it also cuts a message that comes back with another key.
+        let knots = if fate == Fate::Cut { self.by_queue(allowed) } else { self.by_stage(allowed) };
+        for mut knot in knots {
+            knot.sort_unstable();
+            let mut starts: Vec<_> = knot.iter().copied().filter(|&id| can_start(id)).collect();
+            starts.sort_by_key(|&id| self.queue_before(id).is_some_and(|queue| !topology[queue].kills_by_itself()));
+            let mut ring: Option<Ring> = None;
+            for start in starts {
+                if self.queue_before(start).is_some_and(|queue| self.covered.contains(&queue)) {
+                    continue;
+                }
+                let Some(lap) = self.lap(start, &knot, fate).filter(|lap| self.is_cut(lap, fate) == (fate == Fate::Cut)) else { continue };
+                let mut members = lap.clone();
+                match (fate, &ring) {
+                    (Fate::Cut, None) => members.extend(self.by_stage(knot.iter().copied()).concat()),
+                    (Fate::Cut, Some(_)) => {}
+                    _ => members = knot.clone(),
+                }
+                self.covered.extend(members.iter().filter_map(|&id| flow.queue_after(id)));
+                ring.get_or_insert(Ring { fate, lap, knot: Vec::new(), is_shown }).knot.extend(members);
+            }
+            self.rings.extend(ring);
+        }
+    }
+
+    fn queue_before(&self, id: MoveId) -> Option<QueueId> {
+        if let Node::Queue(queue) = self.flow.stages[self.flow.moves[id].from].at { Some(queue) } else { None }
+    }
+
+    fn by_stage(&self, moves: impl Iterator<Item = MoveId>) -> Vec<Vec<MoveId>> {
+        components::cyclic(moves, |id| (self.flow.moves[id].from, self.flow.moves[id].to))
+    }
+
+    /// Components in which all the stages of one queue count as one.
+    fn by_queue(&self, moves: impl Iterator<Item = MoveId>) -> Vec<Vec<MoveId>> {
+        let merged = |stage: StageId| if let Node::Queue(queue) = self.flow.stages[stage].at { self.flow.stages_in(queue)[0] } else { stage };
+        components::cyclic(moves, |id| (merged(self.flow.moves[id].from), merged(self.flow.moves[id].to)))
+    }
+
+    /// The shortest way round that begins with `start` and stays within the sorted `knot`.
+    fn lap(&mut self, start: MoveId, knot: &[MoveId], fate: Fate) -> Option<Vec<MoveId>> {
+        let (flow, home) = (self.flow, self.flow.moves[start].from);
+        let (mut reached_by, mut pending) = (Map::<StageId, MoveId>::default(), VecDeque::from([start]));
+        while let Some(id) = pending.pop_front() {
+            let to = flow.moves[id].to;
+            if to == home || (fate == Fate::Cut && flow.stages[to].at == flow.stages[home].at) {
+                let back = std::iter::successors(Some(id), |&id| reached_by.get(&flow.moves[id].from).copied());
+                return Some(back.collect::<Vec<_>>().into_iter().rev().collect());
+            }
+            if *reached_by.entry(to).or_insert(id) == id {
+                let Some(left) = self.steps_left.checked_sub(flow.stages[to].moves.len() + 1) else {
+                    self.truncated = true;
+                    return None;
+                };
+                self.steps_left = left;
+                pending.extend(flow.stages[to].moves.clone().filter(|id| knot.binary_search(id).is_ok()));
+            }
+        }
+        None
+    }
+
+    /// Plays the broker's cycle rule over the lap, twice if it closes.
+    fn is_cut(&self, lap: &[MoveId], fate: Fate) -> bool {
+        let (flow, topology) = (self.flow, self.flow.topology);
+        let (mut died_in, mut is_dead_letter) = (Set::default(), false);
+        lap.iter().cycle().take(lap.len() * if fate == Fate::Cut { 1 } else { 2 }).any(|&id| {
+            match flow.moves[id].kind {
+                MoveKind::Route => return is_dead_letter && flow.queue_after(id).is_some_and(|queue| died_in.contains(&queue)),
+                MoveKind::DeadLetter(queue) if fate == Fate::Cut || topology[queue].kills_by_itself() => _ = died_in.insert(queue),
+                MoveKind::Shovel(shovel) if topology.shovels[shovel].keeps_history() => {}
+                _ => died_in.clear(),
+            }
+            is_dead_letter = matches!(flow.moves[id].kind, MoveKind::DeadLetter(_));
+            false
+        })
+    }
+}
