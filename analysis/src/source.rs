@@ -50,7 +50,11 @@ impl Source {
     /// `limit` caps their bytes in all.
     pub fn open(path: impl AsRef<Path>, limit: u64) -> Result<Vec<Self>, TopologyError> {
         let (path, name) = (path.as_ref(), path.as_ref().display().to_string());
-        let files = if path.is_dir() { files_under(path).map_err(|error| unreadable(&name, &error))? } else { vec![path.into()] };
+        let files = if path.is_dir() {
+            files_under(path).map_err(|error| unreadable(&name, &error))?
+        } else {
+            vec![path.into()]
+        };
         if files.is_empty() {
             let message = "this directory holds no .json, .yaml or .yml file";
             return Err(TopologyError::new(TopologyErrorKind::Load, message).in_input(name));
@@ -114,7 +118,8 @@ fn unreadable(name: &str, error: &std::io::Error) -> TopologyError {
 }
 
 fn too_large(name: &str, limit: u64) -> TopologyError {
-    TopologyError::new(TopologyErrorKind::Load, format!("the input is larger than the limit of {limit} bytes")).in_input(name)
+    TopologyError::new(TopologyErrorKind::Load, format!("the input is larger than the limit of {limit} bytes"))
+        .in_input(name)
 }
 
 /// The line and column of a byte.
@@ -125,7 +130,9 @@ pub(crate) fn position(text: &str, offset: usize) -> Position {
 /// The position after `text`, which starts at `from`.
 pub(crate) fn advance(from: Position, text: &str) -> Position {
     match text.rsplit_once('\n') {
-        Some((before, last)) => Position { line: from.line + 1 + before.matches('\n').count(), column: last.chars().count() + 1 },
+        Some((before, last)) => {
+            Position { line: from.line + 1 + before.matches('\n').count(), column: last.chars().count() + 1 }
+        }
         None => Position { column: from.column + text.chars().count(), ..from },
     }
 }

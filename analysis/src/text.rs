@@ -33,7 +33,9 @@ pub(crate) fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a
     candidates
         .into_iter()
         .take(MOST_CANDIDATES)
-        .filter(|candidate| *candidate != wanted && candidate.len() <= 255 && candidate.len().abs_diff(wanted.len()) <= allowed)
+        .filter(|candidate| {
+            *candidate != wanted && candidate.len() <= 255 && candidate.len().abs_diff(wanted.len()) <= allowed
+        })
         .map(|candidate| (strsim::osa_distance(&folded, &candidate.to_lowercase()), candidate))
         .filter(|(distance, _)| *distance <= allowed && *distance < wanted.len())
         .min()
@@ -67,7 +69,8 @@ pub(crate) fn key(key: &str) -> String {
 /// Milliseconds in the largest unit that divides them.
 pub(crate) fn duration(millis: u64) -> String {
     let units = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "min"), (1_000, "s")];
-    let (size, unit) = units.into_iter().find(|(size, _)| millis > 0 && millis.is_multiple_of(*size)).unwrap_or((1, "ms"));
+    let (size, unit) =
+        units.into_iter().find(|(size, _)| millis > 0 && millis.is_multiple_of(*size)).unwrap_or((1, "ms"));
     format!("{} {unit}", millis / size)
 }
 
@@ -75,7 +78,8 @@ pub(crate) fn duration(millis: u64) -> String {
 pub(crate) fn is_placeholder(text: &str) -> bool {
     let wrapped = |open, close| text.len() > 2 && text.starts_with(open) && text.ends_with(close);
     let is_variable = text.strip_prefix('$').is_some_and(|name| {
-        name.starts_with(|c: char| c.is_ascii_uppercase()) && name.chars().all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'))
+        name.starts_with(|c: char| c.is_ascii_uppercase())
+            && name.chars().all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'))
     });
     ["${", "{{", "$(", "<%", "#{"].iter().any(|mark| text.contains(mark))
         || is_variable

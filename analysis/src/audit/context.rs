@@ -34,14 +34,24 @@ pub(super) struct Findings {
 impl Findings {
     pub fn add(&mut self, severity: Severity, message: impl Into<String>) -> &mut Finding {
         let (rule, message, help, subjects) = (self.rule, message.into(), String::new(), Vec::new());
-        self.list.push_mut(Finding { rule, severity, message, help, subjects, witness: None, location: None, spot: None })
+        self.list.push_mut(Finding {
+            rule,
+            severity,
+            message,
+            help,
+            subjects,
+            witness: None,
+            location: None,
+            spot: None,
+        })
     }
 
     /// Reports what the loader noticed.
     pub fn remarks(&mut self, topology: &Topology, effect: Effect, severity: Severity) {
         let remarks = topology.declared.remarks.iter().filter(|remark| remark.effect == effect);
         for (_, alike) in text::grouped(remarks.map(|remark| ((&remark.message, &remark.help), remark))) {
-            let (first, times) = (alike[0], if alike.len() > 1 { format!(" ({} times)", alike.len()) } else { String::new() });
+            let (first, times) =
+                (alike[0], if alike.len() > 1 { format!(" ({} times)", alike.len()) } else { String::new() });
             self.add(severity, format!("{}{times}", first.message))
                 .help(&first.help)
                 .about(alike.iter().filter_map(|remark| remark.subject.clone()))
@@ -91,7 +101,9 @@ impl<'a> Context<'a> {
 
     /// The queues that somebody declared, or that a shovel will.
     pub fn queues(&self) -> impl Iterator<Item = (QueueId, &'a Queue)> + use<'a> {
-        self.topology.each_queue().filter(|(_, queue)| matches!(queue.presence, Presence::Declared | Presence::MadeByShovel(_)))
+        self.topology
+            .each_queue()
+            .filter(|(_, queue)| matches!(queue.presence, Presence::Declared | Presence::MadeByShovel(_)))
     }
 
     pub fn declared_exchanges(&self) -> impl Iterator<Item = (ExchangeId, &'a Exchange)> + use<'a> {
@@ -101,7 +113,8 @@ impl<'a> Context<'a> {
     /// Those queues and exchanges, with their settings.
     pub fn configured(&self) -> impl Iterator<Item = (Node, Settings<'a>)> + use<'a> {
         let topology = self.topology;
-        let exchanges = self.declared_exchanges().map(|(id, exchange)| (Node::Exchange(id), topology.exchange_settings(exchange)));
+        let exchanges =
+            self.declared_exchanges().map(|(id, exchange)| (Node::Exchange(id), topology.exchange_settings(exchange)));
         self.queues().map(|(id, queue)| (Node::Queue(id), topology.queue_settings(queue))).chain(exchanges)
     }
 
@@ -117,7 +130,11 @@ impl<'a> Context<'a> {
     /// A lap in words: "`a` → `dlx` → `b` → shovel `s` → `a`".
     pub fn describe(&self, lap: &[MoveId]) -> String {
         let (flow, mut stops) = (self.flow, Vec::new());
-        let name = |node| Some(self.topology.subject(node)).filter(|subject| !subject.name.is_empty()).map(|subject| format!("`{}`", subject.name));
+        let name = |node| {
+            Some(self.topology.subject(node))
+                .filter(|subject| !subject.name.is_empty())
+                .map(|subject| format!("`{}`", subject.name))
+        };
         stops.extend(lap.first().and_then(|&first| name(flow.stages[flow.moves[first].from].at)));
         for step in lap.iter().map(|&id| &flow.moves[id]) {
             if let MoveKind::Shovel(shovel) = step.kind {
@@ -133,16 +150,23 @@ impl<'a> Context<'a> {
     pub fn involved<'m>(&self, moves: impl IntoIterator<Item = &'m MoveId>) -> Vec<Subject> {
         let (flow, topology, mut seen, mut subjects) = (self.flow, self.topology, Set::default(), Vec::new());
         for step in moves.into_iter().map(|&id| &flow.moves[id]) {
-            let is_default = |node: &Node| matches!(node, Node::Exchange(id) if topology[*id].kind == ExchangeKind::Default);
+            let is_default =
+                |node: &Node| matches!(node, Node::Exchange(id) if topology[*id].kind == ExchangeKind::Default);
             let ends = [step.from, step.to].map(|stage| flow.stages[stage].at);
-            subjects.extend(ends.into_iter().filter(|node| !is_default(node) && seen.insert(*node)).map(|node| topology.subject(node)));
+            subjects.extend(
+                ends.into_iter()
+                    .filter(|node| !is_default(node) && seen.insert(*node))
+                    .map(|node| topology.subject(node)),
+            );
             match step.kind {
                 MoveKind::Route => {}
                 MoveKind::Shovel(shovel) => subjects.push(topology.shovels[shovel].entry.subject()),
                 MoveKind::DeadLetter(queue) => {
                     let settings = topology.queue_settings(&topology[queue]);
-                    let causes = [keys::DEAD_LETTER_EXCHANGE, keys::DEAD_LETTER_KEY, keys::MESSAGE_TTL, keys::MAX_LENGTH];
-                    subjects.extend(causes.into_iter().filter_map(|key| settings.setter(key)).map(PolicyEntry::subject));
+                    let causes =
+                        [keys::DEAD_LETTER_EXCHANGE, keys::DEAD_LETTER_KEY, keys::MESSAGE_TTL, keys::MAX_LENGTH];
+                    subjects
+                        .extend(causes.into_iter().filter_map(|key| settings.setter(key)).map(PolicyEntry::subject));
                 }
             }
         }
@@ -151,7 +175,9 @@ impl<'a> Context<'a> {
 
     /// The queues that dead-letter in these moves.
     pub fn dying(&self, moves: &[MoveId]) -> impl Iterator<Item = QueueId> {
-        moves.iter().filter_map(|&id| if let MoveKind::DeadLetter(queue) = self.flow.moves[id].kind { Some(queue) } else { None })
+        moves.iter().filter_map(|&id| {
+            if let MoveKind::DeadLetter(queue) = self.flow.moves[id].kind { Some(queue) } else { None }
+        })
     }
 }
 

@@ -24,7 +24,9 @@ pub(super) fn locate<'a>(sources: &[Source], findings: impl Iterator<Item = &'a 
         let Some(source) = sources.get(number) else { continue };
         let spots: Vec<_> = findings.iter().filter_map(|finding| finding.spot.as_ref()).collect();
         let marks = match source.is_yaml() {
-            true => serde_saphyr::from_str_with_options(&source.text, yaml_options(source)).ok().map(|root: Yaml| marks(&root, &spots)),
+            true => serde_saphyr::from_str_with_options(&source.text, yaml_options(source))
+                .ok()
+                .map(|root: Yaml| marks(&root, &spots)),
             false => serde_json::from_str(&source.text).ok().map(|raw| marks(Json { text: &source.text, raw }, &spots)),
         };
         let marks = marks.unwrap_or_default().into_iter().zip(findings);
@@ -36,7 +38,8 @@ pub(super) fn locate<'a>(sources: &[Source], findings: impl Iterator<Item = &'a 
             let Some(passed) = source.text.get(offset..mark.span.start) else { continue };
             (position, offset) = (advance(position, passed), mark.span.start);
             let excerpt = mark.excerpt(&source.text).unwrap_or_default();
-            finding.location = Some(Location { file: source.name.clone(), line: position.line, column: position.column, excerpt });
+            finding.location =
+                Some(Location { file: source.name.clone(), line: position.line, column: position.column, excerpt });
         }
     }
 }
@@ -79,7 +82,8 @@ fn marks<T: Tree>(root: T, spots: &[&Spot]) -> Vec<Option<Mark>> {
             let key = find(&top, spot.fields.first()?)?.key_span.clone();
             return Some(Mark { span: key.clone(), safe: key });
         };
-        let entries = sections.entry(section).or_insert_with(|| find(&top, section.key()).map(|list| list.value.children()));
+        let entries =
+            sections.entry(section).or_insert_with(|| find(&top, section.key()).map(|list| list.value.children()));
         let entry = entries.as_ref()?.get(spot.place.index as usize)?;
         let mut field = entry.clone();
         for key in &spot.fields {
@@ -92,7 +96,9 @@ fn marks<T: Tree>(root: T, spots: &[&Spot]) -> Vec<Option<Mark>> {
             return Some(Mark { safe: entry.start.min(whole.start)..entry.end.max(whole.end), span: whole });
         }
         // These entries hold secrets, so only a field that is known to be harmless is shown with its value.
-        let is_harmless = ["name", "queue", "exchange", "exchange-key", "pattern", "priority"].iter().any(|key| field.key.ends_with(key));
+        let is_harmless = ["name", "queue", "exchange", "exchange-key", "pattern", "priority"]
+            .iter()
+            .any(|key| field.key.ends_with(key));
         let span = if is_harmless { whole } else { field.key_span };
         Some(Mark { span: span.clone(), safe: span })
     };
@@ -134,8 +140,11 @@ impl Tree for Json<'_> {
     }
 
     fn children(self) -> Vec<Child<Self>> {
-        let members = serde_json::from_str::<Members<&RawValue, &RawValue>>(self.raw.get()).map_or(Vec::new(), |members| members.0);
-        let key = |raw: &RawValue| (serde_json::from_str(raw.get()).unwrap_or_default(), Json { text: self.text, raw }.span());
+        let members = serde_json::from_str::<Members<&RawValue, &RawValue>>(self.raw.get())
+            .map_or(Vec::new(), |members| members.0);
+        let key = |raw: &RawValue| {
+            (serde_json::from_str(raw.get()).unwrap_or_default(), Json { text: self.text, raw }.span())
+        };
         members.into_iter().map(|(name, raw)| Self { raw, ..self }.child(name.map(key))).collect()
     }
 }
@@ -145,12 +154,19 @@ struct Yaml(Spanned<Members<Spanned<String>, Yaml>>);
 
 impl Tree for &Yaml {
     fn span(self) -> Range<usize> {
-        let last = std::iter::successors(Some(self), |node| node.0.value.0.last().map(|(_, child)| child)).last().unwrap_or(self);
+        let last = std::iter::successors(Some(self), |node| node.0.value.0.last().map(|(_, child)| child))
+            .last()
+            .unwrap_or(self);
         bytes(&self.0).start..bytes(&last.0).end.max(bytes(&self.0).end)
     }
 
     fn children(self) -> Vec<Child<Self>> {
-        self.0.value.0.iter().map(|(key, value)| value.child(key.as_ref().map(|key| (key.value.clone(), bytes(key))))).collect()
+        self.0
+            .value
+            .0
+            .iter()
+            .map(|(key, value)| value.child(key.as_ref().map(|key| (key.value.clone(), bytes(key)))))
+            .collect()
     }
 }
 
@@ -183,7 +199,9 @@ impl<'de, K: Deserialize<'de>, V: Deserialize<'de>> Visitor<'de> for MembersVisi
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Self::Value, A::Error> {
-        std::iter::from_fn(|| object.next_entry().transpose()).map(|field| field.map(|(key, value)| (Some(key), value))).collect()
+        std::iter::from_fn(|| object.next_entry().transpose())
+            .map(|field| field.map(|(key, value)| (Some(key), value)))
+            .collect()
     }
 
     fn visit_unit<E>(self) -> Result<Self::Value, E> {

@@ -86,7 +86,8 @@ impl Topology {
         let flow = Flow::expected(self);
         let rings = rings::find(&flow);
         let target = options.target_version.or(self.version()).unwrap_or(NEWEST_KNOWN);
-        let context = Context { topology: self, flow: &flow, rings: &rings.all, target, max_cycles: options.max_cycles };
+        let context =
+            Context { topology: self, flow: &flow, rings: &rings.all, target, max_cycles: options.max_cycles };
         let (mut found, mut skipped) = (Findings::default(), Vec::new());
         for rule in Rule::all() {
             found.rule = rule.id;
@@ -113,7 +114,8 @@ impl Topology {
             let mut is_first = is_first.into_iter();
             subjects.retain(|_| is_first.next().unwrap_or(true));
         }
-        let wanted = findings.iter_mut().filter(|finding| options.locate_from.is_some_and(|least| finding.severity >= least));
+        let wanted =
+            findings.iter_mut().filter(|finding| options.locate_from.is_some_and(|least| finding.severity >= least));
         locate::locate(&self.sources, wanted);
         Audit { truncated: found.truncated || flow.truncated || rings.truncated, skipped, findings }
     }

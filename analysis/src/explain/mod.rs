@@ -154,7 +154,8 @@ impl<'a> Explainer<'a> {
 
     fn routes(&self, node: Node) -> Vec<Route> {
         let by_node = self.links.get_or_init(|| {
-            let ends = |link: Link| [Some(link.from), (link.to != link.from).then_some(link.to)].map(|end| Some((end?, link)));
+            let ends =
+                |link: Link| [Some(link.from), (link.to != link.from).then_some(link.to)].map(|end| Some((end?, link)));
             grouped(self.topology.links().into_iter().flat_map(ends).flatten()).into_iter().collect()
         });
         by_node.get(&node).into_iter().flatten().map(|link| self.topology.route(*link)).collect()
@@ -180,7 +181,11 @@ impl<'a> Explainer<'a> {
         let arrival = |((_, at, headers), moves): ((Sender, Node, &crate::table::Table), Vec<MoveId>)| {
             let is_exchange = matches!(at, Node::Exchange(_));
             let stages = grouped(moves.iter().map(|&id| (flow.moves[id].from, ())));
-            let sent_by = if is_exchange { stages.iter().flat_map(|(stage, _)| &into[*stage]).collect() } else { Vec::from_iter(&moves) };
+            let sent_by = if is_exchange {
+                stages.iter().flat_map(|(stage, _)| &into[*stage]).collect()
+            } else {
+                Vec::from_iter(&moves)
+            };
             let senders = sent_by.into_iter().filter_map(|&id| match flow.moves[id].kind {
                 MoveKind::DeadLetter(queue) => Some(topology[queue].subject()),
                 MoveKind::Shovel(shovel) => Some(topology.shovels[shovel].entry.subject()),
@@ -188,7 +193,13 @@ impl<'a> Explainer<'a> {
             });
             let keys = KeySet::of(moves.iter().map(|&id| flow.class_of(id).keys.clone()));
             let (senders, example) = (sorted(senders), keys.example().key());
-            Arrival { exchange: is_exchange.then(|| topology.subject(at)), senders, example, keys, headers: headers.to_map() }
+            Arrival {
+                exchange: is_exchange.then(|| topology.subject(at)),
+                senders,
+                example,
+                keys,
+                headers: headers.to_map(),
+            }
         };
         ways.into_iter().map(arrival).collect()
     }
@@ -223,7 +234,8 @@ fn add_default(settings: &mut Vec<Setting>, key: &str, value: u64) {
     if !settings.iter().any(|setting| setting.key == key) {
         settings.push(Setting { key: key.into(), known: true, value: None, set_by: None, losers: Vec::new() });
     }
-    for setting in settings.iter_mut().filter(|setting| setting.key == key && setting.known && setting.value.is_none()) {
+    for setting in settings.iter_mut().filter(|setting| setting.key == key && setting.known && setting.value.is_none())
+    {
         (setting.value, setting.set_by) = (Some(value.into()), Some(Setter::Default));
     }
 }

@@ -93,7 +93,10 @@ fn setter(policy: &PolicyEntry) -> Setter {
 
 pub(super) fn policy_choice(settings: Settings<'_>, choice: &Choice) -> PolicyChoice {
     let passed_over = choice.matches.iter().filter_map(|found| {
-        Some(PassedOver { policy: settings.policies[found.policy].subject(), why: why_passed_over(settings, choice, found)? })
+        Some(PassedOver {
+            policy: settings.policies[found.policy].subject(),
+            why: why_passed_over(settings, choice, found)?,
+        })
     });
     PolicyChoice {
         known: choice.candidates.len() == 1,
@@ -109,22 +112,33 @@ fn why_passed_over(settings: Settings<'_>, choice: &Choice, found: &Match) -> Op
         _ if choice.winner() == Some(found.policy) => return None,
         (Some((key, kind)), _) => format!("a {kind} does not support `{key}`, so the whole policy is skipped"),
         (_, Some(best)) if best.priority > found.priority => {
-            format!("only one policy applies, and `{}` has priority {} against {}", best.name, best.priority, found.priority)
+            format!(
+                "only one policy applies, and `{}` has priority {} against {}",
+                best.name, best.priority, found.priority
+            )
         }
         _ if choice.reported => "the broker reports that it does not apply".into(),
         _ if !found.sure => "its pattern cannot be evaluated, so it may or may not apply".into(),
-        _ => format!("it is not the only candidate at priority {} or above, and the broker may pick any one", found.priority),
+        _ => format!(
+            "it is not the only candidate at priority {} or above, and the broker may pick any one",
+            found.priority
+        ),
     })
 }
 
 pub(super) fn settings(settings: Settings<'_>) -> Vec<Setting> {
     let known = if settings.kind.is_some() { keys::QUEUE_KEYS } else { &[keys::ALTERNATE_EXCHANGE] };
-    let mut all: Vec<_> = known.iter().filter(|key| key.name() != "queue-type").filter_map(|key| setting(settings, key)).collect();
+    let mut all: Vec<_> =
+        known.iter().filter(|key| key.name() != "queue-type").filter_map(|key| setting(settings, key)).collect();
     // Plugins' keys meet no argument, so the policy that applies decides.
     let choice = settings.policy;
     let names = choice.matches.iter().flat_map(|found| settings.policies[found.policy].definition.keys());
-    for name in names.filter(|name| Key::of_policy(name).is_none() && settings.heeds(name)).collect::<std::collections::BTreeSet<_>>() {
-        let winner = choice.winner().map(|id| &settings.policies[id]).filter(|policy| policy.definition.get(name).is_some());
+    for name in names
+        .filter(|name| Key::of_policy(name).is_none() && settings.heeds(name))
+        .collect::<std::collections::BTreeSet<_>>()
+    {
+        let winner =
+            choice.winner().map(|id| &settings.policies[id]).filter(|policy| policy.definition.get(name).is_some());
         all.push(Setting {
             key: name.to_owned(),
             known: choice.candidates.len() == 1,
@@ -138,7 +152,8 @@ pub(super) fn settings(settings: Settings<'_>) -> Vec<Setting> {
 
 fn setting(settings: Settings<'_>, key: &Key) -> Option<Setting> {
     let resolved = settings.resolve(key);
-    let set_by = |offer: Offer<'_>| offer.by.map_or(Setter::Argument(key.argument.into()), |id| setter(&settings.policies[id]));
+    let set_by =
+        |offer: Offer<'_>| offer.by.map_or(Setter::Argument(key.argument.into()), |id| setter(&settings.policies[id]));
     let why_lost = |by: Option<usize>| {
         let offer = if by.is_some() { settings.offer(by, key) } else { settings.argument(key) };
         match (offer, resolved) {
@@ -149,9 +164,14 @@ fn setting(settings: Settings<'_>, key: &Key) -> Option<Setting> {
         }
     };
     let argument = settings.arguments.get(key.argument);
-    let argument = argument.and_then(|value| Some(Loser { set_by: Setter::Argument(key.argument.into()), value: value.clone(), why: why_lost(None)? }));
+    let argument = argument.and_then(|value| {
+        Some(Loser { set_by: Setter::Argument(key.argument.into()), value: value.clone(), why: why_lost(None)? })
+    });
     let choices = [Some(settings.policy), settings.operator_policy].into_iter().flatten();
-    let losers: Vec<_> = argument.into_iter().chain(choices.flat_map(|choice| losing_policies(settings, choice, key.name(), |id| why_lost(Some(id))))).collect();
+    let losers: Vec<_> = argument
+        .into_iter()
+        .chain(choices.flat_map(|choice| losing_policies(settings, choice, key.name(), |id| why_lost(Some(id)))))
+        .collect();
     (resolved != Resolved::Unset || !losers.is_empty()).then(|| Setting {
         key: key.name().into(),
         known: resolved != Resolved::Unknown,
@@ -170,7 +190,11 @@ fn losing_policies<'a>(
     choice.matches.iter().filter_map(move |found| {
         let policy = &settings.policies[found.policy];
         let value = policy.definition.get(name)?.clone();
-        Some(Loser { set_by: setter(policy), value, why: why_passed_over(settings, choice, found).or_else(|| why_winner_lost(found.policy))? })
+        Some(Loser {
+            set_by: setter(policy),
+            value,
+            why: why_passed_over(settings, choice, found).or_else(|| why_winner_lost(found.policy))?,
+        })
     })
 }
 
@@ -180,6 +204,9 @@ fn why_beaten(settings: Settings<'_>, key: &Key, loser: Offer<'_>, winner: Offer
         (Conflict::Smaller, ..) => "the smaller value wins".into(),
         (_, Some(_), Some(_)) => "an operator policy wins over a policy".into(),
         (_, _, None) => "for this setting, the argument wins over a policy".into(),
-        (_, None, _) => format!("for this setting of a {}, a policy wins over the argument", settings.kind.map_or(String::new(), |kind| kind.to_string())),
+        (_, None, _) => format!(
+            "for this setting of a {}, a policy wins over the argument",
+            settings.kind.map_or(String::new(), |kind| kind.to_string())
+        ),
     }
 }

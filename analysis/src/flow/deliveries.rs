@@ -22,7 +22,8 @@ impl Topology {
     /// Routes every key of a set at once.
     pub fn deliveries(&self, vhost: &str, exchange: &str, keys: &KeySet) -> Result<Deliveries, TopologyError> {
         let (router, exchange) = (Router::new(self), self.find_exchange(vhost, exchange)?);
-        let (mut reached, mut lost, mut unknown) = (std::collections::BTreeMap::<_, Vec<_>>::new(), Vec::new(), Vec::new());
+        let (mut reached, mut lost, mut unknown) =
+            (std::collections::BTreeMap::<_, Vec<_>>::new(), Vec::new(), Vec::new());
         for term in &keys.terms {
             let class = Class { keys: term.clone(), evidence: Evidence::Shown, ..Class::default() };
             let spread = spread(&router, exchange, &class, true);
@@ -35,7 +36,8 @@ impl Topology {
                 reached.entry(queue).or_default().push(class.keys);
             }
         }
-        let reached = reached.into_iter().map(|(queue, terms)| (self.subject(Node::Queue(queue)), KeySet::of(terms))).collect();
+        let reached =
+            reached.into_iter().map(|(queue, terms)| (self.subject(Node::Queue(queue)), KeySet::of(terms))).collect();
         Ok(Deliveries { reached, lost: KeySet::of(lost), unknown: KeySet::of(unknown) })
     }
 }

@@ -50,7 +50,9 @@ impl<'a> Leaks<'a> {
         for death in deaths.filter(|&death| flow.class_of(death).evidence != Evidence::Supposed) {
             let outcome = self.outcome(flow.moves[death].to);
             delivers_some |= outcome.delivers_some;
-            if let Some((extent, key, through)) = outcome.lost.filter(|(extent, ..)| worst.as_ref().is_none_or(|worst| *extent < worst.extent)) {
+            if let Some((extent, key, through)) =
+                outcome.lost.filter(|(extent, ..)| worst.as_ref().is_none_or(|worst| *extent < worst.extent))
+            {
                 worst = Some(Leak { extent, death, key, through });
             }
         }
@@ -64,12 +66,21 @@ impl<'a> Leaks<'a> {
         };
         let work_out = || {
             let spread = spread(&flow.router, exchange, class, false);
-            let examples = spread.lost(class).map_or(vec![Example::Undecided], |lost| lost.iter().map(|keys| keys.example()).collect());
+            let examples = spread
+                .lost(class)
+                .map_or(vec![Example::Undecided], |lost| lost.iter().map(|keys| keys.example()).collect());
             self.truncated |= examples.contains(&Example::Undecided);
             let header_would_help = spread.arrivals.iter().any(|(_, arrived)| arrived.headers != class.headers);
-            let extent = if class.evidence == Evidence::Shown && !header_would_help { Extent::SomeShown } else { Extent::SomeSupposed };
+            let extent = if class.evidence == Evidence::Shown && !header_would_help {
+                Extent::SomeShown
+            } else {
+                Extent::SomeSupposed
+            };
             let delivers_some = !spread.reaches_nothing();
-            Outcome { delivers_some, lost: examples.into_iter().find_map(Example::key).map(|key| (extent, key, spread.entered)) }
+            Outcome {
+                delivers_some,
+                lost: examples.into_iter().find_map(Example::key).map(|key| (extent, key, spread.entered)),
+            }
         };
         self.outcomes.entry(stage).or_insert_with(work_out).clone()
     }

@@ -87,18 +87,33 @@ impl<'a> Flow<'a> {
         }
         inner.sort_by_cached_key(|&id| {
             let only_delays = topology.bound_queues(&topology[id]).all(|queue| topology[queue].waits());
-            (only_delays, !topology[id].kind.routes_by_key(), topology[id].dead_letters_from.iter().any(|&queue| !topology[queue].waits()))
+            (
+                only_delays,
+                !topology[id].kind.routes_by_key(),
+                topology[id].dead_letters_from.iter().any(|&queue| !topology[queue].waits()),
+            )
         });
         for exchange in inner {
-            if topology[exchange].bindings.iter().any(|&id| flow.passed(id).is_none_or(|best| best == Evidence::Supposed)) {
+            if topology[exchange]
+                .bindings
+                .iter()
+                .any(|&id| flow.passed(id).is_none_or(|best| best == Evidence::Supposed))
+            {
                 flow.enter(exchange, Class::default());
             }
         }
         let mut by_name: Vec<_> = topology.each_queue().collect();
         by_name.sort_by_key(|(_, queue)| queue.waits());
         for (id, queue) in by_name {
-            let from_afar = || queue.is_named && topology.shovels.iter().any(|shovel| shovel.queue.is_none() && matches!(shovel.destination, Destination::Queue(to) if to == id));
-            if flow.stages_in(id).iter().all(|&stage| flow.class_at(stage).evidence == Evidence::Supposed) || from_afar() {
+            let from_afar = || {
+                queue.is_named
+                    && topology.shovels.iter().any(|shovel| {
+                        shovel.queue.is_none() && matches!(shovel.destination, Destination::Queue(to) if to == id)
+                    })
+            };
+            if flow.stages_in(id).iter().all(|&stage| flow.class_at(stage).evidence == Evidence::Supposed)
+                || from_afar()
+            {
                 flow.enter_by_name(id);
             }
         }
@@ -153,7 +168,8 @@ impl<'a> Flow<'a> {
     pub fn sees_all_in(&self, vhost: VhostId) -> bool {
         let topology = self.topology;
         let hides_keys = |exchange: &Exchange| {
-            let is_opaque = exchange.kind == ExchangeKind::Unknown || exchange.is_fed_from_outside && exchange.is_internal();
+            let is_opaque =
+                exchange.kind == ExchangeKind::Unknown || exchange.is_fed_from_outside && exchange.is_internal();
             exchange.alternate_is_unknown || is_opaque && !exchange.bindings.is_empty()
         };
         let is_unsure = topology.exchanges.iter().any(|exchange| exchange.vhost == vhost && hides_keys(exchange))
@@ -241,7 +257,9 @@ impl<'a> Flow<'a> {
         for &shovel in &queue.shovels {
             match self.router.handover(shovel, self.class_at(stage).came_through) {
                 Handover::Publish(exchange, key) => self.publish(stage, exchange, key, MoveKind::Shovel(shovel)),
-                Handover::Enqueue(to) => self.enqueue(stage, to, self.class_at(stage).clone(), MoveKind::Shovel(shovel)),
+                Handover::Enqueue(to) => {
+                    self.enqueue(stage, to, self.class_at(stage).clone(), MoveKind::Shovel(shovel))
+                }
                 _ => {}
             }
         }
@@ -272,11 +290,19 @@ impl<'a> Flow<'a> {
 
 fn entrances(topology: &Topology) -> impl Iterator<Item = ExchangeId> {
     let leads_on = |exchange: &Exchange| !exchange.bindings.is_empty() || exchange.alternate.is_some();
-    topology.each_exchange().filter(move |(_, exchange)| exchange.takes_publishes() && leads_on(exchange)).map(|(id, _)| id)
+    topology
+        .each_exchange()
+        .filter(move |(_, exchange)| exchange.takes_publishes() && leads_on(exchange))
+        .map(|(id, _)| id)
 }
 
 /// A replaced key is certain, however doubtful the one before it was.
 fn rekeyed(class: &Class, key: Option<&Name>) -> Class {
     let Some(key) = key else { return class.clone() };
-    Class { keys: Term::exact(key.clone()), evidence: Evidence::Shown, headers: class.headers.clone(), came_through: class.came_through }
+    Class {
+        keys: Term::exact(key.clone()),
+        evidence: Evidence::Shown,
+        headers: class.headers.clone(),
+        came_through: class.came_through,
+    }
 }

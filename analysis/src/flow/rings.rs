@@ -38,12 +38,15 @@ pub(crate) fn find(flow: &Flow<'_>) -> Rings {
     let topology = flow.topology;
     let goes_on = |&id: &MoveId| {
         let is_certain = flow.queue_after(id).is_none_or(|queue| topology[queue].behaviour.unknown.is_none());
-        is_certain && flow.stages[flow.moves[id].from].first_move.is_some() && !flow.stages[flow.moves[id].to].moves.is_empty()
+        is_certain
+            && flow.stages[flow.moves[id].from].first_move.is_some()
+            && !flow.stages[flow.moves[id].to].moves.is_empty()
     };
     let mut search = Search { flow, covered: Set::default(), rings: Vec::new(), steps_left: 0, truncated: false };
     let cyclic = search.by_queue((0..flow.moves.len()).filter(goes_on)).concat();
     search.steps_left = 1_000_000 + 32 * cyclic.len();
-    let (shown, supposed): (Vec<_>, Vec<_>) = cyclic.iter().partition(|&&id| flow.class_of(id).evidence != Evidence::Supposed);
+    let (shown, supposed): (Vec<_>, Vec<_>) =
+        cyclic.iter().partition(|&&id| flow.class_of(id).evidence != Evidence::Supposed);
     for (moves, is_shown) in [(shown, true), (if supposed.is_empty() { supposed } else { cyclic }, false)] {
         for fate in [Fate::Endless, Fate::Cut, Fate::HotRetry, Fate::Retry] {
             search.look_for(fate, &moves, is_shown);
@@ -66,7 +69,9 @@ impl Search<'_> {
         let (flow, topology) = (self.flow, self.flow.topology);
         let allowed = moves.iter().copied().filter(|&id| match (flow.moves[id].kind, fate) {
             (MoveKind::DeadLetter(queue), Fate::Endless) => topology[queue].kills_by_itself(),
-            (MoveKind::DeadLetter(queue), Fate::Cut) => topology[queue].kills_by_itself() || topology[queue].kills_when_full(),
+            (MoveKind::DeadLetter(queue), Fate::Cut) => {
+                topology[queue].kills_by_itself() || topology[queue].kills_when_full()
+            }
             (MoveKind::DeadLetter(queue), Fate::HotRetry) => !topology[queue].waits(),
             (MoveKind::Shovel(shovel), Fate::Cut) => topology.shovels[shovel].keeps_history(),
             _ => true,
@@ -90,7 +95,11 @@ impl Search<'_> {
                 if self.queue_before(start).is_some_and(|queue| self.covered.contains(&queue)) {
                     continue;
                 }
-                let Some(lap) = self.lap(start, &knot, fate).filter(|lap| self.is_cut(lap, fate) == (fate == Fate::Cut)) else { continue };
+                let Some(lap) =
+                    self.lap(start, &knot, fate).filter(|lap| self.is_cut(lap, fate) == (fate == Fate::Cut))
+                else {
+                    continue;
+                };
                 let mut members = lap.clone();
                 match (fate, &ring) {
                     (Fate::Cut, None) => members.extend(self.by_stage(knot.iter().copied()).concat()),
@@ -114,7 +123,9 @@ impl Search<'_> {
 
     /// Components in which all the stages of one queue count as one.
     fn by_queue(&self, moves: impl Iterator<Item = MoveId>) -> Vec<Vec<MoveId>> {
-        let merged = |stage: StageId| if let Node::Queue(queue) = self.flow.stages[stage].at { self.flow.stages_in(queue)[0] } else { stage };
+        let merged = |stage: StageId| {
+            if let Node::Queue(queue) = self.flow.stages[stage].at { self.flow.stages_in(queue)[0] } else { stage }
+        };
         components::cyclic(moves, |id| (merged(self.flow.moves[id].from), merged(self.flow.moves[id].to)))
     }
 
@@ -146,8 +157,12 @@ impl Search<'_> {
         let (mut died_in, mut is_dead_letter) = (Set::default(), false);
         lap.iter().cycle().take(lap.len() * if fate == Fate::Cut { 1 } else { 2 }).any(|&id| {
             match flow.moves[id].kind {
-                MoveKind::Route => return is_dead_letter && flow.queue_after(id).is_some_and(|queue| died_in.contains(&queue)),
-                MoveKind::DeadLetter(queue) if fate == Fate::Cut || topology[queue].kills_by_itself() => _ = died_in.insert(queue),
+                MoveKind::Route => {
+                    return is_dead_letter && flow.queue_after(id).is_some_and(|queue| died_in.contains(&queue));
+                }
+                MoveKind::DeadLetter(queue) if fate == Fate::Cut || topology[queue].kills_by_itself() => {
+                    _ = died_in.insert(queue)
+                }
                 MoveKind::Shovel(shovel) if topology.shovels[shovel].keeps_history() => {}
                 _ => died_in.clear(),
             }

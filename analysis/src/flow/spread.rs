@@ -48,8 +48,13 @@ pub(crate) struct Spread {
 impl Spread {
     /// The keys of `class` that reach no queue, unless a header is added. `None` if that cannot be decided.
     pub fn lost(&self, class: &Class) -> Option<Vec<Term>> {
-        let delivered = self.arrivals.iter().filter(|(_, arrived)| arrived.headers == class.headers).map(|(_, arrived)| &arrived.keys);
-        keys::remainder(&class.keys, &delivered.chain(&self.escaped).cloned().collect::<Vec<_>>(), MOST_STEPS).filter(|_| !self.truncated)
+        let delivered = self
+            .arrivals
+            .iter()
+            .filter(|(_, arrived)| arrived.headers == class.headers)
+            .map(|(_, arrived)| &arrived.keys);
+        keys::remainder(&class.keys, &delivered.chain(&self.escaped).cloned().collect::<Vec<_>>(), MOST_STEPS)
+            .filter(|_| !self.truncated)
     }
 
     /// A quick test that nothing is lost. It may say no when nothing is.
@@ -64,12 +69,15 @@ impl Spread {
 
 /// `by_client` is true for a fresh publish, where a binding is evidence of the keys and headers that clients use.
 pub(crate) fn spread(router: &Router<'_>, exchange: ExchangeId, class: &Class, by_client: bool) -> Spread {
-    let mut walk = Walk { router, topology: router.topology, by_client, spread: Spread::default(), pending: Vec::new() };
+    let mut walk =
+        Walk { router, topology: router.topology, by_client, spread: Spread::default(), pending: Vec::new() };
     let (mut seen, most) = (Map::<ExchangeId, Vec<Class>>::default(), MOST_STEPS + 4 * router.topology.bindings.len());
     walk.visit(exchange, class);
     while let Some((next, narrowed)) = walk.pending.pop() {
         let covers = |wider: &Class| {
-            wider.keys.plainly_covers(&narrowed.keys) && wider.headers == narrowed.headers && wider.evidence <= narrowed.evidence
+            wider.keys.plainly_covers(&narrowed.keys)
+                && wider.headers == narrowed.headers
+                && wider.evidence <= narrowed.evidence
         };
         let before = seen.entry(next).or_default();
         walk.spread.steps += before.len();
@@ -99,8 +107,13 @@ impl Walk<'_> {
         let (topology, exchange) = (self.topology, &self.topology[id]);
         self.spread.entered.push(id);
         self.spread.truncated |= class.keys.required().len() > MOST_PATTERNS;
-        let is_opaque = !exchange.presence.exists() || matches!(exchange.kind, ExchangeKind::Unknown | ExchangeKind::FederationLink);
-        if is_opaque || exchange.feeds_federation || exchange.alternate_is_unknown || topology.vhosts[exchange.vhost].partly_unseen {
+        let is_opaque = !exchange.presence.exists()
+            || matches!(exchange.kind, ExchangeKind::Unknown | ExchangeKind::FederationLink);
+        if is_opaque
+            || exchange.feeds_federation
+            || exchange.alternate_is_unknown
+            || topology.vhosts[exchange.vhost].partly_unseen
+        {
             self.spread.escaped.push(class.keys.clone());
         }
         if is_opaque || class.keys.required().len() > MOST_PATTERNS {
@@ -152,7 +165,9 @@ impl Walk<'_> {
                     then(self, Class { headers, evidence, ..class.clone() });
                 }
             }
-            ExchangeKind::ConsistentHash if exchange.bindings.len() > 1 => then(self, Class { evidence: self.narrowed(class), ..class.clone() }),
+            ExchangeKind::ConsistentHash if exchange.bindings.len() > 1 => {
+                then(self, Class { evidence: self.narrowed(class), ..class.clone() })
+            }
             _ => then(self, class.clone()),
         }
     }
@@ -171,7 +186,9 @@ impl Walk<'_> {
                 let evidence = if class.evidence == Evidence::Open { self.narrowed(class) } else { class.evidence };
                 return Some(Class { keys, evidence, ..class.clone() });
             }
-            ExchangeKind::Headers if !bindings.iter().any(|&id| self.router.header_test(id).passes(&class.headers)) => self.narrowed(class),
+            ExchangeKind::Headers if !bindings.iter().any(|&id| self.router.header_test(id).passes(&class.headers)) => {
+                self.narrowed(class)
+            }
             _ => return None,
         };
         Some(Class { evidence, ..class.clone() })

@@ -8,7 +8,8 @@ use crate::trace::Publish;
 impl Flow<'_> {
     /// The moves from a client's publish to a stage.
     pub fn way_to(&self, stage: StageId) -> Vec<MoveId> {
-        let back = std::iter::successors(self.stages[stage].first_move, |&id| self.stages[self.moves[id].from].first_move);
+        let back =
+            std::iter::successors(self.stages[stage].first_move, |&id| self.stages[self.moves[id].from].first_move);
         let mut way: Vec<_> = back.collect();
         way.reverse();
         way
@@ -19,7 +20,8 @@ impl Flow<'_> {
         let topology = self.topology;
         let leads_there = |exchange: &&Exchange| {
             let there = Node::Exchange(binding.source);
-            exchange.alternate == Some(binding.source) || exchange.bindings.iter().any(|&id| topology[id].destination == there)
+            exchange.alternate == Some(binding.source)
+                || exchange.bindings.iter().any(|&id| topology[id].destination == there)
         };
         if let Some(entrance) = topology.exchanges().filter(|exchange| exchange.takes_publishes()).find(leads_there) {
             let key = Pattern::topic(binding.key.clone()).filled("x", false);
@@ -48,11 +50,13 @@ impl Flow<'_> {
             _ => None,
         };
         let overflowing: Vec<_> = last_moves.iter().filter(|_| by_overflow).filter_map(killer).collect();
-        let mut vhosts: Vec<_> = way.iter().filter_map(|&id| self.queue_after(id)).map(|queue| topology[queue].vhost).collect();
+        let mut vhosts: Vec<_> =
+            way.iter().filter_map(|&id| self.queue_after(id)).map(|queue| topology[queue].vhost).collect();
         vhosts.dedup();
         let name = |queue: QueueId| {
             let queue = &topology[queue];
-            let has_namesake = vhosts.iter().any(|&vhost| vhost != queue.vhost && topology.queue_in(vhost, queue.name()).is_some());
+            let has_namesake =
+                vhosts.iter().any(|&vhost| vhost != queue.vhost && topology.queue_in(vhost, queue.name()).is_some());
             if has_namesake { format!("{}@{}", queue.name(), queue.vhost()) } else { queue.name().to_owned() }
         };
         witness.reject = way.iter().filter_map(killer).filter(|queue| !overflowing.contains(queue)).map(name).collect();

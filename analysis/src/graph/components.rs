@@ -6,7 +6,10 @@ use std::hash::Hash;
 use crate::text::{Map, grouped};
 
 /// For each component that has a cycle, its edges, in their given order.
-pub(crate) fn cyclic<E: Copy, N: Hash + Eq>(edges: impl IntoIterator<Item = E>, ends: impl Fn(E) -> (N, N)) -> Vec<Vec<E>> {
+pub(crate) fn cyclic<E: Copy, N: Hash + Eq>(
+    edges: impl IntoIterator<Item = E>,
+    ends: impl Fn(E) -> (N, N),
+) -> Vec<Vec<E>> {
     let (mut graph, mut numbers) = (DiGraph::<(), E>::new(), Map::<N, NodeIndex>::default());
     for edge in edges {
         let (from, to) = ends(edge);

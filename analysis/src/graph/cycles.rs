@@ -30,7 +30,9 @@ fn through(first: Link, links: &[Link], most: usize, cycles: &mut Vec<Vec<Link>>
     if first.to == first.from {
         return cycles.push(vec![first]);
     }
-    let leaving = |node: Node| &links[links.partition_point(|link| link.from < node)..links.partition_point(|link| link.from <= node)];
+    let leaving = |node: Node| {
+        &links[links.partition_point(|link| link.from < node)..links.partition_point(|link| link.from <= node)]
+    };
     let (mut blocked, mut waiting) = (Set::from_iter([first.to]), Map::<Node, Set<Node>>::default());
     // Each with the links left to try, and whether any led back.
     let mut path = vec![(first, leaving(first.to).iter(), false)];

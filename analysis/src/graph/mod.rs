@@ -80,7 +80,10 @@ impl Topology {
     pub fn components(&self) -> Vec<Vec<Subject>> {
         let cyclic = self.cyclic_nodes();
         let in_cycles: Set<_> = cyclic.iter().flatten().copied().collect();
-        let nodes = self.each_queue().map(|(id, _)| Node::Queue(id)).chain(self.each_exchange().map(|(id, _)| Node::Exchange(id)));
+        let nodes = self
+            .each_queue()
+            .map(|(id, _)| Node::Queue(id))
+            .chain(self.each_exchange().map(|(id, _)| Node::Exchange(id)));
         let alone = nodes.filter(|node| self.is_drawn(*node) && !in_cycles.contains(node)).map(|node| vec![node]);
         cyclic.iter().cloned().chain(alone).map(|nodes| self.subjects(nodes)).collect()
     }
@@ -102,7 +105,10 @@ impl Topology {
 
     fn cycles(&self, wanted: impl Fn(&Link) -> bool, most: usize) -> Cycles {
         let (cycles, truncated) = cycles::find(&self.links(), wanted, most);
-        Cycles { cycles: cycles.into_iter().map(|links| links.into_iter().map(|link| self.route(link)).collect()).collect(), truncated }
+        Cycles {
+            cycles: cycles.into_iter().map(|links| links.into_iter().map(|link| self.route(link)).collect()).collect(),
+            truncated,
+        }
     }
 
     fn cyclic_nodes(&self) -> Vec<Vec<Node>> {
@@ -121,7 +127,11 @@ impl Topology {
         let mut links = Vec::new();
         for (id, exchange) in self.each_exchange() {
             let from = Node::Exchange(id);
-            links.extend(exchange.bindings.iter().map(|&id| Link { from, to: self[id].destination, via: Via::Binding(id) }));
+            links.extend(exchange.bindings.iter().map(|&id| Link {
+                from,
+                to: self[id].destination,
+                via: Via::Binding(id),
+            }));
             links.extend(exchange.alternate.map(|to| Link { from, to: Node::Exchange(to), via: Via::Alternate }));
         }
         for (id, queue) in self.each_queue() {
@@ -137,7 +147,10 @@ impl Topology {
                 Destination::Original(vhost, key) => {
                     let sources = self[queue].inbound.iter().map(|&binding| self[self[binding].source].name());
                     let sources = sources.chain(self[queue].inbound.is_empty().then_some(""));
-                    sources.filter_map(|name| self.exchange_in(*vhost, name)).flat_map(|to| self.ends(queue, to, key.as_deref())).collect()
+                    sources
+                        .filter_map(|name| self.exchange_in(*vhost, name))
+                        .flat_map(|to| self.ends(queue, to, key.as_deref()))
+                        .collect()
                 }
                 _ => continue,
             };
@@ -155,9 +168,11 @@ impl Topology {
     fn ends(&self, from: QueueId, exchange: ExchangeId, key: Option<&str>) -> Vec<Node> {
         let (queue, mut named) = (&self[from], Vec::new());
         if self[exchange].kind == ExchangeKind::Default {
-            let by_key = queue.inbound.iter().map(|&id| &self[id]).filter(|binding| self[binding.source].kind.routes_by_key());
+            let by_key =
+                queue.inbound.iter().map(|&id| &self[id]).filter(|binding| self[binding.source].kind.routes_by_key());
             let own_name = (queue.inbound.is_empty() || queue.is_named).then(|| queue.name());
-            let keys: Vec<_> = key.map_or_else(|| by_key.map(|binding| &*binding.key).chain(own_name).collect(), |key| vec![key]);
+            let keys: Vec<_> =
+                key.map_or_else(|| by_key.map(|binding| &*binding.key).chain(own_name).collect(), |key| vec![key]);
             named.extend(keys.into_iter().filter_map(|key| self.queue_in(self[exchange].vhost, key)).map(Node::Queue));
         }
         named.sort();
@@ -169,7 +184,10 @@ impl Topology {
         let (mut arguments, mut shovel) = (Map::new(), None);
         let (kind, key) = match link.via {
             Via::Alternate => (RouteKind::Alternate, None),
-            Via::DeadLetter(queue) => (RouteKind::DeadLetter, self[queue].behaviour.dead_letter.as_ref().and_then(|route| route.key.as_deref())),
+            Via::DeadLetter(queue) => (
+                RouteKind::DeadLetter,
+                self[queue].behaviour.dead_letter.as_ref().and_then(|route| route.key.as_deref()),
+            ),
             Via::Binding(id) => {
                 arguments = self[id].arguments.to_map();
                 (RouteKind::Binding, Some(&*self[id].key))
@@ -179,7 +197,14 @@ impl Topology {
                 (RouteKind::Shovel, self.shovels[id].setting(Side::Destination, "exchange-key").as_str())
             }
         };
-        Route { kind, from: self.subject(link.from), to: self.subject(link.to), routing_key: key.map(Into::into), arguments, shovel }
+        Route {
+            kind,
+            from: self.subject(link.from),
+            to: self.subject(link.to),
+            routing_key: key.map(Into::into),
+            arguments,
+            shovel,
+        }
     }
 }
 

@@ -27,9 +27,13 @@ impl Example {
 }
 
 pub(super) fn example(all: &[Pattern], none: &[Pattern]) -> Example {
-    let fits = |key: &String| all.iter().all(|pattern| pattern.matches(key)) && !none.iter().any(|pattern| pattern.matches(key));
+    let fits = |key: &String| {
+        all.iter().all(|pattern| pattern.matches(key)) && !none.iter().any(|pattern| pattern.matches(key))
+    };
     let fresh = fresh_word(none);
-    let guesses = all.iter().flat_map(|pattern| [!pattern.names_a_word(), true].map(|fill_many| pattern.filled(&fresh, fill_many)));
+    let guesses = all
+        .iter()
+        .flat_map(|pattern| [!pattern.names_a_word(), true].map(|fill_many| pattern.filled(&fresh, fill_many)));
     match guesses.chain([fresh.clone()]).find(fits) {
         Some(key) => Example::Key(key),
         None => Product::new(all, none).search(&fresh),
@@ -38,7 +42,10 @@ pub(super) fn example(all: &[Pattern], none: &[Pattern]) -> Example {
 
 /// A word that no excluded pattern names. It does at least as well as any other word that is not required.
 fn fresh_word(none: &[Pattern]) -> String {
-    let words = none.iter().flat_map(Pattern::tokens).filter_map(|token| if let Token::Word(word) = token { Some(word) } else { None });
+    let words = none
+        .iter()
+        .flat_map(Pattern::tokens)
+        .filter_map(|token| if let Token::Word(word) = token { Some(word) } else { None });
     let taken: Set<_> = words.filter(|word| word.starts_with('x')).collect();
     let mut candidates = std::iter::once("x".to_owned()).chain((2usize..).map(|number| format!("x{number}")));
     candidates.find(|word| !taken.contains(&**word)).unwrap_or_default()
@@ -115,7 +122,8 @@ impl<'a> Product<'a> {
 
     /// Whether every required pattern is still alive, and no excluded one has reached a final `#`.
     fn is_hopeful(&self, state: &[usize]) -> bool {
-        let mut alive: Vec<_> = state.iter().map(|&at| self.positions[at].0).take_while(|pattern| *pattern < self.required).collect();
+        let mut alive: Vec<_> =
+            state.iter().map(|&at| self.positions[at].0).take_while(|pattern| *pattern < self.required).collect();
         alive.dedup();
         let swallows_the_rest = |&at: &usize| {
             let (pattern, token) = self.positions[at];

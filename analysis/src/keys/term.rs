@@ -50,7 +50,8 @@ impl Term {
             _ => {
                 let mut all = [&self.all[..], std::slice::from_ref(pattern)].concat();
                 all.sort();
-                Self { all, none: self.none.iter().filter(|other| other.may_overlap(pattern)).cloned().collect() }.unless_empty()
+                Self { all, none: self.none.iter().filter(|other| other.may_overlap(pattern)).cloned().collect() }
+                    .unless_empty()
             }
         }
     }
@@ -95,7 +96,10 @@ impl Term {
     pub fn plainly_covers(&self, other: &Self) -> bool {
         match other.as_exact() {
             Some(key) => self.contains(key),
-            None => self.all.iter().all(|own| other.all.contains(own)) && self.none.iter().all(|own| other.none.binary_search(own).is_ok()),
+            None => {
+                self.all.iter().all(|own| other.all.contains(own))
+                    && self.none.iter().all(|own| other.none.binary_search(own).is_ok())
+            }
         }
     }
 

@@ -33,7 +33,9 @@ pub(super) fn read(
         return Ok(Document::StoredTopology);
     }
     if let Some(items) = listed_objects(&document) {
-        declared.observations.extend(items.iter().filter_map(|item| observation(item, looks_like_exchange(item), names)));
+        declared
+            .observations
+            .extend(items.iter().filter_map(|item| observation(item, looks_like_exchange(item), names)));
         return Ok(Document::Listing);
     }
     let is_capture = document.has(Capture::FORMAT.marker);
@@ -64,16 +66,22 @@ fn why_not_definitions(document: &Json<'_>, entries: &Entries<'_>) -> Option<Str
     let is_empty = entries.seen.iter().all(|count| *count == 0);
     let keys = || document.fields().iter().map(|(key, _)| &**key);
     Some(match document {
-        _ if has_section && (entries.usable > 0 || version(document).is_some() || (only_sections && is_empty)) => return None,
-        _ if has_section && only_sections && entries.declared.remarks.iter().any(|remark| remark.subject.is_some()) => return None,
+        _ if has_section && (entries.usable > 0 || version(document).is_some() || (only_sections && is_empty)) => {
+            return None;
+        }
+        _ if has_section && only_sections && entries.declared.remarks.iter().any(|remark| remark.subject.is_some()) => {
+            return None;
+        }
         Json::Object(_) if document.has("error") && document.has("reason") => {
             "it is an error that the management API sent, so the export failed".into()
         }
         Json::Object(_) if has_section => "no entry in it is a RabbitMQ object".into(),
-        Json::Object(_) => match Section::ALL.iter().find_map(|(_, section)| Some((nearest(section, keys())?, section))) {
-            Some((key, section)) => format!("it has no known section; should `{key}` be `{section}`?"),
-            None => "it has no list of `queues`, `exchanges`, `bindings`, `policies`, `users` or the like".into(),
-        },
+        Json::Object(_) => {
+            match Section::ALL.iter().find_map(|(_, section)| Some((nearest(section, keys())?, section))) {
+                Some((key, section)) => format!("it has no known section; should `{key}` be `{section}`?"),
+                None => "it has no list of `queues`, `exchanges`, `bindings`, `policies`, `users` or the like".into(),
+            }
+        }
         _ => "definitions are an object with sections such as `queues`".into(),
     })
 }
@@ -84,9 +92,11 @@ fn version<'a>(document: &'a Json<'_>) -> Option<&'a str> {
 
 fn read_header(document: &Json<'_>, source: u32, own: &mut Declared) {
     // Development builds call themselves 0.0.0.
-    own.version = version(document).filter(|text| text.parse::<Version>().is_ok_and(|version| version.major > 0)).map(Into::into);
+    own.version =
+        version(document).filter(|text| text.parse::<Version>().is_ok_and(|version| version.major > 0)).map(Into::into);
     own.cluster_name = own.cluster_name.take().or(document.text("original_cluster_name").map(Into::into));
-    let is_export = document.has("rabbitmq_version") || document.has("rabbitmq_definition_format") || own.cluster_id.is_some();
+    let is_export =
+        document.has("rabbitmq_version") || document.has("rabbitmq_definition_format") || own.cluster_id.is_some();
     let over_http = document.has("product_name") || document.has("original_vhost_name");
     let queues_have_types = !own.queues.is_empty() && own.queues.iter().all(|queue| queue.type_field.is_some());
     let says_ctl = document.text("explanation").is_some_and(|text| text.contains("rabbitmqctl"));
@@ -102,11 +112,17 @@ fn read_header(document: &Json<'_>, source: u32, own: &mut Declared) {
     for (position, (key, value)) in document.fields().iter().enumerate() {
         let repeated = || document.fields()[..position].iter().any(|(earlier, _)| earlier == key);
         let (effect, message, help) = match (Section::named(key), value) {
-            (Some(_), Json::List(_)) if repeated() => {
-                (Effect::Ignored, format!("`{key}` appears twice, and the broker reads only one"), "Join the two lists.".into())
-            }
+            (Some(_), Json::List(_)) if repeated() => (
+                Effect::Ignored,
+                format!("`{key}` appears twice, and the broker reads only one"),
+                "Join the two lists.".into(),
+            ),
             (Some(_), Json::List(_) | Json::Null) => continue,
-            (Some(_), _) => (Effect::ImportFails, format!("`{key}` is not a list, so the import fails"), "Wrap it in `[` and `]`.".into()),
+            (Some(_), _) => (
+                Effect::ImportFails,
+                format!("`{key}` is not a list, so the import fails"),
+                "Wrap it in `[` and `]`.".into(),
+            ),
             (None, Json::List(items)) if !items.is_empty() => {
                 let help = match nearest(key, Section::ALL.map(|(_, name)| name)) {
                     Some(section) => format!("Rename it to `{section}`."),
@@ -138,12 +154,15 @@ fn read_capture(document: &Json<'_>, own: &mut Declared, names: &mut Interner) {
 
 /// The objects in the body of `/api/queues` or `/api/exchanges`, paged or not.
 fn listed_objects<'a, 'j>(document: &'a Json<'j>) -> Option<&'a [Json<'j>]> {
-    let Json::List(items) = (if document.has("page_count") { document.at("items") } else { document }) else { return None };
+    let Json::List(items) = (if document.has("page_count") { document.at("items") } else { document }) else {
+        return None;
+    };
     items.iter().all(|item| item.has("name") && item.has("vhost") && !item.has("pattern")).then_some(items)
 }
 
 fn looks_like_exchange(item: &Json<'_>) -> bool {
-    let has_exchange_type = |kind: &str| matches!(kind, "direct" | "fanout" | "topic" | "headers") || kind.starts_with("x-");
+    let has_exchange_type =
+        |kind: &str| matches!(kind, "direct" | "fanout" | "topic" | "headers") || kind.starts_with("x-");
     item.has("internal") || item.text("type").is_some_and(has_exchange_type)
 }
 
@@ -189,7 +208,10 @@ fn place_in_vhost(own: &mut Declared, vhost: VhostEntry, document: &Json<'_>) {
     } else if let Some(&place) = unplaced.first() {
         own.remarks.push(Remark {
             effect: Effect::ImportFails,
-            message: format!("this file declares vhosts, and {} of its entries name none, so the import fails", unplaced.len()),
+            message: format!(
+                "this file declares vhosts, and {} of its entries name none, so the import fails",
+                unplaced.len()
+            ),
             help: "Add `vhost` to each entry.".into(),
             subject: None,
             place,

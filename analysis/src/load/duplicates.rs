@@ -24,7 +24,9 @@ pub(super) fn remove(declared: &mut Declared) {
         policies,
         remarks,
         |policy| ([&policy.vhost, &policy.name, if policy.operator { "operator" } else { "" }], policy.place),
-        |a, b| (&a.pattern, &a.apply_to, a.priority, &a.definition) == (&b.pattern, &b.apply_to, b.priority, &b.definition),
+        |a, b| {
+            (&a.pattern, &a.apply_to, a.priority, &a.definition) == (&b.pattern, &b.apply_to, b.priority, &b.definition)
+        },
         |policy| policy.subject(),
     );
     keep_last(
@@ -34,7 +36,13 @@ pub(super) fn remove(declared: &mut Declared) {
         |a, b| a.value == b.value,
         |parameter| parameter.subject(),
     );
-    keep_last(users, remarks, |user| ([&user.name, "", ""], user.place), |a, b| a.tags == b.tags, |user| Subject::user(&user.name));
+    keep_last(
+        users,
+        remarks,
+        |user| ([&user.name, "", ""], user.place),
+        |a, b| a.tags == b.tags,
+        |user| Subject::user(&user.name),
+    );
 }
 
 /// Files of one directory may each declare what they share, so equal entries in different files are no fault.

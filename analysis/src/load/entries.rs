@@ -24,9 +24,11 @@ impl Entries<'_> {
         self.seen[section as usize] += 1;
         let (effect, field, message, help) = match self.add(section, entry, place) {
             Err(Fault(field, expected)) => {
-                let message = format!("an entry of `{}` has no usable `{field}`, so the import fails there", section.key());
+                let message =
+                    format!("an entry of `{}` has no usable `{field}`, so the import fails there", section.key());
                 let misspelt = nearest(field, entry.fields().iter().map(|(key, _)| &**key));
-                let help = misspelt.map_or(format!("Give it `{field}` as {expected}."), |key| format!("Rename `{key}` to `{field}`."));
+                let help = misspelt
+                    .map_or(format!("Give it `{field}` as {expected}."), |key| format!("Rename `{key}` to `{field}`."));
                 (Effect::ImportFails, misspelt.unwrap_or(field), message, help)
             }
             Ok(()) => {
@@ -50,13 +52,16 @@ impl Entries<'_> {
             Section::Users => {
                 let name = self.text(entry, "name")?;
                 let tags = entry.at("tags").items().iter().filter_map(Json::as_text);
-                let tags = tags.chain(entry.text("tags").unwrap_or_default().split(',')).map(|tag| tag.trim().to_owned());
+                let tags =
+                    tags.chain(entry.text("tags").unwrap_or_default().split(',')).map(|tag| tag.trim().to_owned());
                 let tags = tags.filter(|tag| !tag.is_empty()).collect();
                 self.declared.users.push(UserEntry { name, tags, password: secrets::password(entry), place });
             }
             Section::Permissions => {
-                let [user, configure, write, read] = ["user", "configure", "write", "read"].map(|key| self.text(entry, key));
-                let entry = PermissionEntry { vhost, user: user?, configure: configure?, write: write?, read: read?, place };
+                let [user, configure, write, read] =
+                    ["user", "configure", "write", "read"].map(|key| self.text(entry, key));
+                let entry =
+                    PermissionEntry { vhost, user: user?, configure: configure?, write: write?, read: read?, place };
                 self.declared.permissions.push(entry);
             }
             Section::TopicPermissions => drop(self.text(entry, "user")?),
@@ -114,7 +119,8 @@ impl Entries<'_> {
             }
             Section::Policies => self.add_policy(vhost, entry, entry, place)?,
             Section::Parameters => {
-                let (component, value) = (self.text(entry, "component")?, entry.get("value").ok_or(Fault("value", "an object"))?);
+                let (component, value) =
+                    (self.text(entry, "component")?, entry.get("value").ok_or(Fault("value", "an object"))?);
                 if &*component == "operator_policy" {
                     return self.add_policy(vhost, entry, value, place);
                 }
@@ -126,7 +132,13 @@ impl Entries<'_> {
         Ok(())
     }
 
-    fn add_policy(&mut self, vhost: Name, entry: &Json<'_>, body: &Json<'_>, place: Option<Place>) -> Result<(), Fault> {
+    fn add_policy(
+        &mut self,
+        vhost: Name,
+        entry: &Json<'_>,
+        body: &Json<'_>,
+        place: Option<Place>,
+    ) -> Result<(), Fault> {
         let policy = PolicyEntry {
             vhost,
             name: self.text(entry, "name")?,
@@ -203,8 +215,10 @@ fn stray_key<'a>(section: Section, entry: &'a Json<'_>) -> Option<(&'a str, Stri
     entry.fields().iter().map(|(key, _)| &**key).filter(|key| !known.contains(key)).find_map(|key| {
         let absent = known.iter().copied().filter(|known| !entry.has(known));
         let meant = if key == "args" { Some("arguments") } else { nearest(key, absent) };
-        let is_argument = known.contains(&"arguments") && (crate::settings::Key::of_argument(key).is_some() || key == "alternate-exchange");
-        let advice = if is_argument { "Move it into `arguments`.".into() } else { format!("Rename it to `{}`.", meant?) };
+        let is_argument = known.contains(&"arguments")
+            && (crate::settings::Key::of_argument(key).is_some() || key == "alternate-exchange");
+        let advice =
+            if is_argument { "Move it into `arguments`.".into() } else { format!("Rename it to `{}`.", meant?) };
         Some((key, advice))
     })
 }

@@ -130,7 +130,9 @@ impl<'de> Visitor<'de> for Reader<'_> {
             let key = if let Json::Text(key) = key { key } else { key.to_value().to_string().into() };
             let reader = match &mut self {
                 Self::Document(sink) if key == "definitions" => Reader::Document(*sink),
-                Self::Document(sink) => Section::named(&key).map_or(Reader::Whole, |section| Reader::Section(section, *sink)),
+                Self::Document(sink) => {
+                    Section::named(&key).map_or(Reader::Whole, |section| Reader::Section(section, *sink))
+                }
                 _ => Reader::Whole,
             };
             fields.push((key, object.next_value_seed(reader)?));

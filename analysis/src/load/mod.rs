@@ -84,16 +84,21 @@ impl Loader {
         let sources: Vec<_> = sources.into_iter().collect();
         let (mut declared, mut names, mut defined) = (Declared::default(), Interner::default(), false);
         for (number, source) in (0..).zip(&sources) {
-            let document = document::read(source, number, self.vhost.as_deref().unwrap_or("/"), &mut declared, &mut names)?;
+            let document =
+                document::read(source, number, self.vhost.as_deref().unwrap_or("/"), &mut declared, &mut names)?;
             if document == Document::StoredTopology && sources.len() > 1 {
-                return Err(source.error(TopologyErrorKind::Validation, "a stored topology cannot be combined with other files"));
+                return Err(source
+                    .error(TopologyErrorKind::Validation, "a stored topology cannot be combined with other files"));
             }
             defined |= document != Document::Listing;
         }
         if !defined {
-            let message = "this is not RabbitMQ definitions: a list has no bindings or policies, and only adds to an export";
+            let message =
+                "this is not RabbitMQ definitions: a list has no bindings or policies, and only adds to an export";
             let nothing = TopologyError::new(TopologyErrorKind::Load, "there is nothing to load");
-            return Err(sources.first().map_or(nothing, |source| source.error(TopologyErrorKind::Definitions, message)));
+            return Err(sources
+                .first()
+                .map_or(nothing, |source| source.error(TopologyErrorKind::Definitions, message)));
         }
         duplicates::remove(&mut declared);
         declared.label = self.label.or(declared.label);

@@ -9,8 +9,11 @@ use crate::declared::Password;
 use crate::text::is_placeholder;
 
 const SALT_BYTES: usize = 4;
-const DIGEST_BYTES: [(&str, usize); 3] =
-    [("rabbit_password_hashing_sha256", 32), ("rabbit_password_hashing_sha512", 64), ("rabbit_password_hashing_md5", 16)];
+const DIGEST_BYTES: [(&str, usize); 3] = [
+    ("rabbit_password_hashing_sha256", 32),
+    ("rabbit_password_hashing_sha512", 64),
+    ("rabbit_password_hashing_md5", 16),
+];
 
 pub(super) fn password(user: &Json<'_>) -> Password {
     let is_real = |text: &&str| !text.is_empty() && !is_placeholder(text);
@@ -24,7 +27,8 @@ pub(super) fn password(user: &Json<'_>) -> Password {
     let Ok(bytes) = BASE64_STANDARD.decode(hash.trim()) else { return Password::HashNotBase64 };
     // With no algorithm named, the broker's own setting applies, and that may be any of them.
     let algorithm = user.text("hashing_algorithm").filter(is_real);
-    let mut candidates = DIGEST_BYTES.iter().filter(|(name, _)| algorithm.is_none_or(|named| named == *name)).peekable();
+    let mut candidates =
+        DIGEST_BYTES.iter().filter(|(name, _)| algorithm.is_none_or(|named| named == *name)).peekable();
     match algorithm {
         Some(plugin) if candidates.peek().is_none() && plugin.starts_with("rabbit_") => Password::Fine,
         _ if candidates.peek().is_none() => Password::UnknownAlgorithm,
@@ -35,7 +39,8 @@ pub(super) fn password(user: &Json<'_>) -> Password {
 
 /// The first key of a parameter's value whose URI holds a password.
 pub(super) fn key_with_password(value: &Json<'_>) -> Option<String> {
-    let has_password = |uri: &Json<'_>| uri.as_text().and_then(redact::uri_password).is_some_and(|password| !is_placeholder(password));
+    let has_password =
+        |uri: &Json<'_>| uri.as_text().and_then(redact::uri_password).is_some_and(|password| !is_placeholder(password));
     let found = value.fields().iter().find(|(_, uris)| has_password(uris) || uris.items().iter().any(has_password));
     found.map(|(key, _)| key.to_string())
 }
@@ -48,7 +53,9 @@ pub(super) fn clean_parameter(value: &Json<'_>) -> Value {
     for (_, uris) in uris {
         let uris = if let Value::Array(list) = uris { &mut list[..] } else { std::slice::from_mut(uris) };
         // Without a scheme there is no telling which part is the password.
-        for uri in uris.iter_mut().filter(|uri| uri.as_str().is_some_and(|text| text.contains('@') && !text.contains("://"))) {
+        for uri in
+            uris.iter_mut().filter(|uri| uri.as_str().is_some_and(|text| text.contains('@') && !text.contains("://")))
+        {
             *uri = redact::REDACTED.into();
         }
     }

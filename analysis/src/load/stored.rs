@@ -4,10 +4,10 @@ use lagomorph_core::error::{TopologyError, TopologyErrorKind};
 use lagomorph_core::stored::Format;
 use serde::{Deserialize, Serialize};
 
-use crate::declared::Declared;
 use super::duplicates;
-use crate::topology::Topology;
+use crate::declared::Declared;
 use crate::source::Source;
+use crate::topology::Topology;
 
 pub(super) const FORMAT: Format = Format { marker: "lagomorph_topology", version: 1 };
 
@@ -24,11 +24,14 @@ impl Topology {
 }
 
 pub(super) fn read(source: &Source) -> Result<Declared, TopologyError> {
-    let Stored::<Declared> { mut topology } = FORMAT.read(&source.text).map_err(|error| error.in_input(&source.name))?;
+    let Stored::<Declared> { mut topology } =
+        FORMAT.read(&source.text).map_err(|error| error.in_input(&source.name))?;
     let remarks = topology.remarks.len();
     duplicates::remove(&mut topology);
     match topology.remarks.get(remarks).and_then(|remark| remark.subject.as_ref()) {
-        Some(subject) => Err(source.error(TopologyErrorKind::Validation, format!("this topology file holds {subject} twice"))),
+        Some(subject) => {
+            Err(source.error(TopologyErrorKind::Validation, format!("this topology file holds {subject} twice")))
+        }
         None => Ok(topology),
     }
 }

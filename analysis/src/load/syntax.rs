@@ -17,11 +17,16 @@ pub(super) fn parse<'a>(source: &'a Source, reader: Reader<'_>) -> Result<Json<'
         return refuse("the input has NUL bytes, as UTF-16 without a byte-order mark does; save it as UTF-8");
     }
     if source.is_yaml() {
-        return serde_saphyr::with_deserializer_from_str_with_options(&source.text, yaml_options(source), |yaml| reader.deserialize(yaml))
-            .map_err(|error| yaml_error(source, &error));
+        return serde_saphyr::with_deserializer_from_str_with_options(&source.text, yaml_options(source), |yaml| {
+            reader.deserialize(yaml)
+        })
+        .map_err(|error| yaml_error(source, &error));
     }
     let mut json = serde_json::Deserializer::from_str(&source.text);
-    reader.deserialize(&mut json).and_then(|document| json.end().map(|()| document)).map_err(|error| json_error(source, &error))
+    reader
+        .deserialize(&mut json)
+        .and_then(|document| json.end().map(|()| document))
+        .map_err(|error| json_error(source, &error))
 }
 
 /// Aliases may multiply a file's nodes, but only in proportion to its size.
@@ -59,11 +64,15 @@ fn json_error(source: &Source, error: &serde_json::Error) -> TopologyError {
     let text = error.to_string();
     let cause = match source.text[offset..].chars().next() {
         _ if text.starts_with("recursion limit") => format!("values are nested deeper than the limit of {DEEPEST}"),
-        _ if error.is_eof() => "the text ends too early: a bracket or quote is not closed, or the file is cut short".into(),
+        _ if error.is_eof() => {
+            "the text ends too early: a bracket or quote is not closed, or the file is cut short".into()
+        }
         Some('/' | '#') => "JSON has no comments".into(),
         Some('\'' | '‘' | '’' | '“' | '”') => "JSON strings need straight double quotes".into(),
         Some('<') if offset == 0 => "this is HTML or XML".into(),
-        Some(c @ ('\u{a0}' | '\u{200b}' | '\u{feff}' | '\0' | '\u{1a}')) => format!("an invisible character, U+{:04X}", c as u32),
+        Some(c @ ('\u{a0}' | '\u{200b}' | '\u{feff}' | '\0' | '\u{1a}')) => {
+            format!("an invisible character, U+{:04X}", c as u32)
+        }
         _ => text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause).into(),
     };
     source.error(TopologyErrorKind::Parse, format!("invalid JSON: {cause}")).at(position(&source.text, offset))

@@ -17,7 +17,11 @@ impl<'a> HeaderTest<'a> {
     pub fn new(arguments: &'a Table, from_export: bool) -> Self {
         let mode = arguments.text("x-match").unwrap_or("all");
         let is_compared = |name: &str| name != "x-match" && (mode.ends_with("-with-x") || !name.starts_with("x-"));
-        Self { needs_all: !mode.starts_with("any"), pairs: arguments.iter().filter(|(name, _)| is_compared(name)).collect(), from_export }
+        Self {
+            needs_all: !mode.starts_with("any"),
+            pairs: arguments.iter().filter(|(name, _)| is_compared(name)).collect(),
+            from_export,
+        }
     }
 
     pub fn holds(&self, (name, wanted): (&str, &Value), headers: &Table) -> bool {
@@ -37,7 +41,9 @@ impl<'a> HeaderTest<'a> {
     /// The smallest additions to `headers` that make it pass, taking headers about deaths to fit.
     pub fn completions(&self, headers: &Table) -> Vec<Table> {
         let groups = self.pairs.chunks(if self.needs_all { self.pairs.len().max(1) } else { 1 });
-        let fits = |group: &&[(&str, &Value)]| group.iter().all(|pair| headers.get(pair.0).is_none() || self.holds(*pair, headers));
+        let fits = |group: &&[(&str, &Value)]| {
+            group.iter().all(|pair| headers.get(pair.0).is_none() || self.holds(*pair, headers))
+        };
         let complete = |group: &[(&str, &Value)]| {
             let added = group.iter().copied().filter(|(name, _)| !is_death_header(name));
             added.chain(headers.iter()).map(|(name, value)| (name.into(), value.clone())).collect()

@@ -43,7 +43,11 @@ impl<'a> Router<'a> {
     /// The keys that a binding of a direct or topic exchange accepts.
     pub fn pattern(&self, id: BindingId) -> Pattern {
         let Binding { source, key, .. } = &self.topology[id];
-        if self.topology[*source].kind == ExchangeKind::Topic { Pattern::topic(key.clone()) } else { Pattern::exact(key.clone()) }
+        if self.topology[*source].kind == ExchangeKind::Topic {
+            Pattern::topic(key.clone())
+        } else {
+            Pattern::exact(key.clone())
+        }
     }
 
     pub fn header_test(&self, id: BindingId) -> HeaderTest<'a> {
@@ -53,7 +57,9 @@ impl<'a> Router<'a> {
     /// The bindings that may share a key with the pattern.
     pub fn candidates(&self, exchange: ExchangeId, pattern: Option<&Pattern>) -> Cow<'a, [BindingId]> {
         let Exchange { bindings, kind, .. } = &self.topology[exchange];
-        let Some(pattern) = pattern.filter(|_| kind.routes_by_key() && bindings.len() > FEW_BINDINGS) else { return bindings.into() };
+        let Some(pattern) = pattern.filter(|_| kind.routes_by_key() && bindings.len() > FEW_BINDINGS) else {
+            return bindings.into();
+        };
         let build = || Box::new(Index::new(bindings.iter().map(|&id| (id, self.pattern(id)))));
         self.indexes[exchange.0 as usize].get_or_init(build).candidates(pattern).into()
     }
@@ -62,7 +68,11 @@ impl<'a> Router<'a> {
     pub fn matching(&self, exchange: ExchangeId, keys: &[Name], headers: &Table) -> Vec<BindingId> {
         let Exchange { bindings, kind, .. } = &self.topology[exchange];
         if !kind.routes_by_key() {
-            return bindings.iter().copied().filter(|&id| *kind != ExchangeKind::Headers || self.header_test(id).passes(headers)).collect();
+            return bindings
+                .iter()
+                .copied()
+                .filter(|&id| *kind != ExchangeKind::Headers || self.header_test(id).passes(headers))
+                .collect();
         }
         let mut found = Vec::new();
         for key in keys {
@@ -116,8 +126,15 @@ impl<'a> Router<'a> {
                 let name = came_through.map_or("", |id| topology[id].name());
                 match topology.exchange_in(*vhost, name) {
                     Some(exchange) => (Node::Exchange(exchange), key.as_ref()),
-                    None if topology.vhosts[*vhost].partly_unseen => return Handover::Unknown(unseen(&format!("exchange `{name}`"))),
-                    None => return Handover::Stalls(format!("vhost `{}` has no exchange `{name}`", topology.vhosts[*vhost].name)),
+                    None if topology.vhosts[*vhost].partly_unseen => {
+                        return Handover::Unknown(unseen(&format!("exchange `{name}`")));
+                    }
+                    None => {
+                        return Handover::Stalls(format!(
+                            "vhost `{}` has no exchange `{name}`",
+                            topology.vhosts[*vhost].name
+                        ));
+                    }
                 }
             }
         };
@@ -125,9 +142,10 @@ impl<'a> Router<'a> {
             (_, Presence::Missing, _) => Handover::Stalls(format!("{} does not exist", topology.subject(node))),
             (_, Presence::Unseen, _) => Handover::Unknown(unseen(&topology.subject(node))),
             (Node::Queue(queue), _, true) => Handover::Enqueue(queue),
-            (Node::Queue(queue), _, false) => {
-                Handover::Publish(topology.vhosts[topology[queue].vhost].default_exchange, Some(&topology[queue].entry.name))
-            }
+            (Node::Queue(queue), _, false) => Handover::Publish(
+                topology.vhosts[topology[queue].vhost].default_exchange,
+                Some(&topology[queue].entry.name),
+            ),
             (Node::Exchange(exchange), _, false) if topology[exchange].is_internal() => {
                 Handover::Stalls(format!("{} is internal, and refuses the shovel's publishes", topology.subject(node)))
             }

@@ -70,7 +70,8 @@ impl<'a> Chooser<'a> {
 
     pub fn choose(&mut self, name: &str, kind: Option<QueueKind>, reported: &Reported) -> Arc<Choice> {
         let is_default_exchange = kind.is_none() && name.is_empty();
-        let matching = if self.own.is_empty() || is_default_exchange { Vec::new() } else { self.patterns.matching(name) };
+        let matching =
+            if self.own.is_empty() || is_default_exchange { Vec::new() } else { self.patterns.matching(name) };
         let situation = (kind, matching, reported.clone());
         if let Some(choice) = self.made.get(&situation) {
             return choice.clone();
@@ -86,7 +87,8 @@ impl<'a> Chooser<'a> {
             let skipped_for = kind.and_then(|kind| unsupported_key(entry, kind));
             applies_to(&entry.apply_to, *kind).then_some(Match { policy, priority: entry.priority, sure, skipped_for })
         });
-        let mut choice = Choice { matches: matches.collect(), reported: *reported != Reported::Unsaid, candidates: Vec::new() };
+        let mut choice =
+            Choice { matches: matches.collect(), reported: *reported != Reported::Unsaid, candidates: Vec::new() };
         let named = |name: &Name| self.own.iter().copied().find(|&id| self.all[id].name == *name);
         choice.candidates = match reported {
             Reported::NoPolicy => vec![None],
@@ -94,7 +96,8 @@ impl<'a> Chooser<'a> {
             Reported::Unsaid if self.unseen => Vec::new(),
             Reported::Unsaid => {
                 let floor = choice.best().next().map(|best| best.priority);
-                let contenders = choice.matches.iter().filter(|found| found.skipped_for.is_none() && Some(found.priority) >= floor);
+                let contenders =
+                    choice.matches.iter().filter(|found| found.skipped_for.is_none() && Some(found.priority) >= floor);
                 contenders.map(|found| Some(found.policy)).chain(floor.is_none().then_some(None)).collect()
             }
         };

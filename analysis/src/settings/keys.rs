@@ -58,12 +58,23 @@ pub(crate) const MAX_LENGTH_BYTES: &Key = &limit("x-max-length-bytes", COUNT, AL
 pub(crate) const DELIVERY_LIMIT: &Key = &limit("x-delivery-limit", Values::Between(i64::MIN, i64::MAX), &[Quorum]);
 pub(crate) const OVERFLOW: &Key = &Key {
     for_operators: true,
-    ..setting("x-overflow", Values::OneOf(&["drop-head", "reject-publish", "reject-publish-dlx"]), QUEUES, Conflict::Argument)
+    ..setting(
+        "x-overflow",
+        Values::OneOf(&["drop-head", "reject-publish", "reject-publish-dlx"]),
+        QUEUES,
+        Conflict::Argument,
+    )
 };
-pub(crate) const DEAD_LETTER_EXCHANGE: &Key = &setting("x-dead-letter-exchange", Values::Text, QUEUES, Conflict::Argument);
-pub(crate) const DEAD_LETTER_KEY: &Key = &setting("x-dead-letter-routing-key", Values::Text, QUEUES, Conflict::Argument);
-pub(crate) const DEAD_LETTER_STRATEGY: &Key =
-    &setting("x-dead-letter-strategy", Values::OneOf(&["at-most-once", "at-least-once"]), &[Quorum], Conflict::Argument);
+pub(crate) const DEAD_LETTER_EXCHANGE: &Key =
+    &setting("x-dead-letter-exchange", Values::Text, QUEUES, Conflict::Argument);
+pub(crate) const DEAD_LETTER_KEY: &Key =
+    &setting("x-dead-letter-routing-key", Values::Text, QUEUES, Conflict::Argument);
+pub(crate) const DEAD_LETTER_STRATEGY: &Key = &setting(
+    "x-dead-letter-strategy",
+    Values::OneOf(&["at-most-once", "at-least-once"]),
+    &[Quorum],
+    Conflict::Argument,
+);
 
 /// An exchange's only setting. Its argument has no `x-`.
 pub(crate) const ALTERNATE_EXCHANGE: &Key =
@@ -85,11 +96,20 @@ pub(crate) const QUEUE_KEYS: &[&Key] = &[
     &setting("x-stream-max-segment-size-bytes", COUNT, &[Stream], Conflict::Policy),
     &setting("x-initial-cluster-size", POSITIVE, &[Stream], Conflict::Argument),
     &setting("x-queue-mode", Values::OneOf(&["default", "lazy"]), &[Classic], Conflict::Argument),
-    &setting("x-queue-leader-locator", Values::OneOf(&["client-local", "balanced", "random", "least-leaders"]), ALL, Conflict::Argument),
+    &setting(
+        "x-queue-leader-locator",
+        Values::OneOf(&["client-local", "balanced", "random", "least-leaders"]),
+        ALL,
+        Conflict::Argument,
+    ),
     &setting("x-consumer-timeout", COUNT, ALL, Conflict::Argument),
     &setting("x-stream-filter-size-bytes", COUNT, ALL, Conflict::Argument),
     &Key { as_argument: ALL, ..setting("x-queue-master-locator", Values::Text, &[Classic], Conflict::Argument) },
-    &Key { in_policy: ALL, for_operators: true, ..setting("x-queue-version", Values::Between(1, 2), &[Classic], Conflict::Argument) },
+    &Key {
+        in_policy: ALL,
+        for_operators: true,
+        ..setting("x-queue-version", Values::Between(1, 2), &[Classic], Conflict::Argument)
+    },
     &Key { as_argument: ALL, ..limit("x-target-group-size", POSITIVE, &[Quorum]) },
     &argument_only("x-queue-type", Values::Text, ALL),
     &argument_only("x-max-priority", Values::Between(0, 255), &[Classic]),

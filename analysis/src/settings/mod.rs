@@ -99,13 +99,20 @@ pub(crate) struct Settings<'a> {
 impl<'a> Settings<'a> {
     pub fn argument(&self, key: &Key) -> Option<Offer<'a>> {
         let supported = self.kind.is_none_or(|kind| key.as_argument.contains(&kind));
-        self.arguments.get(key.argument).filter(|value| supported && key.values.allow(value)).map(|value| Offer { value, by: None })
+        self.arguments
+            .get(key.argument)
+            .filter(|value| supported && key.values.allow(value))
+            .map(|value| Offer { value, by: None })
     }
 
     pub fn offer(&self, policy: Option<PolicyId>, key: &Key) -> Option<Offer<'a>> {
         let entry = &self.policies[policy?];
         let supported = !key.in_policy.is_empty() && (key.for_operators || !entry.operator);
-        entry.definition.get(key.name()).filter(|value| supported && key.values.allow(value)).map(|value| Offer { value, by: policy })
+        entry
+            .definition
+            .get(key.name())
+            .filter(|value| supported && key.values.allow(value))
+            .map(|value| Offer { value, by: policy })
     }
 
     pub fn conflict(&self, key: &Key) -> Conflict {
@@ -118,8 +125,10 @@ impl<'a> Settings<'a> {
         if let Some(offer) = argument.filter(|_| self.conflict(key) == Conflict::Argument) {
             return Resolved::Set(offer);
         }
-        let operators = self.operator_policy.filter(|_| key.for_operators).map_or(&[None][..], |choice| &choice.candidates);
-        let pairs = self.policy.candidates.iter().flat_map(|policy| operators.iter().map(move |operator| (*policy, *operator)));
+        let operators =
+            self.operator_policy.filter(|_| key.for_operators).map_or(&[None][..], |choice| &choice.candidates);
+        let pairs =
+            self.policy.candidates.iter().flat_map(|policy| operators.iter().map(move |operator| (*policy, *operator)));
         let mut outcomes = pairs.map(|(policy, operator)| {
             let between_policies = if key.conflict == Conflict::Smaller { Conflict::Smaller } else { Conflict::Policy };
             let merged = winner(self.offer(policy, key), self.offer(operator, key), between_policies);
@@ -127,7 +136,9 @@ impl<'a> Settings<'a> {
         });
         let value = |outcome: Option<Offer<'a>>| outcome.map(|offer| offer.value);
         match outcomes.next() {
-            Some(first) if outcomes.all(|other| value(other) == value(first)) => first.map_or(Resolved::Unset, Resolved::Set),
+            Some(first) if outcomes.all(|other| value(other) == value(first)) => {
+                first.map_or(Resolved::Unset, Resolved::Set)
+            }
             _ if key.in_policy.is_empty() => Resolved::Unset,
             _ => Resolved::Unknown,
         }
@@ -140,7 +151,8 @@ impl<'a> Settings<'a> {
 
     /// Who sets a key, in words that start with "by".
     pub fn origin(&self, key: &Key) -> String {
-        self.setter(key).map_or_else(|| format!("by its argument `{}`", key.argument), |policy| format!("by {}", policy.subject()))
+        self.setter(key)
+            .map_or_else(|| format!("by its argument `{}`", key.argument), |policy| format!("by {}", policy.subject()))
     }
 
     /// Whether a policy's key means anything to this kind of object.

@@ -23,14 +23,20 @@ struct Backtracking {
 
 impl Patterns {
     pub fn new(patterns: &[&str]) -> Self {
-        let compile = |positions: &[usize]| RegexSetBuilder::new(positions.iter().map(|&at| patterns[at])).unicode(false).build();
+        let compile =
+            |positions: &[usize]| RegexSetBuilder::new(positions.iter().map(|&at| patterns[at])).unicode(false).build();
         let is_plain = |&at: &usize| patterns[at].is_ascii() && compile(&[at]).is_ok();
-        let (mut positions_of_plain, mut positions_of_others): (Vec<_>, Vec<_>) = (0..patterns.len()).partition(is_plain);
+        let (mut positions_of_plain, mut positions_of_others): (Vec<_>, Vec<_>) =
+            (0..patterns.len()).partition(is_plain);
         let plain = compile(&positions_of_plain).unwrap_or_else(|_| {
             positions_of_others.append(&mut positions_of_plain);
             RegexSet::empty()
         });
-        let backtracking = |pattern: &&str| Backtracking { pattern: latin1(pattern), compiled: OnceCell::new(), hopeless: false.into() };
+        let backtracking = |pattern: &&str| Backtracking {
+            pattern: latin1(pattern),
+            compiled: OnceCell::new(),
+            hopeless: false.into(),
+        };
         Self { plain, positions_of_plain, positions_of_others, all: patterns.iter().map(backtracking).collect() }
     }
 
@@ -54,7 +60,9 @@ impl Patterns {
 
 impl Backtracking {
     fn matches(&self, name: &str) -> Option<bool> {
-        let regex = self.compiled.get_or_init(|| RegexBuilder::new(&self.pattern).backtrack_limit(MOST_BACKTRACKS).build().ok());
+        let regex = self
+            .compiled
+            .get_or_init(|| RegexBuilder::new(&self.pattern).backtrack_limit(MOST_BACKTRACKS).build().ok());
         let verdict = regex.as_ref().filter(|_| !self.hopeless.get())?.is_match(&*latin1(name)).ok();
         self.hopeless.set(verdict.is_none());
         verdict

@@ -16,12 +16,15 @@ impl Builder {
         let chooser = |vhost: &Vhost, operator| {
             let first = policies.partition_point(|policy| policy.vhost < vhost.name);
             let own = (first..policies.len()).take_while(|&id| policies[id].vhost == vhost.name);
-            let unseen = topology.gap(if operator { "operator_policies" } else { "policies" }, Some(&vhost.name)).is_some();
+            let unseen =
+                topology.gap(if operator { "operator_policies" } else { "policies" }, Some(&vhost.name)).is_some();
             Chooser::new(policies, own.filter(|&id| policies[id].operator == operator).collect(), unseen)
         };
-        let mut choosers: Vec<_> = topology.vhosts.iter().map(|vhost| (chooser(vhost, false), chooser(vhost, true))).collect();
+        let mut choosers: Vec<_> =
+            topology.vhosts.iter().map(|vhost| (chooser(vhost, false), chooser(vhost, true))).collect();
         let observations = topology.declared.observations.iter();
-        let observed: Map<_, _> = observations.map(|seen| ((&*seen.vhost, &*seen.name, seen.is_exchange), seen)).collect();
+        let observed: Map<_, _> =
+            observations.map(|seen| ((&*seen.vhost, &*seen.name, seen.is_exchange), seen)).collect();
         let unsaid = &Reported::Unsaid;
 
         let for_exchange = |exchange: &Exchange| {
@@ -36,7 +39,11 @@ impl Builder {
             let (policies, operator_policies) = &mut choosers[queue.vhost];
             matches!(queue.presence, Presence::Declared | Presence::MadeByShovel(_)).then(|| {
                 let policy = policies.choose(queue.name(), Some(kind), seen.map_or(unsaid, |seen| &seen.policy));
-                let operator = operator_policies.choose(queue.name(), Some(kind), seen.map_or(unsaid, |seen| &seen.operator_policy));
+                let operator = operator_policies.choose(
+                    queue.name(),
+                    Some(kind),
+                    seen.map_or(unsaid, |seen| &seen.operator_policy),
+                );
                 (kind, replicas, policy, operator)
             })
         };
@@ -58,7 +65,8 @@ impl Builder {
             let resolved = self.topology.exchange_settings(exchange).resolve(keys::ALTERNATE_EXCHANGE);
             // An empty name does not stand for the default exchange here: it routes nothing.
             let name = resolved.value().and_then(Value::as_str).filter(|name| !name.is_empty()).map(Name::from);
-            let (vhost, is_unknown) = (exchange.vhost, resolved == Resolved::Unknown && exchange.kind != ExchangeKind::Default);
+            let (vhost, is_unknown) =
+                (exchange.vhost, resolved == Resolved::Unknown && exchange.kind != ExchangeKind::Default);
             self.topology[id].alternate_is_unknown = is_unknown;
             if let Some(name) = name {
                 let alternate = self.exchange(vhost, &name);
@@ -98,7 +106,8 @@ fn behaviour(settings: Settings<'_>) -> (Behaviour, Option<(Name, Option<Name>)>
     let (exchange, key) = (get(keys::DEAD_LETTER_EXCHANGE), get(keys::DEAD_LETTER_KEY));
     let name = |resolved: Resolved<'_>| resolved.value().and_then(Value::as_str).map(Name::from);
     let route = name(exchange).filter(|_| key != Resolved::Unknown).map(|exchange| (exchange, name(key)));
-    let [ttl, length, bytes] = [keys::MESSAGE_TTL, keys::MAX_LENGTH, keys::MAX_LENGTH_BYTES].map(|key| get(key).value()?.as_u64());
+    let [ttl, length, bytes] =
+        [keys::MESSAGE_TTL, keys::MAX_LENGTH, keys::MAX_LENGTH_BYTES].map(|key| get(key).value()?.as_u64());
     let is_quorum = settings.kind == Some(QueueKind::Quorum);
     let overflow = match get(keys::OVERFLOW).value().and_then(Value::as_str) {
         Some("reject-publish") => Overflow::Refuse,

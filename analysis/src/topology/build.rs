@@ -37,10 +37,12 @@ impl Topology {
         declared.permissions.sort_by(|a, b| (&a.user, &a.vhost).cmp(&(&b.user, &b.vhost)));
         declared.users.sort_by(|a, b| a.name.cmp(&b.name));
         declared.vhosts.sort_by(|a, b| a.name.cmp(&b.name));
-        let (queues, bindings) = (Vec::with_capacity(declared.queues.len()), Vec::with_capacity(declared.bindings.len()));
+        let (queues, bindings) =
+            (Vec::with_capacity(declared.queues.len()), Vec::with_capacity(declared.bindings.len()));
         let (vhosts, vhost_ids, exchanges, shovels) = Default::default();
         let topology = Self { declared, sources, vhosts, vhost_ids, exchanges, queues, bindings, shovels };
-        let mut builder = Builder { topology, no_policy: Arc::new(Choice { candidates: vec![None], ..Choice::default() }) };
+        let mut builder =
+            Builder { topology, no_policy: Arc::new(Choice { candidates: vec![None], ..Choice::default() }) };
         builder.add_declared();
         builder.add_shovels();
         builder.add_bindings();
@@ -57,7 +59,8 @@ impl Builder {
             let id = self.vhost(&entry.name);
             let vhost = &mut self.topology.vhosts[id];
             vhost.declared = true;
-            vhost.default_queue_kind = entry.default_queue_type.map_or(vhost.default_queue_kind, |kind| QueueKind::named(&kind));
+            vhost.default_queue_kind =
+                entry.default_queue_type.map_or(vhost.default_queue_kind, |kind| QueueKind::named(&kind));
         }
         for position in 0..self.topology.declared.exchanges.len() {
             let entry = self.topology.declared.exchanges[position].clone();
@@ -74,7 +77,9 @@ impl Builder {
         }
         let Declared { policies, parameters, bindings, .. } = &self.topology.declared;
         let used = policies.iter().map(|entry| &entry.vhost).chain(parameters.iter().map(|entry| &entry.vhost));
-        let used = used.chain(bindings.iter().map(|entry| &entry.vhost)).filter(|name| !self.topology.vhost_ids.contains_key(*name));
+        let used = used
+            .chain(bindings.iter().map(|entry| &entry.vhost))
+            .filter(|name| !self.topology.vhost_ids.contains_key(*name));
         for name in used.cloned().collect::<std::collections::BTreeSet<_>>() {
             self.vhost(&name);
         }
@@ -86,7 +91,8 @@ impl Builder {
     fn add_bindings(&mut self) {
         let entries = std::mem::take(&mut self.topology.declared.bindings);
         // The default exchange takes no bindings, from either side.
-        let counts = |entry: &&BindingEntry| !(entry.source.is_empty() || entry.to_exchange && entry.destination.is_empty());
+        let counts =
+            |entry: &&BindingEntry| !(entry.source.is_empty() || entry.to_exchange && entry.destination.is_empty());
         for entry in entries.iter().filter(counts) {
             let vhost = self.vhost(&entry.vhost);
             let source = self.exchange(vhost, &entry.source);
@@ -104,7 +110,9 @@ impl Builder {
             let by_names = (a.source, a.destination, &a.key).cmp(&(b.source, b.destination, &b.key));
             by_names.then_with(|| (arguments(a), a.place).cmp(&(arguments(b), b.place)))
         });
-        topology.bindings.dedup_by(|a, b| (a.source, a.destination, &a.key, &a.arguments) == (b.source, b.destination, &b.key, &b.arguments));
+        topology.bindings.dedup_by(|a, b| {
+            (a.source, a.destination, &a.key, &a.arguments) == (b.source, b.destination, &b.key, &b.arguments)
+        });
         for id in (0..topology.bindings.len() as u32).map(BindingId) {
             let Binding { source, destination, .. } = topology[id];
             if [Node::Exchange(source), destination].iter().any(|end| topology.presence(*end) == Presence::Missing) {
@@ -128,7 +136,9 @@ impl Builder {
         topology.vhosts.push(Vhost {
             name: name.clone(),
             declared: false,
-            partly_unseen: ["queues", "exchanges", "bindings"].iter().any(|section| topology.gap(section, Some(name)).is_some()),
+            partly_unseen: ["queues", "exchanges", "bindings"]
+                .iter()
+                .any(|section| topology.gap(section, Some(name)).is_some()),
             default_queue_kind: QueueKind::Classic,
             default_exchange: ExchangeId(topology.exchanges.len() as u32),
             exchanges: Map::default(),
@@ -146,7 +156,11 @@ impl Builder {
             Some(&id) => id,
             None if OPTIONAL_BUILT_INS.contains(&&**name) => self.add_built_in(vhost, name.clone(), "topic"),
             None => {
-                let entry = ExchangeEntry { vhost: self.topology.vhosts[vhost].name.clone(), name: name.clone(), ..Default::default() };
+                let entry = ExchangeEntry {
+                    vhost: self.topology.vhosts[vhost].name.clone(),
+                    name: name.clone(),
+                    ..Default::default()
+                };
                 self.add_exchange(vhost, entry, self.absence(vhost))
             }
         }

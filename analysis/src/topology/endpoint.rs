@@ -37,16 +37,23 @@ fn parse(uri: &str, protocol: &str, local_hosts: &[String]) -> Endpoint {
         };
     };
     let (address, query) = rest.split_once('?').unwrap_or((rest, ""));
-    let (authority, path) = address.split_once('/').map_or((address, None), |(authority, path)| (authority, Some(path)));
+    let (authority, path) =
+        address.split_once('/').map_or((address, None), |(authority, path)| (authority, Some(path)));
     let host = authority.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')).map_or(authority, |(host, _)| host);
     let vhost = match path {
-        _ if protocol == "amqp10" => query.split('&').find_map(|pair| pair.strip_prefix("hostname=vhost:")).unwrap_or("%2f"),
+        _ if protocol == "amqp10" => {
+            query.split('&').find_map(|pair| pair.strip_prefix("hostname=vhost:")).unwrap_or("%2f")
+        }
         None => "%2f",
         Some("") => return Endpoint::Unresolved("its URI ends in `/`, which names the empty vhost; `/%2f` names `/`"),
-        Some(path) if path.contains('/') => return Endpoint::Unresolved("its URI has a `/` in the vhost, which must be written `%2f`"),
+        Some(path) if path.contains('/') => {
+            return Endpoint::Unresolved("its URI has a `/` in the vhost, which must be written `%2f`");
+        }
         Some(path) => path,
     };
-    let is_named = |named: &String| [authority, host, host.trim_matches(['[', ']'])].iter().any(|own| own.eq_ignore_ascii_case(named));
+    let is_named = |named: &String| {
+        [authority, host, host.trim_matches(['[', ']'])].iter().any(|own| own.eq_ignore_ascii_case(named))
+    };
     if !(authority.is_empty() || protocol == "local" || local_hosts.iter().any(is_named)) {
         return Endpoint::Unconfirmed(format!("`{authority}`"));
     }

@@ -15,21 +15,25 @@ pub(crate) const PRIVATE_QUEUE: &str = "amq.gen-…";
 impl Builder {
     pub(super) fn add_shovels(&mut self) {
         let parameters = self.topology.declared.parameters.iter();
-        let entries: Vec<_> = parameters.filter(|entry| &*entry.component == "shovel" && entry.value.is_object()).cloned().collect();
+        let entries: Vec<_> =
+            parameters.filter(|entry| &*entry.component == "shovel" && entry.value.is_object()).cloned().collect();
         for (id, entry) in entries.into_iter().enumerate() {
             let ends = Side::BOTH.map(|side| {
                 let protocol = entry.value[side.key("protocol")].as_str().unwrap_or_default();
                 Endpoint::of(&entry.value[side.key("uri")], protocol, &self.topology.declared.local_hosts)
             });
             let destination = Destination::Unknown(String::new());
-            let mut shovel = Shovel { entry, ends, queue: None, source_exchange: None, destination, missing_vhosts: Vec::new() };
+            let mut shovel =
+                Shovel { entry, ends, queue: None, source_exchange: None, destination, missing_vhosts: Vec::new() };
             if let Some(vhost) = self.vhost_at(&mut shovel, Side::Source) {
                 self.connect_source(&mut shovel, id, vhost);
             }
             shovel.destination = match (self.vhost_at(&mut shovel, Side::Destination), &shovel.ends[1]) {
                 (Some(vhost), _) => self.connect_destination(&shovel, id, vhost),
                 (None, Endpoint::Unconfirmed(host)) => Destination::Elsewhere(host.clone()),
-                (None, Endpoint::Unresolved(why)) => Destination::Unknown(format!("its destination is unresolved: {why}")),
+                (None, Endpoint::Unresolved(why)) => {
+                    Destination::Unknown(format!("its destination is unresolved: {why}"))
+                }
                 (None, Endpoint::Local(vhost)) => Destination::Broken(format!("there is no vhost `{vhost}`")),
             };
             self.topology.shovels.push(shovel);
@@ -42,7 +46,8 @@ impl Builder {
             return Some(id);
         }
         let declared = &self.topology.declared;
-        let lists_all = !declared.per_vhost && !declared.vhosts.is_empty() && self.topology.gap("vhosts", None).is_none();
+        let lists_all =
+            !declared.per_vhost && !declared.vhosts.is_empty() && self.topology.gap("vhosts", None).is_none();
         if lists_all && (name != "/" || self.topology.is_from_broker()) {
             shovel.missing_vhosts.push((side, name.clone()));
             return None;
@@ -60,7 +65,13 @@ impl Builder {
             let key = text("exchange-key").filter(|key| !key.is_empty()).unwrap_or(PRIVATE_QUEUE.into());
             let queue = self.add_queue(vhost, self.bare_queue(vhost, &PRIVATE_QUEUE.into()), Presence::Private(id));
             let (source, destination) = (self.exchange(vhost, &name), Node::Queue(queue));
-            self.topology.bindings.push(Binding { source, destination, key, arguments: Table::default(), place: shovel.entry.place });
+            self.topology.bindings.push(Binding {
+                source,
+                destination,
+                key,
+                arguments: Table::default(),
+                place: shovel.entry.place,
+            });
             (shovel.queue, shovel.source_exchange) = (Some(queue), Some(source));
         }
         if let Some(queue) = shovel.queue {
@@ -100,14 +111,18 @@ impl Builder {
     pub(super) fn mark_federation(&mut self) {
         let topology = &mut self.topology;
         let is_federated = |settings: Settings<'_>| settings.may_have("federation-upstream");
-        let exchanges = topology.each_exchange().filter(|(_, exchange)| is_federated(topology.exchange_settings(exchange)));
+        let exchanges =
+            topology.each_exchange().filter(|(_, exchange)| is_federated(topology.exchange_settings(exchange)));
         let exchanges: Vec<_> = exchanges.map(|(id, _)| id).collect();
         let mut upstream = Vec::new();
         for entry in topology.declared.parameters.iter().filter(|entry| &*entry.component == "federation-upstream") {
-            let Endpoint::Local(vhost) = Endpoint::of(&entry.value["uri"], "", &topology.declared.local_hosts) else { continue };
+            let Endpoint::Local(vhost) = Endpoint::of(&entry.value["uri"], "", &topology.declared.local_hosts) else {
+                continue;
+            };
             let Some(&vhost) = topology.vhost_ids.get(&*vhost) else { continue };
             let uses_it = |settings: Settings<'_>| {
-                let named = settings.policy.winner().and_then(|id| settings.policies[id].definition.get("federation-upstream"));
+                let named =
+                    settings.policy.winner().and_then(|id| settings.policies[id].definition.get("federation-upstream"));
                 is_federated(settings) && named.and_then(Value::as_str).is_none_or(|name| *name == *entry.name)
             };
             for exchange in exchanges.iter().map(|&id| &topology[id]) {
@@ -116,8 +131,13 @@ impl Builder {
                     upstream.extend(topology.exchange_in(vhost, name).map(Node::Exchange));
                 }
             }
-            for queue in topology.queues().filter(|queue| queue.entry.vhost == entry.vhost && uses_it(topology.queue_settings(queue))) {
-                upstream.extend(topology.queue_in(vhost, entry.value["queue"].as_str().unwrap_or(queue.name())).map(Node::Queue));
+            for queue in topology
+                .queues()
+                .filter(|queue| queue.entry.vhost == entry.vhost && uses_it(topology.queue_settings(queue)))
+            {
+                upstream.extend(
+                    topology.queue_in(vhost, entry.value["queue"].as_str().unwrap_or(queue.name())).map(Node::Queue),
+                );
             }
         }
         exchanges.into_iter().for_each(|id| topology[id].is_fed_from_outside = true);

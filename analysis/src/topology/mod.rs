@@ -110,7 +110,10 @@ impl Topology {
     }
 
     pub(crate) fn bound_queues<'a>(&'a self, exchange: &'a Exchange) -> impl Iterator<Item = QueueId> + 'a {
-        exchange.bindings.iter().filter_map(|&id| if let Node::Queue(queue) = self[id].destination { Some(queue) } else { None })
+        exchange
+            .bindings
+            .iter()
+            .filter_map(|&id| if let Node::Queue(queue) = self[id].destination { Some(queue) } else { None })
     }
 
     pub(crate) fn queue_in(&self, vhost: VhostId, name: &str) -> Option<QueueId> {
@@ -152,7 +155,8 @@ impl Topology {
     pub(crate) fn find_queue(&self, vhost: &str, name: &str) -> Result<QueueId, TopologyError> {
         let id = self.find_vhost(vhost)?;
         let hint = || did_you_mean(name, self.queue_names(id));
-        self.queue_in(id, name).ok_or_else(|| absent(format!("there is no queue `{name}` in vhost `{vhost}`. {}", hint())))
+        self.queue_in(id, name)
+            .ok_or_else(|| absent(format!("there is no queue `{name}` in vhost `{vhost}`. {}", hint())))
     }
 
     pub(crate) fn find_exchange(&self, vhost: &str, name: &str) -> Result<ExchangeId, TopologyError> {

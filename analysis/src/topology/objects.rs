@@ -150,7 +150,8 @@ impl Queue {
 
     /// Whether every message overflows. A quorum queue that refuses publishes takes one too many.
     pub(crate) fn holds_nothing(&self) -> bool {
-        self.behaviour.limit == Some(0) && !(self.kind == QueueKind::Quorum && self.behaviour.overflow == Overflow::Refuse)
+        self.behaviour.limit == Some(0)
+            && !(self.kind == QueueKind::Quorum && self.behaviour.overflow == Overflow::Refuse)
     }
 
     pub(crate) fn refuses_everything(&self) -> bool {

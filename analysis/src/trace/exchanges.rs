@@ -76,18 +76,21 @@ impl Tracer<'_> {
     fn visit(&mut self, hop: usize, id: ExchangeId, message: &Message, routed: &mut Routed) -> Vec<Step> {
         let (topology, exchange, mut branch) = (self.topology, &self.topology[id], self.trace.hops[hop].branch);
         if exchange.feeds_federation {
-            let link = self.hop(Some(hop), None, Cause::Federation, "it is a federation upstream".into(), message, branch);
+            let link =
+                self.hop(Some(hop), None, Cause::Federation, "it is a federation upstream".into(), message, branch);
             self.end(link, End::Unknown, format!("a federation link may copy it from {}", exchange.subject()));
             routed.escapes = true;
         }
-        let headers = if exchange.kind == ExchangeKind::Headers { message.headers(topology) } else { Default::default() };
+        let headers =
+            if exchange.kind == ExchangeKind::Headers { message.headers(topology) } else { Default::default() };
         let (end, detail) = match (exchange.presence, exchange.kind) {
             (Presence::Missing, _) => (End::DeadEnd, format!("{} does not exist", exchange.subject())),
             (Presence::Unseen, _) => (End::Unknown, unseen(&exchange.subject())),
             (_, ExchangeKind::FederationLink) => (End::Leaves, "leaves this cluster over a federation link".into()),
-            (_, ExchangeKind::Unknown) => {
-                (End::Unknown, format!("{} has the type `{}`, which is not modelled", exchange.subject(), exchange.kind()))
-            }
+            (_, ExchangeKind::Unknown) => (
+                End::Unknown,
+                format!("{} has the type `{}`, which is not modelled", exchange.subject(), exchange.kind()),
+            ),
             (_, kind) => {
                 let mut ways: Vec<_> = match kind {
                     ExchangeKind::Default => {
@@ -109,17 +112,27 @@ impl Tracer<'_> {
                     self.alternates.insert(hop, topology.exchange_settings(exchange).origin(ALTERNATE_EXCHANGE));
                 }
                 match ways.is_empty() {
-                    false => return ways.into_iter().map(|(to, binding)| Step { parent: hop, to, binding, branch }).collect(),
-                    true if is_incomplete => (End::Unknown, unseen(&format!("a binding of {}", exchange.subject()))),
-                    true if exchange.alternate_is_unknown => {
-                        (End::Unknown, format!("the alternate of {} depends on a policy that is not certain", exchange.subject()))
+                    false => {
+                        return ways
+                            .into_iter()
+                            .map(|(to, binding)| Step { parent: hop, to, binding, branch })
+                            .collect();
                     }
+                    true if is_incomplete => (End::Unknown, unseen(&format!("a binding of {}", exchange.subject()))),
+                    true if exchange.alternate_is_unknown => (
+                        End::Unknown,
+                        format!("the alternate of {} depends on a policy that is not certain", exchange.subject()),
+                    ),
                     true => (End::DeadEnd, self.why_unmatched(id, message)),
                 }
             }
         };
         self.end(hop, end, detail);
-        if end == End::DeadEnd { routed.dead_ends.push(hop) } else { routed.escapes = true }
+        if end == End::DeadEnd {
+            routed.dead_ends.push(hop)
+        } else {
+            routed.escapes = true
+        }
         Vec::new()
     }
 
@@ -128,11 +141,15 @@ impl Tracer<'_> {
         let explain = || match router.nearest_binding(id, key, &message.headers(topology)) {
             _ if topology[id].kind == ExchangeKind::Default => {
                 let nearest = text::nearest(key, topology.queue_names(topology[id].vhost));
-                format!("no queue is named `{key}`{}", nearest.map(|name| format!("; the nearest is `{name}`")).unwrap_or_default())
+                format!(
+                    "no queue is named `{key}`{}",
+                    nearest.map(|name| format!("; the nearest is `{name}`")).unwrap_or_default()
+                )
             }
             None => "it has no bindings".into(),
             Some(binding) => {
-                let what = if topology[id].kind == ExchangeKind::Headers { "the headers".into() } else { text::key(key) };
+                let what =
+                    if topology[id].kind == ExchangeKind::Headers { "the headers".into() } else { text::key(key) };
                 let (condition, to) = (router.condition(binding), topology.subject(topology[binding].destination));
                 format!("no binding matches {what}; the nearest is {condition}, to {to}")
             }

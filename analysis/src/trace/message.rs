@@ -36,7 +36,11 @@ impl Message {
         for name in ["CC", "BCC"] {
             match publish.headers.get(name) {
                 Some(list @ Value::Array(_)) => keys.extend(listed_keys(list)),
-                Some(_) => return Err(refuse(format!("the header `{name}` must be a list of keys; the broker refuses anything else"))),
+                Some(_) => {
+                    return Err(refuse(format!(
+                        "the header `{name}` must be a list of keys; the broker refuses anything else"
+                    )));
+                }
                 None => {}
             }
         }

@@ -36,7 +36,8 @@ impl Topology {
     pub fn trace(&self, publish: &Publish) -> Result<Trace, TopologyError> {
         let with_side_branches = Tracer::run(self, publish, true)?;
         // What might happen must not use up the steps for what does.
-        let spent_on_side = with_side_branches.truncated && with_side_branches.hops.iter().any(|hop| hop.branch == Branch::Side);
+        let spent_on_side =
+            with_side_branches.truncated && with_side_branches.hops.iter().any(|hop| hop.branch == Branch::Side);
         if spent_on_side { Tracer::run(self, publish, false) } else { Ok(with_side_branches) }
     }
 
@@ -49,7 +50,10 @@ impl Topology {
                 named.extend(name.match_indices('@').find_map(qualified));
             }
             if named.is_empty() {
-                return Err(refusal(format!("there is no queue `{name}`. {}", did_you_mean(name, self.queue_names(vhost)))));
+                return Err(refusal(format!(
+                    "there is no queue `{name}`. {}",
+                    did_you_mean(name, self.queue_names(vhost))
+                )));
             }
             found.extend(named);
         }
@@ -109,7 +113,10 @@ impl<'a> Tracer<'a> {
     fn run(topology: &'a Topology, publish: &Publish, shows_side_branches: bool) -> Result<Trace, TopologyError> {
         let exchange = topology.find_exchange(&publish.vhost, &publish.exchange)?;
         if topology[exchange].is_internal() {
-            return Err(refusal(format!("{} is internal, so the broker refuses publishes to it", topology[exchange].subject())));
+            return Err(refusal(format!(
+                "{} is internal, so the broker refuses publishes to it",
+                topology[exchange].subject()
+            )));
         }
         let (router, vhost) = (Router::new(topology), topology[exchange].vhost);
         let mut full = topology.queues_called(&publish.full, vhost)?;
@@ -118,15 +125,29 @@ impl<'a> Tracer<'a> {
             return Err(refusal(format!("queue `{name}` has no length limit, so it is never full")));
         }
         let with_headers = topology.exchanges().filter(|exchange| exchange.kind == ExchangeKind::Headers);
-        let reads_deaths = with_headers.flat_map(|exchange| &exchange.bindings).any(|&id| router.header_test(id).reads_deaths());
+        let reads_deaths =
+            with_headers.flat_map(|exchange| &exchange.bindings).any(|&id| router.header_test(id).reads_deaths());
         let (trace, tasks, deaths, way, seen, alternates, unmatched) = Default::default();
         let rejecting = topology.queues_called(&publish.reject, vhost)?;
         let mut tracer = Self {
-            topology, router, rejecting, full, shows_side_branches, reads_deaths, trace, tasks, deaths, way, seen, alternates, unmatched,
+            topology,
+            router,
+            rejecting,
+            full,
+            shows_side_branches,
+            reads_deaths,
+            trace,
+            tasks,
+            deaths,
+            way,
+            seen,
+            alternates,
+            unmatched,
         };
         let message = Message::new(publish)?;
         let because = format!("published with {}", crate::text::key(message.key()));
-        let hop = tracer.hop(None, Some(topology[exchange].subject()), Cause::Publish, because, &message, Branch::Certain);
+        let hop =
+            tracer.hop(None, Some(topology[exchange].subject()), Cause::Publish, because, &message, Branch::Certain);
         tracer.publish(hop, exchange, message, History::default(), 0, Sender::Client);
         while let Some(task) = tracer.tasks.pop() {
             tracer.perform(&task);
@@ -152,7 +173,8 @@ impl<'a> Tracer<'a> {
         // Facts that no route reads would only put off seeing a loop.
         message.deaths = message.deaths.filter(|_| self.reads_deaths);
         message.came_through = message.came_through.filter(|_| self.router.republishes || self.reads_deaths);
-        let (hop, depth) = *self.seen.entry((task.queue, message, task.history.digest, branch)).or_insert((task.hop, task.depth));
+        let (hop, depth) =
+            *self.seen.entry((task.queue, message, task.history.digest, branch)).or_insert((task.hop, task.depth));
         if hop == task.hop {
             self.way.push(hop);
             return true;
@@ -173,7 +195,15 @@ impl<'a> Tracer<'a> {
         self.trace.truncated
     }
 
-    fn hop(&mut self, parent: Option<usize>, to: Option<Subject>, cause: Cause, because: String, message: &Message, branch: Branch) -> usize {
+    fn hop(
+        &mut self,
+        parent: Option<usize>,
+        to: Option<Subject>,
+        cause: Cause,
+        because: String,
+        message: &Message,
+        branch: Branch,
+    ) -> usize {
         let routing_key = message.key().to_string();
         self.trace.hops.push(Hop { parent, to, cause, because, routing_key, branch, end: None, detail: None });
         self.trace.hops.len() - 1
@@ -205,7 +235,8 @@ impl<'a> Tracer<'a> {
 
     fn public_name(&self, queue: QueueId) -> Option<QueueName> {
         let queue = &self.topology[queue];
-        (!matches!(queue.presence, Presence::Private(_))).then(|| QueueName { vhost: queue.vhost().into(), name: queue.name().into() })
+        (!matches!(queue.presence, Presence::Private(_)))
+            .then(|| QueueName { vhost: queue.vhost().into(), name: queue.name().into() })
     }
 
     fn finish(mut self) -> Trace {

@@ -17,7 +17,14 @@ impl Tracer<'_> {
             return self.end(hop, End::Unknown, unseen(&queue.subject()));
         }
         if queue.feeds_federation {
-            let link = self.hop(Some(hop), None, Cause::Federation, "it is a federation upstream".into(), &task.message, branch);
+            let link = self.hop(
+                Some(hop),
+                None,
+                Cause::Federation,
+                "it is a federation upstream".into(),
+                &task.message,
+                branch,
+            );
             self.end(link, End::Unknown, format!("a federation link may take it from {}", queue.subject()));
         }
         if let Some(setting) = queue.behaviour.unknown {
@@ -25,7 +32,9 @@ impl Tracer<'_> {
         }
         let is_stream = queue.kind == QueueKind::Stream;
         let death = match () {
-            _ if self.is_full(task.queue) && queue.behaviour.overflow == Overflow::RefuseAndDeadLetter => Some(Cause::Overflow),
+            _ if self.is_full(task.queue) && queue.behaviour.overflow == Overflow::RefuseAndDeadLetter => {
+                Some(Cause::Overflow)
+            }
             _ if self.rejecting.contains(&task.queue) && !is_stream => Some(Cause::Rejection),
             _ if !queue.shovels.is_empty() => None,
             _ if self.is_full(task.queue) => Some(Cause::Overflow),
@@ -35,14 +44,23 @@ impl Tracer<'_> {
         if death.is_none() {
             // Consumers of a queue share its messages, and those of a stream each read them all.
             let compete = queue.shovels.len() > 1 && !is_stream;
-            work.extend(queue.shovels.iter().map(|&id| Work::Shovel(id, if compete { branch.max(Branch::OneOf) } else { branch })));
+            work.extend(
+                queue
+                    .shovels
+                    .iter()
+                    .map(|&id| Work::Shovel(id, if compete { branch.max(Branch::OneOf) } else { branch })),
+            );
         }
         let rests = work.is_empty() || is_stream;
         if rests {
             self.trace.hops[hop].end = Some(End::Rests);
             self.rests(task.queue, branch);
         }
-        if self.shows_side_branches && branch == Branch::Certain && !is_stream && (rests || task.is_first && death == Some(Cause::Expiry)) {
+        if self.shows_side_branches
+            && branch == Branch::Certain
+            && !is_stream
+            && (rests || task.is_first && death == Some(Cause::Expiry))
+        {
             work.push(Work::Die(Cause::Rejection, Branch::Side));
             work.extend(queue.kills_when_full().then_some(Work::Die(Cause::Overflow, Branch::Side)));
         }
@@ -52,7 +70,11 @@ impl Tracer<'_> {
     pub(super) fn die(&mut self, task: &Task, cause: Cause, branch: Branch) {
         let (topology, queue) = (self.topology, &self.topology[task.queue]);
         let settings = topology.queue_settings(queue);
-        let limit = if settings.resolve(keys::MAX_LENGTH).value().is_some() { keys::MAX_LENGTH } else { keys::MAX_LENGTH_BYTES };
+        let limit = if settings.resolve(keys::MAX_LENGTH).value().is_some() {
+            keys::MAX_LENGTH
+        } else {
+            keys::MAX_LENGTH_BYTES
+        };
         let (reason, event) = match cause {
             Cause::Expiry => {
                 let ttl = text::duration(queue.behaviour.ttl.unwrap_or_default());
@@ -67,9 +89,14 @@ impl Tracer<'_> {
             let hop = self.hop(Some(task.hop), None, cause, event, &task.message, branch);
             return self.lose(hop, reason, &queue.subject(), "the queue has no dead-letter exchange");
         };
-        let history = if cause == Cause::Rejection { task.history.forgotten() } else { self.deaths.add(task.history, task.queue) };
+        let history = if cause == Cause::Rejection {
+            task.history.forgotten()
+        } else {
+            self.deaths.add(task.history, task.queue)
+        };
         let message = task.message.dead_lettered(task.queue, cause, key.as_ref());
-        let keyed = if key.is_some() { format!("with {}", text::key(message.key())) } else { "with its own key".into() };
+        let keyed =
+            if key.is_some() { format!("with {}", text::key(message.key())) } else { "with its own key".into() };
         let because = format!("{event}; dead-lettered {keyed}, {}", settings.origin(keys::DEAD_LETTER_EXCHANGE));
         let hop = self.hop(Some(task.hop), Some(topology[*exchange].subject()), cause, because, &message, branch);
         let sender = Sender::DeadLetter(queue.behaviour.at_least_once.then_some(task.queue));
@@ -80,7 +107,14 @@ impl Tracer<'_> {
         let (topology, shovel) = (self.topology, &self.topology.shovels[id]);
         let at_shovel = match topology[task.queue].presence {
             Presence::Private(_) => task.hop,
-            _ => self.hop(Some(task.hop), Some(shovel.entry.subject()), Cause::Shovel, "it consumes the queue".into(), &task.message, branch),
+            _ => self.hop(
+                Some(task.hop),
+                Some(shovel.entry.subject()),
+                Cause::Shovel,
+                "it consumes the queue".into(),
+                &task.message,
+                branch,
+            ),
         };
         let history = if shovel.keeps_history() { task.history } else { task.history.forgotten() };
         let sender = Sender::Shovel((shovel.entry.value["ack-mode"] != "no-ack").then_some(task.queue));
@@ -92,25 +126,49 @@ impl Tracer<'_> {
                 self.rests(task.queue, branch);
             }
             Handover::Enqueue(queue) => {
-                let hop = self.hop(Some(at_shovel), Some(topology[queue].subject()), Cause::Shovel, "its destination".into(), &task.message, branch);
+                let hop = self.hop(
+                    Some(at_shovel),
+                    Some(topology[queue].subject()),
+                    Cause::Shovel,
+                    "its destination".into(),
+                    &task.message,
+                    branch,
+                );
                 self.enqueue(vec![(queue, hop)], &task.message, history, task.depth, sender);
             }
             Handover::Publish(exchange, key) => {
-                let message = if shovel.delivers_locally() { task.message.rekeyed(key) } else { task.message.republished(key) };
+                let message =
+                    if shovel.delivers_locally() { task.message.rekeyed(key) } else { task.message.republished(key) };
                 let because = format!("published with {}", text::key(message.key()));
-                let hop = self.hop(Some(at_shovel), Some(topology[exchange].subject()), Cause::Shovel, because, &message, branch);
+                let hop = self.hop(
+                    Some(at_shovel),
+                    Some(topology[exchange].subject()),
+                    Cause::Shovel,
+                    because,
+                    &message,
+                    branch,
+                );
                 self.publish(hop, exchange, message, history, task.depth, sender);
             }
         }
     }
 
     /// Routes a message that has just reached an exchange in `hop`, and gives the queues their copies.
-    pub(super) fn publish(&mut self, hop: usize, exchange: ExchangeId, mut message: Message, history: History, depth: usize, sender: Sender) {
+    pub(super) fn publish(
+        &mut self,
+        hop: usize,
+        exchange: ExchangeId,
+        mut message: Message,
+        history: History,
+        depth: usize,
+        sender: Sender,
+    ) {
         message.came_through = Some(exchange);
         let routed = self.route(hop, exchange, &message);
         if routed.queues.is_empty() && !routed.escapes {
             let last = routed.dead_ends.first().copied().unwrap_or(hop);
-            let (at, detail) = (self.trace.hops[last].to.clone(), self.trace.hops[last].detail.take().unwrap_or_default());
+            let (at, detail) =
+                (self.trace.hops[last].to.clone(), self.trace.hops[last].detail.take().unwrap_or_default());
             match (sender, at) {
                 (Sender::DeadLetter(Some(source)), _) => self.stick(last, source, &detail),
                 (_, Some(at)) => self.lose(last, LossReason::Unroutable, &at, detail),
@@ -120,8 +178,16 @@ impl Tracer<'_> {
         self.enqueue(routed.queues, &message, history, depth, sender);
     }
 
-    fn enqueue(&mut self, queues: Vec<(QueueId, usize)>, message: &Message, history: History, depth: usize, sender: Sender) {
-        let is_cycle = |deaths: &super::Deaths, queue| matches!(sender, Sender::DeadLetter(_)) && deaths.counts(history, queue);
+    fn enqueue(
+        &mut self,
+        queues: Vec<(QueueId, usize)>,
+        message: &Message,
+        history: History,
+        depth: usize,
+        sender: Sender,
+    ) {
+        let is_cycle =
+            |deaths: &super::Deaths, queue| matches!(sender, Sender::DeadLetter(_)) && deaths.counts(history, queue);
         let all_cycle = queues.iter().all(|(queue, _)| is_cycle(&self.deaths, *queue));
         for (id, hop) in queues.into_iter().rev() {
             let queue = &self.topology[id];
@@ -144,7 +210,15 @@ impl Tracer<'_> {
                 if is_first && !bounces {
                     self.delivered(id, self.trace.hops[hop].branch);
                 }
-                self.tasks.push(Task { work: Work::Hold, queue: id, hop, message: message.clone(), history, depth, is_first });
+                self.tasks.push(Task {
+                    work: Work::Hold,
+                    queue: id,
+                    hop,
+                    message: message.clone(),
+                    history,
+                    depth,
+                    is_first,
+                });
             }
         }
     }

@@ -65,9 +65,7 @@ impl Permission {
 
     /// Whether all three patterns [allow everything](Self::allows_everything).
     pub fn is_unrestricted(&self) -> bool {
-        [&self.configure, &self.write, &self.read]
-            .iter()
-            .all(|pattern| Self::allows_everything(pattern))
+        [&self.configure, &self.write, &self.read].iter().all(|pattern| Self::allows_everything(pattern))
     }
 
     /// Whether one pattern is a usual spelling of "every name".

@@ -32,9 +32,17 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
             let behind = spread(router, next, &class, true);
             let leads_nowhere = next == id || behind.reaches_nothing();
             // Most bindings deliver all that they pass, and need no second look.
-            let lost = if behind.plainly_delivers(&class) { Vec::new() } else { spread(router, id, &class, true).lost(&class)? };
-            let rescued = lost.into_iter().flat_map(|keys| spread(router, alternate, &Class { keys, ..class.clone() }, true).arrivals);
-            let key = rescued.filter(|(_, arrived)| arrived.headers == class.headers).find_map(|(_, arrived)| arrived.keys.example().key())?;
+            let lost = if behind.plainly_delivers(&class) {
+                Vec::new()
+            } else {
+                spread(router, id, &class, true).lost(&class)?
+            };
+            let rescued = lost
+                .into_iter()
+                .flat_map(|keys| spread(router, alternate, &Class { keys, ..class.clone() }, true).arrivals);
+            let key = rescued
+                .filter(|(_, arrived)| arrived.headers == class.headers)
+                .find_map(|(_, arrived)| arrived.keys.example().key())?;
             Some(((next, leads_nowhere), (binding, key, class.headers)))
         });
         for ((next, leads_nowhere), bindings) in grouped(suppressing) {
@@ -48,7 +56,11 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
             );
             found
                 .add(if leads_nowhere { Severity::Warning } else { Severity::Note }, message)
-                .help(if next == id { "Remove the binding.".into() } else { format!("Remove the binding, or give `{behind}` the same alternate exchange.") })
+                .help(if next == id {
+                    "Remove the binding.".into()
+                } else {
+                    format!("Remove the binding, or give `{behind}` the same alternate exchange.")
+                })
                 .about([id, next, alternate].map(|id| topology[id].subject()))
                 .at(topology[*binding].place, &["destination"])
                 .shown_by(Some(witness));

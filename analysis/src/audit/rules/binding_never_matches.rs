@@ -27,10 +27,21 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
         let is_explained = found.explained.contains(&id);
         let never = exchange.bindings.iter().filter_map(|&binding| {
             let cause = match exchange.kind {
-                ExchangeKind::Headers if router.header_test(binding).pairs.is_empty() && !router.header_test(binding).needs_all => Cause::NothingToCompare,
-                ExchangeKind::Direct | ExchangeKind::Topic if *topology[binding].key == *PRIVATE_QUEUE => Cause::NoShovelKey,
+                ExchangeKind::Headers
+                    if router.header_test(binding).pairs.is_empty() && !router.header_test(binding).needs_all =>
+                {
+                    Cause::NothingToCompare
+                }
+                ExchangeKind::Direct | ExchangeKind::Topic if *topology[binding].key == *PRIVATE_QUEUE => {
+                    Cause::NoShovelKey
+                }
                 _ if is_explained || cx.flow.passed(binding).is_some() || !*can_be_judged => return None,
-                _ if possible.entered(id).is_some() && possible.passed(binding).is_none() && *seen_whole.entry(exchange.vhost).or_insert_with(|| possible.sees_all_in(exchange.vhost)) => Cause::NoSuchKey,
+                _ if possible.entered(id).is_some()
+                    && possible.passed(binding).is_none()
+                    && *seen_whole.entry(exchange.vhost).or_insert_with(|| possible.sees_all_in(exchange.vhost)) =>
+                {
+                    Cause::NoSuchKey
+                }
                 _ => return None,
             };
             Some((cause, &topology[binding]))
@@ -43,9 +54,16 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
                     "Add a header to the binding. Names that start with `x-` count only under `any-with-x`.",
                     "arguments",
                 ),
-                Cause::NoShovelKey => ("with no `src-exchange-key`, a shovel binds with a generated name".into(), "Set `src-exchange-key`.", "name"),
+                Cause::NoShovelKey => (
+                    "with no `src-exchange-key`, a shovel binds with a generated name".into(),
+                    "Set `src-exchange-key`.",
+                    "name",
+                ),
                 Cause::NoSuchKey => (
-                    format!("the exchange is internal, and no route into it lets {} through", text::key(&bindings[0].key)),
+                    format!(
+                        "the exchange is internal, and no route into it lets {} through",
+                        text::key(&bindings[0].key)
+                    ),
                     "Every hop tests the same key. Widen the binding before it, or correct this one.",
                     "routing_key",
                 ),
@@ -54,7 +72,11 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
             witness.headers = bindings[0].arguments.to_map();
             let witness = if exchange.is_internal() { cx.flow.witness_for(bindings[0]) } else { Some(witness) };
             found
-                .warning(format!("no message on `{}` reaches {} by this binding: {why}", exchange.name(), cx.names(&destinations)))
+                .warning(format!(
+                    "no message on `{}` reaches {} by this binding: {why}",
+                    exchange.name(),
+                    cx.names(&destinations)
+                ))
                 .help(help)
                 .about([exchange.subject()])
                 .about(cx.subjects(&destinations))

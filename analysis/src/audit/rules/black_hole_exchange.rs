@@ -14,7 +14,8 @@ pub(super) const RULE: Rule = Rule {
 
 fn check(cx: &Context<'_>, found: &mut Findings) {
     for (id, exchange) in cx.declared_exchanges() {
-        let has_way_out = !exchange.bindings.is_empty() || !exchange.dangling.is_empty() || exchange.alternate.is_some();
+        let has_way_out =
+            !exchange.bindings.is_empty() || !exchange.dangling.is_empty() || exchange.alternate.is_some();
         let may_have_one = exchange.alternate_is_unknown
             || exchange.feeds_federation
             || cx.topology.vhosts[exchange.vhost].partly_unseen
@@ -25,7 +26,11 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
                 .help("Bind a queue to it, unless consumers bind their own.")
                 .about([exchange.subject()])
                 .at(exchange.entry.place, &["name"])
-                .shown_by(exchange.takes_publishes().then(|| crate::trace::Publish::new(exchange.name(), "x").vhost(exchange.vhost())));
+                .shown_by(
+                    exchange
+                        .takes_publishes()
+                        .then(|| crate::trace::Publish::new(exchange.name(), "x").vhost(exchange.vhost())),
+                );
         }
     }
 }

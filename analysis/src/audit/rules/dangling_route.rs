@@ -30,7 +30,10 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
     for shovel in &topology.shovels {
         for (vhost, sides) in grouped(shovel.missing_vhosts.iter().map(|(side, vhost)| (vhost, *side))) {
             found
-                .error(format!("{} moves nothing: its URI names vhost `{vhost}`, which does not exist", shovel.entry.subject()))
+                .error(format!(
+                    "{} moves nothing: its URI names vhost `{vhost}`, which does not exist",
+                    shovel.entry.subject()
+                ))
                 .help(format!("{}Correct the URI, or declare the vhost.", text::did_you_mean(vhost, topology.vhosts())))
                 .at_shovel(shovel, sides[0], "uri");
         }
@@ -47,9 +50,12 @@ enum Use {
 
 /// Every reference to a queue or an exchange, the gravest kinds first.
 fn uses(topology: &Topology) -> impl Iterator<Item = (Node, Use)> {
-    let dead_letters =
-        topology.each_queue().filter_map(|(id, queue)| Some((Node::Exchange(queue.behaviour.dead_letter.as_ref()?.exchange), Use::DeadLetter(id))));
-    let alternates = topology.each_exchange().filter_map(|(id, exchange)| Some((Node::Exchange(exchange.alternate?), Use::Alternate(id))));
+    let dead_letters = topology.each_queue().filter_map(|(id, queue)| {
+        Some((Node::Exchange(queue.behaviour.dead_letter.as_ref()?.exchange), Use::DeadLetter(id)))
+    });
+    let alternates = topology
+        .each_exchange()
+        .filter_map(|(id, exchange)| Some((Node::Exchange(exchange.alternate?), Use::Alternate(id))));
     let shovels = topology.shovels.iter().enumerate().flat_map(|(id, shovel)| {
         let source = shovel.source_exchange.map(Node::Exchange).or(shovel.queue.map(Node::Queue));
         let destination = match shovel.destination {
@@ -57,11 +63,17 @@ fn uses(topology: &Topology) -> impl Iterator<Item = (Node, Use)> {
             Destination::Exchange(exchange, _) => Some(Node::Exchange(exchange)),
             _ => None,
         };
-        [source, destination].into_iter().zip(Side::BOTH).filter_map(move |(node, side)| Some((node?, Use::Shovel(id, side))))
+        [source, destination]
+            .into_iter()
+            .zip(Side::BOTH)
+            .filter_map(move |(node, side)| Some((node?, Use::Shovel(id, side))))
     });
     let bindings = (0..).map(BindingId).zip(&topology.bindings);
-    let bindings = bindings.filter(|(_, binding)| !matches!(topology.presence(binding.destination), Presence::Private(_)));
-    let bindings = bindings.flat_map(|(id, binding)| [Node::Exchange(binding.source), binding.destination].map(|end| (end, Use::Binding(id))));
+    let bindings =
+        bindings.filter(|(_, binding)| !matches!(topology.presence(binding.destination), Presence::Private(_)));
+    let bindings = bindings.flat_map(|(id, binding)| {
+        [Node::Exchange(binding.source), binding.destination].map(|end| (end, Use::Binding(id)))
+    });
     dead_letters.chain(alternates).chain(shovels).chain(bindings)
 }
 
@@ -99,7 +111,9 @@ fn report(cx: &Context<'_>, found: &mut Findings, absent: Node, uses: &[Use]) {
         Node::Exchange(_) => (text::did_you_mean(name, topology.exchange_names(vhost)), "an internal exchange"),
     };
     let finding = match topology.presence(absent) {
-        Presence::Missing => found.error(format!("{subject} does not exist, so {effect}")).help(format!("{hint}Correct the name, or declare it.")),
+        Presence::Missing => found
+            .error(format!("{subject} does not exist, so {effect}"))
+            .help(format!("{hint}Correct the name, or declare it.")),
         _ => found
             .warning(format!("{subject} is not in this export; unless it exists, {effect}"))
             .help(format!("{hint}`rabbitmqctl` leaves out {omitted}. An export over HTTP, or a capture, settles it.")),
@@ -108,12 +122,18 @@ fn report(cx: &Context<'_>, found: &mut Findings, absent: Node, uses: &[Use]) {
     for used in uses {
         match *used {
             Use::DeadLetter(queue) => finding.at_setting(topology, Node::Queue(queue), keys::DEAD_LETTER_EXCHANGE),
-            Use::Alternate(exchange) => finding.at_setting(topology, Node::Exchange(exchange), keys::ALTERNATE_EXCHANGE),
+            Use::Alternate(exchange) => {
+                finding.at_setting(topology, Node::Exchange(exchange), keys::ALTERNATE_EXCHANGE)
+            }
             Use::Shovel(shovel, side) => finding.at_shovel(&topology.shovels[shovel], side, &subject.kind.to_string()),
-            Use::Binding(id) => finding.at(topology[id].place, &[if topology[id].destination == absent { "destination" } else { "source" }]),
+            Use::Binding(id) => finding
+                .at(topology[id].place, &[if topology[id].destination == absent { "destination" } else { "source" }]),
         };
     }
-    let sources = grouped(uses.iter().filter_map(|used| if let Use::Binding(id) = used { Some((topology[*id].source, ())) } else { None }));
+    let sources = grouped(
+        uses.iter()
+            .filter_map(|used| if let Use::Binding(id) = used { Some((topology[*id].source, ())) } else { None }),
+    );
     let victims = sources.iter().flat_map(|(source, _)| &topology[*source].dead_letters_from);
     finding.about(victims.map(|&queue| topology[queue].subject()));
     if let (Use::DeadLetter(queue), Presence::Missing) = (uses[0], topology.presence(absent)) {

@@ -24,15 +24,32 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
 
 fn keys_on_a_fanout(cx: &Context<'_>, found: &mut Findings) {
     let (flow, topology) = (cx.flow, cx.topology);
-    for exchange in topology.exchanges().filter(|exchange| exchange.kind == ExchangeKind::Fanout && !exchange.dead_letters_from.is_empty()) {
-        let keyed = exchange.bindings.iter().map(|&id| &topology[id]).filter(|binding| !matches!(&*binding.key, "" | "#"));
-        let by_key: text::Map<_, _> = grouped(keyed.clone().map(|binding| (&binding.key, binding.destination))).into_iter().collect();
-        let takes_all: text::Set<_> = exchange.bindings.iter().map(|&id| &topology[id]).filter(|binding| !by_key.contains_key(&binding.key)).map(|binding| binding.destination).collect();
-        let deaths = exchange.dead_letters_from.iter().flat_map(|&queue| flow.stages_in(queue)).filter_map(|&stage| flow.dead_letter_move(stage));
+    for exchange in topology
+        .exchanges()
+        .filter(|exchange| exchange.kind == ExchangeKind::Fanout && !exchange.dead_letters_from.is_empty())
+    {
+        let keyed =
+            exchange.bindings.iter().map(|&id| &topology[id]).filter(|binding| !matches!(&*binding.key, "" | "#"));
+        let by_key: text::Map<_, _> =
+            grouped(keyed.clone().map(|binding| (&binding.key, binding.destination))).into_iter().collect();
+        let takes_all: text::Set<_> = exchange
+            .bindings
+            .iter()
+            .map(|&id| &topology[id])
+            .filter(|binding| !by_key.contains_key(&binding.key))
+            .map(|binding| binding.destination)
+            .collect();
+        let deaths = exchange
+            .dead_letters_from
+            .iter()
+            .flat_map(|&queue| flow.stages_in(queue))
+            .filter_map(|&stage| flow.dead_letter_move(stage));
         let strays = deaths.filter_map(|death| {
             let key = flow.class_of(death).keys.as_exact()?;
             let meant = by_key.get(key)?;
-            let other = keyed.clone().find(|binding| !meant.contains(&binding.destination) && !takes_all.contains(&binding.destination))?;
+            let other = keyed
+                .clone()
+                .find(|binding| !meant.contains(&binding.destination) && !takes_all.contains(&binding.destination))?;
             Some((death, key, other))
         });
         let strays: Vec<_> = strays.collect();
@@ -65,16 +82,29 @@ fn shared_retries(cx: &Context<'_>, found: &mut Findings) {
     for (exchange, strays) in grouped(strays) {
         let (_, back, others) = &strays[0];
         let Some(work) = flow.queue_after(*back) else { continue };
-        let subscribers = |others: &[MoveId]| others.iter().filter_map(|&id| flow.queue_after(id)).map(Node::Queue).collect::<Vec<_>>();
+        let subscribers = |others: &[MoveId]| {
+            others.iter().filter_map(|&id| flow.queue_after(id)).map(Node::Queue).collect::<Vec<_>>()
+        };
         let (name, to) = (topology[work].name(), cx.names(&subscribers(others)));
-        let shared_key = flow.class_of(others[0]).keys.intersection(&flow.class_of(*back).keys).and_then(|keys| keys.example().key());
+        let shared_key = flow
+            .class_of(others[0])
+            .keys
+            .intersection(&flow.class_of(*back).keys)
+            .and_then(|keys| keys.example().key());
         let rejection = flow.dead_letter_move(flow.moves[*back].to);
         let finding = found
-            .warning(format!("every retry of `{name}` is delivered again to {to}: it goes back through {}, which they share", topology[exchange].subject()))
+            .warning(format!(
+                "every retry of `{name}` is delivered again to {to}: it goes back through {}, which they share",
+                topology[exchange].subject()
+            ))
             .help(format!("Send retries back through the default exchange, with the dead-letter routing key `{name}`."))
             .about([topology[work].subject(), topology[exchange].subject()])
             .shown_by(rejection.and_then(|death| flow.witness(&[*back, death], shared_key.as_deref(), false)));
-        for (ring, knot_moves) in grouped(strays.iter().map(|(ring, back, others)| (ring.lap[0], (*ring, back, others)))).into_iter().map(|(_, all)| (all[0].0, all)) {
+        for (ring, knot_moves) in
+            grouped(strays.iter().map(|(ring, back, others)| (ring.lap[0], (*ring, back, others))))
+                .into_iter()
+                .map(|(_, all)| (all[0].0, all))
+        {
             finding.about(cx.involved(&ring.knot));
             knot_moves.into_iter().for_each(|(.., others)| _ = finding.about(cx.subjects(&subscribers(others))));
         }
@@ -91,8 +121,13 @@ fn other_subscribers(cx: &Context<'_>, back: MoveId) -> Option<(ExchangeId, Vec<
     let (stage, work) = (&flow.stages[flow.moves[back].from], flow.queue_after(back)?);
     let Node::Exchange(exchange) = stage.at else { return None };
     let is_only_way_in = || topology[work].inbound.iter().all(|&id| topology[id].source == exchange);
-    let is_return = flow.moves[back].kind == MoveKind::Route && stage.sender == Some(Sender::DeadLetter) && !topology[work].kills_by_itself();
-    if !is_return || topology[exchange].kind == ExchangeKind::ConsistentHash || !(flow.entered(exchange) == Some(Sender::Client) || is_only_way_in()) {
+    let is_return = flow.moves[back].kind == MoveKind::Route
+        && stage.sender == Some(Sender::DeadLetter)
+        && !topology[work].kills_by_itself();
+    if !is_return
+        || topology[exchange].kind == ExchangeKind::ConsistentHash
+        || !(flow.entered(exchange) == Some(Sender::Client) || is_only_way_in())
+    {
         return None;
     }
     let class = flow.class_of(back);

@@ -27,23 +27,41 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
         let lap = &rings[0].lap;
         let (Some(home), Some(last)) = (cx.dying(lap).next(), cx.dying(lap).last()) else { continue };
         let overflows = topology[home].holds_nothing() || !topology[home].kills_by_itself();
-        let (severity, which) = if is_shown { (Severity::Error, "a message") } else { (Severity::Note, "depending on what is published, a message") };
+        let (severity, which) = if is_shown {
+            (Severity::Error, "a message")
+        } else {
+            (Severity::Note, "depending on what is published, a message")
+        };
         let fate = match topology[last].behaviour.at_least_once {
             true => format!("it sticks in `{}`", topology[last].name()),
             false => "the broker drops it".into(),
         };
         let event = if overflows { "overflows" } else { "expires in" };
-        let message = format!("{which} that {event} `{}` is sent back there, so {fate}: {}", topology[home].name(), cx.describe(lap));
+        let message = format!(
+            "{which} that {event} `{}` is sent back there, so {fate}: {}",
+            topology[home].name(),
+            cx.describe(lap)
+        );
         let help = match (policy, overflows) {
-            (Ok(policy), _) => format!("Keep {} off the queue that should hold dead letters.", topology.declared.policies[policy].subject()),
-            (Err(_), true) => "Set `overflow` to `reject-publish`, or dead-letter to a queue that keeps its messages.".into(),
+            (Ok(policy), _) => format!(
+                "Keep {} off the queue that should hold dead letters.",
+                topology.declared.policies[policy].subject()
+            ),
+            (Err(_), true) => {
+                "Set `overflow` to `reject-publish`, or dead-letter to a queue that keeps its messages.".into()
+            }
             (Err(_), false) => "Remove a TTL on the ring, or dead-letter to a queue that keeps its messages.".into(),
         };
         let moves = rings.iter().flat_map(|ring| ring.lap.iter().chain(&ring.knot));
         let on_ring: text::Set<_> = moves.clone().map(|&id| flow.moves[id].to).collect();
-        let exchanges = grouped(moves.clone().filter_map(|&id| if let Node::Exchange(at) = flow.stages[flow.moves[id].to].at { Some((at, ())) } else { None }));
+        let exchanges = grouped(moves.clone().filter_map(|&id| {
+            if let Node::Exchange(at) = flow.stages[flow.moves[id].to].at { Some((at, ())) } else { None }
+        }));
         let joins = |queue: &&QueueId| {
-            flow.stages_in(**queue).iter().filter_map(|&stage| flow.dead_letter_move(stage)).any(|id| on_ring.contains(&flow.moves[id].to))
+            flow.stages_in(**queue)
+                .iter()
+                .filter_map(|&stage| flow.dead_letter_move(stage))
+                .any(|id| on_ring.contains(&flow.moves[id].to))
         };
         let victims = exchanges.iter().flat_map(|(exchange, _)| &topology[*exchange].dead_letters_from).filter(joins);
         found

@@ -25,7 +25,8 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
         let leak = leaks.of(id)?;
         let exchange = queue.behaviour.dead_letter.as_ref()?.exchange;
         // The default exchange cannot be at fault, so there each key is a cause of its own.
-        let name = (topology[exchange].kind == ExchangeKind::Default).then(|| queue.behaviour.dead_letter.as_ref()?.key.clone());
+        let name = (topology[exchange].kind == ExchangeKind::Default)
+            .then(|| queue.behaviour.dead_letter.as_ref()?.key.clone());
         Some(((exchange, leak.extent, name), (id, leak)))
     });
     for ((exchange, extent, _), leaking) in grouped(all) {
@@ -38,14 +39,26 @@ fn report(cx: &Context<'_>, found: &mut Findings, exchange: ExchangeId, extent: 
     let (topology, router, (first, leak)) = (cx.topology, &cx.flow.router, &leaking[0]);
     let (queues, key) = (text::list(leaking.iter().map(|(queue, _)| topology[*queue].name())), text::key(&leak.key));
     let last = leak.through.last().copied().unwrap_or(exchange);
-    let (at, is_fixed) = (topology[last].subject(), topology[*first].behaviour.dead_letter.as_ref().is_some_and(|route| route.key.is_some()));
+    let (at, is_fixed) = (
+        topology[last].subject(),
+        topology[*first].behaviour.dead_letter.as_ref().is_some_and(|route| route.key.is_some()),
+    );
     let nearest = router.nearest_binding(last, &leak.key, &Default::default());
-    let would_match_on_topic = nearest.filter(|&id| topology[last].kind == ExchangeKind::Direct && Pattern::topic(topology[id].key.clone()).matches(&leak.key));
+    let would_match_on_topic = nearest.filter(|&id| {
+        topology[last].kind == ExchangeKind::Direct && Pattern::topic(topology[id].key.clone()).matches(&leak.key)
+    });
     let (cause, help) = match (topology[last].kind, nearest) {
         (ExchangeKind::Default, _) => {
             let hint = text::did_you_mean(&leak.key, topology.queue_names(topology[last].vhost));
-            let advice = if is_fixed { "Correct the dead-letter routing key, or declare that queue." } else { "Set a dead-letter routing key that names a queue." };
-            (format!("the default exchange routes by queue name, and no queue is named `{}`", leak.key), format!("{hint}{advice}"))
+            let advice = if is_fixed {
+                "Correct the dead-letter routing key, or declare that queue."
+            } else {
+                "Set a dead-letter routing key that names a queue."
+            };
+            (
+                format!("the default exchange routes by queue name, and no queue is named `{}`", leak.key),
+                format!("{hint}{advice}"),
+            )
         }
         (_, None) => (format!("{at} has no bindings"), format!("Bind a queue to `{}`.", at.name)),
         (ExchangeKind::Headers, Some(id)) => (
@@ -53,17 +66,30 @@ fn report(cx: &Context<'_>, found: &mut Findings, exchange: ExchangeId, extent: 
             format!("Give `{}` an alternate exchange, or a binding with no headers.", at.name),
         ),
         (ExchangeKind::Direct | ExchangeKind::Topic, Some(id)) => {
-            let cause = format!("{at} has no binding for {key}{}", if is_fixed { "" } else { ", which a dead letter keeps from its publish" });
+            let cause = format!(
+                "{at} has no binding for {key}{}",
+                if is_fixed { "" } else { ", which a dead letter keeps from its publish" }
+            );
             let (bound, to) = (&topology[id].key, topology.subject(topology[id].destination));
             let help = match would_match_on_topic {
-                Some(_) => format!("`{}` is a direct exchange, where `{bound}` is plain text. Make it a topic or fanout exchange.", at.name),
-                None => format!("The nearest binding is {}, to {to}. Dead-letter with a key that is bound, or bind {key}.", text::key(bound)),
+                Some(_) => format!(
+                    "`{}` is a direct exchange, where `{bound}` is plain text. Make it a topic or fanout exchange.",
+                    at.name
+                ),
+                None => format!(
+                    "The nearest binding is {}, to {to}. Dead-letter with a key that is bound, or bind {key}.",
+                    text::key(bound)
+                ),
             };
             (cause, help)
         }
         _ => (format!("{at} leads to no queue"), format!("Bind a queue to `{}`.", at.name)),
     };
-    let fate = if leaking.iter().all(|(queue, _)| topology[*queue].behaviour.at_least_once) { "stick in their queue" } else { "are lost" };
+    let fate = if leaking.iter().all(|(queue, _)| topology[*queue].behaviour.at_least_once) {
+        "stick in their queue"
+    } else {
+        "are lost"
+    };
     let (severity, which) = match extent {
         Extent::Everything => (Severity::Error, "dead letters"),
         Extent::SomeShown => (Severity::Warning, "some dead letters"),
@@ -71,8 +97,18 @@ fn report(cx: &Context<'_>, found: &mut Findings, exchange: ExchangeId, extent: 
     };
     let finding = found.add(severity, format!("{which} from {queues} {fate}: {cause}")).help(help);
     finding.about(leaking.iter().map(|(queue, _)| topology[*queue].subject()));
-    finding.about([exchange, last].map(|id| topology[id].subject()).into_iter().filter(|subject| !subject.name.is_empty()));
-    finding.at_setting(topology, Node::Queue(*first), if is_fixed && nearest.is_some() || at.name.is_empty() && is_fixed { keys::DEAD_LETTER_KEY } else { keys::DEAD_LETTER_EXCHANGE });
+    finding.about(
+        [exchange, last].map(|id| topology[id].subject()).into_iter().filter(|subject| !subject.name.is_empty()),
+    );
+    finding.at_setting(
+        topology,
+        Node::Queue(*first),
+        if is_fixed && nearest.is_some() || at.name.is_empty() && is_fixed {
+            keys::DEAD_LETTER_KEY
+        } else {
+            keys::DEAD_LETTER_EXCHANGE
+        },
+    );
     finding.about(cx.involved(leaking.iter().map(|(_, leak)| &leak.death)));
     finding.shown_by(cx.flow.witness(&[leak.death], Some(&leak.key), false));
     if extent != Extent::SomeSupposed {

@@ -16,7 +16,9 @@ pub(super) const RULE: Rule = Rule {
 fn check(cx: &Context<'_>, found: &mut Findings) {
     const DEFAULT_LIMIT: u64 = 20;
     let topology = cx.topology;
-    let unguarded = cx.queues().filter(|(_, queue)| queue.kind == QueueKind::Quorum && queue.behaviour.dead_letter.is_none() && queue.behaviour.unknown.is_none());
+    let unguarded = cx.queues().filter(|(_, queue)| {
+        queue.kind == QueueKind::Quorum && queue.behaviour.dead_letter.is_none() && queue.behaviour.unknown.is_none()
+    });
     let limited = unguarded.filter_map(|(id, queue)| {
         let (limit, by) = match topology.queue_settings(queue).resolve(keys::DELIVERY_LIMIT) {
             Resolved::Set(offer) => (offer.value.as_u64()?, offer.by),
@@ -27,7 +29,10 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
     });
     for ((_, limit, _), nodes) in grouped(limited) {
         found
-            .note(format!("a message that returns to {} more than {limit} times is dropped: there is no dead-letter exchange", cx.names(&nodes)))
+            .note(format!(
+                "a message that returns to {} more than {limit} times is dropped: there is no dead-letter exchange",
+                cx.names(&nodes)
+            ))
             .help("Set a dead-letter exchange, or `delivery-limit` to -1.")
             .about(cx.subjects(&nodes))
             .at_setting(topology, nodes[0], keys::DELIVERY_LIMIT);

@@ -24,31 +24,48 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
         let written = queue.entry.type_field.as_deref().filter(|written| QueueKind::named(written) != queue.kind);
         if let Some(written) = written.filter(|written| QueueKind::named(written) != QueueKind::Other) {
             found
-                .warning(format!("{} is a {}, not `{written}`: the broker ignores a queue's `type` field", queue.subject(), queue.kind))
+                .warning(format!(
+                    "{} is a {}, not `{written}`: the broker ignores a queue's `type` field",
+                    queue.subject(),
+                    queue.kind
+                ))
                 .help(format!("Set the argument `x-queue-type` to `{written}`."))
                 .about([topology[id].subject()])
                 .at(queue.entry.place, &["type"]);
         }
     }
     let as_drop_head = cx.queues().filter(|(_, queue)| queue.kind == QueueKind::Quorum).filter_map(|(id, queue)| {
-        let overflow = topology.queue_settings(queue).resolve(keys::OVERFLOW).offer().filter(|offer| offer.value == "reject-publish-dlx")?;
+        let overflow = topology
+            .queue_settings(queue)
+            .resolve(keys::OVERFLOW)
+            .offer()
+            .filter(|offer| offer.value == "reject-publish-dlx")?;
         Some((overflow.by.ok_or(id), Node::Queue(id)))
     });
     for (_, nodes) in grouped(as_drop_head) {
         found
-            .warning(format!("when {} is full, its oldest messages go: a quorum queue treats `reject-publish-dlx` as `drop-head`", cx.names(&nodes)))
+            .warning(format!(
+                "when {} is full, its oldest messages go: a quorum queue treats `reject-publish-dlx` as `drop-head`",
+                cx.names(&nodes)
+            ))
             .help("Use `reject-publish` or `drop-head`.")
             .about(cx.subjects(&nodes))
             .at_setting(topology, nodes[0], keys::OVERFLOW);
     }
     for binding in topology.bindings.iter().filter(|binding| topology[binding.source].kind == ExchangeKind::Headers) {
         let test = crate::routing::headers::HeaderTest::new(&binding.arguments, false);
-        let is_uncompared = |name: &&str| *name != "x-match" && !test.pairs.iter().any(|(compared, _)| compared == name);
+        let is_uncompared =
+            |name: &&str| *name != "x-match" && !test.pairs.iter().any(|(compared, _)| compared == name);
         // With nothing left to compare, `any` is reported as a binding that never matches.
-        if let Some(name) = binding.arguments.keys().find(is_uncompared).filter(|_| test.needs_all || !test.pairs.is_empty()) {
+        if let Some(name) =
+            binding.arguments.keys().find(is_uncompared).filter(|_| test.needs_all || !test.pairs.is_empty())
+        {
             let (from, to) = (topology[binding.source].subject(), topology.subject(binding.destination));
             found
-                .warning(format!("the binding of {to} to `{}` does not compare `{name}`, because the name starts with `x-`", from.name))
+                .warning(format!(
+                    "the binding of {to} to `{}` does not compare `{name}`, because the name starts with `x-`",
+                    from.name
+                ))
                 .help(format!("Set `x-match` to `{}-with-x`.", if test.needs_all { "all" } else { "any" }))
                 .about([to, from])
                 .at(binding.place, &["arguments", name]);
@@ -58,12 +75,17 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
 
 fn stray_arguments(cx: &Context<'_>, found: &mut Findings) {
     let mut verdicts = text::Map::default();
-    let arguments = cx.configured().flat_map(|(node, settings)| settings.arguments.keys().map(move |name| (node, settings, name)));
+    let arguments =
+        cx.configured().flat_map(|(node, settings)| settings.arguments.keys().map(move |name| (node, settings, name)));
     let strays = arguments.filter_map(|(node, settings, name)| {
         let is_queue = settings.kind.is_some();
         let meant = (*verdicts.entry((name, is_queue)).or_insert_with(|| meant(name, is_queue)))?;
         let vhost = cx.topology.subject(node).vhost;
-        settings.arguments.get(meant.argument).is_none_or(|_| name == meant.argument).then_some(((vhost, name, is_queue, meant.argument), node))
+        settings
+            .arguments
+            .get(meant.argument)
+            .is_none_or(|_| name == meant.argument)
+            .then_some(((vhost, name, is_queue, meant.argument), node))
     });
     for ((_, name, is_queue, meant), nodes) in grouped(strays) {
         let help = match (is_queue, meant == keys::ALTERNATE_EXCHANGE.argument) {
@@ -85,7 +107,8 @@ fn stray_arguments(cx: &Context<'_>, found: &mut Findings) {
 
 /// The setting that an argument was meant to be, if the broker does not read it as written.
 fn meant(name: &str, is_queue: bool) -> Option<&'static Key> {
-    let is_understood = if is_queue { Key::of_argument(name).is_some() } else { name == keys::ALTERNATE_EXCHANGE.argument };
+    let is_understood =
+        if is_queue { Key::of_argument(name).is_some() } else { name == keys::ALTERNATE_EXCHANGE.argument };
     let folded = name.to_lowercase().replace('_', "-");
     let bare = match folded.strip_prefix("x-").unwrap_or(&folded) {
         "ttl" if is_queue => "message-ttl",

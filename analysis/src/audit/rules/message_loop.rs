@@ -17,7 +17,11 @@ pub(super) const RULE: Rule = Rule {
 
 fn check(cx: &Context<'_>, found: &mut Findings) {
     for ring in cx.rings(Fate::Endless) {
-        let (severity, which) = if ring.is_shown { (Severity::Error, "a message") } else { (Severity::Note, "depending on what is published, a message") };
+        let (severity, which) = if ring.is_shown {
+            (Severity::Error, "a message")
+        } else {
+            (Severity::Note, "depending on what is published, a message")
+        };
         let finding = found
             .add(severity, format!("{which} circles for ever: {}{}", cx.describe(&ring.lap), growth(cx, ring)))
             .help("Give the shovel a `dest-exchange-key` that does not lead back, or narrow a binding on the ring.")
@@ -40,8 +44,12 @@ fn growth(cx: &Context<'_>, ring: &Ring) -> String {
             _ => false,
         };
         let is_another_copy = |&other: &usize| {
-            let to_elsewhere = other != id && (flow.queue_after(other).is_none() || flow.queue_after(other) != flow.queue_after(id));
-            copies && to_elsewhere && flow.class_of(other).headers == flow.class_of(id).headers && flow.class_of(other).keys.intersection(&flow.class_of(id).keys).is_some()
+            let to_elsewhere =
+                other != id && (flow.queue_after(other).is_none() || flow.queue_after(other) != flow.queue_after(id));
+            copies
+                && to_elsewhere
+                && flow.class_of(other).headers == flow.class_of(id).headers
+                && flow.class_of(other).keys.intersection(&flow.class_of(id).keys).is_some()
         };
         for other in flow.stages[flow.moves[id].from].moves.clone().filter(is_another_copy) {
             multiplies |= ring.knot.contains(&other);

@@ -47,11 +47,57 @@ const POLICIES: &[&str] = &["policies", "operator_policies", "queues", "exchange
 
 /// A rule may leave out what an earlier one has explained, so the order matters.
 const GROUPS: &[(&str, &[Rule])] = &[
-("Structure", &[dangling_route::RULE, dead_letter_unroutable::RULE, black_hole_exchange::RULE, unreachable_internal_exchange::RULE, queue_without_ingress::RULE, structural_cycle::RULE, shovel_cross_vhost::RULE, shovel_endpoint_unconfirmed::RULE, shovel_endpoint_unresolved::RULE, shovel_competing::RULE, unrestricted_permissions::RULE, default_user::RULE]),
-("Loops", &[message_loop::RULE, dead_letter_cycle::RULE, retry_ring::RULE]),
-("Routing", &[dead_letter_crosstalk::RULE, alternate_suppressed::RULE, wildcard_on_direct::RULE, binding_never_matches::RULE]),
-("Settings", &[policy_overridden::RULE, policy_shadowed::RULE, policy_tie::RULE, policy_skipped::RULE, policy_unused::RULE, at_least_once_ineffective::RULE, delivery_limit_drops::RULE, ignored_setting::RULE]),
-("Import, upgrade and secrets", &[import_fails::RULE, removed_feature::RULE, shovel_import_race::RULE, unaddressable_name::RULE, plaintext_secret::RULE, invalid_password_hash::RULE]),
+    (
+        "Structure",
+        &[
+            dangling_route::RULE,
+            dead_letter_unroutable::RULE,
+            black_hole_exchange::RULE,
+            unreachable_internal_exchange::RULE,
+            queue_without_ingress::RULE,
+            structural_cycle::RULE,
+            shovel_cross_vhost::RULE,
+            shovel_endpoint_unconfirmed::RULE,
+            shovel_endpoint_unresolved::RULE,
+            shovel_competing::RULE,
+            unrestricted_permissions::RULE,
+            default_user::RULE,
+        ],
+    ),
+    ("Loops", &[message_loop::RULE, dead_letter_cycle::RULE, retry_ring::RULE]),
+    (
+        "Routing",
+        &[
+            dead_letter_crosstalk::RULE,
+            alternate_suppressed::RULE,
+            wildcard_on_direct::RULE,
+            binding_never_matches::RULE,
+        ],
+    ),
+    (
+        "Settings",
+        &[
+            policy_overridden::RULE,
+            policy_shadowed::RULE,
+            policy_tie::RULE,
+            policy_skipped::RULE,
+            policy_unused::RULE,
+            at_least_once_ineffective::RULE,
+            delivery_limit_drops::RULE,
+            ignored_setting::RULE,
+        ],
+    ),
+    (
+        "Import, upgrade and secrets",
+        &[
+            import_fails::RULE,
+            removed_feature::RULE,
+            shovel_import_race::RULE,
+            unaddressable_name::RULE,
+            plaintext_secret::RULE,
+            invalid_password_hash::RULE,
+        ],
+    ),
 ];
 
 impl Rule {

@@ -18,24 +18,33 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
     let policies = &cx.topology.declared.policies;
     let with_both = cx.configured().filter(|(_, settings)| !settings.arguments.is_empty());
     let conflicts = with_both.flat_map(|(node, settings)| {
-        let winners = [Some(settings.policy), settings.operator_policy].into_iter().filter_map(|choice| choice?.winner());
-        let offers = winners.flat_map(|policy| policies[policy].definition.keys().filter_map(Key::of_policy).map(move |key| (policy, key)));
+        let winners =
+            [Some(settings.policy), settings.operator_policy].into_iter().filter_map(|choice| choice?.winner());
+        let offers = winners.flat_map(|policy| {
+            policies[policy].definition.keys().filter_map(Key::of_policy).map(move |key| (policy, key))
+        });
         offers.filter_map(move |(policy, key)| {
             let (argument, offered) = (settings.argument(key)?, settings.offer(Some(policy), key)?);
             let winner = settings.resolve(key).offer()?;
             let policy_wins = winner.by == Some(policy);
             let matters = policy_wins || (winner.by.is_none() && !policies[policy].operator);
-            (argument.value != offered.value && matters).then_some(((policy, key.argument, policy_wins), (node, key, argument.value, offered.value)))
+            (argument.value != offered.value && matters)
+                .then_some(((policy, key.argument, policy_wins), (node, key, argument.value, offered.value)))
         })
     });
     for ((policy, argument, policy_wins), conflicts) in grouped(conflicts) {
         let (policy, (first, key, own, offered)) = (&policies[policy], conflicts[0]);
         let nodes: Vec<_> = conflicts.iter().map(|(node, ..)| *node).collect();
-        let (names, example) = (cx.names(&nodes), if conflicts.iter().all(|conflict| conflict.2 == own) { "" } else { "for the first, " });
+        let (names, example) =
+            (cx.names(&nodes), if conflicts.iter().all(|conflict| conflict.2 == own) { "" } else { "for the first, " });
         let (setting, subject) = (key.name(), policy.subject());
         let message = match policy_wins {
-            true => format!("{subject} wins over the argument `{argument}` of {names}: {example}`{setting}` is {offered}, not {own}"),
-            false => format!("the argument `{argument}` of {names} wins over {subject}: {example}`{setting}` is {own}, not {offered}"),
+            true => format!(
+                "{subject} wins over the argument `{argument}` of {names}: {example}`{setting}` is {offered}, not {own}"
+            ),
+            false => format!(
+                "the argument `{argument}` of {names} wins over {subject}: {example}`{setting}` is {own}, not {offered}"
+            ),
         };
         found
             .warning(message)

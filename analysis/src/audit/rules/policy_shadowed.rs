@@ -18,7 +18,10 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
     let hidden = cx.configured().flat_map(|(node, settings)| {
         let choices = [Some(settings.policy), settings.operator_policy].into_iter().flatten();
         let pairs = choices.filter_map(|choice| Some((choice.winner()?, choice))).flat_map(|(winner, choice)| {
-            choice.eligible().filter(move |lower| lower.priority < policies[winner].priority).map(move |lower| (winner, lower.policy))
+            choice
+                .eligible()
+                .filter(move |lower| lower.priority < policies[winner].priority)
+                .map(move |lower| (winner, lower.policy))
         });
         pairs.filter_map(move |(winner, lower)| {
             let is_lost = |key: &&str| policies[winner].definition.get(key).is_none() && is_missed(cx, settings, key);

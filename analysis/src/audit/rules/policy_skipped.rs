@@ -25,7 +25,11 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
     for ((policy, key, kind), nodes) in grouped(skips) {
         let policy = &policies[policy];
         found
-            .warning(format!("none of {} applies to {}: a {kind} does not support `{key}`, so the broker skips it whole", policy.subject(), cx.names(&nodes)))
+            .warning(format!(
+                "none of {} applies to {}: a {kind} does not support `{key}`, so the broker skips it whole",
+                policy.subject(),
+                cx.names(&nodes)
+            ))
             .help(format!("Move `{key}` to a policy of its own, whose `apply-to` names the queue type."))
             .at_policy(policy, &["definition", key])
             .about(cx.subjects(&nodes));

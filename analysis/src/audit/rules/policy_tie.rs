@@ -25,7 +25,10 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
     for (tied, nodes) in grouped(ties) {
         let (names, priority) = (text::list(tied.iter().map(|&id| &policies[id].name)), policies[tied[0]].priority);
         let finding = found
-            .warning(format!("policies {names} match {} at priority {priority}, and the broker may pick any one", cx.names(&nodes)))
+            .warning(format!(
+                "policies {names} match {} at priority {priority}, and the broker may pick any one",
+                cx.names(&nodes)
+            ))
             .help("Give them different priorities, or patterns that do not overlap.");
         tied.iter().for_each(|&id| _ = finding.at_policy(&policies[id], &["priority"]));
         finding.about(cx.subjects(&nodes));

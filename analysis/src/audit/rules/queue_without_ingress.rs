@@ -13,7 +13,8 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn check(cx: &Context<'_>, found: &mut Findings) {
-    let is_alone = |queue: &Queue| queue.inbound.is_empty() && !queue.is_named && !cx.topology.vhosts[queue.vhost].partly_unseen;
+    let is_alone =
+        |queue: &Queue| queue.inbound.is_empty() && !queue.is_named && !cx.topology.vhosts[queue.vhost].partly_unseen;
     for (_, queue) in cx.queues().filter(|(_, queue)| is_alone(queue)) {
         let finding = found
             .note(format!("{} has no bindings, so it gets only what is published to its name", queue.subject()))
@@ -21,7 +22,11 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
             .about([queue.subject()])
             .at(queue.entry.place, &["name"]);
         if let Presence::MadeByShovel(shovel) = queue.presence {
-            finding.help("Only a shovel declares it. Check the spelling.").at_shovel(&cx.topology.shovels[shovel], Side::Source, "queue");
+            finding.help("Only a shovel declares it. Check the spelling.").at_shovel(
+                &cx.topology.shovels[shovel],
+                Side::Source,
+                "queue",
+            );
         }
     }
 }

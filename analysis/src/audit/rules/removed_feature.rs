@@ -24,10 +24,15 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
         if let Some(key) = MIRRORING_KEYS.iter().find(|key| policy.definition.get(key).is_some()) {
             let (subject, version) = (policy.subject(), format!("{}.{}", target.major, target.minor));
             let message = match since(4, 0, 0) {
-                true => format!("RabbitMQ {version} refuses {subject}, and an import then creates no queues: queue mirroring was removed in 4.0"),
+                true => format!(
+                    "RabbitMQ {version} refuses {subject}, and an import then creates no queues: queue mirroring was removed in 4.0"
+                ),
                 false => format!("{subject} mirrors classic queues, which works on {version} and is removed in 4.0"),
             };
-            found.add(refused_if(since(4, 0, 0)), message).help("Remove the `ha-` keys, and use quorum queues.").at_policy(policy, &["definition", key]);
+            found
+                .add(refused_if(since(4, 0, 0)), message)
+                .help("Remove the `ha-` keys, and use quorum queues.")
+                .at_policy(policy, &["definition", key]);
         } else if since(3, 12, 0) && policy.definition.get("queue-mode").is_some() {
             let message = format!("`queue-mode` in {} has had no effect since 3.12", policy.subject());
             found.warning(message).help("Remove it.").at_policy(policy, &["definition", "queue-mode"]);
@@ -36,14 +41,27 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
     let uses = cx.queues().filter_map(|(id, queue)| {
         let has = |argument| queue.entry.arguments.get(argument).is_some();
         let (severity, what, help, field) = match () {
-            _ if has("x-queue-mode") && since(4, 3, 0) => (Severity::Error, "`x-queue-mode` is refused from 4.3", "Remove it.", "x-queue-mode"),
-            _ if queue.entry.durable == Some(false) && since(4, 3, 0) && !queue.name().starts_with("amq.") => {
-                (Severity::Error, "a transient queue is refused by default from 4.3", "Set `durable` to true, with `x-expires` if it should not last.", "")
+            _ if has("x-queue-mode") && since(4, 3, 0) => {
+                (Severity::Error, "`x-queue-mode` is refused from 4.3", "Remove it.", "x-queue-mode")
             }
-            _ if has("x-ha-policy") => (Severity::Warning, "`x-ha-policy` mirrors nothing", "Remove it, and use a quorum queue.", "x-ha-policy"),
-            _ if has("x-queue-mode") && since(3, 12, 0) && queue.kind == crate::settings::QueueKind::Classic => {
-                (Severity::Warning, "`x-queue-mode` has had no effect since 3.12, and 4.3 refuses it", "Remove it.", "x-queue-mode")
-            }
+            _ if queue.entry.durable == Some(false) && since(4, 3, 0) && !queue.name().starts_with("amq.") => (
+                Severity::Error,
+                "a transient queue is refused by default from 4.3",
+                "Set `durable` to true, with `x-expires` if it should not last.",
+                "",
+            ),
+            _ if has("x-ha-policy") => (
+                Severity::Warning,
+                "`x-ha-policy` mirrors nothing",
+                "Remove it, and use a quorum queue.",
+                "x-ha-policy",
+            ),
+            _ if has("x-queue-mode") && since(3, 12, 0) && queue.kind == crate::settings::QueueKind::Classic => (
+                Severity::Warning,
+                "`x-queue-mode` has had no effect since 3.12, and 4.3 refuses it",
+                "Remove it.",
+                "x-queue-mode",
+            ),
             _ => return None,
         };
         Some(((queue.vhost, severity, what, help, field), id))
@@ -51,9 +69,17 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
     for ((_, severity, what, help, field), queues) in grouped(uses) {
         let nodes: Vec<_> = queues.iter().copied().map(Node::Queue).collect();
         let fields = if field.is_empty() { vec!["durable"] } else { vec!["arguments", field] };
-        found.add(severity, format!("{what}: see {}", cx.names(&nodes))).help(help).about(cx.subjects(&nodes)).at(topology[queues[0]].entry.place, &fields);
+        found
+            .add(severity, format!("{what}: see {}", cx.names(&nodes)))
+            .help(help)
+            .about(cx.subjects(&nodes))
+            .at(topology[queues[0]].entry.place, &fields);
     }
-    for binding in topology.bindings.iter().filter(|binding| since(4, 3, 5) && topology[binding.source].kind == ExchangeKind::Topic) {
+    for binding in topology
+        .bindings
+        .iter()
+        .filter(|binding| since(4, 3, 5) && topology[binding.source].kind == ExchangeKind::Topic)
+    {
         if crate::keys::words(&binding.key).filter(|word| *word == "#").count() > 2 {
             found
                 .error(format!("the binding key `{}` is refused from 4.3.5: it has more than two `#`", binding.key))

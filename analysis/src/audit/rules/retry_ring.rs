@@ -22,13 +22,28 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
         let Some(rejecting) = cx.dying(&ring.lap).next() else { continue };
         let wait = cx.dying(&ring.lap).filter_map(|queue| topology[queue].behaviour.ttl).fold(0, u64::saturating_add);
         let (severity, when, help) = match ring.fate {
-            Fate::Retry => (Severity::Note, format!("after {}", text::duration(wait)), "Have the consumer count attempts in `x-death`, and give up at last."),
-            _ => (Severity::Warning, "at once".into(), "Put a queue with a TTL on the ring, or dead-letter to a queue that keeps its messages."),
+            Fate::Retry => (
+                Severity::Note,
+                format!("after {}", text::duration(wait)),
+                "Have the consumer count attempts in `x-death`, and give up at last.",
+            ),
+            _ => (
+                Severity::Warning,
+                "at once".into(),
+                "Put a queue with a TTL on the ring, or dead-letter to a queue that keeps its messages.",
+            ),
         };
-        let (severity, which) = if ring.is_shown { (severity, "a message") } else { (Severity::Note, "depending on what is published, a message") };
+        let (severity, which) = if ring.is_shown {
+            (severity, "a message")
+        } else {
+            (Severity::Note, "depending on what is published, a message")
+        };
         let (name, way) = (topology[rejecting].name(), cx.describe(&ring.lap));
         found
-            .add(severity, format!("{which} that is rejected in `{name}` comes back {when}, as often as it is rejected: {way}"))
+            .add(
+                severity,
+                format!("{which} that is rejected in `{name}` comes back {when}, as often as it is rejected: {way}"),
+            )
             .help(help)
             .about(cx.involved(ring.lap.iter().chain(&ring.knot)))
             .at_setting(topology, Node::Queue(rejecting), keys::DEAD_LETTER_EXCHANGE)

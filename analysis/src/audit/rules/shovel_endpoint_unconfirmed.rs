@@ -16,11 +16,17 @@ pub(super) const RULE: Rule = Rule {
 fn check(cx: &Context<'_>, found: &mut Findings) {
     for shovel in &cx.topology.shovels {
         let ends = Side::BOTH.into_iter().zip(&shovel.ends);
-        let ends: Vec<_> = ends.filter_map(|(side, end)| if let Endpoint::Unconfirmed(host) = end { Some((side, host)) } else { None }).collect();
+        let ends: Vec<_> = ends
+            .filter_map(|(side, end)| if let Endpoint::Unconfirmed(host) = end { Some((side, host)) } else { None })
+            .collect();
         let Some((first, _)) = ends.first() else { continue };
-        let which = ends.iter().map(|(side, host)| format!("its {} at {host}", side.word())).collect::<Vec<_>>().join(" or ");
+        let which =
+            ends.iter().map(|(side, host)| format!("its {} at {host}", side.word())).collect::<Vec<_>>().join(" or ");
         found
-            .note(format!("messages are not followed through {}: nothing confirms {which} to be this cluster", shovel.entry.subject()))
+            .note(format!(
+                "messages are not followed through {}: nothing confirms {which} to be this cluster",
+                shovel.entry.subject()
+            ))
             .help("If it is this cluster, name the host with `--local-host`.")
             .at_shovel(shovel, *first, "uri");
     }

@@ -16,7 +16,9 @@ pub(super) const RULE: Rule = Rule {
 fn check(cx: &Context<'_>, found: &mut Findings) {
     for shovel in &cx.topology.shovels {
         let ends = Side::BOTH.into_iter().zip(&shovel.ends);
-        for (why, sides) in grouped(ends.filter_map(|(side, end)| if let Endpoint::Unresolved(why) = end { Some((why, side)) } else { None })) {
+        for (why, sides) in grouped(
+            ends.filter_map(|(side, end)| if let Endpoint::Unresolved(why) = end { Some((why, side)) } else { None }),
+        ) {
             let which = sides.iter().map(|side| side.word()).collect::<Vec<_>>().join(" and ");
             found
                 .warning(format!("{} has no usable vhost at its {which}: {why}", shovel.entry.subject()))

@@ -19,12 +19,20 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
     let topology = cx.topology;
     for shovel in topology.shovels.iter().filter(|_| topology.declared.form != Form::Capture) {
         let destination = if let Destination::Queue(queue) = shovel.destination { Some(queue) } else { None };
-        let ends = Side::BOTH.into_iter().zip([shovel.queue, destination]).filter_map(|(side, queue)| Some((side, &topology[queue?])));
-        let at_risk: Vec<_> = ends.filter(|(side, queue)| shovel.declares_queue(*side) && would_differ(topology, shovel, *side, queue)).collect();
+        let ends = Side::BOTH
+            .into_iter()
+            .zip([shovel.queue, destination])
+            .filter_map(|(side, queue)| Some((side, &topology[queue?])));
+        let at_risk: Vec<_> = ends
+            .filter(|(side, queue)| shovel.declares_queue(*side) && would_differ(topology, shovel, *side, queue))
+            .collect();
         let Some((first, _)) = at_risk.first() else { continue };
         let queues = text::list(at_risk.iter().map(|(_, queue)| queue.name()));
         found
-            .warning(format!("on import, {} may declare {queues} first, with the default type and no arguments", shovel.entry.subject()))
+            .warning(format!(
+                "on import, {} may declare {queues} first, with the default type and no arguments",
+                shovel.entry.subject()
+            ))
             .help(format!("Set {} to true.", text::list(at_risk.iter().map(|(side, _)| side.key("predeclared")))))
             .at_shovel(shovel, *first, "queue")
             .about(at_risk.iter().map(|(_, queue)| queue.subject()));

@@ -28,10 +28,16 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
             (Exchange, "") => continue,
             (_, "" | "." | "..") => "a path with this name in it leads to another object",
             (Vhost, "detailed") | (User, "bulk-delete" | "without-permissions") => "a fixed route has the same path",
-            (Queue | Exchange, _) if name.contains(['\r', '\n']) => "the broker drops the line break, and acts on another object",
+            (Queue | Exchange, _) if name.contains(['\r', '\n']) => {
+                "the broker drops the line break, and acts on another object"
+            }
             _ => continue,
         };
         let subject = Subject::new(kind, vhost, name);
-        found.warning(format!("the HTTP API cannot manage {subject}: {why}")).help("Rename it.").about([subject]).at(place, &["name"]);
+        found
+            .warning(format!("the HTTP API cannot manage {subject}: {why}"))
+            .help("Rename it.")
+            .about([subject])
+            .at(place, &["name"]);
     }
 }

@@ -15,10 +15,15 @@ pub(super) const RULE: Rule = Rule {
 fn check(cx: &Context<'_>, found: &mut Findings) {
     let topology = cx.topology;
     let unsure_queues = topology.queues().filter(|queue| queue.behaviour.unknown.is_some()).map(|queue| queue.vhost);
-    let unsure_exchanges = topology.exchanges().filter(|exchange| exchange.alternate_is_unknown).map(|exchange| exchange.vhost);
+    let unsure_exchanges =
+        topology.exchanges().filter(|exchange| exchange.alternate_is_unknown).map(|exchange| exchange.vhost);
     let unsure: text::Set<_> = unsure_queues.chain(unsure_exchanges).collect();
     for (_, exchange) in cx.declared_exchanges() {
-        if !exchange.is_internal() || exchange.is_fed || exchange.is_fed_from_outside || exchange.kind == ExchangeKind::FederationLink {
+        if !exchange.is_internal()
+            || exchange.is_fed
+            || exchange.is_fed_from_outside
+            || exchange.kind == ExchangeKind::FederationLink
+        {
             continue;
         }
         if unsure.contains(&exchange.vhost) || topology.vhosts[exchange.vhost].partly_unseen {

@@ -17,13 +17,16 @@ pub(super) const RULE: Rule = Rule {
 fn check(cx: &Context<'_>, found: &mut Findings) {
     let declared = &cx.topology.declared;
     let permissions = declared.permissions.iter();
-    let unrestricted = permissions.filter(|entry| [&entry.configure, &entry.write, &entry.read].iter().all(|pattern| Permission::allows_everything(pattern)));
+    let unrestricted = permissions.filter(|entry| {
+        [&entry.configure, &entry.write, &entry.read].iter().all(|pattern| Permission::allows_everything(pattern))
+    });
     for (user, entries) in grouped(unrestricted.map(|entry| (&entry.user, entry))) {
         let is_administrator = match declared.users.binary_search_by(|entry| entry.name.cmp(user)) {
             Ok(position) => declared.users[position].tags.iter().any(|tag| tag == "administrator"),
             Err(_) => &**user == "guest",
         };
-        let (severity, who) = if is_administrator { (Severity::Note, "administrator") } else { (Severity::Warning, "user") };
+        let (severity, who) =
+            if is_administrator { (Severity::Note, "administrator") } else { (Severity::Warning, "user") };
         let vhosts = text::list(entries.iter().map(|entry| &entry.vhost));
         found
             .add(severity, format!("{who} `{user}` may delete, publish to and drain everything in vhost {vhosts}"))
