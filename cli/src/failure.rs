@@ -1,6 +1,6 @@
 //! Why a command stopped, and the exit code that says so.
 
-use lagomorph::error::{ApiErrorKind, Error, TransportErrorKind};
+use lagomorph::error::{ApiErrorKind, Error, TopologyError, TopologyErrorKind, TransportErrorKind};
 use lagomorph::redact;
 use std::fmt::Display;
 use std::process::ExitCode;
@@ -42,6 +42,13 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let code = if matches!(error, Error::InvalidInput(_) | Error::Topology(_)) { BAD_INPUT } else { BROKER };
         Self { code, message: error.to_string(), help: help(&error) }
+    }
+}
+
+impl From<TopologyError> for Failure {
+    fn from(error: TopologyError) -> Self {
+        let is_too_large = error.kind == TopologyErrorKind::Load && error.message.contains("limit");
+        Self { help: is_too_large.then_some("--max-input-bytes raises the limit"), ..Self::input(error) }
     }
 }
 

@@ -4,6 +4,8 @@ mod commands;
 mod connection;
 mod failure;
 mod output;
+mod render;
+mod source;
 
 use clap::Parser;
 use std::process::ExitCode;

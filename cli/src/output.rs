@@ -1,9 +1,17 @@
 //! Results go to standard output or a file, and everything else to standard error.
 
+use serde::Serialize;
 use std::fmt::Display;
 use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot write {target}: {cause}")]
@@ -21,6 +29,20 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(),
         }
         _ => Ok(()),
     }
+}
+
+/// Prints an object as a versioned JSON document.
+pub fn print_json(content: &impl Serialize) -> Result<(), WriteError> {
+    #[derive(Serialize)]
+    struct Document<'a, T> {
+        schema: u32,
+        #[serde(flatten)]
+        content: &'a T,
+    }
+    print(|out| {
+        serde_json::to_writer_pretty(&mut *out, &Document { schema: 1, content })?;
+        writeln!(out)
+    })
 }
 
 /// Writes one line to standard error.

@@ -5,6 +5,7 @@ use super::{Evidence, Flow, MoveId, StageId};
 use crate::keys::Example;
 use crate::text::Map;
 use crate::topology::{ExchangeId, Node, QueueId};
+use crate::trace::Publish;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Leak {
@@ -12,6 +13,7 @@ pub(crate) struct Leak {
     /// The dead-lettering of a class with a lost key.
     pub death: MoveId,
     pub key: String,
+    pub witness: Publish,
     /// The exchanges that such a dead letter passes, of which the first is the dead-letter exchange.
     pub through: Vec<ExchangeId>,
 }
@@ -53,7 +55,9 @@ impl<'a> Leaks<'a> {
             if let Some((extent, key, through)) =
                 outcome.lost.filter(|(extent, ..)| worst.as_ref().is_none_or(|worst| *extent < worst.extent))
             {
-                worst = Some(Leak { extent, death, key, through });
+                // The cycle rule may keep every such message from ever getting here.
+                let witness = flow.witness(&[death], Some(&key), false);
+                worst = witness.map(|witness| Leak { extent, death, key, through, witness }).or(worst);
             }
         }
         worst.map(|leak| if delivers_some { leak } else { Leak { extent: Extent::Everything, ..leak } })

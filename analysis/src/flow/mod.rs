@@ -299,10 +299,5 @@ fn entrances(topology: &Topology) -> impl Iterator<Item = ExchangeId> {
 /// A replaced key is certain, however doubtful the one before it was.
 fn rekeyed(class: &Class, key: Option<&Name>) -> Class {
     let Some(key) = key else { return class.clone() };
-    Class {
-        keys: Term::exact(key.clone()),
-        evidence: Evidence::Shown,
-        headers: class.headers.clone(),
-        came_through: class.came_through,
-    }
+    Class { evidence: Evidence::Shown, ..class.with_keys(Term::exact(key.clone())) }
 }

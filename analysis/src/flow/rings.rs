@@ -96,7 +96,7 @@ impl Search<'_> {
                     continue;
                 }
                 let Some(lap) =
-                    self.lap(start, &knot, fate).filter(|lap| self.is_cut(lap, fate) == (fate == Fate::Cut))
+                    self.lap(start, &knot, fate).filter(|lap| self.meets(lap, fate))
                 else {
                     continue;
                 };
@@ -151,23 +151,12 @@ impl Search<'_> {
         None
     }
 
-    /// Plays the broker's cycle rule over the lap, twice if it closes.
-    fn is_cut(&self, lap: &[MoveId], fate: Fate) -> bool {
-        let (flow, topology) = (self.flow, self.flow.topology);
-        let (mut died_in, mut is_dead_letter) = (Set::default(), false);
-        lap.iter().cycle().take(lap.len() * if fate == Fate::Cut { 1 } else { 2 }).any(|&id| {
-            match flow.moves[id].kind {
-                MoveKind::Route => {
-                    return is_dead_letter && flow.queue_after(id).is_some_and(|queue| died_in.contains(&queue));
-                }
-                MoveKind::DeadLetter(queue) if fate == Fate::Cut || topology[queue].kills_by_itself() => {
-                    _ = died_in.insert(queue)
-                }
-                MoveKind::Shovel(shovel) if topology.shovels[shovel].keeps_history() => {}
-                _ => died_in.clear(),
-            }
-            is_dead_letter = matches!(flow.moves[id].kind, MoveKind::DeadLetter(_));
-            false
-        })
+    /// Whether one message can reach the lap and meets this fate on it. The cycle rule may strike only on a second round.
+    fn meets(&self, lap: &[MoveId], fate: Fate) -> bool {
+        let is_cut = match fate {
+            Fate::Cut => self.flow.is_cut(lap.iter().copied(), true),
+            _ => self.flow.is_cut(lap.iter().chain(lap).copied(), false),
+        };
+        is_cut == (fate == Fate::Cut) && self.flow.witness(lap, None, is_cut).is_some()
     }
 }

@@ -15,9 +15,17 @@ const MOST_STEPS: usize = 200_000;
 pub(crate) struct Class {
     pub keys: Term,
     pub headers: Table,
+    /// Headers exchanges whose alternate they took. No header may be added that one of those would have routed.
+    pub missed: Vec<ExchangeId>,
     pub evidence: Evidence,
     /// Kept only where a shovel needs it.
     pub came_through: Option<ExchangeId>,
+}
+
+impl Class {
+    pub fn with_keys(&self, keys: Term) -> Self {
+        Self { keys, headers: self.headers.clone(), missed: self.missed.clone(), ..*self }
+    }
 }
 
 /// How good the reason is to believe that such messages exist.
@@ -76,7 +84,7 @@ pub(crate) fn spread(router: &Router<'_>, exchange: ExchangeId, class: &Class, b
     while let Some((next, narrowed)) = walk.pending.pop() {
         let covers = |wider: &Class| {
             wider.keys.plainly_covers(&narrowed.keys)
-                && wider.headers == narrowed.headers
+                && wider.headers == narrowed.headers && wider.missed.iter().all(|missed| narrowed.missed.contains(missed))
                 && wider.evidence <= narrowed.evidence
         };
         let before = seen.entry(next).or_default();
@@ -153,7 +161,7 @@ impl Walk<'_> {
                     Evidence::Open if keys != class.keys => self.narrowed(class),
                     evidence => evidence,
                 };
-                then(self, Class { keys, evidence, headers: class.headers.clone(), came_through: class.came_through });
+                then(self, Class { evidence, ..class.with_keys(keys) });
             }
             ExchangeKind::Headers => {
                 let test = self.router.header_test(binding);
@@ -161,6 +169,9 @@ impl Walk<'_> {
                     return then(self, class.clone());
                 }
                 for headers in test.completions(&class.headers) {
+                    if class.missed.iter().any(|&missed| !self.router.matching(missed, &[], &headers).is_empty()) {
+                        continue;
+                    }
                     let evidence = if test.reads_deaths() { Evidence::Supposed } else { self.narrowed(class) };
                     then(self, Class { headers, evidence, ..class.clone() });
                 }
@@ -187,7 +198,10 @@ impl Walk<'_> {
                 return Some(Class { keys, evidence, ..class.clone() });
             }
             ExchangeKind::Headers if !bindings.iter().any(|&id| self.router.header_test(id).passes(&class.headers)) => {
-                self.narrowed(class)
+                let mut missed = [&class.missed[..], &[self.topology[bindings[0]].source]].concat();
+                missed.sort();
+                missed.dedup();
+                return Some(Class { evidence: self.narrowed(class), missed, ..class.clone() });
             }
             _ => return None,
         };

@@ -1,10 +1,11 @@
 //! Keeps one entry for each object, as an import does.
 
-use crate::declared::{Declared, Effect, Place, Remark};
+use crate::declared::{Declared, Effect, PermissionEntry, Place, Remark};
 use crate::subject::{Subject, SubjectKind};
-use crate::text::Map;
+use crate::text::{Map, Set};
 
 pub(super) fn remove(declared: &mut Declared) {
+    keep_last_permissions(&mut declared.permissions);
     let Declared { queues, exchanges, policies, parameters, users, remarks, .. } = declared;
     keep_last(
         queues,
@@ -43,6 +44,14 @@ pub(super) fn remove(declared: &mut Declared) {
         |a, b| a.tags == b.tags,
         |user| Subject::user(&user.name),
     );
+}
+
+/// Setting a user's permissions again replaces them, and is no fault.
+fn keep_last_permissions(permissions: &mut Vec<PermissionEntry>) {
+    let mut seen = Set::default();
+    permissions.reverse();
+    permissions.retain(|entry| seen.insert((entry.user.clone(), entry.vhost.clone())));
+    permissions.reverse();
 }
 
 /// Files of one directory may each declare what they share, so equal entries in different files are no fault.

@@ -56,6 +56,9 @@ impl Entries<'_> {
                     tags.chain(entry.text("tags").unwrap_or_default().split(',')).map(|tag| tag.trim().to_owned());
                 let tags = tags.filter(|tag| !tag.is_empty()).collect();
                 self.declared.users.push(UserEntry { name, tags, password: secrets::password(entry), place });
+                if entry.at("limits").fields().iter().any(|(_, limit)| !matches!(limit, Json::Number(_))) {
+                    return Err(Fault("limits", "an object of numbers"));
+                }
             }
             Section::Permissions => {
                 let [user, configure, write, read] =

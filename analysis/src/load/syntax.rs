@@ -7,6 +7,8 @@ use super::json::{Json, Reader};
 use crate::source::{Source, position};
 
 const DEEPEST: usize = 128;
+/// The YAML reader takes far more stack for each level.
+const DEEPEST_YAML: usize = 32;
 
 pub(super) fn parse<'a>(source: &'a Source, reader: Reader<'_>) -> Result<Json<'a>, TopologyError> {
     let refuse = |message| Err(source.error(TopologyErrorKind::Parse, message));
@@ -36,7 +38,7 @@ pub(crate) fn yaml_options(source: &Source) -> serde_saphyr::Options {
         with_snippet: false,
         strict_booleans: true,
         budget: serde_saphyr::budget! {
-            max_depth: DEEPEST,
+            max_depth: DEEPEST_YAML,
             max_nodes: most,
             max_events: most.saturating_mul(2),
             max_aliases: most,

@@ -78,6 +78,11 @@ impl Topology {
         self.vhost_ids.keys().map(|name| &**name)
     }
 
+    /// Fails, naming the vhosts that there are, unless this is one of them.
+    pub fn require_vhost(&self, name: &str) -> Result<(), TopologyError> {
+        self.find_vhost(name).map(drop)
+    }
+
     /// Every queue.
     pub fn queues(&self) -> impl Iterator<Item = &Queue> {
         self.queues.iter().filter(|queue| matches!(queue.presence, Presence::Declared | Presence::MadeByShovel(_)))

@@ -47,6 +47,23 @@ impl Publish {
         self
     }
 
+    /// Adds a further routing key to the header `CC`.
+    pub fn cc(self, key: impl Into<String>) -> Self {
+        self.copy("CC", key.into())
+    }
+
+    /// Adds a further routing key to the header `BCC`, which consumers do not see.
+    pub fn bcc(self, key: impl Into<String>) -> Self {
+        self.copy("BCC", key.into())
+    }
+
+    fn copy(mut self, header: &str, key: String) -> Self {
+        if let Value::Array(keys) = self.headers.entry(header).or_insert(Value::Array(Vec::new())) {
+            keys.push(key.into());
+        }
+        self
+    }
+
     /// Has a consumer reject everything in a queue.
     pub fn reject(mut self, queue: impl Into<String>) -> Self {
         self.reject.push(queue.into());
@@ -119,6 +136,12 @@ pub enum LossReason {
     Overflow,
     /// It is rejected in a queue that has no dead-letter exchange.
     Rejected,
+}
+
+impl std::fmt::Display for LossReason {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// One move of a copy.

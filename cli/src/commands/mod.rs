@@ -1,6 +1,9 @@
 //! One file for each command.
 
+mod audit;
 mod capture;
+mod explain;
+mod trace;
 
 use std::process::ExitCode;
 
@@ -9,6 +12,12 @@ use crate::failure::Failure;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Find lost messages, loops and settings that do nothing
+    Audit(audit::Args),
+    /// Follow one message to where it ends
+    Trace(trace::Args),
+    /// Show who sets each setting of a queue or an exchange, or print a rule's page
+    Explain(explain::Args),
     /// Save a broker's topology to a file that holds no secrets
     Capture(capture::Args),
 }
@@ -16,6 +25,9 @@ pub enum Command {
 impl Command {
     pub fn run(self, connection: &Connection) -> Result<ExitCode, Failure> {
         match self {
+            Self::Audit(args) => audit::run(&args, connection),
+            Self::Trace(args) => trace::run(&args, connection),
+            Self::Explain(args) => explain::run(&args, connection),
             Self::Capture(args) => capture::run(&args, connection),
         }
     }

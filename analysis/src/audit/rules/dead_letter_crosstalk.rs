@@ -29,7 +29,7 @@ fn keys_on_a_fanout(cx: &Context<'_>, found: &mut Findings) {
         .filter(|exchange| exchange.kind == ExchangeKind::Fanout && !exchange.dead_letters_from.is_empty())
     {
         let keyed =
-            exchange.bindings.iter().map(|&id| &topology[id]).filter(|binding| !matches!(&*binding.key, "" | "#"));
+            exchange.bindings.iter().map(|&id| &topology[id]).filter(|binding| !matches!(&*binding.key, "" | "#") && binding.destination != Node::Exchange(binding.source));
         let by_key: text::Map<_, _> =
             grouped(keyed.clone().map(|binding| (&binding.key, binding.destination))).into_iter().collect();
         let takes_all: text::Set<_> = exchange

@@ -103,14 +103,14 @@ fn report(cx: &Context<'_>, found: &mut Findings, exchange: ExchangeId, extent: 
     finding.at_setting(
         topology,
         Node::Queue(*first),
-        if is_fixed && nearest.is_some() || at.name.is_empty() && is_fixed {
+        if is_fixed && (nearest.is_some() || at.name.is_empty()) {
             keys::DEAD_LETTER_KEY
         } else {
             keys::DEAD_LETTER_EXCHANGE
         },
     );
     finding.about(cx.involved(leaking.iter().map(|(_, leak)| &leak.death)));
-    finding.shown_by(cx.flow.witness(&[leak.death], Some(&leak.key), false));
+    finding.shown_by(Some(leak.witness.clone()));
     if extent != Extent::SomeSupposed {
         found.explained.insert(last);
         found.explained_bindings.extend(would_match_on_topic);

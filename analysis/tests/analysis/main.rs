@@ -1,0 +1,14 @@
+//! The analysis crate through its public API.
+#![cfg(test)]
+
+mod cases;
+mod explain;
+mod graph;
+mod key_sets;
+mod loading;
+mod random;
+mod rules;
+mod sketch;
+mod stored;
+mod support;
+mod trace;

@@ -1,0 +1,104 @@
+//! For every rule, topologies on which it fires and near misses on which it must not.
+
+use lagomorph_analysis::*;
+
+use crate::support::*;
+
+/// Each line of the table is `rule | severity or "quiet" | sketch`.
+fn table() -> Vec<[&'static str; 3]> {
+    let rows = include_str!("rules.txt").lines().filter(|row| !row.is_empty() && !row.starts_with('#'));
+    rows.map(|row| row.splitn(3, '|').map(str::trim).collect::<Vec<_>>().try_into().unwrap()).collect()
+}
+
+#[test]
+fn every_row_gets_its_verdict() {
+    let wrong = table().into_iter().filter_map(|[rule, verdict, sketch]| {
+        let audit = audit(&topology(sketch));
+        let own: Vec<_> = audit.findings.iter().filter(|finding| finding.rule == rule).collect();
+        let got = own.iter().map(|finding| finding.severity.to_string()).collect::<Vec<_>>().join(" ");
+        let is_complete = own.iter().all(|finding| !finding.help.is_empty() && finding.location.is_some());
+        (got != verdict.replace("quiet", "") || !is_complete)
+            .then(|| format!("{rule} | {verdict} | {sketch}\n  got {own:?}"))
+    });
+    let wrong: Vec<_> = wrong.collect();
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn every_rule_has_a_hit_and_a_near_miss() {
+    let table = table();
+    for rule in Rule::all() {
+        for quiet in [false, true] {
+            assert!(
+                table.iter().any(|[id, verdict, _]| *id == rule.id && (*verdict == "quiet") == quiet),
+                "{}",
+                rule.id
+            );
+        }
+    }
+}
+
+#[test]
+fn one_cause_is_one_finding_with_all_its_subjects() {
+    let audit = audit(&topology("direct dlx; queue a; queue b; queue c; policy p . 0 dead-letter-exchange=dlx"));
+    assert_eq!(alarms(&audit), ["dead-letter-unroutable"]);
+    let subjects: Vec<_> = audit.findings[0].subjects.iter().map(|subject| &*subject.name).collect();
+    assert_eq!(subjects, ["a", "b", "c", "dlx", "p"]);
+}
+
+#[test]
+fn a_loop_says_whether_its_copies_multiply() {
+    let message = |sketch: &str| audit(&topology(sketch)).findings.remove(0).message;
+    let one = "fanout x; shovel s src-exchange=x dest-exchange=x";
+    assert!(!message(one).contains("cop"));
+    assert!(message(&format!("{one}; queue q; bind x q")).ends_with("every lap adds a copy to `q`"));
+    assert!(message(&format!("{one}; shovel t src-exchange=x dest-exchange=x")).ends_with("multiply on every lap"));
+}
+
+#[test]
+fn findings_do_not_depend_on_the_order_of_the_file() {
+    let mut document: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(repository("fixtures/shop.json")).unwrap()).unwrap();
+    let findings = |document: &serde_json::Value| {
+        let mut options = AuditOptions::default();
+        options.locate_from = None;
+        serde_json::to_value(Topology::parse(&document.to_string()).unwrap().audit(&options)).unwrap()
+    };
+    let before = findings(&document);
+    document
+        .as_object_mut()
+        .unwrap()
+        .values_mut()
+        .filter_map(|section| section.as_array_mut())
+        .for_each(|list| list.reverse());
+    assert_eq!(findings(&document), before);
+}
+
+#[test]
+fn the_target_version_decides_between_error_and_warning() {
+    let topology = topology("queue q x-queue-mode=lazy; policy p . 0 ha-mode=all");
+    let severities = |version: &str| {
+        let mut options = AuditOptions::default();
+        options.target_version = version.parse().ok();
+        let audit = topology.audit(&options);
+        audit
+            .findings
+            .iter()
+            .filter(|finding| finding.rule == "removed-feature")
+            .map(|finding| finding.severity)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(severities("3.11"), [Severity::Warning]);
+    assert_eq!(severities("4.0"), [Severity::Error, Severity::Warning]);
+    assert_eq!(severities("4.3"), [Severity::Error, Severity::Error]);
+}
+
+#[test]
+fn structural_cycles_stop_at_the_limit() {
+    let topology = topology("fanout a; fanout b; fanout c; bind a b; bind b a; bind b c; bind c b");
+    for (max_cycles, truncated) in [(0, true), (1, true), (2, false)] {
+        let mut options = AuditOptions::default();
+        options.max_cycles = max_cycles;
+        assert_eq!(topology.audit(&options).truncated, truncated, "{max_cycles}");
+    }
+}

@@ -1,0 +1,63 @@
+//! What a trace says where no broker can confirm it. The scenarios and the live suite cover the rest.
+
+use lagomorph_analysis::*;
+use rstest::rstest;
+
+use crate::support::*;
+
+#[rstest]
+#[case::plugin_type("x-delayed-message x; queue q; bind x q k", "not modelled")]
+#[case::remote_shovel(
+    "fanout x; queue q; bind x q; shovel s src-queue=q dest-uri=amqp://far",
+    "leaves this cluster for `far`"
+)]
+#[case::federation_link("fanout x; x-federation-upstream link internal; bind x link", "federation link")]
+#[case::tie("fanout x; queue q; bind x q; policy a q 0 message-ttl=1; policy b q 0 max-length=1", "not certain")]
+#[case::local_upstream(
+    r#"json {"parameters": [{"vhost": "b", "component": "federation-upstream", "name": "u", "value": {"uri": "amqp://"}}]}
+       fanout x; fanout x vhost=b; policy p ^x 0 federation-upstream=u vhost=b"#,
+    "federation link"
+)]
+fn what_cannot_be_known_is_not_guessed(#[case] sketch: &str, #[case] why: &str) {
+    let trace = topology(sketch).trace(&Publish::new("x", "k")).unwrap();
+    assert!(trace.unknown.len() == 1 && trace.unknown[0].contains(why), "{trace:?}");
+    assert!(trace.drops.is_empty() && trace.rests_in.is_empty());
+}
+
+#[test]
+fn a_hash_gives_one_of() {
+    let trace = topology("x-consistent-hash x; queue a; queue b; bind x a 1; bind x b 1")
+        .trace(&Publish::new("x", "k"))
+        .unwrap();
+    assert_eq!((trace.one_of.len(), trace.delivered_to.len(), trace.rests_in.len()), (2, 0, 0));
+}
+
+#[test]
+fn a_drop_names_the_nearest_binding() {
+    let trace = topology("topic x; queue q; bind x q user.#; bind x q order.created")
+        .trace(&Publish::new("x", "orders.created"))
+        .unwrap();
+    assert!(trace.hops[0].detail.as_ref().unwrap().ends_with("the nearest is key `order.created`, to queue `q`"));
+}
+
+#[test]
+fn side_branches_are_shown_and_not_counted() {
+    let trace = topology(r#"queue q x-max-length=5 dlx="" key=gone"#).trace(&Publish::new("", "q")).unwrap();
+    let side: Vec<_> =
+        trace.hops.iter().filter(|hop| hop.branch == Branch::Side).map(|hop| (hop.cause, hop.end)).collect();
+    assert_eq!(side, [(Cause::Rejection, Some(End::Dropped)), (Cause::Overflow, Some(End::Dropped))]);
+    assert_eq!((trace.rests_in.len(), trace.drops.len()), (1, 0));
+}
+
+#[rstest]
+#[case(Publish::new("evnts", ""), "Did you mean `events`?")]
+#[case(Publish::new("inner", ""), "is internal")]
+#[case(Publish::new("events", "").vhost("other"), "no vhost `other`")]
+#[case(Publish::new("events", "").reject("order"), "Did you mean `orders`?")]
+#[case(Publish::new("events", "").full("orders"), "no length limit")]
+#[case(Publish::new("events", "").header("CC", "k"), "list of keys")]
+#[case(Publish::new("events", "k".repeat(256)), "255 bytes")]
+fn a_publish_that_cannot_happen_is_refused(#[case] publish: Publish, #[case] why: &str) {
+    let error = topology("topic events; fanout inner internal; queue orders").trace(&publish).unwrap_err();
+    assert!(error.message.contains(why), "{error}");
+}

@@ -1,0 +1,48 @@
+use lagomorph_analysis::{Explainer, Loader, Rule};
+use std::process::ExitCode;
+
+use crate::connection::Connection;
+use crate::failure::Failure;
+use crate::output::{self, Format};
+use crate::render;
+use crate::source::{Loaded, SourceArgs};
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("what").required(true))]
+pub struct Args {
+    #[command(flatten)]
+    source: SourceArgs,
+    /// A queue: its settings, the keys that reach it, and where its dead letters go
+    #[arg(long, group = "what")]
+    queue: Option<String>,
+    /// An exchange: its settings and its routes
+    #[arg(long, group = "what")]
+    exchange: Option<String>,
+    /// A rule of the audit; this needs no source
+    #[arg(long, group = "what", value_name = "ID")]
+    rule: Option<String>,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
+    if let Some(id) = &args.rule {
+        let rule = Rule::find(id)?;
+        match args.format {
+            Format::Text => output::print(|out| render::explain::write_rule(out, rule))?,
+            Format::Json => output::print_json(rule)?,
+        }
+        return Ok(ExitCode::SUCCESS);
+    }
+    let Loaded { topology, vhost } = args.source.load(Loader::new(), connection)?;
+    let explainer = Explainer::new(&topology);
+    let explanation = match &args.queue {
+        Some(queue) => explainer.queue(&vhost, queue)?,
+        None => explainer.exchange(&vhost, args.exchange.as_deref().unwrap_or_default())?,
+    };
+    match args.format {
+        Format::Text => output::print(|out| render::explain::write(out, &explanation))?,
+        Format::Json => output::print_json(&explanation)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

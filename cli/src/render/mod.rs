@@ -1,0 +1,37 @@
+//! Results as text for people.
+
+pub mod audit;
+pub mod explain;
+pub mod trace;
+
+use anstyle::{AnsiColor, Style};
+use std::fmt::Display;
+use std::sync::LazyLock;
+
+use crate::output::printable;
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const RED: Style = AnsiColor::Red.on_default().bold();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
+pub const GREEN: Style = AnsiColor::Green.on_default().bold();
+pub const BLUE: Style = AnsiColor::BrightBlue.on_default().bold();
+
+/// Text that is safe for a terminal, and coloured if standard output is one.
+pub fn paint(style: Style, text: impl Display) -> String {
+    static IN_COLOUR: LazyLock<bool> =
+        LazyLock::new(|| anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never);
+    let text = printable(&text.to_string());
+    if *IN_COLOUR && style != PLAIN { format!("{style}{text}{style:#}") } else { text }
+}
+
+/// Items with commas between them, and a count in place of the end of a long list.
+pub fn join(items: impl IntoIterator<Item = impl Display>, most: usize) -> String {
+    let mut items = items.into_iter();
+    let shown = items.by_ref().take(most).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => shown,
+        rest => format!("{shown} and {rest} more"),
+    }
+}
