@@ -1,5 +1,12 @@
 //! What the test suites share.
 
+pub mod estate;
 pub mod live;
 pub mod scenarios;
 pub mod server;
+
+/// Compiles the Rust in the README and the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/client.md")]
+struct Manual;

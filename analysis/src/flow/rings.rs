@@ -4,10 +4,11 @@ use std::collections::VecDeque;
 
 use super::{Evidence, Flow, MoveId, MoveKind, StageId};
 use crate::graph::components;
-use crate::text::{Map, Set};
+use crate::text::Map;
 use crate::topology::{Node, QueueId};
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+/// The gravest comes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Fate {
     /// It circles for ever with no consumer.
     Endless,
@@ -23,7 +24,7 @@ pub(crate) struct Ring {
     pub fate: Fate,
     /// One way round, from a queue back to that queue.
     pub lap: Vec<MoveId>,
-    /// The moves of all rings that are knotted with it.
+    /// The moves of all rings that are knotted with it. They are sorted, unless the broker cuts the ring.
     pub knot: Vec<MoveId>,
     /// False if only keys or headers that nothing shows to exist go round.
     pub is_shown: bool,
@@ -42,7 +43,7 @@ pub(crate) fn find(flow: &Flow<'_>) -> Rings {
             && flow.stages[flow.moves[id].from].first_move.is_some()
             && !flow.stages[flow.moves[id].to].moves.is_empty()
     };
-    let mut search = Search { flow, covered: Set::default(), rings: Vec::new(), steps_left: 0, truncated: false };
+    let mut search = Search { flow, covered: Map::default(), rings: Vec::new(), steps_left: 0, truncated: false };
     let cyclic = search.by_queue((0..flow.moves.len()).filter(goes_on)).concat();
     search.steps_left = 1_000_000 + 32 * cyclic.len();
     let (shown, supposed): (Vec<_>, Vec<_>) =
@@ -57,8 +58,8 @@ pub(crate) fn find(flow: &Flow<'_>) -> Rings {
 
 struct Search<'a> {
     flow: &'a Flow<'a>,
-    /// Queues that a ring of a graver kind already accounts for.
-    covered: Set<QueueId>,
+    /// Queues that a ring already accounts for, with its fate.
+    covered: Map<QueueId, Fate>,
     rings: Vec<Ring>,
     steps_left: usize,
     truncated: bool,
@@ -92,12 +93,10 @@ impl Search<'_> {
             starts.sort_by_key(|&id| self.queue_before(id).is_some_and(|queue| !topology[queue].kills_by_itself()));
             let mut ring: Option<Ring> = None;
             for start in starts {
-                if self.queue_before(start).is_some_and(|queue| self.covered.contains(&queue)) {
+                if self.queue_before(start).and_then(|queue| self.covered.get(&queue)).is_some_and(|own| *own <= fate) {
                     continue;
                 }
-                let Some(lap) =
-                    self.lap(start, &knot, fate).filter(|lap| self.meets(lap, fate))
-                else {
+                let Some(lap) = self.lap(start, &knot, fate).filter(|lap| self.meets(lap, fate)) else {
                     continue;
                 };
                 let mut members = lap.clone();
@@ -106,7 +105,10 @@ impl Search<'_> {
                     (Fate::Cut, Some(_)) => {}
                     _ => members = knot.clone(),
                 }
-                self.covered.extend(members.iter().filter_map(|&id| flow.queue_after(id)));
+                for queue in members.iter().filter_map(|&id| flow.queue_after(id)) {
+                    let own = self.covered.entry(queue).or_insert(fate);
+                    *own = fate.min(*own);
+                }
                 ring.get_or_insert(Ring { fate, lap, knot: Vec::new(), is_shown }).knot.extend(members);
             }
             self.rings.extend(ring);

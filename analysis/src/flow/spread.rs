@@ -84,7 +84,8 @@ pub(crate) fn spread(router: &Router<'_>, exchange: ExchangeId, class: &Class, b
     while let Some((next, narrowed)) = walk.pending.pop() {
         let covers = |wider: &Class| {
             wider.keys.plainly_covers(&narrowed.keys)
-                && wider.headers == narrowed.headers && wider.missed.iter().all(|missed| narrowed.missed.contains(missed))
+                && wider.headers == narrowed.headers
+                && wider.missed.iter().all(|missed| narrowed.missed.contains(missed))
                 && wider.evidence <= narrowed.evidence
         };
         let before = seen.entry(next).or_default();

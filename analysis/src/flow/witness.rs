@@ -20,8 +20,12 @@ impl Flow<'_> {
         let (topology, mut died_in, mut is_dead_letter) = (self.topology, Set::default(), false);
         moves.into_iter().any(|id| {
             match self.moves[id].kind {
-                MoveKind::Route => return is_dead_letter && self.queue_after(id).is_some_and(|queue| died_in.contains(&queue)),
-                MoveKind::DeadLetter(queue) if by_overflow || topology[queue].kills_by_itself() => _ = died_in.insert(queue),
+                MoveKind::Route => {
+                    return is_dead_letter && self.queue_after(id).is_some_and(|queue| died_in.contains(&queue));
+                }
+                MoveKind::DeadLetter(queue) if by_overflow || topology[queue].kills_by_itself() => {
+                    _ = died_in.insert(queue)
+                }
                 MoveKind::Shovel(shovel) if topology.shovels[shovel].keeps_history() => {}
                 _ => died_in.clear(),
             }
@@ -36,15 +40,19 @@ impl Flow<'_> {
     pub fn witness(&self, last_moves: &[MoveId], wanted: Option<&str>, by_overflow: bool) -> Option<Publish> {
         let way = [&self.way_to(self.moves[*last_moves.first()?].from), last_moves].concat();
         let approach = way.len() - last_moves.len();
-        let can_be_taken = |start: usize| !self.is_cut(way[start..approach].iter().copied(), false) && self.has_one_consumer_each(&way[start..]);
+        let can_be_taken = |start: usize| {
+            !self.is_cut(way[start..approach].iter().copied(), false) && self.has_one_consumer_each(&way[start..])
+        };
         // Failing the whole way, it can start where the key is replaced: anybody may publish to that queue by name.
         let (start, mut witness) = match can_be_taken(0) {
             true => (0, self.first_publish(&way, wanted)?),
             false => (0..=approach).rev().find_map(|start| {
                 let Node::Queue(queue) = self.stages[self.moves[way[start]].from].at else { return None };
                 let queue = &self.topology[queue];
-                let key_is_replaced = self.moves[way[start]].replaces_key && !matches!(queue.presence, Presence::Private(_));
-                (key_is_replaced && can_be_taken(start)).then(|| (start, Publish::new("", queue.name()).vhost(queue.vhost())))
+                let key_is_replaced =
+                    self.moves[way[start]].replaces_key && !matches!(queue.presence, Presence::Private(_));
+                (key_is_replaced && can_be_taken(start))
+                    .then(|| (start, Publish::new("", queue.name()).vhost(queue.vhost())))
             })?,
         };
         let overflowing: Vec<_> = self.helped_deaths(last_moves).filter(|_| by_overflow).collect();
@@ -76,7 +84,8 @@ impl Flow<'_> {
     fn has_one_consumer_each(&self, way: &[MoveId]) -> bool {
         let shovelled = |queue: QueueId| {
             let shovels = &self.topology[queue].shovels;
-            !shovels.is_empty() && way.iter().any(|&id| matches!(self.moves[id].kind, MoveKind::Shovel(own) if shovels.contains(&own)))
+            !shovels.is_empty()
+                && way.iter().any(|&id| matches!(self.moves[id].kind, MoveKind::Shovel(own) if shovels.contains(&own)))
         };
         !self.helped_deaths(way).any(shovelled)
     }
@@ -84,13 +93,15 @@ impl Flow<'_> {
     /// Names that pick out just these queues among the vhosts on the way.
     fn names_on(&self, way: &[MoveId], mut queues: Vec<QueueId>) -> Vec<String> {
         let topology = self.topology;
-        let mut vhosts: Vec<_> = way.iter().filter_map(|&id| self.queue_after(id)).map(|queue| topology[queue].vhost).collect();
+        let mut vhosts: Vec<_> =
+            way.iter().filter_map(|&id| self.queue_after(id)).map(|queue| topology[queue].vhost).collect();
         vhosts.dedup();
         queues.sort();
         queues.dedup();
         let name = |queue: QueueId| {
             let queue = &topology[queue];
-            let has_namesake = vhosts.iter().any(|&vhost| vhost != queue.vhost && topology.queue_in(vhost, queue.name()).is_some());
+            let has_namesake =
+                vhosts.iter().any(|&vhost| vhost != queue.vhost && topology.queue_in(vhost, queue.name()).is_some());
             if has_namesake { format!("{}@{}", queue.name(), queue.vhost()) } else { queue.name().to_owned() }
         };
         queues.into_iter().map(name).collect()
@@ -101,7 +112,8 @@ impl Flow<'_> {
         let topology = self.topology;
         let leads_there = |exchange: &&Exchange| {
             let there = Node::Exchange(binding.source);
-            exchange.alternate == Some(binding.source) || exchange.bindings.iter().any(|&id| topology[id].destination == there)
+            exchange.alternate == Some(binding.source)
+                || exchange.bindings.iter().any(|&id| topology[id].destination == there)
         };
         if let Some(entrance) = topology.exchanges().filter(|exchange| exchange.takes_publishes()).find(leads_there) {
             let key = Pattern::topic(binding.key.clone()).filled("x", false);

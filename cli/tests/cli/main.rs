@@ -1,6 +1,8 @@
 //! The binary, run as a user runs it, against files and loopback servers.
 #![cfg(test)]
 
+mod audit;
 mod capture;
 mod connection;
 mod support;
+mod trace;

@@ -18,6 +18,13 @@ impl Sandbox {
         Self(TempDir::new().unwrap())
     }
 
+    /// With the demo topology as `shop.json`.
+    pub fn with_shop() -> Self {
+        let sandbox = Self::new();
+        sandbox.write("shop.json", include_str!("../../../fixtures/shop.json"));
+        sandbox
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }

@@ -1,7 +1,8 @@
 use super::*;
-use crate::flow::rings::Fate;
-use crate::flow::{Evidence, MoveId, MoveKind, Sender};
+use crate::flow::rings::{Fate, Ring};
+use crate::flow::{Evidence, MoveId, Sender};
 use crate::settings::keys;
+use crate::trace::Publish;
 
 pub(super) const RULE: Rule = Rule {
     id: "dead-letter-crosstalk",
@@ -28,8 +29,9 @@ fn keys_on_a_fanout(cx: &Context<'_>, found: &mut Findings) {
         .exchanges()
         .filter(|exchange| exchange.kind == ExchangeKind::Fanout && !exchange.dead_letters_from.is_empty())
     {
-        let keyed =
-            exchange.bindings.iter().map(|&id| &topology[id]).filter(|binding| !matches!(&*binding.key, "" | "#") && binding.destination != Node::Exchange(binding.source));
+        let keyed = exchange.bindings.iter().map(|&id| &topology[id]).filter(|binding| {
+            !matches!(&*binding.key, "" | "#") && binding.destination != Node::Exchange(binding.source)
+        });
         let by_key: text::Map<_, _> =
             grouped(keyed.clone().map(|binding| (&binding.key, binding.destination))).into_iter().collect();
         let takes_all: text::Set<_> = exchange
@@ -72,71 +74,55 @@ fn keys_on_a_fanout(cx: &Context<'_>, found: &mut Findings) {
     }
 }
 
+/// A retry that comes back to its work queue the way that new messages come, and so reaches other subscribers too.
+struct SharedRetry {
+    back: MoveId,
+    work: QueueId,
+    others: Vec<Node>,
+    witness: Publish,
+}
+
 fn shared_retries(cx: &Context<'_>, found: &mut Findings) {
     let (flow, topology) = (cx.flow, cx.topology);
-    let rings = cx.rings(Fate::Retry).chain(cx.rings(Fate::HotRetry)).filter(|ring| ring.is_shown);
-    let strays = rings.flat_map(|ring| ring.knot.iter().map(move |&back| (ring, back))).filter_map(|(ring, back)| {
-        let (exchange, others) = other_subscribers(cx, back)?;
-        Some((exchange, (ring, back, others)))
-    });
-    for (exchange, strays) in grouped(strays) {
-        let (_, back, others) = &strays[0];
-        let Some(work) = flow.queue_after(*back) else { continue };
-        let subscribers = |others: &[MoveId]| {
-            others.iter().filter_map(|&id| flow.queue_after(id)).map(Node::Queue).collect::<Vec<_>>()
-        };
-        let (name, to) = (topology[work].name(), cx.names(&subscribers(others)));
-        let shared_key = flow
-            .class_of(others[0])
-            .keys
-            .intersection(&flow.class_of(*back).keys)
-            .and_then(|keys| keys.example().key());
-        let rejection = flow.dead_letter_move(flow.moves[*back].to);
-        let finding = found
-            .warning(format!(
-                "every retry of `{name}` is delivered again to {to}: it goes back through {}, which they share",
-                topology[exchange].subject()
-            ))
-            .help(format!("Send retries back through the default exchange, with the dead-letter routing key `{name}`."))
-            .about([topology[work].subject(), topology[exchange].subject()])
-            .shown_by(rejection.and_then(|death| flow.witness(&[*back, death], shared_key.as_deref(), false)));
-        for (ring, knot_moves) in
-            grouped(strays.iter().map(|(ring, back, others)| (ring.lap[0], (*ring, back, others))))
-                .into_iter()
-                .map(|(_, all)| (all[0].0, all))
-        {
-            finding.about(cx.involved(&ring.knot));
-            knot_moves.into_iter().for_each(|(.., others)| _ = finding.about(cx.subjects(&subscribers(others))));
-        }
-        let into_exchange = strays[0].0.knot.iter().copied().filter(|&id| flow.moves[id].to == flow.moves[*back].from);
-        if let Some(last) = cx.dying(&into_exchange.collect::<Vec<_>>()).next() {
-            finding.at_setting(topology, Node::Queue(last), keys::DEAD_LETTER_EXCHANGE);
+    for ring in cx.rings(Fate::Retry).chain(cx.rings(Fate::HotRetry)).filter(|ring| ring.is_shown) {
+        for (exchange, retries) in grouped(ring.knot.iter().filter_map(|&back| shared_retry(cx, ring, back))) {
+            let SharedRetry { back, work, others, witness } = &retries[0];
+            let (name, to, through) = (topology[*work].name(), cx.names(others), topology[exchange].subject());
+            let finding = found
+                .warning(format!("every retry of `{name}` is delivered again to {to}: it goes back through {through}, which they share"))
+                .help(format!("Send retries back through the default exchange, with the dead-letter routing key `{name}`."))
+                .about([topology[*work].subject(), through])
+                .about(retries.iter().flat_map(|retry| cx.subjects(&retry.others)))
+                .about(cx.involved(&ring.knot))
+                .shown_by(Some(witness.clone()));
+            let returning: Vec<_> =
+                ring.knot.iter().copied().filter(|&id| flow.moves[id].to == flow.moves[*back].from).collect();
+            cx.dying(&returning)
+                .for_each(|queue| _ = finding.at_setting(topology, Node::Queue(queue), keys::DEAD_LETTER_EXCHANGE));
         }
     }
 }
 
-/// If a move brings a retry back to its work queue the way that new messages come: the moves that take it elsewhere too.
-fn other_subscribers(cx: &Context<'_>, back: MoveId) -> Option<(ExchangeId, Vec<MoveId>)> {
+fn shared_retry(cx: &Context<'_>, ring: &Ring, back: MoveId) -> Option<(ExchangeId, SharedRetry)> {
     let (flow, topology) = (cx.flow, cx.topology);
     let (stage, work) = (&flow.stages[flow.moves[back].from], flow.queue_after(back)?);
-    let Node::Exchange(exchange) = stage.at else { return None };
+    let (Node::Exchange(exchange), Some(Sender::DeadLetter)) = (stage.at, stage.sender) else { return None };
     let is_only_way_in = || topology[work].inbound.iter().all(|&id| topology[id].source == exchange);
-    let is_return = flow.moves[back].kind == MoveKind::Route
-        && stage.sender == Some(Sender::DeadLetter)
-        && !topology[work].kills_by_itself();
-    if !is_return
-        || topology[exchange].kind == ExchangeKind::ConsistentHash
-        || !(flow.entered(exchange) == Some(Sender::Client) || is_only_way_in())
-    {
+    let is_entrance = flow.entered(exchange) == Some(Sender::Client) || is_only_way_in();
+    if !is_entrance || topology[work].kills_by_itself() || topology[exchange].kind == ExchangeKind::ConsistentHash {
         return None;
     }
     let class = flow.class_of(back);
-    let is_shared = |&id: &MoveId| {
-        let other = flow.class_of(id);
+    let shared = stage.moves.clone().filter_map(|id| {
+        let (other, to) = (flow.class_of(id), flow.queue_after(id).filter(|to| *to != work)?);
         let is_shown = other.evidence != Evidence::Supposed && other.headers == class.headers;
-        flow.queue_after(id) != Some(work) && is_shown && other.keys.intersection(&class.keys).is_some()
-    };
+        Some((Node::Queue(to), other.keys.intersection(&class.keys).filter(|_| is_shown)?))
+    });
     // A few are enough to show it, and a busy exchange would otherwise cost the square of its subscribers.
-    let others: Vec<_> = stage.moves.clone().filter(is_shared).take(20).collect();
-    (!others.is_empty()).then_some((exchange, others))
+    let shared = grouped(shared.take(20));
+    let key = shared.first()?.1[0].example().key()?;
+    let rejection =
+        flow.dead_letter_move(flow.moves[back].to).filter(|death| ring.knot.binary_search(death).is_ok())?;
+    let witness = flow.witness(&[back, rejection], Some(&key), false)?;
+    Some((exchange, SharedRetry { back, work, others: shared.into_iter().map(|(to, _)| to).collect(), witness }))
 }
