@@ -71,14 +71,17 @@ launch_broker() {
     "$@" >"$node/rabbitmq.conf"
   echo '[rabbitmq_management,rabbitmq_shovel_management,rabbitmq_federation_management,
     rabbitmq_stream_management,rabbitmq_consistent_hash_exchange].' >"$node/plugins"
-  cat >"$node/run" <<RUN
-#!/usr/bin/env bash
+  cat >"$node/env" <<ENV
 export PATH="$prefix/bin:\$PATH" CONDA_PREFIX="$prefix" HOME="$work" LANG=C.UTF-8
 export ERL_EPMD_ADDRESS=127.0.0.1 ERL_EPMD_PORT=$epmd_port
 export RABBITMQ_NODENAME=node$port@localhost RABBITMQ_DIST_PORT=$((port + 20000)) RABBITMQ_PID_FILE="$node/pid"
 export RABBITMQ_CONFIG_FILE="$node/rabbitmq.conf" RABBITMQ_ENABLED_PLUGINS_FILE="$node/plugins"
 export RABBITMQ_MNESIA_BASE="$node/data" RABBITMQ_LOG_BASE="$node/log"
 export RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS='+sbwt none +sbwtdcpu none +sbwtdio none'
+ENV
+  cat >"$node/run" <<RUN
+#!/usr/bin/env bash
+source "$node/env"
 rabbitmq-server >>"$node/output" 2>&1 </dev/null &
 RUN
   if [[ ! -f $work/.erlang.cookie ]]; then
@@ -86,6 +89,14 @@ RUN
   fi
   bash "$node/run"
 }
+
+# ctl AMQP_PORT ARGUMENT... runs rabbitmqctl on that node.
+ctl() (
+  # shellcheck source=/dev/null
+  source "$work/$1/env"
+  shift
+  RABBITMQ_CTL_ERL_ARGS='-kernel inet_dist_use_interface {127,0,0,1}' rabbitmqctl "$@"
+)
 
 await_broker() {
   await "$work/$1/output" curl -sf -u guest:guest "http://127.0.0.1:$(($1 + 10000))/api/overview"

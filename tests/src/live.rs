@@ -2,7 +2,8 @@
 
 use lagomorph::api::{Permission, Vhost};
 use lagomorph::blocking::{self, Client};
-use lagomorph::{Config, Credentials};
+use lagomorph::{Config, Credentials, Operation, Version};
+use serde_json::Value;
 use std::ops::Deref;
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -124,4 +125,21 @@ impl Drop for TestUser {
     fn drop(&mut self) {
         let _ = client().users().delete(&self.name).call();
     }
+}
+
+/// The broker's major and minor version.
+pub fn version() -> (u32, u32) {
+    let overview: Value = client().raw_json(Operation::get(["overview"])).call().unwrap();
+    let version: Version = overview["rabbitmq_version"].as_str().unwrap().parse().unwrap();
+    (version.major, version.minor)
+}
+
+/// Imports a document exactly as it is written.
+pub fn import(definitions: &Value) -> lagomorph::Result<()> {
+    client().raw(Operation::post(["definitions"]).json(definitions)).call().map(drop)
+}
+
+/// The entries of a listing, exactly as the broker sends them.
+pub fn list(path: &[&str]) -> Vec<Value> {
+    client().raw_json(Operation::get(path)).call().unwrap()
 }

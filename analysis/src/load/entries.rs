@@ -22,7 +22,9 @@ impl Entries<'_> {
     pub fn read(&mut self, section: Section, entry: &Json<'_>) {
         let place = Some(Place { source: self.source, section: Some(section), index: self.seen[section as usize] });
         self.seen[section as usize] += 1;
-        let (effect, field, message, help) = match self.add(section, entry, place) {
+        let added = self.add(section, entry, place);
+        self.usable += usize::from(added.is_ok());
+        let (effect, field, message, help) = match added.and_then(|()| check_form(section, entry)) {
             Err(Fault(field, expected)) => {
                 let message =
                     format!("an entry of `{}` has no usable `{field}`, so the import fails there", section.key());
@@ -32,7 +34,6 @@ impl Entries<'_> {
                 (Effect::ImportFails, misspelt.unwrap_or(field), message, help)
             }
             Ok(()) => {
-                self.usable += 1;
                 let Some((key, advice)) = stray_key(section, entry) else { return };
                 (Effect::Ignored, key, format!("the broker ignores `{key}` on an entry of `{}`", section.key()), advice)
             }
@@ -81,9 +82,10 @@ impl Entries<'_> {
                     vhost,
                     name: self.text(entry, "name")?,
                     kind: self.text(entry, "type")?,
-                    durable: flag(entry, "durable")?,
-                    auto_delete: flag(entry, "auto_delete")?.unwrap_or(false),
-                    internal: flag(entry, "internal")?.unwrap_or(false),
+                    // The broker stores any value in an exchange's flags, and acts only on `true`.
+                    durable: entry.at("durable").as_bool(),
+                    auto_delete: matches!(entry.at("auto_delete"), Json::Bool(true)),
+                    internal: matches!(entry.at("internal"), Json::Bool(true)),
                     arguments: self.table(entry, "arguments")?,
                     place,
                 };
@@ -182,6 +184,36 @@ impl Entries<'_> {
             _ => Err(Fault(key, "an object")),
         }
     }
+}
+
+/// What the broker refuses although its meaning is plain, so that the entry still counts in the topology.
+fn check_form(section: Section, entry: &Json<'_>) -> Result<(), Fault> {
+    let require = |holds: bool, field, expected| if holds { Ok(()) } else { Err(Fault(field, expected)) };
+    let is_operator = section == Section::Parameters && entry.text("component") == Some("operator_policy");
+    if section == Section::Queues {
+        for key in ["durable", "auto_delete"] {
+            require(matches!(entry.get(key), None | Some(Json::Bool(_))), key, "`true` or `false`, without quotes")?;
+        }
+    }
+    match section {
+        Section::Queues | Section::Exchanges | Section::Bindings => {
+            require(!entry.get("arguments").is_some_and(holds_null), "arguments", "an object with no null in it")
+        }
+        Section::Users => require(entry.has("tags"), "tags", "a list, which may be empty"),
+        _ if section == Section::Policies || is_operator => {
+            let body = if is_operator { entry.at("value") } else { entry };
+            let has_priority = body.get("priority").map_or(!is_operator, |priority| !holds_null(priority));
+            require(has_priority, "priority", "a number")?;
+            require(body.get("apply-to").is_none_or(|kind| kind.as_text().is_some()), "apply-to", "a string")
+        }
+        _ => Ok(()),
+    }
+}
+
+fn holds_null(value: &Json<'_>) -> bool {
+    matches!(value, Json::Null)
+        || value.items().iter().any(holds_null)
+        || value.fields().iter().any(|(_, field)| holds_null(field))
 }
 
 fn flag(entry: &Json<'_>, key: &'static str) -> Result<Option<bool>, Fault> {

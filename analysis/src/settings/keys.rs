@@ -9,6 +9,8 @@ use super::QueueKind::{self, Classic, Quorum, Stream};
 pub(crate) struct Key {
     pub argument: &'static str,
     pub values: Values,
+    /// What a declaration accepts, where that is not what a policy accepts.
+    in_argument: Option<Values>,
     /// The types that accept the argument. The others refuse the declaration.
     pub as_argument: &'static [QueueKind],
     /// The types that accept a policy with this key. The others skip that policy whole.
@@ -32,6 +34,8 @@ pub(crate) enum Values {
     Text,
     Flag,
     Age,
+    /// The broker stores it unread.
+    Unchecked,
 }
 
 const ALL: &[QueueKind] = &[Classic, Quorum, Stream];
@@ -41,7 +45,7 @@ const POSITIVE: Values = Values::Between(1, i64::MAX);
 const TEN_YEARS: i64 = 315_360_000_000;
 
 const fn setting(argument: &'static str, values: Values, types: &'static [QueueKind], conflict: Conflict) -> Key {
-    Key { argument, values, as_argument: types, in_policy: types, for_operators: false, conflict }
+    Key { argument, values, in_argument: None, as_argument: types, in_policy: types, for_operators: false, conflict }
 }
 
 const fn limit(argument: &'static str, values: Values, types: &'static [QueueKind]) -> Key {
@@ -52,10 +56,16 @@ const fn argument_only(argument: &'static str, values: Values, types: &'static [
     Key { in_policy: &[], ..setting(argument, values, types, Conflict::Argument) }
 }
 
-pub(crate) const MESSAGE_TTL: &Key = &limit("x-message-ttl", Values::Between(0, TEN_YEARS), QUEUES);
+const fn declared_with(values: Values, key: Key) -> Key {
+    Key { in_argument: Some(values), ..key }
+}
+
+pub(crate) const MESSAGE_TTL: &Key =
+    &declared_with(Values::Between(0, TEN_YEARS), limit("x-message-ttl", COUNT, QUEUES));
 pub(crate) const MAX_LENGTH: &Key = &limit("x-max-length", COUNT, QUEUES);
 pub(crate) const MAX_LENGTH_BYTES: &Key = &limit("x-max-length-bytes", COUNT, ALL);
-pub(crate) const DELIVERY_LIMIT: &Key = &limit("x-delivery-limit", Values::Between(i64::MIN, i64::MAX), &[Quorum]);
+pub(crate) const DELIVERY_LIMIT: &Key =
+    &declared_with(Values::Unchecked, limit("x-delivery-limit", Values::Between(i64::MIN, i64::MAX), &[Quorum]));
 pub(crate) const OVERFLOW: &Key = &Key {
     for_operators: true,
     ..setting(
@@ -89,28 +99,50 @@ pub(crate) const QUEUE_KEYS: &[&Key] = &[
     OVERFLOW,
     DELIVERY_LIMIT,
     DEAD_LETTER_STRATEGY,
-    &limit("x-expires", Values::Between(1, TEN_YEARS), QUEUES),
+    &declared_with(Values::Between(1, TEN_YEARS), limit("x-expires", POSITIVE, QUEUES)),
     &limit("x-max-in-memory-length", COUNT, &[Quorum]),
     &limit("x-max-in-memory-bytes", COUNT, &[Quorum]),
     &setting("x-max-age", Values::Age, &[Stream], Conflict::Policy),
-    &setting("x-stream-max-segment-size-bytes", COUNT, &[Stream], Conflict::Policy),
-    &setting("x-initial-cluster-size", POSITIVE, &[Stream], Conflict::Argument),
-    &setting("x-queue-mode", Values::OneOf(&["default", "lazy"]), &[Classic], Conflict::Argument),
-    &setting(
-        "x-queue-leader-locator",
-        Values::OneOf(&["client-local", "balanced", "random", "least-leaders"]),
-        ALL,
-        Conflict::Argument,
+    &declared_with(
+        COUNT,
+        setting("x-stream-max-segment-size-bytes", Values::Between(0, 3_000_000_000), &[Stream], Conflict::Policy),
     ),
-    &setting("x-consumer-timeout", COUNT, ALL, Conflict::Argument),
-    &setting("x-stream-filter-size-bytes", COUNT, ALL, Conflict::Argument),
-    &Key { as_argument: ALL, ..setting("x-queue-master-locator", Values::Text, &[Classic], Conflict::Argument) },
+    &declared_with(POSITIVE, setting("x-initial-cluster-size", COUNT, &[Stream], Conflict::Argument)),
+    &setting("x-queue-mode", Values::OneOf(&["default", "lazy"]), &[Classic], Conflict::Argument),
+    &declared_with(
+        Values::OneOf(&["client-local", "balanced", "random", "least-leaders", "min-masters"]),
+        setting(
+            "x-queue-leader-locator",
+            Values::OneOf(&["client-local", "balanced", "random", "least-leaders"]),
+            ALL,
+            Conflict::Argument,
+        ),
+    ),
+    &declared_with(Values::Unchecked, setting("x-consumer-timeout", COUNT, ALL, Conflict::Argument)),
+    &declared_with(
+        Values::Unchecked,
+        setting("x-stream-filter-size-bytes", Values::Between(16, 255), ALL, Conflict::Argument),
+    ),
+    &Key {
+        for_operators: true,
+        in_argument: Some(Values::Unchecked),
+        ..setting(
+            "x-queue-master-locator",
+            Values::OneOf(&["client-local", "balanced", "random", "min-masters"]),
+            &[Classic],
+            Conflict::Argument,
+        )
+    },
     &Key {
         in_policy: ALL,
         for_operators: true,
         ..setting("x-queue-version", Values::Between(1, 2), &[Classic], Conflict::Argument)
     },
-    &Key { as_argument: ALL, ..limit("x-target-group-size", POSITIVE, &[Quorum]) },
+    &Key {
+        as_argument: ALL,
+        in_argument: Some(Values::Unchecked),
+        ..limit("x-target-group-size", POSITIVE, &[Quorum])
+    },
     &argument_only("x-queue-type", Values::Text, ALL),
     &argument_only("x-max-priority", Values::Between(0, 255), &[Classic]),
     &argument_only("x-single-active-consumer", Values::Flag, QUEUES),
@@ -137,6 +169,19 @@ pub(crate) const MIRRORING_KEYS: &[&str] =
 impl Key {
     pub fn name(&self) -> &'static str {
         self.argument.strip_prefix("x-").unwrap_or(self.argument)
+    }
+
+    /// The values with which a queue can be declared.
+    pub fn argument_values(&self) -> &Values {
+        self.in_argument.as_ref().unwrap_or(&self.values)
+    }
+
+    /// Whether an argument with this value is both accepted and understood.
+    pub fn heeds_argument(&self, value: &Value) -> bool {
+        match self.argument_values() {
+            Values::Unchecked => self.values.allow(value),
+            checked => checked.allow(value),
+        }
     }
 
     pub fn of_argument(argument: &str) -> Option<&'static Self> {
@@ -169,7 +214,8 @@ impl Values {
             Self::Age => value
                 .as_str()
                 .and_then(|age| age.strip_suffix(['Y', 'M', 'D', 'h', 'm', 's']))
-                .is_some_and(|count| count.parse::<u64>().is_ok()),
+                .is_some_and(|count| count.parse::<u64>().is_ok_and(|count| count > 0)),
+            Self::Unchecked => true,
         }
     }
 
@@ -181,7 +227,8 @@ impl Values {
             Self::OneOf(choices) => format!("one of {}", crate::text::list(choices)),
             Self::Text => "a string".into(),
             Self::Flag => "`true` or `false`, without quotes".into(),
-            Self::Age => "a number and one of the units Y, M, D, h, m or s, such as `7D`".into(),
+            Self::Age => "a number from 1 and one of the units Y, M, D, h, m or s, such as `7D`".into(),
+            Self::Unchecked => "any value".into(),
         }
     }
 }

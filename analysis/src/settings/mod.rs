@@ -13,6 +13,7 @@ use crate::table::Table;
 use choice::{Choice, PolicyId};
 use keys::Conflict;
 pub(crate) use keys::Key;
+pub(crate) use patterns::is_malformed;
 
 /// The type of a queue.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
@@ -101,7 +102,7 @@ impl<'a> Settings<'a> {
         let supported = self.kind.is_none_or(|kind| key.as_argument.contains(&kind));
         self.arguments
             .get(key.argument)
-            .filter(|value| supported && key.values.allow(value))
+            .filter(|value| supported && key.heeds_argument(value))
             .map(|value| Offer { value, by: None })
     }
 

@@ -69,6 +69,31 @@ impl Backtracking {
     }
 }
 
+/// Whether PCRE surely refuses a pattern. The engines here cannot say, since they refuse some that it takes.
+pub(crate) fn is_malformed(pattern: &str) -> bool {
+    // Quotes, comments and POSIX classes hold brackets that do not count.
+    if ["\\Q", "\\c", "#", "[:"].iter().any(|mark| pattern.contains(mark)) {
+        return false;
+    }
+    let (mut rest, mut depth, mut in_class) = (pattern.chars().peekable(), 0_usize, false);
+    while let Some(next) = rest.next() {
+        match (next, in_class) {
+            ('\\', _) if rest.next().is_none() => return true,
+            ('[', false) => {
+                in_class = true;
+                rest.next_if_eq(&'^');
+                rest.next_if_eq(&']');
+            }
+            (']', true) => in_class = false,
+            ('(', false) => depth += 1,
+            (')', false) if depth == 0 => return true,
+            (')', false) => depth -= 1,
+            _ => {}
+        }
+    }
+    depth > 0 || in_class || pattern.starts_with(['*', '+', '?'])
+}
+
 /// One character for each byte.
 fn latin1(text: &str) -> String {
     text.bytes().map(char::from).collect()

@@ -207,6 +207,11 @@ impl Tracer<'_> {
             } else {
                 let is_first = sender == Sender::Client;
                 let bounces = self.is_full(id) && queue.behaviour.overflow == Overflow::RefuseAndDeadLetter;
+                if let Some(source) = sender.keeper().filter(|_| bounces) {
+                    // The sender gets a nack as well, so it keeps its own copy and tries again.
+                    self.trace.hops.push(self.trace.hops[hop].clone());
+                    self.stick(self.trace.hops.len() - 1, source, "the queue is full, and refuses it");
+                }
                 if is_first && !bounces {
                     self.delivered(id, self.trace.hops[hop].branch);
                 }

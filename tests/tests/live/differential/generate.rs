@@ -1,0 +1,294 @@
+//! Random topologies and messages. They draw on few words, so that keys meet bindings often.
+
+use fastrand::Rng;
+use lagomorph_analysis::{Explainer, Publish, Topology};
+use serde_json::{Map, Value, json};
+
+pub struct Case {
+    pub definitions: Value,
+    pub publishes: Vec<Publish>,
+    /// The vhost and the name of each queue whose consumer rejects everything.
+    pub rejecting: Vec<(String, String)>,
+}
+
+const EXCHANGES: usize = 4;
+const QUEUES: usize = 6;
+const MESSAGES: usize = 12;
+const OVERFLOWS: [&str; 3] = ["drop-head", "reject-publish", "reject-publish-dlx"];
+
+/// Every name starts with the case's number, so that many cases can share two vhosts.
+pub fn case(rng: &mut Rng, number: usize, vhosts: [&str; 2], version: (u32, u32)) -> Case {
+    loop {
+        let sections = ["exchanges", "queues", "bindings", "policies", "parameters"].map(|name| (name, json!([])));
+        let mut file = Value::from_iter(sections);
+        file["vhosts"] = json!(vhosts.map(|name| json!({"name": name})));
+        let draft = Draft { rng: rng.fork(), prefix: format!("t{number}-"), file, version };
+        if let Some(case) = draft.finish(vhosts) {
+            return case;
+        }
+    }
+}
+
+struct Draft {
+    rng: Rng,
+    prefix: String,
+    file: Value,
+    version: (u32, u32),
+}
+
+impl Draft {
+    fn finish(mut self, vhosts: [&str; 2]) -> Option<Case> {
+        let has_shovels = self.chance(25);
+        let vhosts = &vhosts[..if has_shovels { 2 } else { 1 }];
+        vhosts.iter().for_each(|vhost| self.fill(vhost));
+        let mut calm = self.calm_queues()?;
+        self.rng.shuffle(&mut calm);
+        let sources = calm.split_off(calm.len().checked_sub(if has_shovels { self.rng.usize(1..=3) } else { 0 })?);
+        sources.iter().enumerate().for_each(|(number, source)| self.shovel(number, source.clone(), vhosts));
+        calm.retain(|_| self.chance(25));
+        let mut publishes: Vec<_> = (0..MESSAGES).map(|_| self.publish(vhosts)).collect();
+        for publish in &mut publishes {
+            // Chance alone would bring few messages to a shovel.
+            if has_shovels && self.chance(35) {
+                (publish.vhost, publish.routing_key) = self.pick(&sources);
+                publish.exchange.clear();
+            }
+            publish.reject = calm.iter().map(|(vhost, name)| format!("{name}@{vhost}")).collect();
+        }
+        Some(Case { definitions: self.file, publishes, rejecting: calm })
+    }
+
+    /// The queues in which a consumer races with no TTL or limit. `None` if some fate depends on earlier messages.
+    fn calm_queues(&self) -> Option<Vec<(String, String)>> {
+        let topology = Topology::parse(&self.file.to_string()).unwrap();
+        let (explainer, mut calm) = (Explainer::new(&topology), Vec::new());
+        for queue in topology.queues() {
+            let explained = explainer.queue(queue.vhost(), queue.name()).unwrap();
+            let value = |key: &str| explained.settings.iter().find(|setting| setting.key == key)?.value.clone();
+            let is_full = ["max-length", "max-length-bytes"].iter().any(|key| value(key) == Some(json!(0)));
+            // Such a queue takes a message or two, and refuses the later ones.
+            if is_full && explained.kind == "quorum" && value("overflow") == Some(json!("reject-publish")) {
+                return None;
+            }
+            if !is_full && value("message-ttl").is_none() {
+                calm.push((queue.vhost().into(), queue.name().into()));
+            }
+        }
+        Some(calm)
+    }
+
+    fn fill(&mut self, vhost: &str) {
+        for number in 0..EXCHANGES {
+            let kind = self.pick(&[
+                "direct",
+                "direct",
+                "fanout",
+                "fanout",
+                "topic",
+                "topic",
+                "topic",
+                "headers",
+                "headers",
+                "x-consistent-hash",
+            ]);
+            let name = format!("{}x{number}", self.prefix);
+            let arguments = if self.chance(25) { json!({"alternate-exchange": self.target()}) } else { json!({}) };
+            let internal = number == EXCHANGES - 1 && self.chance(50);
+            let exchange = json!({"name": name, "type": kind, "durable": true, "auto_delete": false, "internal": internal, "arguments": arguments});
+            self.add("exchanges", vhost, exchange);
+            for _ in 0..self.rng.usize(if kind == "fanout" { 0..4 } else { 1..6 }) {
+                self.binding(vhost, &name, kind);
+            }
+        }
+        (0..QUEUES).for_each(|number| self.queue(vhost, number));
+        // Priorities differ, since the broker breaks a tie as it likes.
+        let mut priorities = [-1, 0, 1, 2, 7];
+        self.rng.shuffle(&mut priorities);
+        for (number, priority) in priorities.into_iter().enumerate() {
+            if self.chance(45) {
+                self.policy(vhost, number, priority);
+            }
+        }
+    }
+
+    fn binding(&mut self, vhost: &str, source: &str, kind: &str) {
+        let (to, destination) =
+            if self.chance(25) { ("exchange", self.exchange()) } else { ("queue", self.queue_name()) };
+        let key = match kind {
+            "x-consistent-hash" => self.rng.u8(1..4).to_string(),
+            "topic" => self.words(&["a", "b", "a", "*", "*", "#", "#", "", "a*"]),
+            _ => self.key(),
+        };
+        let mut arguments = Map::new();
+        if kind == "headers" {
+            arguments = self.headers(30);
+            if self.chance(85) {
+                arguments.insert("x-match".into(), self.pick(&["all", "any", "all-with-x", "any-with-x"]).into());
+            }
+            if self.chance(25) {
+                let which = self.pick(&["first", "last"]);
+                let (fact, value) = match self.rng.u8(..4) {
+                    0 => ("queue", self.queue_name()),
+                    1 => ("exchange", self.target()),
+                    _ => ("reason", self.pick(&["expired", "rejected", "maxlen"]).into()),
+                };
+                arguments.insert(format!("x-{which}-death-{fact}"), value.into());
+            }
+        }
+        let binding = json!({"source": source, "destination": destination, "destination_type": to, "routing_key": key, "arguments": arguments});
+        self.add("bindings", vhost, binding);
+    }
+
+    fn queue(&mut self, vhost: &str, number: usize) {
+        let is_quorum = self.chance(12);
+        let mut settings = self.limits();
+        if self.chance(75) {
+            settings.insert("dead-letter-exchange".into(), self.target().into());
+            if self.chance(45) {
+                settings.insert("dead-letter-routing-key".into(), self.key().into());
+            }
+        }
+        if is_quorum && self.chance(60) {
+            settings.insert("dead-letter-strategy".into(), "at-least-once".into());
+            if self.chance(80) {
+                settings.insert("overflow".into(), "reject-publish".into());
+            }
+        }
+        settings.insert("queue-type".into(), if is_quorum { "quorum" } else { "classic" }.into());
+        let arguments: Value = settings.into_iter().map(|(key, value)| (format!("x-{key}"), value)).collect();
+        let name = format!("{}q{number}", self.prefix);
+        self.add("queues", vhost, json!({"name": name, "durable": true, "auto_delete": false, "arguments": arguments}));
+    }
+
+    /// Settings that arguments, policies and operator policies all have.
+    fn limits(&mut self) -> Map<String, Value> {
+        let offers = [
+            (30, "message-ttl", json!(self.pick(&[0, 1, 20]))),
+            (18, "max-length", json!(self.pick(&[0, 0, 0, 100_000]))),
+            (4, "max-length-bytes", json!(self.pick(&[0, 10_000_000]))),
+            (35, "overflow", json!(self.pick(&OVERFLOWS))),
+        ];
+        self.some_of(offers)
+    }
+
+    fn policy(&mut self, vhost: &str, number: usize, priority: i32) {
+        let (is_operator, mut definition) = (number >= 3, self.limits());
+        // Each of the last two keys makes one type of queue skip the policy.
+        let offers = [
+            (50, "dead-letter-exchange", json!(self.target())),
+            (25, "dead-letter-routing-key", json!(self.key())),
+            (50, "alternate-exchange", json!(self.target())),
+            (12, "dead-letter-strategy", json!("at-least-once")),
+            (12, "queue-mode", json!("lazy")),
+        ];
+        if !is_operator {
+            definition.extend(self.some_of(offers));
+        } else if self.version < (4, 0) {
+            definition.remove("overflow");
+        }
+        if definition.is_empty() || self.chance(12) {
+            definition.insert("delivery-limit".into(), 5.into());
+        }
+        let tail = self.pick(&["", "q[0-2]", ".[13]$", "(?!q0|x0)", "(?i)Q[45]", "x", "(q|x)2"]);
+        let kinds = ["queues", "queues", "classic_queues", "quorum_queues", "all", "all", "all", "exchanges"];
+        let apply_to = self.pick(&kinds[..if is_operator { 4 } else { 8 }]);
+        let (name, pattern) = (format!("{}p{number}", self.prefix), format!("^{}{tail}", self.prefix));
+        let mut policy =
+            json!({"pattern": pattern, "apply-to": apply_to, "priority": priority, "definition": definition});
+        if is_operator {
+            self.add("parameters", vhost, json!({"component": "operator_policy", "name": name, "value": policy}));
+        } else {
+            policy["name"] = name.into();
+            self.add("policies", vhost, policy);
+        }
+    }
+
+    fn shovel(&mut self, number: usize, (from, queue): (String, String), vhosts: &[&str]) {
+        let protocol = if self.chance(50) && self.version >= (4, 2) { "local" } else { "amqp091" };
+        let mut value = json!({
+            "src-protocol": protocol, "src-uri": format!("amqp:///{from}"),
+            "dest-protocol": protocol, "dest-uri": format!("amqp:///{}", self.pick(vhosts)),
+        });
+        if self.chance(75) {
+            value["src-queue"] = queue.into();
+        } else {
+            // A hash takes only a weight as its key.
+            let exchange = self.exchange();
+            let is_hash = |entry: &Value| entry["name"] == *exchange && entry["type"] == "x-consistent-hash";
+            let is_hash = self.file["exchanges"].as_array().unwrap().iter().any(is_hash);
+            value["src-exchange-key"] = if is_hash { "1" } else { self.pick(&["a", "#", "*.b", ""]) }.into();
+            value["src-exchange"] = exchange.into();
+        }
+        match self.rng.u8(..10) {
+            0..4 => value["dest-queue"] = self.queue_name().into(),
+            4..7 => value["dest-exchange"] = self.exchange().into(),
+            7..9 => (value["dest-exchange"], value["dest-exchange-key"]) = (self.exchange().into(), self.key().into()),
+            _ => {}
+        }
+        let name = format!("{}s{number}", self.prefix);
+        self.add("parameters", &from, json!({"component": "shovel", "name": name, "value": value}));
+    }
+
+    fn publish(&mut self, vhosts: &[&str]) -> Publish {
+        let mut publish = match self.chance(20) {
+            true => Publish::new("", self.queue_name()),
+            false => Publish::new(format!("{}x{}", self.prefix, self.rng.usize(..EXCHANGES - 1)), self.key()),
+        };
+        publish.headers = self.headers(55);
+        let copies = ["CC", "BCC"].map(|name| (15, name, json!([self.key(), self.key()])));
+        publish.headers.extend(self.some_of(copies));
+        publish.vhost(self.pick(vhosts))
+    }
+
+    fn headers(&mut self, percent: u8) -> Map<String, Value> {
+        let values = [json!(1), json!(1), json!(1), json!("1"), json!(true), json!(1.5), json!("")];
+        let offers = ["h", "H", "x-h"].map(|name| (percent, name, self.pick(&values)));
+        self.some_of(offers)
+    }
+
+    fn key(&mut self) -> String {
+        match self.rng.u8(..10) {
+            0..5 => self.pick(&["a", "b", "a.b"]).into(),
+            5..7 => self.queue_name(),
+            _ => self.words(&["a", "b", "a", "b", "", "*", "#", "A"]),
+        }
+    }
+
+    fn words(&mut self, words: &[&str]) -> String {
+        (0..self.pick(&[0, 1, 1, 1, 2, 2, 2, 3, 4])).map(|_| self.pick(words)).collect::<Vec<_>>().join(".")
+    }
+
+    /// An exchange for dead letters or an alternate. It may be the default one, or missing.
+    fn target(&mut self) -> String {
+        match self.rng.u8(..20) {
+            0..3 => String::new(),
+            3 => format!("{}missing", self.prefix),
+            _ => self.exchange(),
+        }
+    }
+
+    fn exchange(&mut self) -> String {
+        format!("{}x{}", self.prefix, self.rng.usize(..EXCHANGES))
+    }
+
+    fn queue_name(&mut self) -> String {
+        format!("{}q{}", self.prefix, self.rng.usize(..QUEUES))
+    }
+
+    fn add(&mut self, section: &str, vhost: &str, mut entry: Value) {
+        entry["vhost"] = vhost.into();
+        self.file[section].as_array_mut().unwrap().push(entry);
+    }
+
+    fn some_of<const N: usize>(&mut self, offers: [(u8, &str, Value); N]) -> Map<String, Value> {
+        offers.into_iter().filter(|offer| self.chance(offer.0)).map(|(_, key, value)| (key.into(), value)).collect()
+    }
+
+    fn chance(&mut self, percent: u8) -> bool {
+        self.rng.u8(..100) < percent
+    }
+
+    fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
+        choices[self.rng.usize(..choices.len())].clone()
+    }
+}
