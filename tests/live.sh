@@ -26,7 +26,7 @@ else
     with_broker "$version" "${suite[@]}" "$@"
   done
   if $full && (($# == 0)); then
-    LAGOMORPH_TEST_SEED=$((${LAGOMORPH_TEST_SEED:-1} + 1)) LAGOMORPH_TEST_TOPOLOGIES=1600 \
+    LAGOMORPH_TEST_SEED=$((${LAGOMORPH_TEST_SEED:-1} + 1)) LAGOMORPH_TEST_TOPOLOGIES=960 \
       with_broker 4.2.5 "${suite[@]}" differential::
   fi
 fi

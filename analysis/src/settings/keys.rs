@@ -23,6 +23,7 @@ pub(crate) struct Key {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Conflict {
     Smaller,
+    Larger,
     Argument,
     Policy,
 }
@@ -141,6 +142,7 @@ pub(crate) const QUEUE_KEYS: &[&Key] = &[
     &Key {
         as_argument: ALL,
         in_argument: Some(Values::Unchecked),
+        conflict: Conflict::Larger,
         ..limit("x-target-group-size", POSITIVE, &[Quorum])
     },
     &argument_only("x-queue-type", Values::Text, ALL),

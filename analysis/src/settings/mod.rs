@@ -131,7 +131,7 @@ impl<'a> Settings<'a> {
         let pairs =
             self.policy.candidates.iter().flat_map(|policy| operators.iter().map(move |operator| (*policy, *operator)));
         let mut outcomes = pairs.map(|(policy, operator)| {
-            let between_policies = if key.conflict == Conflict::Smaller { Conflict::Smaller } else { Conflict::Policy };
+            let between_policies = if key.conflict == Conflict::Argument { Conflict::Policy } else { key.conflict };
             let merged = winner(self.offer(policy, key), self.offer(operator, key), between_policies);
             winner(argument, merged, self.conflict(key))
         });
@@ -176,6 +176,7 @@ fn winner<'a>(own: Option<Offer<'a>>, imposed: Option<Offer<'a>>, conflict: Conf
     let size = |offer: Offer<'_>| offer.value.as_u64().unwrap_or(u64::MAX);
     match (own, imposed, conflict) {
         (Some(own), Some(imposed), Conflict::Smaller) => Some(if size(imposed) < size(own) { imposed } else { own }),
+        (Some(own), Some(imposed), Conflict::Larger) => Some(if size(imposed) > size(own) { imposed } else { own }),
         (_, _, Conflict::Policy) => imposed.or(own),
         _ => own.or(imposed),
     }

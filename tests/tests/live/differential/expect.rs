@@ -42,8 +42,7 @@ impl Expected {
         let way = |hop| way(&trace, hop);
         let hops = || trace.hops.iter().filter(|hop| hop.branch != Branch::Side);
         let ending = |end| hops().filter(move |hop| hop.end == Some(end));
-        let sender = |hop| way(hop).find(|hop| is_death(hop) || hop.cause == Cause::Shovel);
-        let is_shovel = |hop: &Hop| hop.cause == Cause::Shovel;
+        let sender = |hop| way(hop).find(|hop| is_death(hop) || is_shovel(hop));
 
         // A consumer can stop rejecting, but nothing brakes a shovel.
         if hops().any(is_shovel) && ending(End::Loops).next().is_some() {
@@ -97,6 +96,11 @@ fn verdict(surely: bool, perhaps: bool) -> Option<bool> {
 /// A hop, and then those that led to it.
 fn way<'a>(trace: &'a Trace, hop: &'a Hop) -> impl Iterator<Item = &'a Hop> {
     std::iter::successors(Some(hop), |hop| Some(&trace.hops[hop.parent?]))
+}
+
+/// A binding leads straight to a shovel that reads from an exchange.
+fn is_shovel(hop: &Hop) -> bool {
+    hop.cause == Cause::Shovel || hop.to.as_ref().is_some_and(|to| to.kind == SubjectKind::Shovel)
 }
 
 fn is_death(hop: &Hop) -> bool {

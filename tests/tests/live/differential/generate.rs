@@ -60,7 +60,10 @@ impl Draft {
 
     /// The queues in which a consumer races with no TTL or limit. `None` if some fate depends on earlier messages.
     fn calm_queues(&self) -> Option<Vec<(String, String)>> {
-        let topology = Topology::parse(&self.file.to_string()).unwrap();
+        // Bindings decide no setting, and explaining them is slow.
+        let mut file = self.file.clone();
+        file["bindings"] = json!([]);
+        let topology = Topology::parse(&file.to_string()).unwrap();
         let (explainer, mut calm) = (Explainer::new(&topology), Vec::new());
         for queue in topology.queues() {
             let explained = explainer.queue(queue.vhost(), queue.name()).unwrap();
