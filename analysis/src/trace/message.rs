@@ -76,9 +76,8 @@ impl Message {
         let death = Death { queue, reason, exchange: self.came_through };
         let mut message = Self { deaths: Some([self.deaths.map_or(death, |[first, _]| first), death]), ..self.clone() };
         if let Some(key) = key {
+            // The `CC` header stays, and routes again if a shovel publishes the message anew.
             message.keys = vec![key.clone()];
-            let kept = self.headers.iter().filter(|(name, _)| *name != "CC");
-            message.headers = kept.map(|(name, value)| (name.into(), value.clone())).collect();
         }
         message
     }

@@ -16,6 +16,8 @@ use super::generate::Case;
 const PATIENCE: Duration = Duration::from_secs(30);
 /// How long it must stand still and agree, so that a copy too many has time to show.
 const QUIET: Duration = Duration::from_secs(1);
+/// A loop that the model missed never stands still.
+const DEADLINE: Duration = Duration::from_secs(120);
 const FIREHOSE: &str = "firehose";
 
 #[derive(Debug, Default)]
@@ -99,17 +101,17 @@ impl<'a> Watch<'a> {
         let resting: Queues = self.expected.iter().flat_map(|one| &one.rests.may).cloned().collect();
         // Taking from these would catch copies that are passing through.
         let passing = &self.queues - &resting;
-        let mut last_news = Instant::now();
+        let (start, mut last_news) = (Instant::now(), Instant::now());
         loop {
-            while self.consume() {
+            while self.consume() && start.elapsed() < DEADLINE {
                 last_news = Instant::now();
             }
             let calm_for = last_news.elapsed();
-            if self.drain(&resting) {
-                last_news = Instant::now();
-            } else if calm_for > PATIENCE {
-                self.drain(&passing);
+            if calm_for > PATIENCE || start.elapsed() > DEADLINE {
+                self.drain(&self.queues.clone());
                 return self.wrongly_held();
+            } else if self.drain(&resting) {
+                last_news = Instant::now();
             } else if calm_for > QUIET
                 && self.seen.iter().zip(self.expected).all(|(seen, expected)| seen.fits(expected))
                 && passing.iter().all(|(vhost, name)| self.connections[&**vhost].depth(name) == 0)
@@ -124,7 +126,7 @@ impl<'a> Watch<'a> {
     fn consume(&mut self) -> bool {
         let mut has_news = false;
         for (queue, consumer) in &mut self.consumers {
-            while let Some(delivery) = amqp::arrived(consumer) {
+            for delivery in std::iter::from_fn(|| amqp::arrived(consumer)).take(1000) {
                 let (number, header) = (amqp::number(&delivery), |name| amqp::header(&delivery, name));
                 let seen = &mut self.seen[number];
                 if queue.1 != FIREHOSE {
