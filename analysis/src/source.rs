@@ -129,10 +129,9 @@ pub(crate) fn position(text: &str, offset: usize) -> Position {
 
 /// The position after `text`, which starts at `from`.
 pub(crate) fn advance(from: Position, text: &str) -> Position {
-    match text.rsplit_once('\n') {
-        Some((before, last)) => {
-            Position { line: from.line + 1 + before.matches('\n').count(), column: last.chars().count() + 1 }
-        }
-        None => Position { column: from.column + text.chars().count(), ..from },
-    }
+    let Some(last_break) = text.rfind(['\n', '\r']) else {
+        return Position { column: from.column + text.chars().count(), ..from };
+    };
+    let breaks = text.matches(['\n', '\r']).count() - text.matches("\r\n").count();
+    Position { line: from.line + breaks, column: text[last_break..].chars().count() }
 }

@@ -50,8 +50,13 @@ impl Findings {
     pub fn remarks(&mut self, topology: &Topology, effect: Effect, severity: Severity) {
         let remarks = topology.declared.remarks.iter().filter(|remark| remark.effect == effect);
         for (_, alike) in text::grouped(remarks.map(|remark| ((&remark.message, &remark.help), remark))) {
-            let (first, times) =
-                (alike[0], if alike.len() > 1 { format!(" ({} times)", alike.len()) } else { String::new() });
+            let (first, names) = (alike[0], alike.iter().filter_map(|remark| Some(&remark.subject.as_ref()?.name)));
+            let unnamed = names.filter(|name| !first.message.contains(&format!("`{name}`")));
+            let times = match (text::list(unnamed), alike.len()) {
+                (names, _) if !names.is_empty() => format!(": see {names}"),
+                (_, 1) => String::new(),
+                (_, count) => format!(" ({count} times)"),
+            };
             self.add(severity, format!("{}{times}", first.message))
                 .help(&first.help)
                 .about(alike.iter().filter_map(|remark| remark.subject.clone()))

@@ -57,10 +57,10 @@ impl Mark {
         let end = start + line_end(text.get(start..text.floor_char_boundary(end.min(start + LONGEST_MARK)))?);
         let before = text.get(text.ceil_char_boundary(self.safe.start.max(start.saturating_sub(CONTEXT)))..start)?;
         let after = text.get(end..text.floor_char_boundary(self.safe.end.min(end + CONTEXT)).max(end))?;
-        let (shown_before, shown_after) = (before.rsplit('\n').next()?, &after[..line_end(after)]);
+        let (shown_before, shown_after) = (before.rsplit(['\r', '\n']).next()?, &after[..line_end(after)]);
         let goes_on = |rest: &str| !rest.is_empty() && !rest.starts_with(['\r', '\n']);
         let earlier = text[..start - shown_before.len()].trim_end_matches([' ', '\t', '-']);
-        let lead = if earlier.is_empty() || earlier.ends_with('\n') { "" } else { "…" };
+        let lead = if earlier.is_empty() || earlier.ends_with(['\r', '\n']) { "" } else { "…" };
         let tail = if goes_on(text[end + shown_after.len()..].trim_start_matches([',', ' '])) { "…" } else { "" };
         let excerpt = Excerpt {
             before: format!("{lead}{}", shown_before.trim_start()),
@@ -89,6 +89,9 @@ fn marks<T: Tree>(root: T, spots: &[&Spot]) -> Vec<Option<Mark>> {
         for key in &spot.fields {
             let Some(inner) = find(&field.value.children(), key).cloned() else { break };
             field = inner;
+        }
+        if field.key.is_empty() {
+            field = find(&entry.value.children(), "name").cloned().unwrap_or(field);
         }
         let whole = field.key_span.start..field.value.span().end.max(field.key_span.end);
         if !matches!(section, Section::Users | Section::Parameters | Section::GlobalParameters) {

@@ -1,20 +1,20 @@
-//! Dead letters that reach no queue.
+//! Dead letters and shovelled messages that reach no queue.
 
 use super::spread::spread;
-use super::{Evidence, Flow, MoveId, StageId};
+use super::{Evidence, Flow, MoveId, MoveKind, StageId};
 use crate::keys::Example;
 use crate::text::Map;
 use crate::topology::{ExchangeId, Node, QueueId};
-use crate::trace::Publish;
+use crate::trace::{Loss, Publish};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Leak {
     pub extent: Extent,
-    /// The dead-lettering of a class with a lost key.
-    pub death: MoveId,
+    /// The move by which a class with a lost key leaves its queue.
+    pub exit: MoveId,
     pub key: String,
     pub witness: Publish,
-    /// The exchanges that such a dead letter passes, of which the first is the dead-letter exchange.
+    /// The exchanges that such a message passes.
     pub through: Vec<ExchangeId>,
 }
 
@@ -30,61 +30,81 @@ pub(crate) enum Extent {
 #[derive(Clone, Default)]
 struct Outcome {
     delivers_some: bool,
-    lost: Option<(Extent, String, Vec<ExchangeId>)>,
+    needs_trace: bool,
+    lost: Option<Lost>,
 }
+
+/// How much, an example key, and the exchanges that it passes.
+type Lost = (Extent, String, Vec<ExchangeId>);
+
+const MOST_TRACES: usize = 500;
 
 /// Finds leaks. Many queues share a dead-letter exchange and key, so it remembers what it has worked out.
 pub(crate) struct Leaks<'a> {
     flow: &'a Flow<'a>,
     outcomes: Map<StageId, Outcome>,
+    traces: usize,
     /// Some set of keys was too hard to decide.
     pub truncated: bool,
 }
 
 impl<'a> Leaks<'a> {
     pub fn new(flow: &'a Flow<'a>) -> Self {
-        Self { flow, outcomes: Map::default(), truncated: false }
+        Self { flow, outcomes: Map::default(), traces: 0, truncated: false }
     }
 
     pub fn of(&mut self, queue: QueueId) -> Option<Leak> {
+        self.by(queue, MoveKind::DeadLetter(queue))
+    }
+
+    /// The worst leak among the messages that leave a queue in one way.
+    pub fn by(&mut self, queue: QueueId, kind: MoveKind) -> Option<Leak> {
         let (flow, mut delivers_some, mut worst) = (self.flow, self.flow.truncated, None::<Leak>);
-        let deaths = flow.stages_in(queue).iter().filter_map(|&stage| flow.dead_letter_move(stage));
-        for death in deaths.filter(|&death| flow.class_of(death).evidence != Evidence::Supposed) {
-            let outcome = self.outcome(flow.moves[death].to);
+        let exits = flow.stages_in(queue).iter().flat_map(|&stage| flow.stages[stage].moves.clone());
+        for exit in exits.filter(|&id| flow.moves[id].kind == kind && flow.class_of(id).evidence != Evidence::Supposed)
+        {
+            let outcome = self.outcome(flow.moves[exit].to);
             delivers_some |= outcome.delivers_some;
-            if let Some((extent, key, through)) =
-                outcome.lost.filter(|(extent, ..)| worst.as_ref().is_none_or(|worst| *extent < worst.extent))
-            {
-                // The cycle rule may keep every such message from ever getting here.
-                let witness = flow.witness(&[death], Some(&key), false);
-                worst = witness.map(|witness| Leak { extent, death, key, through, witness }).or(worst);
-            }
+            let is_worse = |(extent, ..): &Lost| worst.as_ref().is_none_or(|worst| *extent < worst.extent);
+            let Some((extent, key, through)) = outcome.lost.filter(is_worse) else { continue };
+            // The cycle rule may keep every such message from ever getting here.
+            let witness = flow.witness(&[exit], Some(&key), false);
+            let witness = witness.filter(|witness| !outcome.needs_trace || self.is_lost(witness, &through));
+            worst = witness.map(|witness| Leak { extent, exit, key, through, witness }).or(worst);
         }
         worst.map(|leak| if delivers_some { leak } else { Leak { extent: Extent::Everything, ..leak } })
+    }
+
+    fn is_lost(&mut self, witness: &Publish, through: &[ExchangeId]) -> bool {
+        let topology = self.flow.topology;
+        self.traces += 1;
+        self.truncated |= self.traces > MOST_TRACES;
+        let is_here = |loss: &Loss| {
+            through.iter().any(|&id| (topology[id].vhost(), topology[id].name()) == (&loss.vhost, &loss.at))
+        };
+        self.traces <= MOST_TRACES && topology.trace(witness).is_ok_and(|trace| trace.drops.iter().any(is_here))
     }
 
     fn outcome(&mut self, stage: StageId) -> Outcome {
         let (flow, class) = (self.flow, self.flow.class_at(stage));
         let (Node::Exchange(exchange), false) = (flow.stages[stage].at, flow.stages[stage].plainly_delivered) else {
-            return Outcome { delivers_some: true, lost: None };
+            return Outcome { delivers_some: true, ..Outcome::default() };
         };
         let work_out = || {
-            let spread = spread(&flow.router, exchange, class, false);
+            let mut spread = spread(&flow.router, exchange, class, false);
+            let delivers_some = !spread.reaches_nothing();
+            let header_would_help = spread.arrivals.iter().any(|(_, arrived)| arrived.headers != class.headers);
+            // A class does not know why it died, so only a trace can tell whether such a binding takes it.
+            let needs_trace = spread.reads_deaths;
+            spread.arrivals.retain(|(_, arrived)| !needs_trace || arrived.evidence != Evidence::Supposed);
             let examples = spread
                 .lost(class)
                 .map_or(vec![Example::Undecided], |lost| lost.iter().map(|keys| keys.example()).collect());
             self.truncated |= examples.contains(&Example::Undecided);
-            let header_would_help = spread.arrivals.iter().any(|(_, arrived)| arrived.headers != class.headers);
-            let extent = if class.evidence == Evidence::Shown && !header_would_help {
-                Extent::SomeShown
-            } else {
-                Extent::SomeSupposed
-            };
-            let delivers_some = !spread.reaches_nothing();
-            Outcome {
-                delivers_some,
-                lost: examples.into_iter().find_map(Example::key).map(|key| (extent, key, spread.entered)),
-            }
+            let is_shown = (class.evidence == Evidence::Shown || needs_trace) && !header_would_help;
+            let extent = if is_shown { Extent::SomeShown } else { Extent::SomeSupposed };
+            let lost = examples.into_iter().find_map(Example::key).map(|key| (extent, key, spread.entered));
+            Outcome { delivers_some, needs_trace, lost }
         };
         self.outcomes.entry(stage).or_insert_with(work_out).clone()
     }

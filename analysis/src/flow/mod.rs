@@ -86,7 +86,10 @@ impl<'a> Flow<'a> {
             flow.enter_by_name(id);
         }
         inner.sort_by_cached_key(|&id| {
-            let only_delays = topology.bound_queues(&topology[id]).all(|queue| topology[queue].waits());
+            // Work queues keep a message longer than wait queues do, if they have a TTL at all.
+            let ttls =
+                topology.bound_queues(&topology[id]).map(|queue| topology[queue].behaviour.ttl.unwrap_or(u64::MAX));
+            let only_delays = std::cmp::Reverse(ttls.max());
             (
                 only_delays,
                 !topology[id].kind.routes_by_key(),
@@ -103,7 +106,7 @@ impl<'a> Flow<'a> {
             }
         }
         let mut by_name: Vec<_> = topology.each_queue().collect();
-        by_name.sort_by_key(|(_, queue)| queue.waits());
+        by_name.sort_by_key(|(_, queue)| std::cmp::Reverse(queue.behaviour.ttl.unwrap_or(u64::MAX)));
         for (id, queue) in by_name {
             let from_afar = || {
                 queue.is_named

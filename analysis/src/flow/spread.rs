@@ -49,6 +49,8 @@ pub(crate) struct Spread {
     pub passed: Vec<(BindingId, Evidence)>,
     /// The exchanges that were entered.
     pub entered: Vec<ExchangeId>,
+    /// Some binding that was passed compares headers that dead-lettering adds.
+    pub reads_deaths: bool,
     pub steps: usize,
     pub truncated: bool,
 }
@@ -67,7 +69,8 @@ impl Spread {
 
     /// A quick test that nothing is lost. It may say no when nothing is.
     pub fn plainly_delivers(&self, class: &Class) -> bool {
-        self.arrivals.iter().any(|(_, arrived)| arrived.keys == class.keys && arrived.headers == class.headers)
+        !self.reads_deaths
+            && self.arrivals.iter().any(|(_, arrived)| arrived.keys == class.keys && arrived.headers == class.headers)
     }
 
     pub fn reaches_nothing(&self) -> bool {
@@ -169,6 +172,7 @@ impl Walk<'_> {
                 if test.passes(&class.headers) {
                     return then(self, class.clone());
                 }
+                self.spread.reads_deaths |= test.reads_deaths();
                 for headers in test.completions(&class.headers) {
                     if class.missed.iter().any(|&missed| !self.router.matching(missed, &[], &headers).is_empty()) {
                         continue;

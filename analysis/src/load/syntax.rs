@@ -71,6 +71,10 @@ fn json_error(source: &Source, error: &serde_json::Error) -> TopologyError {
         }
         Some('/' | '#') => "JSON has no comments".into(),
         Some('\'' | '‘' | '’' | '“' | '”') => "JSON strings need straight double quotes".into(),
+        Some('`') => "this is a Markdown code fence".into(),
+        Some('N' | 'I') if ["NaN", "Infinity"].iter().any(|word| source.text[offset..].starts_with(word)) => {
+            "JSON has no NaN or Infinity".into()
+        }
         Some('<') if offset == 0 => "this is HTML or XML".into(),
         Some(c @ ('\u{a0}' | '\u{200b}' | '\u{feff}' | '\0' | '\u{1a}')) => {
             format!("an invisible character, U+{:04X}", c as u32)

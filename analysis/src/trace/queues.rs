@@ -97,7 +97,7 @@ impl Tracer<'_> {
         let message = task.message.dead_lettered(task.queue, cause, key.as_ref());
         let keyed =
             if key.is_some() { format!("with {}", text::key(message.key())) } else { "with its own key".into() };
-        let because = format!("{event}; dead-lettered {keyed}, {}", settings.origin(keys::DEAD_LETTER_EXCHANGE));
+        let because = format!("{event}; dead-lettered here {}, {keyed}", settings.origin(keys::DEAD_LETTER_EXCHANGE));
         let hop = self.hop(Some(task.hop), Some(topology[*exchange].subject()), cause, because, &message, branch);
         let sender = Sender::DeadLetter(queue.behaviour.at_least_once.then_some(task.queue));
         self.publish(hop, *exchange, message, history, task.depth, sender);

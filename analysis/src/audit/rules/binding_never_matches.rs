@@ -70,12 +70,17 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
             };
             let mut witness = Publish::new(exchange.name(), "x").vhost(exchange.vhost());
             witness.headers = bindings[0].arguments.to_map();
+            witness.headers.remove("x-match");
             let witness = if exchange.is_internal() { cx.flow.witness_for(bindings[0]) } else { Some(witness) };
             found
                 .warning(format!(
                     "no message on `{}` reaches {} by this binding: {why}",
                     exchange.name(),
-                    cx.names(&destinations)
+                    cx.subjects(&destinations)
+                        .take(3)
+                        .map(|subject| subject.to_string())
+                        .collect::<Vec<_>>()
+                        .join(" or ")
                 ))
                 .help(help)
                 .about([exchange.subject()])

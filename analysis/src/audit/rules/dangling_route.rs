@@ -106,6 +106,11 @@ fn report(cx: &Context<'_>, found: &mut Findings, absent: Node, uses: &[Use]) {
         Use::Binding(_) => format!("the import fails at its binding with {users}"),
     };
     let (vhost, name) = (vhost_of(topology, absent), &subject.name);
+    if let Node::Exchange(_) = absent {
+        // The exchange that was meant then looks unused, for the same reason.
+        let meant = text::nearest(name, topology.exchange_names(vhost));
+        found.explained.extend(meant.and_then(|meant| topology.exchange_in(vhost, meant)));
+    }
     let (hint, omitted) = match absent {
         Node::Queue(_) => (text::did_you_mean(name, topology.queue_names(vhost)), "an exclusive queue"),
         Node::Exchange(_) => (text::did_you_mean(name, topology.exchange_names(vhost)), "an internal exchange"),

@@ -11,8 +11,8 @@ pub(super) const RULE: Rule = Rule {
     details: "A fanout exchange ignores keys, so a key for each queue sorts nothing. And a retry that goes back \
         through the exchange that it was published to is a new delivery to every subscriber, not just to the \
         one that failed.",
-    fix: "Make the dead-letter exchange direct. Send retries back through the default exchange, with the work \
-        queue's name as the key.",
+    fix: "Make the dead-letter exchange direct. Give each work queue a wait queue that returns to it by \
+        name, through the default exchange.",
     needs: ROUTES,
     reports_absence: false,
     check,
@@ -21,6 +21,7 @@ pub(super) const RULE: Rule = Rule {
 fn check(cx: &Context<'_>, found: &mut Findings) {
     keys_on_a_fanout(cx, found);
     shared_retries(cx, found);
+    shared_waits(cx, found);
 }
 
 fn keys_on_a_fanout(cx: &Context<'_>, found: &mut Findings) {
@@ -90,7 +91,7 @@ fn shared_retries(cx: &Context<'_>, found: &mut Findings) {
             let (name, to, through) = (topology[*work].name(), cx.names(others), topology[exchange].subject());
             let finding = found
                 .warning(format!("every retry of `{name}` is delivered again to {to}: it goes back through {through}, which they share"))
-                .help(format!("Send retries back through the default exchange, with the dead-letter routing key `{name}`."))
+                .help(format!("Give `{name}` a wait queue of its own, which dead-letters to the default exchange with the key `{name}`."))
                 .about([topology[*work].subject(), through])
                 .about(retries.iter().flat_map(|retry| cx.subjects(&retry.others)))
                 .about(cx.involved(&ring.knot))
@@ -125,4 +126,44 @@ fn shared_retry(cx: &Context<'_>, ring: &Ring, back: MoveId) -> Option<(Exchange
         flow.dead_letter_move(flow.moves[back].to).filter(|death| ring.knot.binary_search(death).is_ok())?;
     let witness = flow.witness(&[back, rejection], Some(&key), false)?;
     Some((exchange, SharedRetry { back, work, others: shared.into_iter().map(|(to, _)| to).collect(), witness }))
+}
+
+/// A wait queue that sends everything back to one work queue, while others use it too.
+fn shared_waits(cx: &Context<'_>, found: &mut Findings) {
+    let (flow, topology) = (cx.flow, cx.topology);
+    let mut waits = text::Map::default();
+    for ring in cx.rings(Fate::Retry).filter(|ring| ring.is_shown) {
+        let has_fixed_key =
+            |queue: QueueId| topology[queue].behaviour.dead_letter.as_ref().is_some_and(|route| route.key.is_some());
+        let own: Vec<_> = cx.dying(&ring.knot).collect();
+        if let (&[a, b], Some(work)) = (&own[..], cx.dying(&ring.lap).next()) {
+            let wait = if a == work { b } else { a };
+            waits.extend(has_fixed_key(wait).then_some((wait, work)));
+        }
+    }
+    let deaths = cx.queues().filter(|(_, queue)| !queue.kills_by_itself() && !waits.is_empty()).flat_map(|(id, _)| {
+        flow.stages_in(id).iter().filter_map(move |&stage| Some((id, flow.dead_letter_move(stage)?)))
+    });
+    let strays = deaths.flat_map(|(queue, death)| {
+        flow.stages[flow.moves[death].to].moves.clone().map(move |next| (queue, death, next))
+    });
+    let strays = strays.filter_map(|(queue, death, next)| {
+        let wait = flow.queue_after(next).filter(|_| flow.class_of(next).evidence != Evidence::Supposed)?;
+        let work = *waits.get(&wait).filter(|work| **work != queue)?;
+        Some(((wait, work), (Node::Queue(queue), flow.witness(&[death, next], None, false)?)))
+    });
+    for ((wait, work), strays) in grouped(strays) {
+        let victims: Vec<_> =
+            grouped(strays.iter().map(|(queue, _)| (*queue, ()))).into_iter().map(|(queue, _)| queue).collect();
+        let (from, through, to) = (cx.names(&victims), topology[wait].name(), topology[work].name());
+        found
+            .warning(format!(
+                "what is rejected in {from} goes to `{to}`, and never comes back: `{through}` returns every retry there"
+            ))
+            .help("Give each work queue a wait queue of its own.")
+            .about(cx.subjects(&victims))
+            .about([wait, work].map(|queue| topology[queue].subject()))
+            .at_setting(topology, Node::Queue(wait), keys::DEAD_LETTER_KEY)
+            .shown_by(Some(strays[0].1.clone()));
+    }
 }

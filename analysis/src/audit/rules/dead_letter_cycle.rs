@@ -50,7 +50,11 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
             (Err(_), true) => {
                 "Set `overflow` to `reject-publish`, or dead-letter to a queue that keeps its messages.".into()
             }
-            (Err(_), false) => "Remove a TTL on the ring, or dead-letter to a queue that keeps its messages.".into(),
+            (Err(_), false) => format!(
+                "Remove the TTL that `{}` gets {}, or dead-letter to a queue that keeps its messages.",
+                topology[home].name(),
+                topology.queue_settings(&topology[home]).origin(keys::MESSAGE_TTL).replacen("by", "from", 1)
+            ),
         };
         let moves = rings.iter().flat_map(|ring| ring.lap.iter().chain(&ring.knot));
         let on_ring: text::Set<_> = moves.clone().map(|&id| flow.moves[id].to).collect();

@@ -23,7 +23,7 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
     let (topology, mut leaks) = (cx.topology, Leaks::new(cx.flow));
     let all = cx.queues().filter_map(|(id, queue)| {
         let leak = leaks.of(id)?;
-        let exchange = queue.behaviour.dead_letter.as_ref()?.exchange;
+        let exchange = *leak.through.last()?;
         // The default exchange cannot be at fault, so there each key is a cause of its own.
         let name = (topology[exchange].kind == ExchangeKind::Default)
             .then(|| queue.behaviour.dead_letter.as_ref()?.key.clone());
@@ -35,10 +35,13 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
     found.truncated |= leaks.truncated;
 }
 
-fn report(cx: &Context<'_>, found: &mut Findings, exchange: ExchangeId, extent: Extent, leaking: &[(QueueId, Leak)]) {
+fn report(cx: &Context<'_>, found: &mut Findings, last: ExchangeId, extent: Extent, leaking: &[(QueueId, Leak)]) {
     let (topology, router, (first, leak)) = (cx.topology, &cx.flow.router, &leaking[0]);
-    let (queues, key) = (text::list(leaking.iter().map(|(queue, _)| topology[*queue].name())), text::key(&leak.key));
-    let last = leak.through.last().copied().unwrap_or(exchange);
+    let queues = text::list(leaking.iter().map(|(queue, _)| topology[*queue].name()));
+    let key = match &grouped(leaking.iter().map(|(_, leak)| (&leak.key, ())))[..] {
+        [_] => text::key(&leak.key),
+        keys => format!("keys {}", text::list(keys.iter().map(|(key, _)| key))),
+    };
     let (at, is_fixed) = (
         topology[last].subject(),
         topology[*first].behaviour.dead_letter.as_ref().is_some_and(|route| route.key.is_some()),
@@ -62,7 +65,7 @@ fn report(cx: &Context<'_>, found: &mut Findings, exchange: ExchangeId, extent: 
         }
         (_, None) => (format!("{at} has no bindings"), format!("Bind a queue to `{}`.", at.name)),
         (ExchangeKind::Headers, Some(id)) => (
-            format!("{at} has no binding for a message without certain headers, such as {}", router.condition(id)),
+            format!("{at} has no binding for their headers; the nearest asks for {}", router.condition(id)),
             format!("Give `{}` an alternate exchange, or a binding with no headers.", at.name),
         ),
         (ExchangeKind::Direct | ExchangeKind::Topic, Some(id)) => {
@@ -97,9 +100,7 @@ fn report(cx: &Context<'_>, found: &mut Findings, exchange: ExchangeId, extent: 
     };
     let finding = found.add(severity, format!("{which} from {queues} {fate}: {cause}")).help(help);
     finding.about(leaking.iter().map(|(queue, _)| topology[*queue].subject()));
-    finding.about(
-        [exchange, last].map(|id| topology[id].subject()).into_iter().filter(|subject| !subject.name.is_empty()),
-    );
+    finding.about(Some(at.clone()).filter(|subject| !subject.name.is_empty()));
     finding.at_setting(
         topology,
         Node::Queue(*first),
@@ -109,7 +110,7 @@ fn report(cx: &Context<'_>, found: &mut Findings, exchange: ExchangeId, extent: 
             keys::DEAD_LETTER_EXCHANGE
         },
     );
-    finding.about(cx.involved(leaking.iter().map(|(_, leak)| &leak.death)));
+    finding.about(cx.involved(leaking.iter().map(|(_, leak)| &leak.exit)));
     finding.shown_by(Some(leak.witness.clone()));
     if extent != Extent::SomeSupposed {
         found.explained.insert(last);

@@ -91,6 +91,7 @@ fn stray_arguments(cx: &Context<'_>, found: &mut Findings) {
         let help = match (is_queue, meant == keys::ALTERNATE_EXCHANGE.argument) {
             (true, true) => "An alternate is set on an exchange, as `alternate-exchange`.".into(),
             (false, false) => format!("`{meant}` is set on a queue, not on an exchange."),
+            _ if name.ends_with("retries") => format!("The broker counts no retries. A quorum queue has `{meant}`."),
             _ => format!("Rename it to `{meant}`."),
         };
         let place = match nodes[0] {

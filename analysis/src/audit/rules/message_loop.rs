@@ -24,7 +24,7 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
         };
         let finding = found
             .add(severity, format!("{which} circles for ever: {}{}", cx.describe(&ring.lap), growth(cx, ring)))
-            .help("Give the shovel a `dest-exchange-key` that does not lead back, or narrow a binding on the ring.")
+            .help("Give the shovel a destination, or a `dest-exchange-key`, that does not lead back to its source.")
             .about(cx.involved(ring.lap.iter().chain(&ring.knot)))
             .shown_by(cx.flow.witness(&ring.lap, None, false));
         if let MoveKind::Shovel(shovel) = cx.flow.moves[ring.lap[0]].kind {

@@ -28,6 +28,7 @@ mod shovel_cross_vhost;
 mod shovel_endpoint_unconfirmed;
 mod shovel_endpoint_unresolved;
 mod shovel_import_race;
+mod shovel_unroutable;
 mod structural_cycle;
 mod unaddressable_name;
 mod unreachable_internal_exchange;
@@ -52,6 +53,7 @@ const GROUPS: &[(&str, &[Rule])] = &[
         &[
             dangling_route::RULE,
             dead_letter_unroutable::RULE,
+            shovel_unroutable::RULE,
             black_hole_exchange::RULE,
             unreachable_internal_exchange::RULE,
             queue_without_ingress::RULE,

@@ -33,7 +33,12 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
         let (winner, lower) = (&policies[winner], &policies[lower]);
         let (nodes, lost): (Vec<_>, _) = (victims.iter().map(|(node, _)| *node).collect(), text::list(&victims[0].1));
         found
-            .warning(format!("{} does not set {lost} on {}: `{}` has a higher priority, and only one policy applies", lower.subject(), cx.names(&nodes), winner.name))
+            .warning(format!(
+                "{} does not set {lost} on {}: `{}` has a higher priority, and only one policy applies",
+                lower.subject(),
+                cx.names(&nodes),
+                winner.name
+            ))
             .help(format!("Copy {lost} into `{}`, or narrow its pattern.", winner.name))
             .about([lower.subject()])
             .at_policy(winner, &["pattern"])

@@ -19,11 +19,14 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
         [&queue.policy, &queue.operator_policy].into_iter().flat_map(move |choice| {
             let floor = choice.best().next().map(|best| best.priority);
             let contenders = choice.matches.iter().filter(move |found| found.sure && Some(found.priority) > floor);
-            contenders.filter_map(move |found| Some(((found.policy, found.skipped_for?, queue.kind), Node::Queue(id))))
+            contenders
+                .filter_map(move |found| Some(((found.policy, found.skipped_for?), (queue.kind, Node::Queue(id)))))
         })
     });
-    for ((policy, key, kind), nodes) in grouped(skips) {
-        let policy = &policies[policy];
+    for ((policy, key), queues) in grouped(skips) {
+        let kinds = grouped(queues.iter().copied()).into_iter().map(|(kind, _)| kind.to_string());
+        let kind = kinds.collect::<Vec<_>>().join(" or a ");
+        let (policy, nodes): (_, Vec<_>) = (&policies[policy], queues.into_iter().map(|(_, node)| node).collect());
         found
             .warning(format!(
                 "none of {} applies to {}: a {kind} does not support `{key}`, so the broker skips it whole",

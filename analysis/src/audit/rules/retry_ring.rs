@@ -27,10 +27,15 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
                 format!("after {}", text::duration(wait)),
                 "Have the consumer count attempts in `x-death`, and give up at last.",
             ),
+            _ if cx.dying(&ring.lap).nth(1).is_some() => (
+                Severity::Warning,
+                "with no wait".into(),
+                "Give the wait queue a TTL. Without one, a retry stays there unless it has an expiration of its own.",
+            ),
             _ => (
                 Severity::Warning,
                 "at once".into(),
-                "Put a queue with a TTL on the ring, or dead-letter to a queue that keeps its messages.",
+                "Dead-letter it elsewhere, or not at all. If a policy sets this, keep the policy off this queue.",
             ),
         };
         let (severity, which) = if ring.is_shown {

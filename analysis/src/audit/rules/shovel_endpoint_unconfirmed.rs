@@ -21,13 +21,13 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
             .collect();
         let Some((first, _)) = ends.first() else { continue };
         let which =
-            ends.iter().map(|(side, host)| format!("its {} at {host}", side.word())).collect::<Vec<_>>().join(" or ");
+            ends.iter().map(|(side, host)| format!("its {} at {host}", side.word())).collect::<Vec<_>>().join(" and ");
         found
             .note(format!(
-                "messages are not followed through {}: nothing confirms {which} to be this cluster",
+                "messages are not followed through {}: it has {which}, which may be another cluster",
                 shovel.entry.subject()
             ))
-            .help("If it is this cluster, name the host with `--local-host`.")
+            .help("If it is this cluster, fill in any placeholder, and name the host with `--local-host`.")
             .at_shovel(shovel, *first, "uri");
     }
 }

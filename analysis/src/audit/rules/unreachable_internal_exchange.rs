@@ -18,8 +18,9 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
     let unsure_exchanges =
         topology.exchanges().filter(|exchange| exchange.alternate_is_unknown).map(|exchange| exchange.vhost);
     let unsure: text::Set<_> = unsure_queues.chain(unsure_exchanges).collect();
-    for (_, exchange) in cx.declared_exchanges() {
-        if !exchange.is_internal()
+    for (id, exchange) in cx.declared_exchanges() {
+        if found.explained.contains(&id)
+            || !exchange.is_internal()
             || exchange.is_fed
             || exchange.is_fed_from_outside
             || exchange.kind == ExchangeKind::FederationLink
