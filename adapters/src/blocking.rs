@@ -4,12 +4,12 @@ use lagomorph_core::error::{TransportError, TransportErrorKind};
 use lagomorph_core::transport::{BlockingTransport, Request, Response};
 use lagomorph_core::{Config, Error, Result};
 use rustls::pki_types::CertificateDer;
-use std::hash::{BuildHasher, RandomState};
-use std::io::{ErrorKind, Read};
+use std::io::Read;
 use std::time::Duration;
 use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
 
-use crate::tls::{self, Tls};
+use crate::shared::{self, MAX_IDLE};
+use crate::tls::Tls;
 
 /// A client whose calls run with [`call`](crate::Call::call).
 pub type Client = lagomorph_core::Client<Transport>;
@@ -17,7 +17,7 @@ pub type Client = lagomorph_core::Client<Transport>;
 /// Builds a client. It checks the certificates and the key, and connects only when a call runs.
 pub fn client(config: Config) -> Result<Client> {
     let transport = Transport::new(&config)?;
-    Ok(Client::new(config, transport, RandomState::new().hash_one(())))
+    Ok(Client::new(config, transport, shared::seed()))
 }
 
 /// A pool of connections. It honours the usual proxy variables, such as `HTTPS_PROXY` and `NO_PROXY`.
@@ -30,8 +30,7 @@ impl Transport {
         let agent = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
-            // The broker closes a connection after 5 idle seconds, and a request must not race with that.
-            .max_idle_age(Duration::from_secs(3))
+            .max_idle_age(MAX_IDLE)
             .tls_config(tls_config(config)?);
         Ok(Self(agent.build().into()))
     }
@@ -85,20 +84,14 @@ fn tls_config(config: &Config) -> Result<TlsConfig> {
 }
 
 fn classify(error: ureq::Error) -> TransportError {
-    use TransportErrorKind::{Connection, Timeout, Tls};
+    use TransportErrorKind::{Connection, Tls};
     match error {
-        ureq::Error::Timeout(_) => TransportError::new(Timeout, "no whole response before the deadline"),
+        ureq::Error::Timeout(_) => shared::timed_out(),
         ureq::Error::HostNotFound | ureq::Error::ConnectionFailed | ureq::Error::ConnectProxyFailed(_) => {
             TransportError::new(Connection, error).before_sending()
         }
         ureq::Error::Tls(_) | ureq::Error::Rustls(_) => TransportError::new(Tls, error).before_sending(),
-        ureq::Error::Io(error) => match (tls::failure_in(&error), error.kind()) {
-            (Some(rustls::Error::InvalidCertificate(_)), _) => TransportError::new(Tls, error).before_sending(),
-            (Some(_), _) => TransportError::new(Tls, error),
-            (None, ErrorKind::ConnectionRefused) => TransportError::new(Connection, error).before_sending(),
-            (None, ErrorKind::TimedOut) => TransportError::new(Timeout, error),
-            (None, _) => TransportError::new(Connection, error),
-        },
+        ureq::Error::Io(error) => shared::classify(&error),
         error => TransportError::new(Connection, error),
     }
 }

@@ -19,12 +19,34 @@
 //! ```
 //!
 //! Every call is written once, in `lagomorph-core`, which this crate re-exports. A feature adds a transport:
-//! `blocking`, the default, runs calls on the calling thread. For any other, implement a trait from [`transport`],
-//! or step a [`flow`] by hand.
+//!
+//! | Feature | Build a client with | Run a call with |
+//! |---|---|---|
+//! | `blocking`, the default | `blocking::client` | `.call()` |
+//! | `tokio` | `tokio::client` | `.await` |
+//! | `smol` | `smol::client` | `.await` |
+//! | `async-std` | `async_std::client` | `.await` |
+//!
+//! For any other, implement a trait from [`transport`], or step a [`flow`] by hand.
 
 pub use lagomorph_core::*;
 
 #[cfg(feature = "blocking")]
 pub mod blocking;
-#[cfg(feature = "blocking")]
+#[cfg(feature = "smol")]
+pub mod smol;
+#[cfg(feature = "tokio")]
+pub mod tokio;
+
+/// Runs calls on async-std. It shares its reactor with smol, so this is the same adapter.
+#[cfg(feature = "async-std")]
+pub mod async_std {
+    pub use crate::smol::{Client, Transport, client};
+}
+
+#[cfg(any(feature = "smol", feature = "tokio"))]
+mod body;
+#[cfg(any(feature = "blocking", feature = "smol", feature = "tokio"))]
+mod shared;
+#[cfg(any(feature = "blocking", feature = "smol", feature = "tokio"))]
 mod tls;

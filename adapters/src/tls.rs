@@ -26,9 +26,27 @@ impl Tls {
     }
 }
 
-/// The TLS failure inside an I/O error, which is how rustls reports one on a stream.
-pub(crate) fn failure_in(error: &std::io::Error) -> Option<&rustls::Error> {
-    error.get_ref()?.downcast_ref()
+/// The settings for an HTTP client that takes rustls's own.
+#[cfg(any(feature = "smol", feature = "tokio"))]
+pub(crate) fn client_config(config: &Config) -> Result<rustls::ClientConfig> {
+    use rustls_platform_verifier::BuilderVerifierExt;
+
+    let unusable = |error| Error::InvalidInput(format!("TLS cannot be set up: {error}"));
+    let Tls { provider, authorities, identity } = Tls::of(config)?;
+    let builder = rustls::ClientConfig::builder_with_provider(provider);
+    let builder = builder.with_safe_default_protocol_versions().map_err(unusable)?;
+    // Plain HTTP must work on a machine that has no certificate store.
+    let builder = if authorities.is_none() && config.uses_tls() {
+        builder.with_platform_verifier().map_err(unusable)?
+    } else {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(authorities.unwrap_or_default());
+        builder.with_root_certificates(roots)
+    };
+    Ok(match identity {
+        Some(key) => builder.with_client_cert_resolver(Arc::new(rustls::sign::SingleCertAndKey::from(key))),
+        None => builder.with_no_client_auth(),
+    })
 }
 
 fn authorities(pem: &str) -> Result<Vec<CertificateDer<'static>>> {

@@ -114,20 +114,50 @@ stop_servers() {
   rm -rf "${work:?}"/*
 }
 
-# with_broker VERSION COMMAND... runs the command with a fresh node named in its environment.
-with_broker() {
-  local version=$1 port=${LAGOMORPH_TEST_PORT:-5801}
-  shift
-  # A server that is already there would pass for ours, and be written to.
-  if (: <"/dev/tcp/127.0.0.1/$((port + 10000))") 2>/dev/null; then
-    echo "Port $((port + 10000)) is in use. Set LAGOMORPH_TEST_PORT to another AMQP port than $port." >&2
+# A server that is already there would pass for ours, and be written to.
+require_free() {
+  if (: <"/dev/tcp/127.0.0.1/$(($1 + 10000))") 2>/dev/null; then
+    echo "Port $(($1 + 10000)) is in use. Set LAGOMORPH_TEST_PORT to move away from AMQP port $1." >&2
     return 1
   fi
-  echo "Starting RabbitMQ $version" >&2
-  launch_broker "$version" "$port" 'management.ssl.verify = verify_peer' 'management.ssl.fail_if_no_peer_cert = true'
-  await_broker "$port"
+}
+
+# against AMQP_PORT COMMAND... runs the command with that node named in its environment.
+against() {
+  local port=$1
+  shift
   LAGOMORPH_TEST_URL=http://127.0.0.1:$((port + 10000)) LAGOMORPH_TEST_AMQP_URL=amqp://guest:guest@127.0.0.1:$port \
     LAGOMORPH_TEST_TLS_URL=https://127.0.0.1:$((port + 11000)) LAGOMORPH_TEST_TLS_DIR=$work/tls \
     LAGOMORPH_TEST_USER=guest LAGOMORPH_TEST_PASSWORD=guest "$@"
+}
+
+# with_broker VERSION COMMAND... runs the command against a fresh node.
+with_broker() {
+  local version=$1 port=${LAGOMORPH_TEST_PORT:-5801}
+  shift
+  require_free "$port"
+  echo "Starting RabbitMQ $version" >&2
+  launch_broker "$version" "$port" 'management.ssl.verify = verify_peer' 'management.ssl.fail_if_no_peer_cert = true'
+  await_broker "$port"
+  against "$port" "$@"
+  stop_servers
+}
+
+# with_cluster VERSION COMMAND... runs the command against three fresh nodes, which ask for no client certificate.
+with_cluster() {
+  local version=$1 first=${LAGOMORPH_TEST_PORT:-5801} port urls=
+  shift
+  local ports=("$first" $((first + 1)) $((first + 2)))
+  for port in "${ports[@]}"; do require_free "$port"; done
+  echo "Starting three nodes of RabbitMQ $version" >&2
+  # One at a time, so that each finds the first and none forms a cluster of its own.
+  for port in "${ports[@]}"; do
+    launch_broker "$version" "$port" 'cluster_formation.peer_discovery_backend = classic_config' \
+      "cluster_formation.classic_config.nodes.1 = node$first@localhost"
+    await_broker "$port"
+    urls+=,http://127.0.0.1:$((port + 10000))
+  done
+  await "$work/$port/output" ctl "$first" await_online_nodes 3 --timeout 1
+  LAGOMORPH_TEST_CLUSTER_URLS=${urls#,} LAGOMORPH_TEST_CLUSTER_FIRST_PID=$(<"$work/$first/pid") against "$first" "$@"
   stop_servers
 }

@@ -9,4 +9,5 @@ pub mod server;
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/client.md")]
+#[doc = include_str!("../../docs/runtimes.md")]
 struct Manual;

@@ -1,0 +1,99 @@
+//! Runs calls on smol, or on any other executor, over `hyper`. It spawns no task.
+
+mod connection;
+
+use futures_rustls::TlsConnector;
+use http::Uri;
+use lagomorph_core::error::TransportError;
+use lagomorph_core::transport::{AsyncTransport, Request, Response};
+use lagomorph_core::{Config, Result};
+use smol::{Timer, future};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::shared::{self, MAX_IDLE};
+use crate::tls;
+use connection::Connection;
+
+/// A client whose calls are awaited, on any executor.
+pub type Client = lagomorph_core::Client<Transport>;
+
+/// Builds a client. It checks the certificates and the key, and connects only when a call runs.
+pub fn client(config: Config) -> Result<Client> {
+    let transport = Transport::new(&config)?;
+    Ok(Client::new(config, transport, shared::seed()))
+}
+
+/// A pool of connections. It connects directly, whatever the proxy variables say.
+#[derive(Clone)]
+pub struct Transport {
+    tls: TlsConnector,
+    idle: Arc<Mutex<Vec<Idle>>>,
+}
+
+struct Idle {
+    connection: Connection,
+    last_uri: Uri,
+    since: Instant,
+}
+
+impl Transport {
+    /// A transport with the configuration's TLS settings, to wrap in another such as a [recorder](crate::replay::Recorder).
+    pub fn new(config: &Config) -> Result<Self> {
+        Ok(Self { tls: Arc::new(tls::client_config(config)?).into(), idle: Arc::default() })
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<Idle>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn take_idle(&self, uri: &Uri) -> Option<Connection> {
+        let mut idle = self.idle();
+        idle.retain(|idle| idle.since.elapsed() < MAX_IDLE);
+        let same_node = |other: &Uri| (other.scheme(), other.authority()) == (uri.scheme(), uri.authority());
+        let newest = idle.iter().rposition(|idle| same_node(&idle.last_uri))?;
+        Some(idle.remove(newest).connection)
+    }
+
+    async fn connect(&self, uri: &Uri) -> Result<Connection, TransportError> {
+        while let Some(mut connection) = self.take_idle(uri) {
+            if connection.is_ready().await {
+                return Ok(connection);
+            }
+        }
+        Connection::open(uri, &self.tls).await.map_err(|error| shared::classify(&error))
+    }
+}
+
+impl AsyncTransport for Transport {
+    async fn send(&self, request: Request) -> Result<Response, TransportError> {
+        let mut deadline = Timer::after(request.timeout);
+        let uri = request.http.uri().clone();
+        let mut connection = before(&mut deadline, self.connect(&uri)).await.map_err(TransportError::before_sending)?;
+        // Only a finished exchange returns its connection, so a failed or dropped one closes it.
+        let response = before(&mut deadline, connection.exchange(request)).await?;
+        self.idle().push(Idle { connection, last_uri: uri, since: Instant::now() });
+        Ok(response)
+    }
+
+    async fn sleep(&self, duration: Duration) {
+        Timer::after(duration).await;
+    }
+}
+
+impl std::fmt::Debug for Transport {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Transport").finish_non_exhaustive()
+    }
+}
+
+async fn before<T>(
+    deadline: &mut Timer,
+    work: impl Future<Output = Result<T, TransportError>>,
+) -> Result<T, TransportError> {
+    let expiry = async {
+        deadline.await;
+        Err(shared::timed_out())
+    };
+    future::or(work, expiry).await
+}
