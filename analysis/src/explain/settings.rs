@@ -202,6 +202,7 @@ fn why_beaten(settings: Settings<'_>, key: &Key, loser: Offer<'_>, winner: Offer
     match (settings.conflict(key), loser.by, winner.by) {
         (Conflict::Smaller, ..) if loser.value.as_u64().is_none() => "any limit wins over none".into(),
         (Conflict::Smaller, ..) => "the smaller value wins".into(),
+        (Conflict::Larger, ..) => "the larger value wins".into(),
         (_, Some(_), Some(_)) => "an operator policy wins over a policy".into(),
         (_, _, None) => "for this setting, the argument wins over a policy".into(),
         (_, None, _) => format!(

@@ -6,6 +6,7 @@ use super::exchanges::in_path;
 use super::fields::Fields;
 use crate::client::{Call, Client};
 use crate::decode;
+use crate::error::ApiError;
 use crate::operation::Operation;
 
 /// Calls about bindings, from an exchange to a queue or to another exchange.
@@ -36,7 +37,7 @@ pub struct Binding {
     /// The arguments, which a headers exchange matches on.
     #[serde(default)]
     pub arguments: Fields,
-    /// The broker's name for this binding, exactly as it was listed. [Deleting](Bindings::delete) needs it.
+    /// The broker's name for this binding, exactly as it was listed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub properties_key: Option<String>,
     /// Every other field.
@@ -103,26 +104,69 @@ impl<X> Bindings<'_, X> {
         self.0.list(Operation::get(["bindings"]))
     }
 
+    /// The bindings that leave an exchange. A missing exchange has none.
+    pub fn from_exchange(&self, exchange: &str) -> Call<X, Vec<Binding>> {
+        self.0.list(Operation::get(["exchanges", &self.0.vhost, in_path(exchange), "bindings", "source"]))
+    }
+
+    /// The bindings that lead to an exchange. A missing exchange has none.
+    pub fn to_exchange(&self, exchange: &str) -> Call<X, Vec<Binding>> {
+        self.0.list(Operation::get(["exchanges", &self.0.vhost, in_path(exchange), "bindings", "destination"]))
+    }
+
+    /// The bindings that lead to a queue, but for that of the default exchange, which even a missing queue is said to have.
+    pub fn to_queue(&self, queue: &str) -> Call<X, Vec<Binding>> {
+        let listed = self.0.list::<Binding>(Operation::get(["queues", &self.0.vhost, queue, "bindings"]));
+        listed.map(|bindings| bindings.into_iter().filter(|binding| !binding.source.is_empty()).collect())
+    }
+
+    /// Every binding between the two ends of this one, whatever its key and arguments.
+    pub fn between(&self, ends: &Binding) -> Call<X, Vec<Binding>> {
+        self.0.list(self.about(Method::GET, ends))
+    }
+
+    /// Fetches again a binding that came from a listing.
+    pub fn get(&self, binding: &Binding) -> Call<X, Binding> {
+        self.0.object(self.listed(Method::GET, binding))
+    }
+
     /// Creates a binding, unless it exists.
     pub fn declare(&self, binding: &Binding) -> Call<X, ()> {
         let body = json!({ "routing_key": binding.routing_key, "arguments": binding.arguments });
         self.0.declare(self.about(Method::POST, binding).safe_to_repeat(true), body, json!({ "arguments": {} }))
     }
 
-    /// Deletes a binding that came from a listing.
+    /// Deletes a binding. One that did not come from a listing is looked up by its key and arguments.
     pub fn delete(&self, binding: &Binding) -> Call<X, ()> {
-        let operation = self.about(Method::DELETE, binding).refuse_if(binding.properties_key.is_none(), || {
+        let mut binding = binding.clone();
+        self.0.workflow(|client| async move {
+            let bindings = client.bindings();
+            if binding.properties_key.is_none() {
+                let is_it = |other: &Binding| {
+                    (&other.routing_key, &other.arguments) == (&binding.routing_key, &binding.arguments)
+                };
+                let found = bindings.between(&binding).await?.into_iter().find(is_it);
+                let absent = || {
+                    ApiError::absent(Method::DELETE, bindings.about(Method::DELETE, &binding).path(), "no such binding")
+                };
+                binding = found.ok_or_else(absent)?;
+            }
+            client.command(bindings.listed(Method::DELETE, &binding)).await
+        })
+    }
+
+    fn listed(&self, method: Method, binding: &Binding) -> Operation {
+        let operation = self.about(method, binding).refuse_if(binding.properties_key.is_none(), || {
             "the binding has no `properties_key`; take it from a listing".into()
         });
         // The broker lists these four keys in a spelling that it does not take back.
-        let key = match binding.properties_key.as_deref().unwrap_or_default() {
+        operation.segment(match binding.properties_key.as_deref().unwrap_or_default() {
             "." => "%2E",
             ".." => "%2E%2E",
             "null" => "%6Eull",
             "undefined" => "%75ndefined",
             key => key,
-        };
-        self.0.command(operation.segment(key))
+        })
     }
 
     fn about(&self, method: Method, binding: &Binding) -> Operation {

@@ -11,6 +11,7 @@ use super::users::User;
 use super::vhosts::Vhost;
 use crate::client::{Call, Client};
 use crate::decode::{self, Decoded, Undecodable};
+use crate::error::ApiErrorKind;
 use crate::operation::Operation;
 use crate::transport::Response;
 
@@ -49,6 +50,32 @@ pub struct Definitions {
     pub extra: Fields,
 }
 
+impl Definitions {
+    /// One vhost's part, shaped as the broker exports that: its objects do not name it.
+    fn of_vhost(self, name: &str) -> Self {
+        fn own<T>(mut objects: Vec<T>, name: &str, vhost: impl Fn(&mut T) -> &mut Option<String>) -> Vec<T> {
+            objects.retain_mut(|object| vhost(object).take().as_deref() == Some(name));
+            objects
+        }
+        let mut extra = Fields::default();
+        extra.set("original_vhost_name", name);
+        extra.set(
+            "metadata",
+            self.vhosts.into_iter().find(|vhost| vhost.name == name).map(|vhost| vhost.metadata).unwrap_or_default(),
+        );
+        Self {
+            rabbit_version: self.rabbit_version,
+            parameters: own(self.parameters, name, |parameter| &mut parameter.vhost),
+            policies: own(self.policies, name, |policy| &mut policy.vhost),
+            queues: own(self.queues, name, |queue| &mut queue.vhost),
+            exchanges: own(self.exchanges, name, |exchange| &mut exchange.vhost),
+            bindings: own(self.bindings, name, |binding| &mut binding.vhost),
+            extra,
+            ..Self::default()
+        }
+    }
+}
+
 impl<X> Client<X> {
     /// The whole cluster's definitions. It takes the `administrator` tag.
     pub fn export_definitions(&self) -> Call<X, Definitions> {
@@ -56,8 +83,17 @@ impl<X> Client<X> {
     }
 
     /// The definitions of the client's vhost.
+    ///
+    /// RabbitMQ 4.2 fails this for a name that is not ASCII, and then they are cut from the cluster's.
     pub fn export_vhost_definitions(&self) -> Call<X, Definitions> {
-        self.decoded(Operation::get(["definitions", &self.vhost]), export)
+        self.workflow(|client| async move {
+            match client.decoded(Operation::get(["definitions", &client.vhost]), export).await {
+                Err(error) if error.api_kind() == Some(ApiErrorKind::Server) && !client.vhost.is_ascii() => {
+                    Ok(client.export_definitions().await?.of_vhost(&client.vhost))
+                }
+                outcome => outcome,
+            }
+        })
     }
 
     /// Imports objects that each name their vhost, and waits up to ten minutes for it.

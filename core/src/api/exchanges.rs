@@ -9,7 +9,7 @@ use crate::operation::Operation;
 
 /// Calls about [exchanges](https://www.rabbitmq.com/docs/exchanges). The default exchange is `""`.
 #[derive(Debug)]
-pub struct Exchanges<'c, X>(&'c Client<X>);
+pub struct Exchanges<'c, X>(pub(super) &'c Client<X>);
 
 /// How an exchange routes.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -159,6 +159,11 @@ impl<X> Exchanges<'_, X> {
             "arguments": arguments,
         });
         self.0.declare(operation, body, json!({ "auto_delete": false, "internal": false, "arguments": {} }))
+    }
+
+    /// Deletes an exchange unless it is the source of a binding.
+    pub fn delete_if_unused(&self, name: &str) -> Call<X, ()> {
+        self.0.command(Operation::delete(["exchanges", &self.0.vhost, name]).changing(name).query("if-unused", true))
     }
 
     /// Deletes an exchange with its bindings.

@@ -61,6 +61,16 @@ pub enum Overflow {
     RejectPublish,
 }
 
+impl Overflow {
+    /// The name that the broker uses.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::DropHead => "drop-head",
+            Self::RejectPublish => "reject-publish",
+        }
+    }
+}
+
 impl<T> NewQueue<T> {
     fn new(name: String, kind: &QueueType) -> Self {
         let (arguments, extra) = (Fields::default(), Fields::default());
@@ -98,11 +108,7 @@ impl<T: HoldsMessages> NewQueue<T> {
 
     /// Says what happens at a length limit.
     pub fn overflow(self, overflow: Overflow) -> Self {
-        let name = match overflow {
-            Overflow::DropHead => "drop-head",
-            Overflow::RejectPublish => "reject-publish",
-        };
-        self.argument("x-overflow", name)
+        self.argument("x-overflow", overflow.as_str())
     }
 
     /// Republishes rejected, expired and dropped messages to this exchange. The default exchange is `""`.
@@ -201,6 +207,6 @@ impl<T> From<NewQueue<T>> for QueueDefinition {
 }
 
 /// Rounds up, since a TTL of 0 means something else than a short one.
-fn whole(duration: Duration, unit: Duration) -> u64 {
+pub(super) fn whole(duration: Duration, unit: Duration) -> u64 {
     duration.as_nanos().div_ceil(unit.as_nanos()).try_into().unwrap_or(u64::MAX)
 }

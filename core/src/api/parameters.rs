@@ -89,6 +89,11 @@ impl<X> Parameters<'_, X> {
         self.0.list(Operation::get(["parameters"]))
     }
 
+    /// One component's parameters in every vhost that the user may see.
+    pub fn list_component(&self, component: &str) -> Call<X, Vec<Parameter>> {
+        self.0.list(Operation::get(["parameters", component]))
+    }
+
     /// One parameter.
     pub fn get(&self, component: &str, name: &str) -> Call<X, Parameter> {
         self.0.object(Operation::get(["parameters", component, &self.0.vhost, name]))

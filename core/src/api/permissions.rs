@@ -1,8 +1,10 @@
+use http::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::fields::Fields;
 use crate::client::{Call, Client};
+use crate::error::ApiError;
 use crate::operation::Operation;
 
 /// Calls about [what users may do](https://www.rabbitmq.com/docs/access-control#authorisation) in a vhost.
@@ -95,6 +97,26 @@ pub struct TopicPermission {
     pub extra: Fields,
 }
 
+impl TopicPermission {
+    /// Lets the user publish and bind on the exchange with no key at all.
+    pub fn new(user: impl Into<String>, exchange: impl Into<String>) -> Self {
+        let (vhost, write, read, extra) = Default::default();
+        Self { user: user.into(), vhost, exchange: exchange.into(), write, read, extra }
+    }
+
+    /// Sets the keys that the user may publish with.
+    #[must_use]
+    pub fn write(self, pattern: impl Into<String>) -> Self {
+        Self { write: pattern.into(), ..self }
+    }
+
+    /// Sets the keys that the user may bind with.
+    #[must_use]
+    pub fn read(self, pattern: impl Into<String>) -> Self {
+        Self { read: pattern.into(), ..self }
+    }
+}
+
 impl<X> Client<X> {
     /// Calls about permissions.
     pub fn permissions(&self) -> Permissions<'_, X> {
@@ -116,6 +138,11 @@ impl<X> Permissions<'_, X> {
     /// The permissions in every vhost.
     pub fn list_all_vhosts(&self) -> Call<X, Vec<Permission>> {
         self.0.list(Operation::get(["permissions"]))
+    }
+
+    /// One user's permissions, in every vhost.
+    pub fn of_user(&self, user: &str) -> Call<X, Vec<Permission>> {
+        self.0.list(Operation::get(["users", user, "permissions"]))
     }
 
     /// One user's permission.
@@ -145,5 +172,43 @@ impl<X> TopicPermissions<'_, X> {
     /// The topic permissions in every vhost.
     pub fn list_all_vhosts(&self) -> Call<X, Vec<TopicPermission>> {
         self.0.list(Operation::get(["topic-permissions"]))
+    }
+
+    /// One user's topic permissions, in every vhost.
+    pub fn of_user(&self, user: &str) -> Call<X, Vec<TopicPermission>> {
+        self.0.list(Operation::get(["users", user, "topic-permissions"]))
+    }
+
+    /// One user's topic permissions in the client's vhost. Having none is "not found".
+    pub fn get_all(&self, user: &str) -> Call<X, Vec<TopicPermission>> {
+        self.0.list(Operation::get(["topic-permissions", &self.0.vhost, user]))
+    }
+
+    /// One user's permission on one exchange.
+    pub fn get(&self, user: &str, exchange: &str) -> Call<X, TopicPermission> {
+        let operation = Operation::get(["topic-permissions", &self.0.vhost, user, exchange]);
+        let (absent, exchange) =
+            (ApiError::absent(Method::GET, operation.path(), "none for this exchange"), exchange.to_owned());
+        // The broker ignores the exchange, and lists them all.
+        self.0
+            .list::<TopicPermission>(operation)
+            .then(move |all| Ok(all?.into_iter().find(|own| own.exchange == exchange).ok_or(absent)?))
+    }
+
+    /// Grants a permission, in place of the one that the user had on that exchange.
+    pub fn put(&self, permission: &TopicPermission) -> Call<X, ()> {
+        let TopicPermission { user, vhost, exchange, write, read, .. } = permission;
+        let body = json!({ "exchange": exchange, "write": write, "read": read });
+        self.0.command(Operation::put(["topic-permissions", self.0.vhost_or_own(vhost), user]).json(body))
+    }
+
+    /// Lifts a user's restrictions on one exchange.
+    pub fn delete(&self, user: &str, exchange: &str) -> Call<X, ()> {
+        self.0.command(Operation::delete(["topic-permissions", &self.0.vhost, user, exchange]))
+    }
+
+    /// Lifts a user's restrictions on every exchange of the client's vhost.
+    pub fn delete_all(&self, user: &str) -> Call<X, ()> {
+        self.0.command(Operation::delete(["topic-permissions", &self.0.vhost, user]))
     }
 }

@@ -4,13 +4,14 @@ use serde_json::json;
 use super::fields::Fields;
 use super::policies::AppliedPolicy;
 use super::queue_type::QueueType;
+use super::statistics::{Depth, MessageStats};
 use crate::client::{Call, Client};
 use crate::listing::Listing;
 use crate::operation::Operation;
 
 /// Calls about [queues](https://www.rabbitmq.com/docs/queues) and streams.
 #[derive(Debug)]
-pub struct Queues<'c, X>(&'c Client<X>);
+pub struct Queues<'c, X>(pub(super) &'c Client<X>);
 
 /// A queue as the broker reports it. Statistics trail by seconds, and a new queue has none.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -56,9 +57,30 @@ pub struct Queue {
     pub messages_unacknowledged: Option<u64>,
     /// Consumers.
     pub consumers: Option<u64>,
+    /// Counters and rates. A queue that has seen no traffic has none.
+    pub message_stats: Option<MessageStats>,
     /// Every other field.
     #[serde(flatten)]
     pub extra: Fields,
+}
+
+impl Queue {
+    /// Its depth, if the response had both counts.
+    pub fn depth(&self) -> Option<Depth> {
+        Some(Depth::new(self.messages_ready?, self.messages_unacknowledged?))
+    }
+}
+
+/// A guard that the broker checks as it [deletes](Queues::delete_if) a queue.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DeleteIf {
+    /// It has no ready message.
+    Empty,
+    /// It has no consumer.
+    Unused,
+    /// Both. Only this protects unacknowledged messages, since a consumer holds them.
+    EmptyAndUnused,
 }
 
 /// What declares a queue, as in a definitions file. Build one with [`NewQueue`](super::NewQueue).
@@ -101,6 +123,18 @@ impl<X> Queues<'_, X> {
         Listing::new(self.0, Operation::get(["queues"]))
     }
 
+    /// The queues in every vhost, with all the fields that [`get`](Self::get) gives. It is the slowest listing.
+    pub fn list_detailed(&self) -> Listing<X, Queue> {
+        Listing::new(self.0, Operation::get(["queues", "detailed"]).since(3, 13))
+    }
+
+    /// A queue's depth, read the freshest way: it is current for a classic queue, and a few seconds old for a quorum
+    /// queue. `None` means that the broker has no count, as for a stream or a quorum queue that is just starting.
+    pub fn depth(&self, name: &str) -> Call<X, Option<Depth>> {
+        let operation = Operation::get(["queues", &self.0.vhost, name]).query("disable_stats", true);
+        self.0.object(operation.query("enable_queue_totals", true)).map(|queue: Queue| queue.depth())
+    }
+
     /// One queue.
     pub fn get(&self, name: &str) -> Call<X, Queue> {
         self.0.object(Operation::get(["queues", &self.0.vhost, name]))
@@ -124,5 +158,16 @@ impl<X> Queues<'_, X> {
     /// Deletes a queue with its messages and bindings.
     pub fn delete(&self, name: &str) -> Call<X, ()> {
         self.0.command(Operation::delete(["queues", &self.0.vhost, name]).changing(name))
+    }
+
+    /// Deletes a queue unless a guard holds, which is a [failed precondition](crate::error::ApiErrorKind::PreconditionFailed).
+    ///
+    /// The broker's guards are weak. [`DeleteIf::Empty`] deletes a classic queue that has only unacknowledged messages,
+    /// and any stream, however full. A quorum queue refuses both guards, as a bad request.
+    pub fn delete_if(&self, name: &str, guard: DeleteIf) -> Call<X, ()> {
+        let operation = Operation::delete(["queues", &self.0.vhost, name]).changing(name);
+        let guards = [("if-empty", guard != DeleteIf::Unused), ("if-unused", guard != DeleteIf::Empty)];
+        let guards = guards.into_iter().filter(|(_, wanted)| *wanted);
+        self.0.command(guards.fold(operation, |operation, (flag, _)| operation.query(flag, true)))
     }
 }

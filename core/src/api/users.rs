@@ -51,6 +51,11 @@ impl<X> Users<'_, X> {
         Listing::new(self.0, Operation::get(["users"]))
     }
 
+    /// The users who may enter no vhost.
+    pub fn list_without_permissions(&self) -> Call<X, Vec<User>> {
+        self.0.list(Operation::get(["users", "without-permissions"]))
+    }
+
     /// One user.
     pub fn get(&self, name: &str) -> Call<X, User> {
         self.0.object(about(Method::GET, name))
@@ -84,6 +89,11 @@ impl<X> Users<'_, X> {
             let body = json!({ "tags": tags, "password_hash": password_hash, "hashing_algorithm": hashing_algorithm });
             client.declare(operation, body, json!({})).await
         })
+    }
+
+    /// Deletes several users at once. Names that do not exist are ignored.
+    pub fn delete_many(&self, names: &[&str]) -> Call<X, ()> {
+        self.0.command(Operation::post(["users", "bulk-delete"]).json(json!({ "users": names })).safe_to_repeat(true))
     }
 
     /// Deletes a user and closes their connections.

@@ -46,6 +46,13 @@ impl Vhost {
         Self { name: name.into(), description: None, tags: Vec::new(), default_queue_type: None, metadata, extra }
     }
 
+    /// Whether the broker refuses to delete it.
+    pub fn is_protected(&self) -> bool {
+        [&self.extra, &self.metadata]
+            .iter()
+            .any(|fields| fields.get("protected_from_deletion").is_some_and(|flag| flag == true))
+    }
+
     /// Sets the description.
     #[must_use]
     pub fn description(self, text: impl Into<String>) -> Self {
@@ -98,5 +105,20 @@ impl<X> Vhosts<'_, X> {
     /// Deletes a vhost and everything in it.
     pub fn delete(&self, name: &str) -> Call<X, ()> {
         self.0.command(Operation::delete(["vhosts", name]))
+    }
+
+    /// Makes the broker refuse to delete a vhost, until it is [unprotected](Self::unprotect).
+    pub fn protect(&self, name: &str) -> Call<X, ()> {
+        self.0.command(Operation::post(["vhosts", name, "deletion", "protection"]).safe_to_repeat(true).since(4, 1))
+    }
+
+    /// Allows a vhost's deletion again.
+    pub fn unprotect(&self, name: &str) -> Call<X, ()> {
+        self.0.command(Operation::delete(["vhosts", name, "deletion", "protection"]).since(4, 1))
+    }
+
+    /// Starts a vhost on a node where it has stopped.
+    pub fn start(&self, name: &str, node: &str) -> Call<X, ()> {
+        self.0.command(Operation::post(["vhosts", name, "start", node]).safe_to_repeat(true))
     }
 }

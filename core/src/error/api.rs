@@ -63,6 +63,11 @@ pub enum ApiErrorKind {
 const LONGEST_REASON: usize = 1000;
 
 impl ApiError {
+    /// For an object that a listing shows not to exist.
+    pub(crate) fn absent(method: Method, path: String, reason: &str) -> Self {
+        Self { kind: ApiErrorKind::NotFound, method, path, status: StatusCode::NOT_FOUND, reason: reason.into() }
+    }
+
     /// `scrub` removes secrets, and runs before the reason is cut short so that it sees them whole.
     pub(crate) fn from_response(
         method: Method,

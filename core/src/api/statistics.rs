@@ -1,0 +1,54 @@
+use serde::{Deserialize, Serialize};
+
+use super::fields::Fields;
+
+/// Counters of messages, with their rates. The broker sends only those that have moved.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MessageStats {
+    /// Messages that were published into it.
+    pub publish: Option<u64>,
+    /// The rate of that.
+    pub publish_details: Option<Rate>,
+    /// Messages that were delivered or fetched, in any way.
+    pub deliver_get: Option<u64>,
+    /// The rate of that.
+    pub deliver_get_details: Option<Rate>,
+    /// Messages that were acknowledged.
+    pub ack: Option<u64>,
+    /// The rate of that.
+    pub ack_details: Option<Rate>,
+    /// Every other field.
+    #[serde(flatten)]
+    pub extra: Fields,
+}
+
+/// How fast a counter moves.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Rate {
+    /// Each second, over the broker's latest sampling interval.
+    pub rate: f64,
+}
+
+/// How many messages a queue holds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Depth {
+    /// Those that wait for a consumer.
+    pub ready: u64,
+    /// Those that a consumer holds.
+    pub unacknowledged: u64,
+}
+
+impl Depth {
+    /// A depth from its parts.
+    pub fn new(ready: u64, unacknowledged: u64) -> Self {
+        Self { ready, unacknowledged }
+    }
+
+    /// Both together.
+    pub fn total(self) -> u64 {
+        self.ready.saturating_add(self.unacknowledged)
+    }
+}
