@@ -2,7 +2,9 @@ use serde::{Deserialize, Serialize};
 
 use super::fields::Fields;
 use crate::client::{Call, Client};
+use crate::decode::Undecodable;
 use crate::operation::Operation;
+use crate::secret::Secret;
 use crate::send;
 use crate::version::Version;
 
@@ -20,6 +22,10 @@ pub struct Overview {
     pub node: Option<String>,
     /// How many objects the user can see.
     pub object_totals: Option<ObjectTotals>,
+    /// How many messages the queues hold. A broker that collects no statistics leaves it out.
+    pub queue_totals: Option<QueueTotals>,
+    /// The ports that the nodes listen on. Only a monitoring user sees them, and only with statistics.
+    pub listeners: Option<Vec<Listener>>,
     /// Every other field.
     #[serde(flatten)]
     pub extra: Fields,
@@ -42,6 +48,62 @@ pub struct ObjectTotals {
     /// Every other field.
     #[serde(flatten)]
     pub extra: Fields,
+}
+
+/// The message counts in an [`Overview`].
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct QueueTotals {
+    /// Ready and unacknowledged messages together.
+    pub messages: Option<u64>,
+    /// Messages that wait for a consumer.
+    pub messages_ready: Option<u64>,
+    /// Messages that a consumer holds.
+    pub messages_unacknowledged: Option<u64>,
+    /// Every other field.
+    #[serde(flatten)]
+    pub extra: Fields,
+}
+
+/// A port that a node listens on.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Listener {
+    /// Such as `amqp`, `amqp/ssl` or `http`.
+    pub protocol: String,
+    /// The node.
+    pub node: Option<String>,
+    /// The interface.
+    pub ip_address: Option<String>,
+    /// The port.
+    pub port: Option<u16>,
+    /// The socket's options.
+    #[serde(default)]
+    pub socket_opts: Fields,
+    /// Every other field.
+    #[serde(flatten)]
+    pub extra: Fields,
+}
+
+/// A plugin's addition to the management UI.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Extension {
+    /// The script that the UI loads.
+    pub javascript: Option<String>,
+    /// Every other field.
+    #[serde(flatten)]
+    pub extra: Fields,
+}
+
+impl Extension {
+    fn from_fields(mut extra: Fields) -> Self {
+        let javascript = extra.get("javascript").and_then(|script| script.as_str()).map(String::from);
+        if javascript.is_some() {
+            extra.remove("javascript");
+        }
+        Self { javascript, extra }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -68,5 +130,32 @@ impl<X> Client<X> {
     /// Renames the cluster.
     pub fn set_cluster_name(&self, name: &str) -> Call<X, ()> {
         self.command(Operation::put(["cluster-name"]).json(ClusterName { name: name.into() }))
+    }
+
+    /// The version of the node that answers, as it spells it, whatever is pinned. Needs RabbitMQ 4.1.
+    pub fn node_version(&self) -> Call<X, String> {
+        self.object(Operation::get(["version"]).since(4, 1))
+    }
+
+    /// What plugins add to the management UI.
+    pub fn extensions(&self) -> Call<X, Vec<Extension>> {
+        // A plugin that adds nothing is listed as `[]`.
+        self.list::<Fields>(Operation::get(["extensions"]))
+            .map(|all| all.into_iter().filter(|fields| !fields.is_empty()).map(Extension::from_fields).collect())
+    }
+
+    /// The whole configuration of the node that answers, as Erlang terms. It can hold passwords.
+    pub fn effective_config(&self) -> Call<X, Secret> {
+        self.decoded(Operation::get(["config", "effective"]), |response| {
+            match String::from_utf8_lossy(response.body()) {
+                terms if terms.starts_with('[') => Ok(terms.into_owned().into()),
+                _ => Err(Undecodable::whole("expected a list of Erlang terms")),
+            }
+        })
+    }
+
+    /// Clears the statistics of one node, or of all. A repeat would clear newer ones, so it is never retried.
+    pub fn reset_statistics(&self, node: Option<&str>) -> Call<X, ()> {
+        self.command(Operation::delete(["reset"].into_iter().chain(node)).safe_to_repeat(false))
     }
 }

@@ -115,6 +115,8 @@ fn classify(status: StatusCode, error: &str, reason: &str) -> ApiErrorKind {
         412 => PreconditionFailed,
         422 => Unprocessable,
         429 => TooManyRequests,
+        // The quorum queue routes send these lasting refusals as if they were an outage.
+        503 if matches!(reason, "classic_queue_not_supported" | "not_quorum_queue" | "last_node") => BadRequest,
         502..=504 => Unavailable,
         500.. => Server,
         _ => BadRequest,
