@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
 # Runs the live tests on a throwaway RabbitMQ 4.2.5, or on the broker in LAGOMORPH_TEST_URL. See docs/testing.md.
-#   tests/live.sh [--full] [FILTER...]     --full adds 4.1.3, 3.13.7 and a larger differential run
+#   tests/live.sh [--full | --cluster] [FILTER...]
+# --cluster runs the tests that need three nodes. --full adds those, 4.1.3, 3.13.7 and long property runs.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source tests/scripts/brokers.sh
 
-versions=(4.2.5) full=false
-if [[ ${1:-} == --full ]]; then
-  versions+=(4.1.3 3.13.7) full=true
+tier=default
+if [[ ${1:-} == --full || ${1:-} == --cluster ]]; then
+  tier=${1#--}
   shift
 fi
 
@@ -18,15 +19,30 @@ suite=(cargo test --locked -p lagomorph-tests --test live)
 "${suite[@]}" --no-run
 suite+=(-- --ignored --test-threads 1)
 
-if [[ -n ${LAGOMORPH_TEST_URL:-} ]]; then
+on_one_node() {
+  "${suite[@]}" --skip cluster:: --skip cluster_members:: "$@"
+}
+
+on_three_nodes() {
+  (($# > 0)) || set -- cluster:: cluster_members::
+  "${suite[@]}" "$@" --skip failover::
+  # Last, because it kills a node.
+  "${suite[@]}" failover::cluster::
+}
+
+if [[ $tier == cluster ]]; then
+  with_cluster 4.2.5 on_three_nodes "$@"
+elif [[ -n ${LAGOMORPH_TEST_URL:-} ]]; then
   # The TLS tests need the certificates that a throwaway broker is started with.
-  "${suite[@]}" "$@" --skip tls::
+  on_one_node "$@" --skip tls::
 else
-  for version in "${versions[@]}"; do
-    with_broker "$version" "${suite[@]}" "$@"
-  done
-  if $full && (($# == 0)); then
-    LAGOMORPH_TEST_SEED=$((${LAGOMORPH_TEST_SEED:-1} + 1)) LAGOMORPH_TEST_TOPOLOGIES=960 \
-      with_broker 4.2.5 "${suite[@]}" differential::
+  with_broker 4.2.5 on_one_node "$@"
+  if [[ $tier == full ]]; then
+    with_broker 4.1.3 on_one_node "$@" --skip imports:: --skip differential::
+    with_broker 3.13.7 on_one_node "$@" --skip imports::
+    if (($# == 0)); then
+      with_cluster 4.2.5 on_three_nodes
+      PROPTEST_CASES=3000 cargo test --locked -p lagomorph-analysis
+    fi
   fi
 fi

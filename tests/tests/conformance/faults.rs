@@ -1,7 +1,8 @@
 //! Connections that break, stall or never end.
 
+use lagomorph::api::NewMessage;
 use lagomorph::error::TransportErrorKind;
-use lagomorph::{Config, Credentials, Error, Operation, Result};
+use lagomorph::{Config, Credentials, Error, Result};
 use lagomorph_tests::server::Server;
 use socket2::{Domain, SockRef, Socket, Type};
 use std::io::{Read, Write};
@@ -18,9 +19,8 @@ fn failure(adapter: Adapter, config: Config) -> TransportErrorKind {
     }
 }
 
-fn publish(adapter: Adapter, config: Config) -> Result<()> {
-    let publish = Operation::post(["exchanges", "/", "events", "publish"]).json(serde_json::json!({"payload": "x"}));
-    adapter.client(config)?.run(|client| client.raw(publish)).map(drop)
+fn publish(adapter: Adapter, config: Config) -> Result<bool> {
+    adapter.client(config)?.run(|client| client.exchanges().publish("events", &NewMessage::new("key", "body")))
 }
 
 fn impatient(server: &Server) -> Config {
@@ -49,7 +49,7 @@ on_each_adapter! {
         let dead = format!("http://{}", closed.local_addr().unwrap().as_socket().unwrap());
         let server = Server::always(200, r#"{"routed":true}"#);
         let config = Config::new(&dead, Credentials::password("u", "p")).unwrap().with_node(&server.url).unwrap();
-        publish(adapter, config).unwrap();
+        assert!(publish(adapter, config).unwrap());
         assert_eq!(server.received().len(), 1);
     }
 

@@ -1,8 +1,10 @@
 //! The broker's HTTPS listener, which demands a client certificate.
 
 use lagomorph::error::{ApiErrorKind, TransportErrorKind};
-use lagomorph::{ClientCertificate, Config, Credentials, Error, Result, blocking};
+use lagomorph::{ClientCertificate, Config, Credentials, Error, Result};
 use lagomorph_tests::live;
+
+use crate::adapters::{Adapter, on_each_adapter};
 
 fn path(name: &str) -> String {
     format!("{}/{name}", live::variable("LAGOMORPH_TEST_TLS_DIR"))
@@ -24,32 +26,48 @@ fn config(credentials: Credentials) -> Config {
     Config::new(&live::variable("LAGOMORPH_TEST_TLS_URL"), credentials).unwrap()
 }
 
-fn connect(credentials: Credentials) -> Result<String> {
-    blocking::client(config(credentials).with_ca_pem(pem("ca.pem")))?.cluster_name().call()
+fn connect(adapter: Adapter, credentials: Credentials) -> Result<String> {
+    adapter.cluster_name(config(credentials).with_ca_pem(pem("ca.pem")))
 }
 
-#[test]
-#[ignore = "needs a broker"]
-fn mutual_tls_takes_a_certificate_and_a_password() {
-    assert_eq!(connect(guest().with_certificate(certificate("guest.key"))).unwrap(), "lagomorph-test");
-    assert!(matches!(connect(guest()), Err(Error::Transport(_))));
-    let alone = connect(Credentials::certificate(certificate("guest.key")));
-    assert_eq!(alone.unwrap_err().api_kind(), Some(ApiErrorKind::Unauthorized));
+on_each_adapter! {
+    #[ignore = "needs a broker"]
+    fn mutual_tls_takes_a_certificate_and_a_password(adapter: Adapter) {
+        assert_eq!(connect(adapter, guest().with_certificate(certificate("guest.key"))).unwrap(), "lagomorph-test");
+        assert!(matches!(connect(adapter, guest()), Err(Error::Transport(_))));
+    }
+
+    #[ignore = "needs a broker"]
+    fn a_certificate_alone_is_not_a_login(adapter: Adapter) {
+        let alone = connect(adapter, Credentials::certificate(certificate("guest.key")));
+        assert_eq!(alone.unwrap_err().api_kind(), Some(ApiErrorKind::Unauthorized));
+    }
+
+    #[ignore = "needs a broker"]
+    fn an_unknown_authority_is_refused(adapter: Adapter) {
+        let outcome = adapter.cluster_name(config(guest().with_certificate(certificate("guest.key"))));
+        let Err(Error::Transport(error)) = outcome else { panic!("{outcome:?}") };
+        assert_eq!((error.kind, error.may_have_arrived), (TransportErrorKind::Tls, false));
+    }
+
+    #[ignore = "needs a broker"]
+    fn a_wrong_key_is_an_error_and_not_a_panic(adapter: Adapter) {
+        for key in ["server.key", "guest.pem"] {
+            let outcome = connect(adapter, guest().with_certificate(certificate(key)));
+            assert!(matches!(outcome, Err(Error::InvalidInput(_))), "{outcome:?}");
+        }
+    }
 }
 
-#[test]
-#[ignore = "needs a broker"]
-fn an_unknown_authority_is_refused() {
-    let client = blocking::client(config(guest().with_certificate(certificate("guest.key")))).unwrap();
-    let outcome = client.cluster_name().call();
-    assert!(matches!(&outcome, Err(Error::Transport(error)) if error.kind == TransportErrorKind::Tls), "{outcome:?}");
-}
+/// The cluster's nodes ask for no client certificate.
+mod cluster {
+    use super::*;
 
-#[test]
-#[ignore = "needs a broker"]
-fn a_wrong_key_is_an_error_and_not_a_panic() {
-    for key in ["server.key", "guest.pem"] {
-        assert!(matches!(connect(guest().with_certificate(certificate(key))), Err(Error::InvalidInput(_))));
+    on_each_adapter! {
+        #[ignore = "needs a cluster"]
+        fn one_way_tls_takes_an_authority_and_a_password(adapter: Adapter) {
+            assert_eq!(connect(adapter, guest()).unwrap(), "lagomorph-test");
+        }
     }
 }
 
