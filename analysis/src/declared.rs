@@ -270,7 +270,6 @@ pub(crate) struct Remark {
     pub subject: Option<Subject>,
     #[serde(skip)]
     pub place: Option<Place>,
-    #[serde(skip)]
     pub field: Option<String>,
 }
 

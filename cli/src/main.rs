@@ -3,6 +3,7 @@
 mod commands;
 mod connection;
 mod failure;
+mod gate;
 mod output;
 mod render;
 mod source;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use crate::connection::Connection;
 use crate::failure::Failure;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct SourceArgs {
     /// Definitions (JSON or YAML), a directory of them, a capture, `-` for standard input, or a broker's URL
     /// [default: the configured broker]
@@ -16,7 +16,7 @@ pub struct SourceArgs {
 }
 
 /// How any source is read.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Reading {
     /// The vhost to look at, and the vhost of a file that names none
     #[arg(long)]
@@ -62,6 +62,10 @@ impl Reading {
             None => usual,
         };
         Ok(Loaded { topology, vhost })
+    }
+
+    pub fn limit(&self) -> u64 {
+        self.max_input_bytes
     }
 
     pub fn files(&self, path: &str) -> Result<Vec<Source>, Failure> {

@@ -2,10 +2,11 @@
 
 use lagomorph_core::Version;
 
-use super::finding::{Finding, Severity};
+use super::finding::{Finding, Severity, Skipped};
 use crate::declared::{Effect, PolicyEntry};
 use crate::flow::rings::{Fate, Ring};
 use crate::flow::{Flow, MoveId, MoveKind};
+use crate::gate::Gate;
 use crate::settings::{Key, Settings, keys};
 use crate::subject::Subject;
 use crate::text::{self, Set};
@@ -17,6 +18,7 @@ pub(super) struct Context<'a> {
     pub rings: &'a [Ring],
     pub target: Version,
     pub max_cycles: usize,
+    pub gate: &'a Gate,
 }
 
 #[derive(Default)]
@@ -28,21 +30,26 @@ pub(super) struct Findings {
     pub explained_bindings: Set<BindingId>,
     /// Why the rule could not judge some or all of its subjects.
     pub skipped: Option<String>,
+    pub all_skipped: Vec<Skipped>,
+    pub suppressed: usize,
     pub truncated: bool,
 }
 
 impl Findings {
     pub fn add(&mut self, severity: Severity, message: impl Into<String>) -> &mut Finding {
-        let (rule, message, help, subjects) = (self.rule, message.into(), String::new(), Vec::new());
+        let (rule, message) = (self.rule, message.into());
+        let (help, subjects, fingerprint, witness, location, spot, aspect) = Default::default();
         self.list.push_mut(Finding {
             rule,
             severity,
             message,
             help,
             subjects,
-            witness: None,
-            location: None,
-            spot: None,
+            fingerprint,
+            witness,
+            location,
+            spot,
+            aspect,
         })
     }
 

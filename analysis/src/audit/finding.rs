@@ -1,12 +1,14 @@
-use serde::Serialize;
+use lagomorph_core::error::Position;
+use serde::{Deserialize, Serialize};
 use std::fmt;
 
 use crate::declared::Place;
+use crate::gate::Gate;
 use crate::subject::Subject;
 use crate::trace::Publish;
 
 /// How bad a finding is. Errors sort last.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
     /// A fact that may well be intended.
@@ -41,6 +43,8 @@ pub struct Finding {
     pub help: String,
     /// The objects involved, causes and victims alike.
     pub subjects: Vec<Subject>,
+    /// The same for the same fault, however the source is ordered or laid out.
+    pub fingerprint: String,
     /// A message whose [trace](crate::Topology::trace) shows it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub witness: Option<Publish>,
@@ -49,6 +53,9 @@ pub struct Finding {
     pub location: Option<Location>,
     #[serde(skip)]
     pub(super) spot: Option<Spot>,
+    /// What tells it apart from another finding of its rule about the same objects.
+    #[serde(skip)]
+    pub(super) aspect: String,
 }
 
 /// A place in a source.
@@ -98,13 +105,32 @@ impl Finding {
 
     /// Only the first place that is given counts.
     pub(super) fn at(&mut self, place: Option<Place>, fields: &[&str]) -> &mut Self {
+        // Taken even with no place, so that a stored topology gives the fingerprints of its source.
+        if self.aspect.is_empty() {
+            self.aspect = fields.last().copied().unwrap_or_default().to_owned();
+        }
         let spot = || Some(Spot { place: place?, fields: fields.iter().map(|field| (*field).to_owned()).collect() });
         self.spot = self.spot.take().or_else(spot);
         self
+    }
+
+    pub(super) fn in_gate(&mut self, gate: &Gate, Position { line, column }: Position, aspect: String) {
+        self.location = Some(Location { file: gate.file.clone(), line, column, excerpt: Excerpt::default() });
+        self.aspect = aspect;
     }
 
     pub(super) fn shown_by(&mut self, witness: Option<Publish>) -> &mut Self {
         self.witness = witness;
         self
     }
+}
+
+/// A rule that could not give a verdict.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Skipped {
+    /// The rule's id.
+    pub rule: &'static str,
+    /// What it lacked.
+    pub reason: String,
 }

@@ -1,5 +1,6 @@
 //! Runs every rule over a topology.
 
+mod baseline;
 mod context;
 mod finding;
 mod locate;
@@ -7,13 +8,17 @@ mod rule;
 mod rules;
 
 use lagomorph_core::Version;
+use lagomorph_core::error::{TopologyError, TopologyErrorKind};
 use serde::Serialize;
 
 use crate::flow::{Flow, rings};
+use crate::gate::{Gate, Level};
+use crate::source::Source;
 use crate::text::Set;
 use crate::topology::Topology;
+pub use baseline::Baseline;
 use context::{Context, Findings};
-pub use finding::{Excerpt, Finding, Location, Severity};
+pub use finding::{Excerpt, Finding, Location, Severity, Skipped};
 pub use rule::Rule;
 
 /// The newest version whose behaviour the rules are tested against.
@@ -25,17 +30,28 @@ const NEWEST_KNOWN: Version = Version::new(4, 2, 0);
 pub struct AuditOptions {
     /// The most structural cycles to list. The default is 100.
     pub max_cycles: usize,
-    /// The version that the topology must work on. The default is its own, or else 4.2.
+    /// The version that the topology must work on. The default is the gate's, else its own, else 4.2.
     pub target_version: Option<Version>,
     /// The least severity for which a finding gets its [`Location`], which costs a second parse. The default is all.
     pub locate_from: Option<Severity>,
     /// Keeps only findings that concern this vhost, or none at all.
     pub vhost: Option<String>,
+    /// Rule levels, suppressions and contracts.
+    pub gate: Gate,
+    /// Findings to leave out.
+    pub baseline: Baseline,
 }
 
 impl Default for AuditOptions {
     fn default() -> Self {
-        Self { max_cycles: 100, target_version: None, locate_from: Some(Severity::Note), vhost: None }
+        Self {
+            max_cycles: 100,
+            target_version: None,
+            locate_from: Some(Severity::Note),
+            vhost: None,
+            gate: Gate::default(),
+            baseline: Baseline::default(),
+        }
     }
 }
 
@@ -47,18 +63,12 @@ pub struct Audit {
     pub truncated: bool,
     /// The rules that lacked evidence, for everything or for a part.
     pub skipped: Vec<Skipped>,
+    /// How many findings the gate suppresses.
+    pub suppressed: usize,
+    /// How many are left out because the baseline knows them.
+    pub in_baseline: usize,
     /// Errors, then warnings, then notes. Within each, in the order of [`Rule::all`], whatever the order of the source.
     pub findings: Vec<Finding>,
-}
-
-/// A rule that could not give a verdict.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Skipped {
-    /// The rule's id.
-    pub rule: &'static str,
-    /// What it lacked.
-    pub reason: String,
 }
 
 impl Audit {
@@ -83,12 +93,44 @@ impl Topology {
     /// # Ok::<(), lagomorph_core::Error>(())
     /// ```
     pub fn audit(&self, options: &AuditOptions) -> Audit {
-        let flow = Flow::expected(self);
+        let AuditOptions { gate, baseline, .. } = options;
+        let Findings { list: mut findings, all_skipped: mut skipped, suppressed, truncated, .. } =
+            self.run_rules(options);
+        let level = |rule: &str| gate.levels.get(rule).map(|(level, _)| *level);
+        skipped.retain(|skipped| level(skipped.rule) != Some(Level::Off));
+        findings.retain_mut(|finding| {
+            finding.severity = match level(finding.rule) {
+                None => finding.severity,
+                Some(Level::Off) => return false,
+                Some(Level::Note) => Severity::Note,
+                Some(Level::Warning) => Severity::Warning,
+                Some(Level::Error) => Severity::Error,
+            };
+            options.vhost.as_ref().is_none_or(|vhost| concerns(finding, vhost))
+        });
+        let unfiltered = findings.len();
+        baseline.remove_known(&mut findings);
+        findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+        for finding in &mut findings {
+            let mut seen = Set::default();
+            let is_first: Vec<_> = finding.subjects.iter().map(|subject| seen.insert(subject)).collect();
+            let mut is_first = is_first.into_iter();
+            finding.subjects.retain(|_| is_first.next().unwrap_or(true));
+            finding.fingerprint = baseline::fingerprint(finding);
+        }
+        let wanted =
+            findings.iter_mut().filter(|finding| options.locate_from.is_some_and(|least| finding.severity >= least));
+        locate::locate(&self.sources, wanted);
+        Audit { truncated, skipped, suppressed, in_baseline: unfiltered - findings.len(), findings }
+    }
+
+    fn run_rules(&self, options: &AuditOptions) -> Findings {
+        let (flow, gate) = (Flow::expected(self), &options.gate);
         let rings = rings::find(&flow);
-        let target = options.target_version.or(self.version()).unwrap_or(NEWEST_KNOWN);
+        let target = options.target_version.or(gate.target_version).or(self.version()).unwrap_or(NEWEST_KNOWN);
         let context =
-            Context { topology: self, flow: &flow, rings: &rings.all, target, max_cycles: options.max_cycles };
-        let (mut found, mut skipped) = (Findings::default(), Vec::new());
+            Context { topology: self, flow: &flow, rings: &rings.all, target, max_cycles: options.max_cycles, gate };
+        let mut found = Findings { truncated: flow.truncated || rings.truncated, ..Findings::default() };
         for rule in Rule::all() {
             found.rule = rule.id;
             let gaps: Vec<_> = self.gaps().iter().filter(|gap| rule.needs.contains(&&*gap.section)).collect();
@@ -100,24 +142,23 @@ impl Topology {
                 Some(vhost) => format!("the source lacks the {} of vhost `{vhost}`", gap.section.replace('_', " ")),
                 None => format!("the source lacks {}", gap.section.replace('_', " ")),
             });
-            skipped.extend(lack.or(found.skipped.take()).map(|reason| Skipped { rule: rule.id, reason }));
-            found.skipped = None;
+            let reason = lack.or(found.skipped.take());
+            found.all_skipped.extend(reason.map(|reason| Skipped { rule: rule.id, reason }));
         }
-        let mut findings = found.list;
-        if let Some(vhost) = &options.vhost {
-            findings.retain(|finding| concerns(finding, vhost));
+        found
+    }
+}
+
+impl Gate {
+    /// Reads `lagomorph.toml`. An unknown key or rule is an error that suggests the nearest one.
+    pub fn parse(source: &Source) -> Result<Self, TopologyError> {
+        let gate = Self::read(source)?;
+        let levelled = gate.levels.iter().map(|(id, (_, position))| (id, *position));
+        for (id, position) in levelled.chain(gate.suppressions.iter().map(|own| (&own.rule, own.position))) {
+            Rule::find(id)
+                .map_err(|error| source.error(TopologyErrorKind::Validation, error.to_string()).at(position))?;
         }
-        findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
-        for Finding { subjects, .. } in &mut findings {
-            let mut seen = Set::default();
-            let is_first: Vec<_> = subjects.iter().map(|subject| seen.insert(subject)).collect();
-            let mut is_first = is_first.into_iter();
-            subjects.retain(|_| is_first.next().unwrap_or(true));
-        }
-        let wanted =
-            findings.iter_mut().filter(|finding| options.locate_from.is_some_and(|least| finding.severity >= least));
-        locate::locate(&self.sources, wanted);
-        Audit { truncated: found.truncated || flow.truncated || rings.truncated, skipped, findings }
+        Ok(gate)
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod deliveries;
 pub(crate) mod leaks;
+mod reach;
 pub(crate) mod rings;
 pub(crate) mod spread;
 mod witness;
@@ -38,6 +39,8 @@ pub(crate) struct Flow<'a> {
     entered: Vec<Option<Sender>>,
     steps_left: usize,
     pub truncated: bool,
+    /// The first place from which a message may go on where the topology cannot follow.
+    pub blind_spot: Option<Node>,
 }
 
 pub(crate) struct Stage {
@@ -56,6 +59,8 @@ pub(crate) enum Sender {
     Client,
     DeadLetter,
     Shovel,
+    /// A question supposes the publish, so its bindings are no evidence of what clients send.
+    Assumed,
 }
 
 pub(crate) struct Move {
@@ -144,6 +149,7 @@ impl<'a> Flow<'a> {
             entered: vec![None; topology.exchanges.len()],
             steps_left: 2_000_000 + 32 * (topology.bindings.len() + topology.queues.len()),
             truncated: false,
+            blind_spot: None,
         }
     }
 
@@ -200,9 +206,13 @@ impl<'a> Flow<'a> {
 
     /// Explores all that follows from a client's publish, breadth first.
     fn enter(&mut self, exchange: ExchangeId, class: Class) {
+        self.enter_as(exchange, class, Sender::Client);
+    }
+
+    fn enter_as(&mut self, exchange: ExchangeId, class: Class, sender: Sender) -> StageId {
         let mut next = self.stages.len();
         let class = self.published(exchange, class);
-        self.stage(Node::Exchange(exchange), class, Some(Sender::Client), None);
+        let start = self.stage(Node::Exchange(exchange), class, Some(sender), None);
         while next < self.stages.len() {
             self.truncated |= self.steps_left == 0;
             let first = self.moves.len();
@@ -214,6 +224,7 @@ impl<'a> Flow<'a> {
             self.stages[next].moves = first..self.moves.len();
             next += 1;
         }
+        start
     }
 
     fn route(&mut self, stage: StageId, exchange: ExchangeId) {
@@ -222,6 +233,7 @@ impl<'a> Flow<'a> {
         self.stages[stage].plainly_delivered = spread.plainly_delivers(self.class_at(stage));
         self.steps_left = self.steps_left.saturating_sub(spread.steps + 1);
         self.truncated |= spread.truncated;
+        self.blind_spot = self.blind_spot.or(spread.blind_spot.map(Node::Exchange));
         for (binding, evidence) in spread.passed {
             let best = &mut self.passed[binding.0 as usize];
             *best = Some(best.map_or(evidence, |best| best.min(evidence)));
@@ -254,6 +266,9 @@ impl<'a> Flow<'a> {
 
     fn leave(&mut self, stage: StageId, id: QueueId) {
         let queue = &self.topology[id];
+        if queue.behaviour.unknown.is_some() || queue.feeds_federation || queue.presence == Presence::Unseen {
+            self.blind_spot.get_or_insert(Node::Queue(id));
+        }
         if let Some(DeadLetter { exchange, key }) = &queue.behaviour.dead_letter {
             self.publish(stage, *exchange, key.as_ref(), MoveKind::DeadLetter(id));
         }
@@ -263,7 +278,8 @@ impl<'a> Flow<'a> {
                 Handover::Enqueue(to) => {
                     self.enqueue(stage, to, self.class_at(stage).clone(), MoveKind::Shovel(shovel))
                 }
-                _ => {}
+                Handover::Leaves(_) | Handover::Unknown(_) => _ = self.blind_spot.get_or_insert(Node::Queue(id)),
+                Handover::Stalls(_) => {}
             }
         }
     }

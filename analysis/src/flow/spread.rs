@@ -51,6 +51,8 @@ pub(crate) struct Spread {
     pub entered: Vec<ExchangeId>,
     /// Some binding that was passed compares headers that dead-lettering adds.
     pub reads_deaths: bool,
+    /// An exchange at which keys escaped because their fate is unknown.
+    pub blind_spot: Option<ExchangeId>,
     pub steps: usize,
     pub truncated: bool,
 }
@@ -127,6 +129,7 @@ impl Walk<'_> {
             || topology.vhosts[exchange.vhost].partly_unseen
         {
             self.spread.escaped.push(class.keys.clone());
+            self.spread.blind_spot = self.spread.blind_spot.or((exchange.presence != Presence::Missing).then_some(id));
         }
         if is_opaque || class.keys.required().len() > MOST_PATTERNS {
             return;
@@ -225,6 +228,7 @@ impl Walk<'_> {
             }
         } else {
             // The publisher picks the queue with its key. Supposing every name would make every delay queue a loop.
+            self.spread.blind_spot.get_or_insert(topology.vhosts[vhost].default_exchange);
             self.spread.escaped.push(class.keys.clone());
         }
     }

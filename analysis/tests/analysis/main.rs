@@ -3,6 +3,7 @@
 
 mod cases;
 mod explain;
+mod gate;
 mod graph;
 mod key_sets;
 mod loading;

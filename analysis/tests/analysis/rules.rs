@@ -27,7 +27,8 @@ fn every_row_gets_its_verdict() {
 #[test]
 fn every_rule_has_a_hit_and_a_near_miss() {
     let table = table();
-    for rule in Rule::all() {
+    // The gate's own rules need a gate, and are tested with it.
+    for rule in Rule::all().filter(|rule| rule.group() != "The gate") {
         for quiet in [false, true] {
             assert!(
                 table.iter().any(|[id, verdict, _]| *id == rule.id && (*verdict == "quiet") == quiet),

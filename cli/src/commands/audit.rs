@@ -1,36 +1,42 @@
-use lagomorph::Version;
-use lagomorph_analysis::{Audit, AuditOptions, Loader, Severity};
+use lagomorph_analysis::{Audit, Baseline, Severity};
 use serde::Serialize;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use crate::connection::Connection;
 use crate::failure::Failure;
-use crate::output::{self, Format};
+use crate::gate::AuditArgs;
+use crate::output::{self, count};
 use crate::render;
-use crate::source::{Loaded, SourceArgs};
+use crate::source::SourceArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     source: SourceArgs,
-    /// JSON has every finding, notes included
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
     /// Exit with 1 if a finding is at least this grave
     #[arg(long, value_enum, default_value_t = FailOn::Error)]
     fail_on: FailOn,
-    /// List notes too, instead of counting them
+    /// List notes too, instead of counting them. JSON always has them
     #[arg(long)]
     notes: bool,
-    /// The most structural cycles to look for
-    #[arg(long, value_name = "N", default_value_t = AuditOptions::default().max_cycles)]
-    max_cycles: usize,
-    /// A name for this topology in the output
-    #[arg(long, value_name = "TEXT")]
-    label: Option<String>,
-    /// The RabbitMQ version that it must work on [default: the source's own, else 4.2]
-    #[arg(long, value_name = "X.Y")]
-    target_version: Option<Version>,
+    /// Accept today's errors and warnings: write them to a file for --baseline, and exit with 0
+    #[arg(long, value_name = "FILE", conflicts_with = "baseline")]
+    write_baseline: Option<PathBuf>,
+    #[command(flatten)]
+    audit: AuditArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
+    /// Annotations for a GitHub Actions workflow
+    Github,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -50,16 +56,19 @@ struct Report<'a> {
 }
 
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
-    let Loaded { topology, .. } = args.source.load(args.label.iter().fold(Loader::new(), Loader::label), connection)?;
-    let least_shown = if args.notes || args.format != Format::Text { Severity::Note } else { Severity::Warning };
-    let mut options = AuditOptions::default();
-    options.max_cycles = args.max_cycles;
-    options.target_version = args.target_version;
-    options.locate_from = Some(least_shown);
-    options.vhost = args.source.reading.vhost.clone();
-    let audit = topology.audit(&options);
+    let least = if args.notes || args.format == Format::Json { Severity::Note } else { Severity::Warning };
+    let (topology, audit, source) = args.audit.run_with_hosts(&args.source, connection, Some(least))?;
+    let shown: Vec<_> = audit.findings.iter().filter(|finding| finding.severity >= least).collect();
+    if let Some(path) = &args.write_baseline {
+        output::write_file(path, Baseline::of(shown.iter().copied()).to_json().as_bytes())?;
+        output::note(format_args!("Wrote {} to {}.", count(shown.len(), "finding"), path.display()));
+        return Ok(ExitCode::SUCCESS);
+    }
+    let summary = render::audit::summary(&audit, &topology, source.reading.vhost.as_deref(), least);
     match args.format {
-        Format::Text => output::print(|out| render::audit::write(out, &audit, &topology, &args.source, least_shown))?,
+        Format::Text => output::print(|out| render::audit::write(out, &audit, &topology, &source, least))?,
+        Format::Github => output::print(|out| render::github::write(out, &audit, &shown, &source, &summary))?,
+        Format::Sarif => output::print(|out| writeln!(out, "{:#}", render::sarif::log(&audit, &shown, &source)))?,
         Format::Json => output::print_json(&Report {
             label: topology.label(),
             cluster_name: topology.cluster_name(),
@@ -72,7 +81,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
         FailOn::Warning => audit.worst() >= Some(Severity::Warning),
         FailOn::Never => false,
     };
-    // Freeing a large topology piece by piece would take a tenth of the run.
+    // The process is about to end, and freeing a large topology piece by piece takes long.
     std::mem::forget((topology, audit));
     Ok(if fails { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

@@ -69,7 +69,7 @@ fn write_location(out: &mut dyn Write, location: &Location, gutter: &str, style:
 }
 
 /// The command that replays a witness, quoted for a POSIX shell.
-fn trace_command(witness: &Publish, source: &SourceArgs) -> String {
+pub fn trace_command(witness: &Publish, source: &SourceArgs) -> String {
     let quote = |text: &str| shlex::try_quote(&printable(text)).unwrap_or_default().into_owned();
     let headers = (!witness.headers.is_empty()).then(|| serde_json::Value::from(witness.headers.clone()).to_string());
     let flags = [("vhost", &witness.vhost)].into_iter().filter(|(_, vhost)| *vhost != "/");
@@ -85,7 +85,7 @@ fn trace_command(witness: &Publish, source: &SourceArgs) -> String {
     ["lagomorph trace".to_owned()].into_iter().chain(source).chain(flags).collect::<Vec<_>>().join(" ")
 }
 
-fn summary(audit: &Audit, topology: &Topology, vhost: Option<&str>, least: Severity) -> String {
+pub fn summary(audit: &Audit, topology: &Topology, vhost: Option<&str>, least: Severity) -> String {
     let [errors, warnings, notes] = [Severity::Error, Severity::Warning, Severity::Note].map(|severity| {
         let number = audit.count(severity);
         paint(
@@ -99,6 +99,8 @@ fn summary(audit: &Audit, topology: &Topology, vhost: Option<&str>, least: Sever
     let remarks = [
         (least > Severity::Note && audit.count(Severity::Note) > 0).then(|| "--notes lists the notes".to_owned()),
         (!audit.skipped.is_empty()).then(|| format!("{} skipped", count(audit.skipped.len(), "rule"))),
+        (audit.suppressed > 0).then(|| format!("{} suppressed", audit.suppressed)),
+        (audit.in_baseline > 0).then(|| format!("{} in the baseline", audit.in_baseline)),
         audit.truncated.then(|| "truncated: a search hit its limit".to_owned()),
     ];
     let remarks: String = remarks.into_iter().flatten().map(|remark| format!("; {remark}")).collect();

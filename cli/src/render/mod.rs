@@ -1,7 +1,13 @@
 //! Results as text for people.
 
 pub mod audit;
+pub mod dot;
 pub mod explain;
+pub mod html;
+pub mod mermaid;
+mod picture;
+pub mod github;
+pub mod sarif;
 pub mod trace;
 
 use anstyle::{AnsiColor, Style};

@@ -4,5 +4,6 @@
 mod audit;
 mod capture;
 mod connection;
+mod gate;
 mod support;
 mod trace;

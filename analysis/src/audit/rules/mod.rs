@@ -4,6 +4,7 @@ mod alternate_suppressed;
 mod at_least_once_ineffective;
 mod binding_never_matches;
 mod black_hole_exchange;
+mod contract_broken;
 mod dangling_route;
 mod dead_letter_crosstalk;
 mod dead_letter_cycle;
@@ -33,6 +34,7 @@ mod structural_cycle;
 mod unaddressable_name;
 mod unreachable_internal_exchange;
 mod unrestricted_permissions;
+mod unused_suppression;
 mod wildcard_on_direct;
 
 use super::context::{Context, Findings};
@@ -100,6 +102,7 @@ const GROUPS: &[(&str, &[Rule])] = &[
             invalid_password_hash::RULE,
         ],
     ),
+    ("The gate", &[contract_broken::RULE, unused_suppression::RULE]),
 ];
 
 impl Rule {

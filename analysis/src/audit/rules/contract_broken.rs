@@ -1,0 +1,32 @@
+use super::*;
+use crate::gate::Verdict;
+
+pub(super) const RULE: Rule = Rule {
+    id: "contract-broken",
+    severity: "error; warning if it cannot be decided",
+    summary: "A routing contract in `lagomorph.toml` does not hold.",
+    details: "A contract is decided for all keys, and a broken one comes with a message that breaks it. One that depends \
+        on a plugin's exchange, a remote shovel, a hash or an uncertain policy is reported as undecided, never as kept.",
+    fix: "Restore the route, or change the contract if the change is intended.",
+    needs: &[],
+    reports_absence: false,
+    check,
+};
+
+fn check(cx: &Context<'_>, found: &mut Findings) {
+    for (contract, position) in &cx.gate.contracts {
+        let finding = match cx.topology.check(contract) {
+            Verdict::Holds => continue,
+            Verdict::Broken { why, counterexample } => {
+                found.error(format!("it is not true that {contract}: {why}")).help(RULE.fix).shown_by(counterexample)
+            }
+            Verdict::Undecided(why) => {
+                found.skipped = Some("some contracts cannot be decided".into());
+                found
+                    .warning(format!("it cannot be decided whether {contract}: {why}"))
+                    .help("Audit a source that shows more, confirm local hosts, or narrow the contract.")
+            }
+        };
+        finding.about(contract.subjects(cx.topology)).in_gate(cx.gate, *position, contract.to_string());
+    }
+}

@@ -1,0 +1,111 @@
+//! Reads `lagomorph.toml`. A slip in it would weaken the gate unseen, so anything unknown is an error.
+
+use lagomorph_core::error::{TopologyError, TopologyErrorKind};
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use toml::Spanned;
+
+use super::{Contract, Gate, Level, Suppression};
+use crate::source::{Source, position};
+use crate::text::did_you_mean;
+
+#[derive(Deserialize, Default)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+struct File {
+    target_version: Option<Spanned<String>>,
+    local_hosts: Vec<String>,
+    rules: BTreeMap<Spanned<String>, Level>,
+    suppress: Vec<WrittenSuppression>,
+    contract: Vec<Spanned<WrittenContract>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenSuppression {
+    rule: Spanned<String>,
+    vhost: Option<String>,
+    name: Option<String>,
+    reason: Spanned<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+struct WrittenContract {
+    vhost: Option<String>,
+    exchange: Option<String>,
+    keys: Option<String>,
+    reaches: Option<String>,
+    never_reaches: Option<String>,
+    rejected_in: Option<String>,
+    ends_in: Option<String>,
+}
+
+impl Gate {
+    /// Reads everything but the meaning of rule ids, which the audit knows.
+    pub(crate) fn read(source: &Source) -> Result<Self, TopologyError> {
+        let at = |offset: usize| position(&source.text, offset);
+        let invalid = |offset, message: &str| source.error(TopologyErrorKind::Validation, message).at(at(offset));
+        let file: File = toml::from_str(&source.text).map_err(|error| {
+            source
+                .error(TopologyErrorKind::Parse, with_suggestion(error.message()))
+                .at(at(error.span().map_or(0, |span| span.start)))
+        })?;
+        let target_version = file.target_version.map(|text| {
+            text.get_ref()
+                .parse()
+                .map_err(|error: lagomorph_core::InvalidVersion| invalid(text.span().start, &error.to_string()))
+        });
+        let suppression = |WrittenSuppression { rule, vhost, name, reason }| match reason.get_ref().trim() {
+            "" => Err(invalid(reason.span().start, "a suppression needs a reason")),
+            _ => Ok(Suppression { position: at(rule.span().start), rule: rule.into_inner(), vhost, name }),
+        };
+        let contract = |written: Spanned<WrittenContract>| {
+            let start = written.span().start;
+            let shapes = "a contract has `exchange`, `keys` and `reaches`; or `keys` and `never-reaches`; or `rejected-in` and `ends-in`";
+            written
+                .into_inner()
+                .into_contract()
+                .map(|contract| (contract, at(start)))
+                .ok_or_else(|| invalid(start, shapes))
+        };
+        Ok(Self {
+            file: source.name.clone(),
+            local_hosts: file.local_hosts,
+            target_version: target_version.transpose()?,
+            levels: file
+                .rules
+                .into_iter()
+                .map(|(id, level)| (id.get_ref().clone(), (level, at(id.span().start))))
+                .collect(),
+            suppressions: file.suppress.into_iter().map(suppression).collect::<Result<_, _>>()?,
+            contracts: file.contract.into_iter().map(contract).collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+impl WrittenContract {
+    fn into_contract(self) -> Option<Contract> {
+        let contract =
+            match [&self.exchange, &self.keys, &self.reaches, &self.never_reaches, &self.rejected_in, &self.ends_in] {
+                [Some(exchange), Some(keys), Some(queue), None, None, None] => Contract::reaches(exchange, keys, queue),
+                [Some(exchange), Some(keys), None, Some(queue), None, None] => {
+                    Contract::never_reaches(exchange, keys, queue)
+                }
+                [None, Some(keys), None, Some(queue), None, None] => Contract::never_reaches_from_anywhere(keys, queue),
+                [None, None, None, None, Some(from), Some(queue)] => Contract::rejected_ends_in(from, queue),
+                _ => return None,
+            };
+        Some(self.vhost.into_iter().fold(contract, Contract::vhost))
+    }
+}
+
+/// Serde quotes the unknown word first, and then those that it knows.
+fn with_suggestion(message: &str) -> String {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let hint = quoted
+        .next()
+        .filter(|_| message.starts_with("unknown "))
+        .map(|unknown| did_you_mean(unknown, quoted))
+        .unwrap_or_default();
+    format!("{}. {hint}", message.trim()).trim_end_matches([' ', '.']).to_owned()
+}

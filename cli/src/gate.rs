@@ -1,0 +1,73 @@
+//! The flags and files that shape an audit, for every command that runs one.
+
+use lagomorph::Version;
+use lagomorph_analysis::{Audit, AuditOptions, Baseline, Gate, Loader, Severity, Source, Topology};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use crate::connection::Connection;
+use crate::failure::Failure;
+use crate::source::SourceArgs;
+
+const USUAL_CONFIG: &str = "lagomorph.toml";
+
+#[derive(clap::Args)]
+pub struct AuditArgs {
+    /// Rule levels, suppressions and contracts [default: ./lagomorph.toml, if there is one]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Leave out the findings that this file knows
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// The most structural cycles to look for
+    #[arg(long, value_name = "N", default_value_t = AuditOptions::default().max_cycles)]
+    max_cycles: usize,
+    /// A name for this topology in the output
+    #[arg(long, value_name = "TEXT")]
+    label: Option<String>,
+    /// The RabbitMQ version that it must work on [default: the source's own, else 4.2]
+    #[arg(long, value_name = "X.Y")]
+    target_version: Option<Version>,
+}
+
+impl AuditArgs {
+    pub fn run(
+        &self,
+        source: &SourceArgs,
+        connection: &Connection,
+        locate_from: Option<Severity>,
+    ) -> Result<(Topology, Audit), Failure> {
+        let (topology, audit, _) = self.run_with_hosts(source, connection, locate_from)?;
+        Ok((topology, audit))
+    }
+
+    /// Also gives the source with the gate's local hosts, for commands that must read it in the same way.
+    pub fn run_with_hosts(
+        &self,
+        source: &SourceArgs,
+        connection: &Connection,
+        locate_from: Option<Severity>,
+    ) -> Result<(Topology, Audit, SourceArgs), Failure> {
+        let read = |path: &Path| {
+            let file = File::open(path)
+                .map_err(|error| Failure::input(format_args!("{}: cannot be read: {error}", path.display())))?;
+            Ok::<_, Failure>(Source::read(path.display().to_string(), file, source.reading.limit())?)
+        };
+        let mut options = AuditOptions::default();
+        if let Some(path) = self.config.as_deref().or(Some(Path::new(USUAL_CONFIG)).filter(|path| path.exists())) {
+            options.gate = Gate::parse(&read(path)?)?;
+        }
+        if let Some(path) = &self.baseline {
+            options.baseline = Baseline::parse(&read(path)?)?;
+        }
+        options.max_cycles = self.max_cycles;
+        options.target_version = self.target_version;
+        options.locate_from = locate_from;
+        options.vhost = source.reading.vhost.clone();
+        let mut source = source.clone();
+        source.reading.local_host.extend_from_slice(options.gate.local_hosts());
+        let topology = source.load(self.label.iter().fold(Loader::new(), Loader::label), connection)?.topology;
+        let audit = topology.audit(&options);
+        Ok((topology, audit, source))
+    }
+}

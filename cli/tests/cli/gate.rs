@@ -1,0 +1,70 @@
+//! The audit as a gate in CI.
+
+use serde_json::{Value, json};
+
+use crate::support::Sandbox;
+
+#[test]
+fn a_baseline_fails_only_on_what_is_new() {
+    let sandbox = Sandbox::with_shop();
+    assert_eq!(sandbox.run(&["audit", "shop.json", "--write-baseline", "known.json"]).code, 0);
+    let audit = || sandbox.run(&["audit", "shop.json", "--baseline", "known.json", "--fail-on", "warning"]);
+    assert!(audit().code == 0 && audit().stdout.contains("4 in the baseline"), "{:?}", audit());
+
+    sandbox.write(
+        "lagomorph.toml",
+        "[[contract]]\nvhost = 'shop'\nexchange = 'events'\nkeys = 'order.*.*'\nreaches = 'billing'",
+    );
+    assert!(audit().code == 1 && audit().stdout.contains("--> lagomorph.toml:1:1"), "{:?}", audit());
+
+    sandbox.write("known.json", r#"{"lagomorph_baseline": 2}"#);
+    assert!(
+        audit().code == 2 && audit().stderr.contains("known.json: this baseline file has format version 2"),
+        "{:?}",
+        audit()
+    );
+}
+
+#[test]
+fn the_file_confirms_local_hosts() {
+    let sandbox = Sandbox::new();
+    let shovel = json!({"src-uri": "amqp://mq", "src-queue": "q", "dest-uri": "amqp://mq", "dest-queue": "q"});
+    sandbox.write("d.json", json!({"parameters": [{"component": "shovel", "name": "s", "value": shovel}]}).to_string());
+    sandbox.write("gate.toml", "local-hosts = ['mq']");
+    assert_eq!(sandbox.run(&["audit", "d.json"]).code, 0);
+    let ran = sandbox.run(&["audit", "d.json", "--config", "gate.toml"]);
+    assert!(ran.code == 1 && ran.stdout.contains("--local-host mq"), "{ran:?}");
+    assert_eq!(sandbox.run(&["audit", "d.json", "--config", "absent.toml"]).code, 2);
+}
+
+fn with_hostile_name(format: &str) -> String {
+    let sandbox = Sandbox::new();
+    let queue = json!({"name": "a\n::error::x %0A ##[group] [l](http://e) {0}\u{1b}", "arguments": {"x-dead-letter-exchange": "gone"}});
+    sandbox.write(
+        "my, file.json",
+        format!("\n{}", json!({"queues": [queue], "users": [{"name": "u", "tags": [], "password": "hunter2"}]})),
+    );
+    let ran = sandbox.run(&["audit", "my, file.json", "--format", format]);
+    assert!(ran.code == 1 && !ran.stdout.contains("hunter2") && !ran.stdout.contains('\u{1b}'), "{ran:?}");
+    ran.stdout
+}
+
+#[test]
+fn annotations_keep_names_as_text() {
+    insta::assert_snapshot!(with_hostile_name("github"));
+}
+
+#[test]
+fn sarif_has_lines_help_and_fingerprints() {
+    let log: Value = serde_json::from_str(&with_hostile_name("sarif")).unwrap();
+    let (run, result) = (&log["runs"][0], &log["runs"][0]["results"][0]);
+    let rule = &run["tool"]["driver"]["rules"][result["ruleIndex"].as_u64().unwrap() as usize];
+    assert!(rule["id"] == result["ruleId"] && rule["help"]["text"].as_str().unwrap().contains("Fix:"));
+    let place = &result["locations"][0]["physicalLocation"];
+    assert_eq!(
+        (&place["artifactLocation"]["uri"], &place["region"]["startLine"]),
+        (&json!("my%2C%20file.json"), &json!(2))
+    );
+    assert!(result["message"]["text"].as_str().unwrap().contains(r"\[l\](http://e) {{0}}"));
+    assert_eq!(result["partialFingerprints"]["lagomorph/v1"].as_str().unwrap().len(), 32);
+}
