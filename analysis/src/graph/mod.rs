@@ -2,6 +2,7 @@
 
 pub(crate) mod components;
 pub(crate) mod cycles;
+mod drawing;
 
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -9,6 +10,7 @@ use serde_json::{Map, Value};
 use crate::subject::Subject;
 use crate::text::Set;
 use crate::topology::*;
+pub use drawing::{Graph, GraphEdge, GraphNode};
 
 /// A way from one exchange or queue to another.
 #[derive(Debug, Clone, PartialEq, Serialize)]

@@ -34,11 +34,12 @@ impl Topology {
     /// # Ok::<(), lagomorph_core::Error>(())
     /// ```
     pub fn trace(&self, publish: &Publish) -> Result<Trace, TopologyError> {
-        let with_side_branches = Tracer::run(self, publish, true)?;
+        let replayer = Replayer::new(self);
+        let with_side_branches = Tracer::run(&replayer, publish, true, MOST_STEPS)?;
         // What might happen must not use up the steps for what does.
         let spent_on_side =
             with_side_branches.truncated && with_side_branches.hops.iter().any(|hop| hop.branch == Branch::Side);
-        if spent_on_side { Tracer::run(self, publish, false) } else { Ok(with_side_branches) }
+        if spent_on_side { replayer.trace(publish, MOST_STEPS) } else { Ok(with_side_branches) }
     }
 
     fn queues_called(&self, names: &[String], vhost: VhostId) -> Result<Set<QueueId>, TopologyError> {
@@ -58,6 +59,34 @@ impl Topology {
             found.extend(named);
         }
         Ok(found)
+    }
+}
+
+/// Traces many messages through one topology, such as every witness of an audit, and prepares for that only once.
+pub struct Replayer<'a> {
+    router: Router<'a>,
+    reads_deaths: bool,
+}
+
+impl<'a> Replayer<'a> {
+    /// Prepares to trace in this topology.
+    pub fn new(topology: &'a Topology) -> Self {
+        let router = Router::new(topology);
+        let with_headers = topology.exchanges().filter(|exchange| exchange.kind == ExchangeKind::Headers);
+        let reads_deaths =
+            with_headers.flat_map(|exchange| &exchange.bindings).any(|&id| router.header_test(id).reads_deaths());
+        Self { router, reads_deaths }
+    }
+
+    /// As [`Topology::trace`], without side branches. It starts no further step once it has `most_hops` hops.
+    pub fn trace(&self, publish: &Publish, most_hops: usize) -> Result<Trace, TopologyError> {
+        Tracer::run(self, publish, false, most_hops)
+    }
+}
+
+impl std::fmt::Debug for Replayer<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Replayer").finish_non_exhaustive()
     }
 }
 
@@ -92,7 +121,8 @@ type State = (QueueId, Message, u128, Branch);
 
 struct Tracer<'a> {
     topology: &'a Topology,
-    router: Router<'a>,
+    router: &'a Router<'a>,
+    most_hops: usize,
     rejecting: Set<QueueId>,
     full: Set<QueueId>,
     shows_side_branches: bool,
@@ -110,7 +140,13 @@ struct Tracer<'a> {
 }
 
 impl<'a> Tracer<'a> {
-    fn run(topology: &'a Topology, publish: &Publish, shows_side_branches: bool) -> Result<Trace, TopologyError> {
+    fn run(
+        replayer: &'a Replayer<'a>,
+        publish: &Publish,
+        shows_side_branches: bool,
+        most_hops: usize,
+    ) -> Result<Trace, TopologyError> {
+        let (router, topology) = (&replayer.router, replayer.router.topology);
         let exchange = topology.find_exchange(&publish.vhost, &publish.exchange)?;
         if topology[exchange].is_internal() {
             return Err(refusal(format!(
@@ -118,24 +154,22 @@ impl<'a> Tracer<'a> {
                 topology[exchange].subject()
             )));
         }
-        let (router, vhost) = (Router::new(topology), topology[exchange].vhost);
+        let vhost = topology[exchange].vhost;
         let mut full = topology.queues_called(&publish.full, vhost)?;
         full.retain(|&queue| topology[queue].behaviour.limit.is_some());
         if let (true, Some(name)) = (full.is_empty(), publish.full.first()) {
             return Err(refusal(format!("queue `{name}` has no length limit, so it is never full")));
         }
-        let with_headers = topology.exchanges().filter(|exchange| exchange.kind == ExchangeKind::Headers);
-        let reads_deaths =
-            with_headers.flat_map(|exchange| &exchange.bindings).any(|&id| router.header_test(id).reads_deaths());
         let (trace, tasks, deaths, way, seen, alternates, unmatched) = Default::default();
         let rejecting = topology.queues_called(&publish.reject, vhost)?;
         let mut tracer = Self {
             topology,
             router,
+            most_hops,
             rejecting,
             full,
             shows_side_branches,
-            reads_deaths,
+            reads_deaths: replayer.reads_deaths,
             trace,
             tasks,
             deaths,
@@ -191,7 +225,7 @@ impl<'a> Tracer<'a> {
     }
 
     fn is_spent(&mut self) -> bool {
-        self.trace.truncated |= self.trace.hops.len() >= MOST_STEPS;
+        self.trace.truncated |= self.trace.hops.len() >= self.most_hops;
         self.trace.truncated
     }
 

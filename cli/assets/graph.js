@@ -1,0 +1,126 @@
+// Lays a scene out with dagre, and draws it.
+
+/**
+ * @typedef {{x: number, y: number}} Point
+ * @typedef {Point & {width: number}} Box
+ */
+
+const PLACE_HEIGHT = 42;
+
+/** Long names mostly differ at their ends, so the middle goes. @param {string} text @param {number} most */
+function shorten(text, most) {
+  const letters = [...text];
+  return letters.length > most ? `${letters.slice(0, most / 2).join("")}…${letters.slice(1 - most / 2).join("")}` : text;
+}
+
+/** A wide letter counts twice. @param {string} text */
+function columns(text) {
+  return [...text].reduce((sum, letter) => sum + (letter >= "\u2e80" ? 2 : 1), 0);
+}
+
+/** @param {Scene} scene */
+function draw(scene) {
+  const layout = new dagre.graphlib.Graph({ multigraph: true });
+  layout.setGraph({ rankdir: "LR", nodesep: 22, ranksep: 90, edgesep: 12, marginx: 8, marginy: 10 });
+  const spansVhosts = new Set([...scene.shown].map((place) => place.vhost)).size > 1;
+  const boxes = [...scene.shown].map((place) => {
+    const unseen = new Set(place.edges.flatMap((edge) => [edge.from, edge.to]).filter((other) => !scene.shown.has(other))).size;
+    const facts = [shorten(place.type, 20), spansVhosts && shorten(place.vhost, 16), unseen && `${figure(unseen)} more linked`];
+    const [name, note] = [shorten(place.name, 32), facts.filter(Boolean).join(" · ")];
+    const box = { name, note, x: 0, y: 0, width: Math.max(columns(name) * 7.9, columns(note) * 5.8, 44) + 30, height: PLACE_HEIGHT };
+    layout.setNode(`n${place.id}`, box);
+    return { place, box };
+  });
+  const lines = scene.arrows.map((arrow) => {
+    const text = shorten(arrow.label, 26) + (arrow.more ? ` +${arrow.more}` : "");
+    const line = { text, x: 0, y: 0, points: [], width: columns(text) * 7.2, height: text ? 16 : 0, labelpos: "c" };
+    layout.setEdge(`n${arrow.from.id}`, `n${arrow.to.id}`, line, arrow.kind);
+    return { arrow, line };
+  });
+  if (boxes.length) dagre.layout(layout);
+  /** The widest label of a column sets where all lines through it run level. @param {Point} point @returns {Box} */
+  const lane = ({ x, y }) => ({ x, y, width: Math.max(0, ...lines.map(({ line }) => (line.x === x ? line.width : 0))) });
+  /** @param {Arrow} arrow @param {Point[]} points */
+  const course = ({ from, to }, points) => {
+    const [start, end] = [from, to].map((place) => /** @type {Box} */ (layout.node(`n${place.id}`)));
+    return from === to ? loop(start) : curve(start, points.slice(1, -1).map(lane), end);
+  };
+  byId("world").replaceChildren(
+    ...lines.reverse().map(({ arrow, line }) => drawArrow(arrow, line, course(arrow, line.points), scene)),
+    ...boxes.map(({ place, box }) => drawPlace(place, box, scene)),
+  );
+  const cut = scene.arrows.length === MOST_ARROWS ? ` (at most ${MOST_ARROWS} routes are drawn)` : "";
+  byId("caption").replaceChildren(...rich(scene.caption + cut));
+  camera.width = layout.graph().width ?? 1;
+  camera.height = layout.graph().height ?? 1;
+  fit();
+}
+
+/** Leaves and enters boxes by their sides, and runs level through each lane. @param {Box} from @param {Box[]} lanes @param {Box} to */
+function curve(from, lanes, to) {
+  const way = Math.sign(to.x - from.x);
+  /** @param {Box} box @param {Box} next */
+  const port = (box, next) => box.y + Math.max(-8, Math.min(8, (next.y - box.y) / 5));
+  const tip = { x: to.x - (way * to.width) / 2, y: port(to, lanes[lanes.length - 1]) };
+  let last = { x: from.x + (way * from.width) / 2, y: port(from, lanes[0]) };
+  let d = `M${last.x} ${last.y}`;
+  for (const { x, y, width } of [...lanes, { x: tip.x - way * 7, y: tip.y, width: 6 }]) {
+    const [near, far] = [x - (way * width) / 2, x + (way * width) / 2];
+    const middle = (last.x + near) / 2;
+    d += `C${middle} ${last.y} ${middle} ${y} ${near} ${y}H${far}`;
+    last = { x: far, y };
+  }
+  return { d, tip, angle: way > 0 ? 0 : 180 };
+}
+
+/** A route back to its own start. @param {Box} box */
+function loop({ x, y }) {
+  const bottom = y + PLACE_HEIGHT / 2;
+  return { d: `M${x + 16} ${bottom}c0 36 -32 36 -32 4`, tip: { x: x - 16, y: bottom }, angle: -90 };
+}
+
+/** @param {Arrow} arrow @param {Point & {text: string}} label @param {ReturnType<typeof curve>} course @param {Scene} scene */
+function drawArrow(arrow, { x, y, text }, { d, tip, angle }, scene) {
+  return svg(
+    "g",
+    { class: `edge ${arrow.kind} ${arrow.isLit ? "lit" : scene.fades ? "faded" : ""}` },
+    svg("title", {}, `${arrow.kind.replace("_", " ")} ${arrow.label}`),
+    arrow.isLit && scene.fades ? svg("path", { class: "glow", d }) : "",
+    svg("path", { d }),
+    svg("polygon", { points: "1,0 -9,4.5 -9,-4.5", transform: `translate(${tip.x} ${tip.y}) rotate(${angle})` }),
+    text && svg("text", { x, y: y - 6 }, text),
+  );
+}
+
+/** @param {Place} place @param {Point & {name: string, note: string, width: number}} box @param {Scene} scene */
+function drawPlace(place, { x, y, width, name, note }, scene) {
+  const [left, top] = [-width / 2, -PLACE_HEIGHT / 2];
+  const visits = scene.hops.filter((hop) => hop.place === place);
+  const ends = scene.hops.filter((hop) => (hop.place ?? hop.parent?.place) === place).map((hop) => ENDS[hop.end]);
+  const fate = ends.find((end) => end?.[1] === "error")?.[0];
+  const worst = place.findings[0]?.severity;
+  const state = scene.lit.has(place) ? "lit" : scene.fades ? "faded" : "";
+  const title = `${place.kind} ${place.name} in vhost ${place.vhost}`;
+  const node = svg(
+    "g",
+    { id: `place-${place.id}`, class: `node ${place.kind} ${state} ${fate ? "fatal" : ""}`, transform: `translate(${x} ${y})`, tabindex: 0, role: "button" },
+    svg("title", {}, title),
+    svg("rect", { x: left, y: top, width, height: PLACE_HEIGHT, rx: place.kind === "exchange" ? -top : 5 }),
+    svg("text", { y: -2 }, name),
+    svg("text", { y: 13, class: "soft" }, note),
+    fate ? svg("text", { y: 15 - top, class: "fate" }, fate) : "",
+  );
+  if (visits.length) {
+    node.append(svg("circle", { class: "mark", cx: left + 4, cy: top + 2, r: 11 }));
+    node.append(svg("text", { class: "step", x: left + 4, y: top + 6 }, String(visits[0].step)));
+  } else if (!scene.fades && worst && worst !== "note") {
+    node.append(svg("circle", { class: `mark ${worst}`, cx: -left - 4, cy: top + 3, r: 7 }));
+  }
+  node.addEventListener("click", () => choose(place));
+  node.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" && event.key !== " ") return;
+    event.preventDefault();
+    choose(place);
+  });
+  return node;
+}

@@ -1,0 +1,97 @@
+// Chooses the few places and routes to draw for a selection.
+
+const MOST_PLACES = 40;
+const MOST_IN_OVERVIEW = 24;
+const MOST_WITH_CONTEXT = 13;
+const MOST_NEIGHBOURS = 8;
+const MOST_BYSTANDERS = 4;
+const MOST_ARROWS = 80;
+
+/**
+ * @typedef {Edge & {more: number, isLit: boolean}} Arrow Every route of one kind between two places.
+ * @typedef {{caption: string, shown: Set<Place>, lit: Set<Place>, arrows: Arrow[], hops: Hop[], fades: boolean}} Scene
+ */
+
+/** Adds rings of neighbours while there is room. @param {Place[]} core @param {number} rings */
+function surround(core, rings) {
+  const shown = new Set(core.slice(0, MOST_PLACES));
+  let ring = [...shown];
+  for (let depth = 0; depth < rings; depth++) {
+    const next = [];
+    for (const place of ring) {
+      const before = place.edges.map((edge) => edge.from);
+      const after = place.edges.map((edge) => edge.to);
+      for (const side of [before, after]) {
+        const fresh = [...new Set(side)].filter((other) => !shown.has(other));
+        // A few arbitrary neighbours of a hub say nothing, unless the hub is the selection.
+        const isSelection = depth === 0 && core.length === 1;
+        if (!isSelection && (fresh.length > MOST_BYSTANDERS || shown.size + fresh.length > MOST_WITH_CONTEXT)) continue;
+        const taken = fresh.slice(0, MOST_NEIGHBOURS);
+        taken.forEach((other) => shown.add(other));
+        next.push(...taken);
+      }
+    }
+    ring = next;
+  }
+  return shown;
+}
+
+/** @param {Set<Place>} shown @param {(edge: Edge) => boolean} isLit */
+function arrowsAmong(shown, isLit) {
+  /** @type {Map<string, Arrow>} */
+  const arrows = new Map();
+  for (const edge of [...shown].flatMap((place) => place.edges.filter((own) => own.from === place && shown.has(own.to)))) {
+    const key = `${edge.from.id} ${edge.to.id} ${edge.kind}`;
+    const known = arrows.get(key);
+    const arrow = { ...edge, more: known ? known.more + 1 : 0, isLit: isLit(edge) };
+    arrows.set(key, known && (known.isLit || !arrow.isLit) ? { ...known, more: arrow.more } : arrow);
+  }
+  return [...arrows.values()].sort((a, b) => Number(b.isLit) - Number(a.isLit)).slice(0, MOST_ARROWS);
+}
+
+/** The routes that a hop took. @param {Hop} hop */
+function routesOf(hop) {
+  // The graph draws one arrow where a trace stops at a shovel or the default exchange.
+  for (let [last, from] = [hop, hop.parent]; from; [last, from] = [from, from.parent]) {
+    const kind = ["expiry", "overflow", "rejection"].includes(last.cause) ? "dead_letter" : last.cause;
+    const start = from.place;
+    const between = hop.place?.edges.filter((edge) => edge.from === start && edge.to === hop.place) ?? [];
+    const ofKind = between.filter((edge) => edge.kind === kind);
+    const named = ofKind.filter((edge) => hop.because.includes(`\`${edge.label}\``));
+    const taken = [named, ofKind, between].find((routes) => routes.length > 0);
+    if (taken || (start && from.to.includes("`"))) return taken ?? [];
+  }
+  return [];
+}
+
+/** @param {Finding} finding @returns {Scene} */
+function findingScene(finding) {
+  const hops = hopsOf(finding).filter((hop) => hop.matters);
+  const lit = new Set([...hops.flatMap((hop) => hop.place ?? []), ...finding.places]);
+  const path = new Set(hops.flatMap(routesOf));
+  const shown = surround([...lit], 1);
+  const arrows = arrowsAmong(shown, (edge) => (hops.length ? path.has(edge) : lit.has(edge.from) && lit.has(edge.to)));
+  const what = hops.length ? "The path of the witness" : "What the finding concerns";
+  const part = lit.size > MOST_PLACES ? `: the first ${MOST_PLACES} of ${figure(lit.size)} objects` : "";
+  return { caption: lit.size ? what + part : "This finding concerns no queue or exchange", shown, lit, arrows, hops, fades: true };
+}
+
+/** @param {Place} place @returns {Scene} */
+function placeScene(place) {
+  const shown = surround([place], 2);
+  const arrows = arrowsAmong(shown, (edge) => edge.from === place || edge.to === place);
+  return { caption: `Around ${place.kind} \`${place.name}\``, shown, lit: new Set([place]), arrows, hops: [], fades: false };
+}
+
+/** All of a small topology, or a telling part of a large one. @param {Place[]} all @param {Finding[]} found @returns {Scene} */
+function overviewScene(all, found) {
+  if (all.length > MOST_IN_OVERVIEW) {
+    const centre = found.find((finding) => finding.places.length)?.places[0]
+      ?? all.reduce((best, place) => (place.edges.length > best.edges.length ? place : best));
+    const scene = placeScene(centre);
+    return { ...scene, caption: `${scene.caption}, one of ${figure(all.length)} objects. Choose or search for another.` };
+  }
+  const shown = new Set(all);
+  const caption = all.length ? "Every queue and exchange" : "There is no queue or exchange";
+  return { caption, shown, lit: new Set(), arrows: arrowsAmong(shown, () => false), hops: [], fades: false };
+}

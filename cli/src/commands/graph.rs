@@ -1,0 +1,44 @@
+use lagomorph_analysis::Loader;
+use std::process::ExitCode;
+
+use crate::connection::Connection;
+use crate::failure::Failure;
+use crate::output;
+use crate::render;
+use crate::source::SourceArgs;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    source: SourceArgs,
+    #[arg(long, value_enum, default_value_t = Format::Dot)]
+    format: Format,
+    /// Draw only what is near the queues and exchanges of this name
+    #[arg(long, value_name = "NAME")]
+    around: Option<String>,
+    /// How many routes away is near
+    #[arg(long, value_name = "N", default_value_t = 2, requires = "around")]
+    depth: usize,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Dot,
+    Mermaid,
+    Json,
+}
+
+pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
+    let topology = args.source.load(Loader::new(), connection)?.topology;
+    let vhost = args.source.reading.vhost.as_deref();
+    let graph = match &args.around {
+        Some(name) => topology.graph_around(name, vhost, args.depth)?,
+        None => topology.graph(vhost),
+    };
+    match args.format {
+        Format::Dot => output::print(|out| render::dot::write(out, &graph))?,
+        Format::Mermaid => output::print(|out| render::mermaid::write(out, &graph))?,
+        Format::Json => output::print_json(&graph)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

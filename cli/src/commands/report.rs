@@ -1,0 +1,31 @@
+use lagomorph::redact;
+use lagomorph_analysis::Severity;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use crate::connection::Connection;
+use crate::failure::Failure;
+use crate::gate::AuditArgs;
+use crate::output;
+use crate::render::html;
+use crate::source::SourceArgs;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    source: SourceArgs,
+    /// The HTML file to write, or `-` for standard output
+    #[arg(long, short, value_name = "FILE")]
+    output: PathBuf,
+    #[command(flatten)]
+    audit: AuditArgs,
+}
+
+pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
+    let (topology, audit) = args.audit.run(&args.source, connection, Some(Severity::Note))?;
+    let source = args.source.source.as_deref().filter(|source| *source != "-").map(redact::uri);
+    let title = topology.label().or(source.as_deref()).or(topology.cluster_name()).unwrap_or("Topology");
+    let page = html::page(title, &topology, &audit, args.source.reading.vhost.as_deref())?;
+    output::write_file(&args.output, page.as_bytes())?;
+    Ok(ExitCode::SUCCESS)
+}

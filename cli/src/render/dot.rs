@@ -1,0 +1,43 @@
+//! A graph for Graphviz.
+
+use lagomorph_analysis::{Graph, GraphEdge, RouteKind, SubjectKind};
+use std::io::{self, Write};
+
+use super::picture;
+use crate::output::printable;
+
+const START: &str = r##"digraph topology {
+  graph [rankdir=LR, fontname="Helvetica", color="#c9ced8", style=rounded, labeljust=l];
+  node [shape=box, fontname="Helvetica", fontsize=11];
+  edge [fontname="Helvetica", fontsize=9, color="#697386"];"##;
+
+pub fn write(out: &mut dyn Write, graph: &Graph) -> io::Result<()> {
+    writeln!(out, "{START}")?;
+    for (number, (vhost, nodes)) in picture::by_vhost(graph).into_iter().enumerate() {
+        writeln!(out, "  subgraph cluster_{number} {{\n    label=\"vhost {}\";", escape(vhost))?;
+        for (id, node) in nodes {
+            let style = match node.subject.kind {
+                SubjectKind::Exchange => r##"style="rounded,filled", fillcolor="#e6edff""##,
+                _ => "style=filled, fillcolor=white",
+            };
+            let (name, kind) = (escape(picture::name(node)), escape(&node.kind));
+            writeln!(out, "    n{id} [label=\"{name}\\n{kind} {}\", {style}];", node.subject.kind)?;
+        }
+        writeln!(out, "  }}")?;
+    }
+    for GraphEdge { ends: (from, to), route, .. } in &graph.edges {
+        let style = match route.kind {
+            RouteKind::DeadLetter => r##", style=dashed, color="#c2410c""##,
+            RouteKind::Alternate => r##", style=dotted, color="#7c3aed""##,
+            RouteKind::Shovel => r##", style=bold, color="#0f766e""##,
+            _ => "",
+        };
+        writeln!(out, "  n{from} -> n{to} [label=\"{}\"{style}];", escape(&picture::caption(route)))?;
+    }
+    writeln!(out, "}}")
+}
+
+/// Graphviz reads backslash escapes and HTML entities even in a quoted label.
+fn escape(text: &str) -> String {
+    printable(text).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;")
+}

@@ -1,0 +1,50 @@
+//! A graph as a Mermaid flowchart.
+
+use lagomorph_analysis::{Graph, GraphEdge, RouteKind, SubjectKind};
+use std::io::{self, Write};
+
+use super::picture;
+use crate::output::printable;
+
+pub fn write(out: &mut dyn Write, graph: &Graph) -> io::Result<()> {
+    writeln!(out, "flowchart LR")?;
+    for (number, (vhost, nodes)) in picture::by_vhost(graph).into_iter().enumerate() {
+        writeln!(out, "  subgraph v{number}[\"vhost {}\"]", escape(vhost))?;
+        for (id, node) in nodes {
+            let (open, close) = if node.subject.kind == SubjectKind::Exchange { ("([", "])") } else { ("[", "]") };
+            writeln!(out, "    n{id}{open}\"{}\"{close}", escape(picture::name(node)))?;
+        }
+        writeln!(out, "  end")?;
+    }
+    for GraphEdge { ends: (from, to), route, .. } in &graph.edges {
+        let arrow = match route.kind {
+            RouteKind::DeadLetter | RouteKind::Alternate => "-.->",
+            RouteKind::Shovel => "==>",
+            _ => "-->",
+        };
+        match picture::caption(route).as_str() {
+            "" => writeln!(out, "  n{from} {arrow} n{to}")?,
+            caption => writeln!(out, "  n{from} {arrow}|\"{}\"| n{to}", escape(caption))?,
+        }
+    }
+    Ok(())
+}
+
+/// Mermaid finds HTML, Markdown, icons and its own keywords in a quoted label, so only what joins words stays bare.
+fn escape(text: &str) -> String {
+    let text = printable(text);
+    let mut safe = String::with_capacity(text.len());
+    for (at, character) in text.char_indices() {
+        let (before, after) = (&text[..at], &text[at + character.len_utf8()..]);
+        let joins = before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric);
+        let is_bare = match character {
+            '.' | '-' | '_' | '/' => joins,
+            ' ' => joins && before.ends_with(char::is_alphabetic) && !before.ends_with("direction"),
+            // Mermaid marks entities with this ligature while it parses.
+            'ﬂ' => false,
+            _ => character.is_alphanumeric(),
+        };
+        if is_bare { safe.push(character) } else { safe.push_str(&format!("#{};", u32::from(character))) }
+    }
+    safe
+}

@@ -1,0 +1,41 @@
+//! What every picture of a graph says, whatever its format.
+
+use lagomorph_analysis::{Graph, GraphNode, Route, RouteKind};
+use std::collections::BTreeMap;
+
+pub fn name(node: &GraphNode) -> &str {
+    if node.subject.name.is_empty() { "(default)" } else { &node.subject.name }
+}
+
+/// What tells a route from the others of its kind: its shovel, key and arguments.
+pub fn detail(route: &Route) -> String {
+    let parts = [
+        route.shovel.as_ref().map(|shovel| shovel.name.clone()),
+        route.routing_key.clone().filter(|key| !key.is_empty()),
+        (!route.arguments.is_empty()).then(|| serde_json::Value::from(route.arguments.clone()).to_string()),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+/// The kind and the detail, for a picture that has no legend.
+pub fn caption(route: &Route) -> String {
+    let kind = match route.kind {
+        RouteKind::DeadLetter => "dead letters",
+        RouteKind::Alternate => "alternate",
+        RouteKind::Shovel => "shovel",
+        _ => return detail(route),
+    };
+    match detail(route) {
+        detail if detail.is_empty() => kind.into(),
+        detail => format!("{kind}: {detail}"),
+    }
+}
+
+/// Each vhost's nodes, with their positions in the graph.
+pub fn by_vhost(graph: &Graph) -> BTreeMap<&str, Vec<(usize, &GraphNode)>> {
+    let mut vhosts = BTreeMap::<_, Vec<_>>::new();
+    for (position, node) in graph.nodes.iter().enumerate() {
+        vhosts.entry(node.subject.vhost.as_deref().unwrap_or_default()).or_default().push((position, node));
+    }
+    vhosts
+}
