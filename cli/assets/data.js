@@ -72,6 +72,8 @@ const ENDS = {
   unknown: ["unknown", "warning"],
 };
 
+const MOST_SUBJECTS = 8;
+
 /** A finding's witness. The hops that lead to a subject or a bad end matter, and come first. @param {Finding} finding */
 function hopsOf(finding) {
   /** @type {Hop[]} */
@@ -90,9 +92,10 @@ function hopsOf(finding) {
       matters: false,
     });
   }
-  const subjects = new Set(finding.places);
+  const badEnds = hops.filter((hop) => ENDS[hop.end]?.[1] === "error").slice(0, 2);
+  const atSubjects = finding.places.slice(0, MOST_SUBJECTS).flatMap((place) => hops.find((hop) => hop.place === place) ?? []);
+  for (const hop of [...hops.slice(0, 1), ...badEnds, ...atSubjects]) hop.matters = true;
   for (const hop of [...hops].reverse()) {
-    hop.matters ||= ENDS[hop.end]?.[1] === "error" || (hop.place !== undefined && subjects.has(hop.place));
     if (hop.matters && hop.parent) hop.parent.matters = true;
   }
   // Depth first, so that one copy's hops stay together.

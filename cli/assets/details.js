@@ -82,7 +82,7 @@ function findingDetails(finding) {
   const hops = html("ol", "", ...hopsOf(finding).map(hopItem));
   hops.id = "hops";
   const headers = finding.headers && html("p", "soft", "with headers ", html("code", "", finding.headers));
-  const cut = finding.isCut ? html("p", "soft", ...rich("It goes on. `lagomorph trace` follows it further.")) : "";
+  const cut = finding.isCut ? html("p", "soft", ...rich("There are more hops. `lagomorph trace` follows them.")) : "";
   return html("div", "columns", about, section("The witness, hop by hop", headers, hops, cut));
 }
 

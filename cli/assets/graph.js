@@ -18,6 +18,11 @@ function columns(text) {
   return [...text].reduce((sum, letter) => sum + (letter >= "\u2e80" ? 2 : 1), 0);
 }
 
+/** @param {Point[]} points */
+function climb(points) {
+  return points.slice(1).reduce((sum, { y }, at) => sum + Math.abs(y - points[at].y), 0);
+}
+
 /** @param {Scene} scene */
 function draw(scene) {
   const layout = new dagre.graphlib.Graph({ multigraph: true });
@@ -37,16 +42,23 @@ function draw(scene) {
     layout.setEdge(`n${arrow.from.id}`, `n${arrow.to.id}`, line, arrow.kind);
     return { arrow, line };
   });
-  if (boxes.length) dagre.layout(layout);
+  /** Lays out, and measures how far the lines climb and fall. @param {boolean} disableOptimalOrderHeuristic */
+  const arrange = (disableOptimalOrderHeuristic) => {
+    dagre.layout(layout, { disableOptimalOrderHeuristic, useDynamic: false });
+    return lines.reduce((sum, { line }) => sum + climb(line.points), 0);
+  };
+  // dagre's search for an order can leave more crossings than the order that it starts from.
+  if (boxes.length && arrange(true) < arrange(false)) arrange(true);
   /** The widest label of a column sets where all lines through it run level. @param {Point} point @returns {Box} */
   const lane = ({ x, y }) => ({ x, y, width: Math.max(0, ...lines.map(({ line }) => (line.x === x ? line.width : 0))) });
   /** @param {Arrow} arrow @param {Point[]} points */
   const course = ({ from, to }, points) => {
     const [start, end] = [from, to].map((place) => /** @type {Box} */ (layout.node(`n${place.id}`)));
-    return from === to ? loop(start) : curve(start, points.slice(1, -1).map(lane), end);
+    const lanes = points.slice(1, -1).map(lane).sort((a, b) => Math.abs(a.x - start.x) - Math.abs(b.x - start.x));
+    return from === to ? loop(start) : curve(start, lanes, end);
   };
   byId("world").replaceChildren(
-    ...lines.reverse().map(({ arrow, line }) => drawArrow(arrow, line, course(arrow, line.points), scene)),
+    ...lines.sort((a, b) => Number(a.arrow.isLit) - Number(b.arrow.isLit)).map(({ arrow, line }) => drawArrow(arrow, line, course(arrow, line.points), scene)),
     ...boxes.map(({ place, box }) => drawPlace(place, box, scene)),
   );
   const cut = scene.arrows.length === MOST_ARROWS ? ` (at most ${MOST_ARROWS} routes are drawn)` : "";
@@ -59,8 +71,8 @@ function draw(scene) {
 /** Leaves and enters boxes by their sides, and runs level through each lane. @param {Box} from @param {Box[]} lanes @param {Box} to */
 function curve(from, lanes, to) {
   const way = Math.sign(to.x - from.x);
-  /** @param {Box} box @param {Box} next */
-  const port = (box, next) => box.y + Math.max(-8, Math.min(8, (next.y - box.y) / 5));
+  /** Lines that run backwards keep to the outside, so that their heads show. @param {Box} box @param {Box} next */
+  const port = (box, next) => box.y + (way > 0 ? 4 : 13) * Math.max(-1, Math.min(1, (next.y - box.y) / 12));
   const tip = { x: to.x - (way * to.width) / 2, y: port(to, lanes[lanes.length - 1]) };
   let last = { x: from.x + (way * from.width) / 2, y: port(from, lanes[0]) };
   let d = `M${last.x} ${last.y}`;

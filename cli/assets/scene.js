@@ -67,12 +67,13 @@ function routesOf(hop) {
 /** @param {Finding} finding @returns {Scene} */
 function findingScene(finding) {
   const hops = hopsOf(finding).filter((hop) => hop.matters);
-  const lit = new Set([...hops.flatMap((hop) => hop.place ?? []), ...finding.places]);
+  const lit = new Set([...hops.flatMap((hop) => hop.place ?? []), ...finding.places.slice(0, MOST_SUBJECTS)]);
   const path = new Set(hops.flatMap(routesOf));
   const shown = surround([...lit], 1);
   const arrows = arrowsAmong(shown, (edge) => (hops.length ? path.has(edge) : lit.has(edge.from) && lit.has(edge.to)));
   const what = hops.length ? "The path of the witness" : "What the finding concerns";
-  const part = lit.size > MOST_PLACES ? `: the first ${MOST_PLACES} of ${figure(lit.size)} objects` : "";
+  const drawn = finding.places.filter((place) => shown.has(place)).length;
+  const part = drawn < finding.places.length ? `, with ${drawn} of ${figure(finding.places.length)} objects` : "";
   return { caption: lit.size ? what + part : "This finding concerns no queue or exchange", shown, lit, arrows, hops, fades: true };
 }
 

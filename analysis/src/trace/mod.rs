@@ -1,5 +1,6 @@
 //! Follows one message, depth first, as time passes.
 
+mod abridge;
 mod exchanges;
 mod history;
 mod message;

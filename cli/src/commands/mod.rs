@@ -3,6 +3,8 @@
 mod audit;
 mod capture;
 mod explain;
+mod graph;
+mod report;
 mod trace;
 
 use std::process::ExitCode;
@@ -18,6 +20,10 @@ pub enum Command {
     Trace(trace::Args),
     /// Show who sets each setting of a queue or an exchange, or print a rule's page
     Explain(explain::Args),
+    /// Write the findings and the topology as one HTML page that works offline
+    Report(report::Args),
+    /// Print the topology as DOT, Mermaid or JSON
+    Graph(graph::Args),
     /// Save a broker's topology to a file that holds no secrets
     Capture(capture::Args),
 }
@@ -28,6 +34,8 @@ impl Command {
             Self::Audit(args) => audit::run(&args, connection),
             Self::Trace(args) => trace::run(&args, connection),
             Self::Explain(args) => explain::run(&args, connection),
+            Self::Report(args) => report::run(&args, connection),
+            Self::Graph(args) => graph::run(&args, connection),
             Self::Capture(args) => capture::run(&args, connection),
         }
     }

@@ -8,7 +8,9 @@ use super::{explain, picture};
 use crate::failure::Failure;
 use crate::output::printable;
 
-const MOST_HOPS: usize = 200;
+const MOST_HOPS: usize = 100;
+/// The witnesses share these steps, so that many wide ones do not make the work quadratic.
+const ALL_STEPS: usize = 1_000_000;
 
 const PAGE: &str = include_str!("../../assets/page.html");
 const STYLES: &str = concat!(include_str!("../../assets/page.css"), include_str!("../../assets/graph.css"));
@@ -37,7 +39,8 @@ pub fn page(title: &str, topology: &Topology, audit: &Audit, vhost: Option<&str>
         json!([edge.ends.0, edge.ends.1, packer.word(edge.route.kind), packer.name(&picture::detail(&edge.route))])
     });
     let edges: Value = edges.collect();
-    let findings: Value = audit.findings.iter().map(|finding| packer.finding(finding)).collect();
+    let steps = (ALL_STEPS / audit.findings.len().max(1)).clamp(MOST_HOPS, ALL_STEPS / 10);
+    let findings: Value = audit.findings.iter().map(|finding| packer.finding(finding, steps)).collect();
     let skipped = audit.skipped.iter().map(|rule| printable(&format!("`{}` is skipped: {}", rule.rule, rule.reason)));
     let truncated = audit.truncated.then(|| "A search hit its limit, so there may be more findings".to_owned());
     let mut data = json!({
@@ -126,7 +129,7 @@ impl<'a> Packer<'a> {
         Ok(json!([self.word(subject.kind), self.name(vhost), name, self.name(&node.kind), lines]))
     }
 
-    fn finding(&mut self, finding: &Finding) -> Value {
+    fn finding(&mut self, finding: &Finding, steps: usize) -> Value {
         let nodes: Vec<_> =
             finding.subjects.iter().filter_map(|subject| self.positions.get(subject).copied()).collect();
         let vhosts = finding.subjects.iter().filter_map(|subject| match subject.kind {
@@ -135,14 +138,15 @@ impl<'a> Packer<'a> {
         });
         let vhosts: std::collections::BTreeSet<_> = vhosts.map(|vhost| self.name(vhost)).collect();
         let place = finding.location.as_ref().map(|location| (self.name(&location.file), location.line));
-        let trace = finding.witness.as_ref().and_then(|witness| self.replayer.trace(witness, MOST_HOPS).ok());
-        let hops: Value = trace.iter().flat_map(|trace| &trace.hops).take(MOST_HOPS).map(|hop| self.hop(hop)).collect();
-        let is_cut = trace.is_some_and(|trace| trace.truncated || trace.hops.len() > MOST_HOPS);
+        let trace = finding.witness.as_ref().and_then(|witness| self.replayer.trace(witness, steps).ok());
+        let mut trace = trace.unwrap_or_default();
+        trace.abridge(&finding.subjects, MOST_HOPS);
+        let hops: Value = trace.hops.iter().map(|hop| self.hop(hop)).collect();
         let headers = finding.witness.as_ref().map(|witness| &witness.headers).filter(|headers| !headers.is_empty());
         let headers = self.name(&headers.map(|headers| json!(headers).to_string()).unwrap_or_default());
         let (rule, severity) = (self.number(finding.rule), self.word(finding.severity));
         let (message, help) = (self.sentence(&finding.message), self.sentence(&finding.help));
-        json!([rule, severity, message, help, nodes, vhosts, place, headers, hops, is_cut])
+        json!([rule, severity, message, help, nodes, vhosts, place, headers, hops, trace.truncated])
     }
 
     fn hop(&mut self, hop: &Hop) -> Value {

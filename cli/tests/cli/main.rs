@@ -5,5 +5,7 @@ mod audit;
 mod capture;
 mod connection;
 mod gate;
+mod graph;
+mod report;
 mod support;
 mod trace;

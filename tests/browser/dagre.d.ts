@@ -1,0 +1,1 @@
+declare const dagre: typeof import("@dagrejs/dagre");

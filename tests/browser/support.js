@@ -1,0 +1,58 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { after } from "node:test";
+import { pathToFileURL } from "node:url";
+import puppeteer from "puppeteer-core";
+
+const folder = mkdtempSync(join(tmpdir(), "lagomorph-browser-"));
+const browser = await puppeteer.launch({
+  executablePath: process.env.CHROMIUM,
+  // Chromium's sandbox does not start for root.
+  args: process.getuid() === 0 ? ["--no-sandbox"] : [],
+  defaultViewport: { width: 1440, height: 900 },
+  pipe: true,
+});
+after(async () => {
+  await browser.close();
+  rmSync(folder, { recursive: true });
+});
+
+export function run(program, args, input) {
+  return execFileSync(program, args, { input, encoding: "utf8", maxBuffer: 1 << 28 });
+}
+
+export function lagomorph(args, definitions) {
+  return run(process.env.LAGOMORPH, args, definitions);
+}
+
+/** Runs the steps in a new tab, and fails on any console message, exception, dialog or request. */
+export async function inTab(steps) {
+  const page = await browser.newPage();
+  const problems = [];
+  page.on("console", (message) => problems.push(message.text()));
+  page.on("pageerror", (error) => problems.push(error.stack));
+  page.on("dialog", (dialog) => problems.push(dialog.message()) && dialog.dismiss());
+  page.on("request", (request) => /^(file|data):/.test(request.url()) || problems.push(request.url()));
+  try {
+    await steps(page);
+  } finally {
+    await page.close();
+    assert.deepEqual(problems, []);
+  }
+}
+
+export function inReport(definitions, steps) {
+  const file = join(folder, "report.html");
+  lagomorph(["report", "-", "--output", file], definitions);
+  return inTab(async (page) => {
+    await page.goto(pathToFileURL(file).href);
+    await steps(page);
+  });
+}
+
+export function texts(page, selector) {
+  return page.$$eval(selector, (elements) => elements.map((element) => element.textContent));
+}
