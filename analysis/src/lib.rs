@@ -25,6 +25,7 @@
 
 mod audit;
 mod declared;
+mod diff;
 mod explain;
 mod flow;
 mod gate;
@@ -43,6 +44,7 @@ mod trace;
 pub use gate::{Contract, Gate, Verdict};
 pub use audit::{Audit, AuditOptions, Baseline, Excerpt, Finding, Location, Rule, Severity, Skipped};
 pub use declared::Gap;
+pub use diff::{Diff, Effect, EffectKind};
 pub use explain::{Arrival, DeadLetters, Explainer, Explanation, Loser, PassedOver, PolicyChoice, Setter, Setting};
 pub use flow::Deliveries;
 pub use graph::{Cycles, Graph, GraphEdge, GraphNode, Route, RouteKind};

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod cases;
+mod diff;
 mod explain;
 mod gate;
 mod graph;

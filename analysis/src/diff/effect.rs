@@ -1,0 +1,70 @@
+use serde::{Serialize, Serializer};
+
+use crate::keys::KeySet;
+use crate::subject::Subject;
+use crate::trace::Publish;
+
+/// One thing that a change does to messages. Names in its text are raw: escape them for where they are shown.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Effect {
+    /// What sort of thing it is.
+    pub kind: EffectKind,
+    /// What will happen.
+    pub message: String,
+    /// The objects involved. For a route, where the messages start comes first.
+    pub subjects: Vec<Subject>,
+    /// Every key that it holds for, if it depends on the key. It is serialized in words.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "in_words")]
+    pub keys: Option<KeySet>,
+    /// A publish whose [trace](crate::Topology::trace) differs between the two topologies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub witness: Option<Publish>,
+}
+
+/// The kinds of [`Effect`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum EffectKind {
+    /// Queues or exchanges go, or exchanges stop taking publishes.
+    Removed,
+    /// Some publishes no longer reach a queue or a shovel.
+    RouteLost,
+    /// Some dead letters or shovelled messages no longer reach a queue or a shovel.
+    ForwardingLost,
+    /// A setting is no longer in force.
+    SettingLost,
+    /// A setting has another value.
+    SettingChanged,
+    /// A shovel starts, stops or has another end.
+    ShovelChanged,
+    /// A setting comes into force.
+    SettingGained,
+    /// Some publishes reach a further queue or shovel.
+    RouteGained,
+    /// Some dead letters or shovelled messages reach a further queue or shovel.
+    ForwardingGained,
+    /// Something may change, but the sources cannot tell.
+    Unknown,
+}
+
+impl Effect {
+    pub(super) fn new(kind: EffectKind, message: String, subjects: Vec<Subject>) -> Self {
+        Self { kind, message, subjects, keys: None, witness: None }
+    }
+
+    /// The keys in words, if the message names only one of several.
+    pub fn other_keys(&self) -> Option<String> {
+        let is_one = |keys: &&KeySet| matches!(&keys.terms[..], [only] if only.as_exact().is_some());
+        self.keys.as_ref().filter(|keys| !is_one(keys)).map(KeySet::to_string)
+    }
+}
+
+fn in_words<S: Serializer>(keys: &Option<KeySet>, serializer: S) -> Result<S::Ok, S::Error> {
+    keys.as_ref().map(KeySet::to_string).serialize(serializer)
+}
+
+pub(super) fn names(subjects: &[Subject]) -> String {
+    crate::text::list(subjects.iter().map(|subject| &subject.name))
+}
