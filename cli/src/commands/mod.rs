@@ -2,6 +2,7 @@
 
 mod audit;
 mod capture;
+mod diff;
 mod explain;
 mod graph;
 mod report;
@@ -26,6 +27,8 @@ pub enum Command {
     Graph(graph::Args),
     /// Save a broker's topology to a file that holds no secrets
     Capture(capture::Args),
+    /// Show what going from one topology to another does to messages
+    Diff(diff::Args),
 }
 
 impl Command {
@@ -37,6 +40,7 @@ impl Command {
             Self::Report(args) => report::run(&args, connection),
             Self::Graph(args) => graph::run(&args, connection),
             Self::Capture(args) => capture::run(&args, connection),
+            Self::Diff(args) => diff::run(&args, connection),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Results as text for people.
 
 pub mod audit;
+pub mod diff;
 pub mod dot;
 pub mod explain;
 pub mod html;

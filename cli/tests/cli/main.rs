@@ -4,6 +4,7 @@
 mod audit;
 mod capture;
 mod connection;
+mod diff;
 mod gate;
 mod graph;
 mod report;

@@ -1,0 +1,35 @@
+use lagomorph_analysis::Loader;
+use std::process::ExitCode;
+
+use crate::connection::Connection;
+use crate::failure::Failure;
+use crate::output::{self, Format};
+use crate::render;
+use crate::source::Reading;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The topology before the change: definitions, a directory, a capture, `-` for standard input, or a broker's URL
+    old: String,
+    /// The topology after it, in any of the same forms
+    new: String,
+    #[command(flatten)]
+    reading: Reading,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
+    if args.old == "-" && args.new == "-" {
+        return Err(Failure::input("only one of the two sources can be standard input"));
+    }
+    let load = |source| args.reading.load(Some(source), Loader::new(), connection).map(|loaded| loaded.topology);
+    let (old, new) = (load(&args.old)?, load(&args.new)?);
+    let diff = args.reading.vhost.as_ref().map_or_else(|| old.diff(&new), |vhost| old.diff_vhost(&new, vhost));
+    match args.format {
+        Format::Text if diff.is_empty() => output::print(|out| writeln!(out, "no effect on messages"))?,
+        Format::Text => output::print(|out| render::diff::write(out, &diff))?,
+        Format::Json => output::print_json(&diff)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

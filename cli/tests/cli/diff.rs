@@ -1,0 +1,58 @@
+//! `diff`.
+
+use serde_json::{Value, json};
+
+use crate::support::Sandbox;
+
+fn definitions(keys: [&str; 2], more_policies: &str) -> String {
+    let [billing, audit] = keys;
+    format!(
+        "exchanges: [{{name: events, type: topic}}, {{name: dead, type: fanout}}]
+queues: [{{name: orders}}, {{name: billing}}, {{name: audit}}, {{name: parked}}]
+bindings:
+  - {{source: events, destination: orders, destination_type: queue, routing_key: 'order.#'}}
+  - {{source: events, destination: billing, destination_type: queue, routing_key: '{billing}'}}
+  - {{source: events, destination: audit, destination_type: queue, routing_key: '{audit}'}}
+  - {{source: dead, destination: parked, destination_type: queue, routing_key: ''}}
+policies:
+  - {{name: dlx, pattern: ^orders$, priority: 1, definition: {{dead-letter-exchange: dead}}}}
+{more_policies}"
+    )
+}
+
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::new();
+    let cap = "  - {name: cap, pattern: ^orders$, priority: 2, definition: {max-length: 100}}";
+    sandbox.write("old.yaml", definitions(["order.eu.created", "order.paid"], ""));
+    sandbox.write("new.yaml", definitions(["order.us.created", "order.*"], cap));
+    sandbox
+}
+
+#[test]
+fn a_diff_says_what_happens_to_messages() {
+    let ran = sandbox().run(&["diff", "old.yaml", "new.yaml"]);
+    assert_eq!((ran.code, &*ran.stderr), (0, ""));
+    insta::assert_snapshot!(ran.stdout);
+}
+
+#[test]
+fn json_has_a_witness() {
+    let ran = sandbox().run(&["diff", "old.yaml", "new.yaml", "--format", "json"]);
+    let effect = &serde_json::from_str::<Value>(&ran.stdout).unwrap()["effects"][0];
+    assert_eq!(
+        (&effect["kind"], &effect["witness"]["routing_key"]),
+        (&json!("route_lost"), &json!("order.eu.created"))
+    );
+}
+
+#[test]
+fn equal_sources_have_no_effect() {
+    let ran = sandbox().run(&["diff", "old.yaml", "old.yaml"]);
+    assert_eq!((ran.code, &*ran.stdout), (0, "no effect on messages\n"));
+}
+
+#[test]
+fn standard_input_is_only_one_source() {
+    let ran = Sandbox::new().run(&["diff", "-", "-"]);
+    assert!(ran.code == 2 && ran.stderr.contains("only one"), "{ran:?}");
+}
