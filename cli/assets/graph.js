@@ -18,11 +18,6 @@ function columns(text) {
   return [...text].reduce((sum, letter) => sum + (letter >= "\u2e80" ? 2 : 1), 0);
 }
 
-/** @param {Point[]} points */
-function climb(points) {
-  return points.slice(1).reduce((sum, { y }, at) => sum + Math.abs(y - points[at].y), 0);
-}
-
 /** @param {Scene} scene */
 function draw(scene) {
   const layout = new dagre.graphlib.Graph({ multigraph: true });
@@ -36,19 +31,16 @@ function draw(scene) {
     layout.setNode(`n${place.id}`, box);
     return { place, box };
   });
-  const lines = scene.arrows.map((arrow) => {
+  /** @param {Arrow} arrow */
+  const sources = ({ to }) => scene.arrows.filter((other) => other.to === to).length;
+  // dagre starts from the order that it is given. Shared targets go last, next to their other sources.
+  const lines = [...scene.arrows].sort((a, b) => sources(a) - sources(b)).map((arrow) => {
     const text = shorten(arrow.label, 26) + (arrow.more ? ` +${arrow.more}` : "");
     const line = { text, x: 0, y: 0, points: [], width: columns(text) * 7.2, height: text ? 16 : 0, labelpos: "c" };
     layout.setEdge(`n${arrow.from.id}`, `n${arrow.to.id}`, line, arrow.kind);
     return { arrow, line };
   });
-  /** Lays out, and measures how far the lines climb and fall. @param {boolean} disableOptimalOrderHeuristic */
-  const arrange = (disableOptimalOrderHeuristic) => {
-    dagre.layout(layout, { disableOptimalOrderHeuristic, useDynamic: false });
-    return lines.reduce((sum, { line }) => sum + climb(line.points), 0);
-  };
-  // dagre's search for an order can leave more crossings than the order that it starts from.
-  if (boxes.length && arrange(true) < arrange(false)) arrange(true);
+  if (boxes.length) dagre.layout(layout);
   /** The widest label of a column sets where all lines through it run level. @param {Point} point @returns {Box} */
   const lane = ({ x, y }) => ({ x, y, width: Math.max(0, ...lines.map(({ line }) => (line.x === x ? line.width : 0))) });
   /** @param {Arrow} arrow @param {Point[]} points */

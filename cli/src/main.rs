@@ -5,6 +5,7 @@ mod connection;
 mod failure;
 mod gate;
 mod output;
+mod planning;
 mod render;
 mod source;
 

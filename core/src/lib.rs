@@ -13,6 +13,7 @@ pub mod api;
 pub mod capture;
 pub mod error;
 pub mod flow;
+pub mod provision;
 pub mod redact;
 pub mod replay;
 pub mod stored;

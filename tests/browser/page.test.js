@@ -34,7 +34,7 @@ test("a finding lights its path and lists its hops", () => inReport(shop, async 
   await search(page, "dead-letter-unroutable");
   await page.keyboard.press("Enter");
   assert.deepEqual(await texts(page, "#hops .link"), ["exchange events", "queue orders", "exchange dead"]);
-  assert.deepEqual(await texts(page, ".edge.lit title"), ["binding order.*.created", "dead letter "]);
+  assert.deepEqual((await texts(page, ".edge.lit title")).sort(), ["binding order.*.created", "dead letter "]);
   assert.deepEqual(await texts(page, ".fatal text:nth-of-type(1), .fate"), ["dead", "lost"]);
 }));
 

@@ -1,5 +1,6 @@
 //! From sources to a topology.
 
+mod desired;
 mod document;
 mod duplicates;
 mod entries;

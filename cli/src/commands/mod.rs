@@ -1,6 +1,8 @@
 //! One file for each command.
 
+mod apply;
 mod audit;
+mod plan;
 mod capture;
 mod diff;
 mod explain;
@@ -25,6 +27,10 @@ pub enum Command {
     Report(report::Args),
     /// Print the topology as DOT, Mermaid or JSON
     Graph(graph::Args),
+    /// Show what it takes to bring a broker to the state in a file, and the effect on messages
+    Plan(plan::Args),
+    /// Bring a broker to the state in a file
+    Apply(apply::Args),
     /// Save a broker's topology to a file that holds no secrets
     Capture(capture::Args),
     /// Show what going from one topology to another does to messages
@@ -39,6 +45,8 @@ impl Command {
             Self::Explain(args) => explain::run(&args, connection),
             Self::Report(args) => report::run(&args, connection),
             Self::Graph(args) => graph::run(&args, connection),
+            Self::Plan(args) => plan::run(&args, connection),
+            Self::Apply(args) => apply::run(&args, connection),
             Self::Capture(args) => capture::run(&args, connection),
             Self::Diff(args) => diff::run(&args, connection),
         }

@@ -8,6 +8,7 @@ pub mod html;
 pub mod mermaid;
 mod picture;
 pub mod github;
+pub mod plan;
 pub mod sarif;
 pub mod trace;
 

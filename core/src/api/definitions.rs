@@ -51,6 +51,11 @@ pub struct Definitions {
 }
 
 impl Definitions {
+    /// Reads JSON. The error names the field at fault, and never its value.
+    pub fn from_value(json: &serde_json::Value) -> crate::Result<Self> {
+        decode::exact_value(json).map_err(|Undecodable { json_path, cause }| crate::Error::InvalidInput(format!("`{json_path}`: {cause}")))
+    }
+
     /// One vhost's part, shaped as the broker exports that: its objects do not name it.
     fn of_vhost(self, name: &str) -> Self {
         fn own<T>(mut objects: Vec<T>, name: &str, vhost: impl Fn(&mut T) -> &mut Option<String>) -> Vec<T> {

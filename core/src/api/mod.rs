@@ -26,6 +26,7 @@ mod limits;
 mod new_queue;
 mod nodes;
 mod parameters;
+pub(crate) mod password;
 mod permissions;
 mod policies;
 mod queue_type;

@@ -105,6 +105,13 @@ pub struct QueueDefinition {
     pub extra: Fields,
 }
 
+impl<X> Listing<X, Queue> {
+    /// Gives the freshest [depths](Queue::depth), and no other statistics.
+    pub fn totals(self) -> Self {
+        self.disable_stats().query("enable_queue_totals", "true")
+    }
+}
+
 impl<X> Client<X> {
     /// Calls about queues and streams.
     pub fn queues(&self) -> Queues<'_, X> {

@@ -7,6 +7,7 @@ use super::new_queue::whole;
 use super::parameters::Parameter;
 use crate::client::{Call, Client};
 use crate::operation::Operation;
+use crate::redact;
 
 /// Calls about [dynamic shovels](https://www.rabbitmq.com/docs/shovel-dynamic). They need the shovel management plugin.
 #[derive(Debug)]
@@ -171,16 +172,24 @@ pub struct ShovelStatus {
     /// Such as `starting`, `running` or `terminated`.
     pub state: Option<String>,
     /// Why it terminated.
+    #[serde(default, deserialize_with = "without_login")]
     pub reason: Option<String>,
     /// The node that runs it.
     pub node: Option<String>,
     /// The source's URI, without its login.
+    #[serde(default, deserialize_with = "without_login")]
     pub src_uri: Option<String>,
     /// The destination's URI, without its login.
+    #[serde(default, deserialize_with = "without_login")]
     pub dest_uri: Option<String>,
     /// Every other field.
     #[serde(flatten)]
     pub extra: Fields,
+}
+
+/// The broker removes the login itself, except from an AMQP 1.0 shovel's.
+fn without_login<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    Ok(Option::<String>::deserialize(from)?.map(|text| if text.starts_with("amqp") { redact::uri(&text) } else { redact::text(&text) }))
 }
 
 impl<X> Client<X> {

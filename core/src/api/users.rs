@@ -1,10 +1,9 @@
-use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 use super::fields::Fields;
+use super::password;
 use crate::client::{Call, Client};
 use crate::decode;
 use crate::listing::Listing;
@@ -36,6 +35,21 @@ pub struct User {
     /// Every other field.
     #[serde(flatten)]
     pub extra: Fields,
+}
+
+impl User {
+    /// A user for a desired state, who keeps whatever password they have.
+    pub fn new(name: impl Into<String>, tags: &[&str]) -> Self {
+        let (password_hash, hashing_algorithm, limits, extra) = Default::default();
+        Self { name: name.into(), tags: tags.iter().map(|tag| (*tag).into()).collect(), password_hash, hashing_algorithm, limits, extra }
+    }
+
+    /// Sets the password, which is hashed before it is sent.
+    #[must_use]
+    pub fn password(mut self, password: impl Into<Secret>) -> Self {
+        self.extra.set("password", password.into().expose());
+        self
+    }
 }
 
 impl<X> Client<X> {
@@ -71,8 +85,8 @@ impl<X> Users<'_, X> {
         let (password, salt) = (password.into(), self.0.entropy().u32(..).to_be_bytes());
         let body = json!({
             "tags": tags,
-            "password_hash": salted_hash(salt, &password),
-            "hashing_algorithm": "rabbit_password_hashing_sha256",
+            "password_hash": password::hash(salt, password.expose()),
+            "hashing_algorithm": password::ALGORITHM,
         });
         let empty = password.expose().is_empty();
         self.0.command(about(Method::PUT, name).json(body).refuse_if(empty, || "the password is empty".into()))
@@ -104,9 +118,4 @@ impl<X> Users<'_, X> {
 
 fn about(method: Method, name: &str) -> Operation {
     Operation::new(method, ["users"]).segment_beside(name, &["bulk-delete", "without-permissions"])
-}
-
-fn salted_hash(salt: [u8; 4], password: &Secret) -> String {
-    let digest = Sha256::new().chain_update(salt).chain_update(password.expose()).finalize();
-    BASE64_STANDARD.encode([&salt[..], &digest[..]].concat())
 }

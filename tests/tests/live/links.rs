@@ -36,7 +36,8 @@ fn a_shovel_of_each_protocol_moves_a_message() {
             all.into_iter().find(|own| own.name == shovel.name && own.state.as_deref() == Some("running"))
         };
         vhost.shovels().put(&shovel).call().unwrap();
-        eventually("the shovel", || runs(vhost.shovels().list().call().unwrap()));
+        let status = eventually(&shovel.name, || runs(vhost.shovels().list().call().unwrap()));
+        assert!(!status.src_uri.unwrap_or_default().contains('@'));
         eventually("its binding", || {
             vhost.exchanges().publish("amq.topic", &NewMessage::new(&shovel.name, "m")).call().unwrap().then_some(())
         });

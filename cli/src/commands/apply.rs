@@ -1,0 +1,92 @@
+use indicatif::{ProgressBar, ProgressStyle};
+use lagomorph::provision::{Outcome, Plan};
+use serde::Serialize;
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use crate::connection::Connection;
+use crate::failure::Failure;
+use crate::output::{self, Format};
+use crate::planning::{PlanArgs, Reviewed};
+use crate::render;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    plan: PlanArgs,
+    /// Do not ask. Without a terminal, nothing is changed unless this is given
+    #[arg(long, short)]
+    yes: bool,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    plan: &'a Reviewed,
+    complete: bool,
+    done: &'a [String],
+    not_done: &'a [String],
+    refusals: &'a [String],
+    failure: Option<String>,
+}
+
+pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
+    let (desired, client) = (args.plan.desired()?, connection.client(None)?);
+    let reviewed = args.plan.plan(&desired, &client.snapshot().call()?)?;
+    let plan = &reviewed.plan;
+    if args.format == Format::Text {
+        output::print(|out| render::plan::write(out, &reviewed))?;
+    }
+    let can_ask = std::io::stdin().is_terminal() && args.format == Format::Text;
+    let mut outcome = Outcome::default();
+    if !args.yes && !plan.changes().is_empty() {
+        // Nobody should be asked to approve what will then be refused.
+        outcome.refusals = if can_ask { client.refusals(plan).call()? } else { vec!["nobody can be asked, so it needs --yes".into()] };
+        if outcome.refusals.is_empty() && !is_approved() {
+            outcome.refusals.push("it was not approved".into());
+        }
+    }
+    if outcome.refusals.is_empty() {
+        outcome = apply(&client, plan)?;
+    }
+    match args.format {
+        Format::Text => output::print(|out| render::plan::write_outcome(out, plan, &outcome))?,
+        Format::Json => output::print_json(&Report {
+            plan: &reviewed,
+            complete: outcome.is_complete(),
+            done: &outcome.done,
+            not_done: &outcome.not_done,
+            refusals: &outcome.refusals,
+            failure: outcome.failure.as_ref().map(ToString::to_string),
+        })?,
+    }
+    match outcome.failure {
+        Some(error) => Err(error.into()),
+        None => Ok(if outcome.is_complete() { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
+    }
+}
+
+fn is_approved() -> bool {
+    output::note("Apply these changes? Type `yes` to go on.");
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer).is_ok() && matches!(&*answer.trim().to_lowercase(), "yes" | "y")
+}
+
+fn apply(client: &lagomorph::blocking::Client, plan: &Plan) -> lagomorph::Result<Outcome> {
+    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}").unwrap_or(ProgressStyle::default_bar());
+    let bar = ProgressBar::new(plan.step_count() as u64).with_style(style).with_message("checking the queues at risk");
+    let shown = bar.clone();
+    let outcome = client.apply(plan, move |step| {
+        // A log has no bar, and is the only record of a run that is killed.
+        if shown.is_hidden() {
+            output::note(step);
+        }
+        shown.set_message(output::printable(step));
+        shown.inc(1);
+    });
+    bar.tick();
+    let outcome = outcome.call();
+    bar.finish_and_clear();
+    outcome
+}

@@ -1,0 +1,51 @@
+//! What `plan` and `apply` share.
+
+use lagomorph::provision::{Plan, PlanOptions, Snapshot};
+use lagomorph::api::Definitions;
+use lagomorph_analysis::{Diff, Loader, Source};
+use serde::Serialize;
+
+use crate::failure::Failure;
+use crate::source::Reading;
+
+#[derive(clap::Args)]
+pub struct PlanArgs {
+    /// The desired state: definitions as JSON or YAML, a directory of them, or `-` for standard input
+    pub file: String,
+    /// Delete what the file lacks, inside the vhosts that it names
+    #[arg(long)]
+    prune: bool,
+    /// Delete and create again the queues and exchanges that cannot change in place
+    #[arg(long)]
+    replace: bool,
+    /// Go ahead even where queues that hold messages are deleted, replaced or limited
+    #[arg(long)]
+    allow_data_loss: bool,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+#[derive(Serialize)]
+pub struct Reviewed {
+    #[serde(flatten)]
+    pub plan: Plan,
+    pub effect: Diff,
+}
+
+impl PlanArgs {
+    pub fn desired(&self) -> Result<Definitions, Failure> {
+        Ok(Source::definitions(&self.reading.files(&self.file)?, |name| std::env::var(name).ok())?)
+    }
+
+    pub fn plan(&self, desired: &Definitions, live: &Snapshot) -> Result<Reviewed, Failure> {
+        let mut options = PlanOptions::default();
+        (options.prune, options.replace, options.allow_data_loss) = (self.prune, self.replace, self.allow_data_loss);
+        options.vhost = self.reading.vhost.clone();
+        let mut plan = Plan::new(desired, live, &options)?;
+        let effect = match plan.changes() {
+            [] => Diff::default(),
+            _ => self.reading.local_host.iter().fold(Loader::new(), Loader::local_host).review(&mut plan)?,
+        };
+        Ok(Reviewed { plan, effect })
+    }
+}

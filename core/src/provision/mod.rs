@@ -1,0 +1,31 @@
+//! Brings a broker to a state that is written down, with single calls that can be run again.
+//!
+//! ```no_run
+//! # use lagomorph_core::api::{Definitions, NewQueue};
+//! # use lagomorph_core::provision::{Plan, PlanOptions};
+//! # fn run(client: lagomorph_core::Client<lagomorph_core::replay::Replay>) -> lagomorph_core::Result<()> {
+//! let mut desired = Definitions::default();
+//! desired.queues.push(NewQueue::quorum("orders").into());
+//! let plan = Plan::new(&desired, &client.snapshot().call()?, &PlanOptions::default())?;
+//! let outcome = client.apply(&plan, |step| println!("{step}")).call()?;
+//! assert!(outcome.is_complete());
+//! # Ok(())
+//! # }
+//! ```
+
+mod apply;
+mod change;
+mod guards;
+mod object;
+mod order;
+mod plan;
+mod refusals;
+mod requests;
+mod snapshot;
+mod state;
+
+pub use apply::Outcome;
+pub use change::{Action, Change, FieldChange};
+pub use object::{ObjectId, ObjectKind};
+pub use plan::{Plan, PlanOptions};
+pub use snapshot::Snapshot;

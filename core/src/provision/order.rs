@@ -1,0 +1,85 @@
+//! The order of the calls, such that stopping after any of them loses no route that the file has.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use super::change::Action;
+use super::object::{ObjectId, ObjectKind as Kind};
+use super::plan::Plan;
+use super::state::ends;
+use crate::api::Permission;
+
+#[derive(Debug, Clone)]
+pub(super) enum Step {
+    Put(ObjectId),
+    Delete(ObjectId),
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Put(id) => write!(f, "put {id}"),
+            Self::Delete(id) => write!(f, "delete {id}"),
+        }
+    }
+}
+
+impl Plan {
+    pub(super) fn steps(&self) -> Vec<Step> {
+        let with = |wanted: fn(Action) -> bool| self.changes.iter().filter(move |change| wanted(change.action)).map(|change| &change.object);
+        let is_swapped = |id: &&ObjectId| matches!(id.kind, Kind::Queue | Kind::Exchange);
+        let mut swaps: BTreeSet<_> = with(|action| action == Action::Replace).filter(is_swapped).collect();
+        let (last, puts): (Vec<_>, Vec<_>) = with(|action| action != Action::Delete).filter(|id| !swaps.contains(id)).partition(|id| self.may_lock_out(id));
+        let (early, late): (Vec<_>, Vec<_>) = puts.into_iter().partition(|id| id.kind < Kind::Binding);
+        let mut steps: Vec<_> = early.into_iter().cloned().map(Step::Put).collect();
+
+        // A shovel would declare its queue again, with no arguments, the moment that it went.
+        let stopped = with(|action| matches!(action, Action::Replace | Action::Delete)).filter(|id| id.is_shovel() && !swaps.is_empty());
+        let stopped: BTreeSet<_> = stopped.collect();
+        steps.extend(stopped.iter().map(|id| Step::Delete((*id).clone())));
+        let mut waiting = BTreeMap::<ObjectId, Vec<&ObjectId>>::new();
+        for (id, fields) in late.iter().filter(|id| id.kind == Kind::Binding).filter_map(|id| self.after.get_key_value(*id)) {
+            waiting.entry(ends(id, fields).into_iter().filter(|end| swaps.contains(end)).max().unwrap_or(id.clone())).or_default().push(id);
+        }
+        let mut restored = BTreeSet::new();
+        let revivals = self.revivals();
+        while let Some(id) = swaps.pop_first() {
+            steps.extend([Step::Delete(id.clone()), Step::Put(id.clone())]);
+            steps.extend(revivals.get(id).into_iter().flatten().filter(|source| !swaps.contains(source)).cloned().map(Step::Put));
+            for binding in waiting.remove(id).unwrap_or_default() {
+                steps.push(Step::Put(binding.clone()));
+                restored.insert(binding);
+            }
+        }
+        steps.extend(late.into_iter().filter(|id| !restored.contains(id)).cloned().map(Step::Put));
+
+        let deletions: Vec<_> = with(|action| action == Action::Delete).filter(|id| !stopped.contains(id)).collect();
+        for id in deletions.into_iter().rev() {
+            steps.push(Step::Delete(id.clone()));
+            steps.extend(revivals.get(id).into_iter().flatten().cloned().map(Step::Put));
+        }
+        steps.extend(last.into_iter().rev().cloned().map(Step::Put));
+        steps
+    }
+
+    /// An auto-delete exchange goes with its last binding. So for each binding and destination, the one to put back.
+    fn revivals(&self) -> BTreeMap<ObjectId, BTreeSet<ObjectId>> {
+        let mut revivals = BTreeMap::<_, BTreeSet<_>>::new();
+        for (id, fields) in self.before.state.iter().filter(|(id, _)| id.kind == Kind::Binding) {
+            let [source, destination] = ends(id, fields);
+            if self.after.get(&source).is_some_and(|exchange| exchange["auto_delete"] == true) {
+                [id.clone(), destination].into_iter().for_each(|cause| _ = revivals.entry(cause).or_default().insert(source.clone()));
+            }
+        }
+        revivals
+    }
+
+    /// A new password or a narrower permission for the user who is applying would fail every later call.
+    fn may_lock_out(&self, id: &ObjectId) -> bool {
+        let is_own = Some(&id.name) == self.before.user.as_ref();
+        let allows_all = |key| self.after.get(id).and_then(|fields| fields[key].as_str()).is_some_and(Permission::allows_everything);
+        let is_first_access = !self.before.state.contains_key(id) && self.before.state.contains_key(&ObjectId::new(Kind::Vhost, None, id.vhost()));
+        let narrows = id.kind == Kind::Permission && !is_first_access && !["configure", "write", "read"].into_iter().all(allows_all);
+        is_own && (narrows || id.kind == Kind::User)
+    }
+}

@@ -1,0 +1,233 @@
+use serde::Serialize;
+use serde_json::Value;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use super::change::{self, Action, Change};
+use super::object::{ObjectId, ObjectKind as Kind};
+use super::snapshot::Snapshot;
+use super::state::{self, State, ends};
+use crate::api::Definitions;
+use crate::error::Result;
+
+/// The settings that make a queue drop what it holds.
+const LIMITS: [&str; 5] = ["message-ttl", "expires", "max-length", "max-length-bytes", "max-age"];
+
+/// What a plan may do beyond creating and updating. By default, nothing.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct PlanOptions {
+    /// Delete what the desired state lacks, inside the vhosts that it names.
+    pub prune: bool,
+    /// Delete and create again the queues and exchanges that cannot change in place.
+    pub replace: bool,
+    /// Go ahead even where messages may be lost.
+    pub allow_data_loss: bool,
+    /// The vhost of objects that name none. The default is `/`.
+    pub vhost: Option<String>,
+}
+
+/// The changes that take a broker to a desired state. It shows and serialises no secret.
+#[derive(Clone, Serialize)]
+pub struct Plan {
+    pub(super) changes: Vec<Change>,
+    pub(super) refusals: Vec<String>,
+    not_compared: Vec<String>,
+    #[serde(skip)]
+    pub(super) options: PlanOptions,
+    #[serde(skip)]
+    pub(super) before: Snapshot,
+    #[serde(skip)]
+    pub(super) after: State,
+    /// The queues on which a limit may become tighter, each with which.
+    #[serde(skip)]
+    pub(super) tightened: BTreeMap<ObjectId, String>,
+}
+
+impl Plan {
+    /// Compares. It fails only if the desired state contradicts itself.
+    pub fn new(desired: &Definitions, live: &Snapshot, options: &PlanOptions) -> Result<Self> {
+        let mut desired = state::desired(desired, options.vhost.as_deref().unwrap_or("/"))?;
+        let named: BTreeSet<_> = desired.keys().filter_map(|id| id.vhost.clone().or((id.kind == Kind::Vhost).then(|| id.name.clone()))).collect();
+        desired.retain(|id, fields| !is_the_brokers(id, fields));
+        let (changes, refusals, not_compared, tightened) = Default::default();
+        let mut plan = Self { changes, refusals, not_compared, tightened, options: options.clone(), before: live.clone(), after: live.state.clone() };
+        desired.iter().for_each(|(id, wanted)| plan.converge(id, wanted));
+        if options.prune {
+            plan.prune(&desired, &named);
+        }
+        plan.follow_removals(&desired);
+        plan.changes.sort_by(|a, b| (a.action == Action::Delete, &a.object).cmp(&(b.action == Action::Delete, &b.object)));
+        plan.foresee_refusals();
+        plan.suspect_limits();
+        Ok(plan)
+    }
+
+    /// The changes. With none, the broker is as desired.
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+
+    /// Why it must not be applied as it is.
+    pub fn refusals(&self) -> &[String] {
+        &self.refusals
+    }
+
+    /// What an offline plan could not compare. None of it counts as a change.
+    pub fn not_compared(&self) -> &[String] {
+        &self.not_compared
+    }
+
+    /// The definitions before and after, without secrets, for analysis.
+    pub fn states(&self) -> [Value; 2] {
+        [&self.before.state, &self.after].map(|state| state::to_definitions(state, self.before.version.as_deref()))
+    }
+
+    /// Adds a reason why it must not be applied.
+    pub fn refuse(&mut self, reason: impl Into<String>) {
+        self.refusals.push(reason.into());
+    }
+
+    /// Says which limit, if any, becomes tighter on each queue that the plan suspects, given its vhost and name.
+    ///
+    /// Core evaluates no policy patterns, so until then a changed policy puts every queue of its vhost under suspicion.
+    pub fn narrow_limits(&mut self, mut tightened: impl FnMut(&str, &str) -> Option<String>) {
+        self.tightened.retain(|id, limit| tightened(id.vhost(), &id.name).map(|which| *limit = which).is_some());
+    }
+
+    fn converge(&mut self, id: &ObjectId, wanted: &Value) {
+        if self.before.is_blind_to(id) {
+            return self.not_compared.push(format!("{id}: the capture lacks that section"));
+        }
+        let Some(live) = self.before.state.get(id) else {
+            self.changes.push(Change::new(Action::Create, id, &Value::Null, wanted));
+            return drop(self.after.insert(id.clone(), wanted.clone()));
+        };
+        let (mut live, mut wanted) = (live.clone(), wanted.clone());
+        if self.before.user.is_none() {
+            let public = change::without_secrets(id, &wanted);
+            self.not_compared.extend((public != wanted).then(|| format!("the secrets of {id}")));
+            (live, wanted) = (change::without_secrets(id, &live), public);
+        }
+        // A file may leave the type out, and so may an export of a classic queue.
+        if id.kind == Kind::Queue && live["arguments"]["x-queue-type"].is_null() && wanted["arguments"]["x-queue-type"] == "classic" {
+            live["arguments"]["x-queue-type"] = "classic".into();
+        }
+        let wanted = change::completed(id, &wanted, &live);
+        let action = if matches!(id.kind, Kind::Queue | Kind::Exchange) { Action::Replace } else { Action::Update };
+        let mut change = Change::new(action, id, &live, &wanted);
+        if wanted.get("password").is_some() {
+            change.fields.retain(|field| !matches!(&*field.field, "password_hash" | "hashing_algorithm"));
+            change.fields.iter_mut().filter(|field| field.field == "password").for_each(|field| field.from = field.to.clone());
+        }
+        if !change.fields.is_empty() {
+            change.notes.extend(if action == Action::Replace { replacement_notes(&change) } else { Vec::new() });
+            self.changes.push(change);
+            self.after.insert(id.clone(), wanted);
+        }
+    }
+
+    fn prune(&mut self, desired: &State, vhosts: &BTreeSet<String>) {
+        let in_scope = |id: &ObjectId| id.vhost.as_ref().is_some_and(|vhost| vhosts.contains(vhost)) && !desired.contains_key(id);
+        let lasting_shovels = self.after.iter().filter(|(id, _)| id.is_shovel() && !in_scope(id));
+        let shovelled: BTreeSet<_> = lasting_shovels.flat_map(|(id, fields)| queues_of_shovel(id, fields)).collect();
+        let is_spared = |id: &ObjectId| {
+            let is_plugins = id.name.starts_with("federation: ") || id.name.starts_with("mqtt-subscription-") || id.name.starts_with("stomp-subscription-");
+            is_plugins || self.before.exclusive.contains(id) || (id.kind == Kind::Queue && id.name.starts_with("amq."))
+        };
+        let unwanted = self.before.state.iter().filter(|(id, _)| in_scope(id)).filter(|(id, fields)| match id.kind {
+            Kind::Permission | Kind::TopicPermission => Some(&id.name) != self.before.user.as_ref(),
+            Kind::Exchange | Kind::Queue => !is_spared(id) && !is_the_brokers(id, fields) && !shovelled.contains(*id),
+            Kind::Binding => !ends(id, fields).iter().any(is_spared),
+            _ => true,
+        });
+        for (id, fields) in unwanted {
+            self.changes.push(Change::new(Action::Delete, id, fields, &Value::Null));
+            self.after.remove(id);
+        }
+    }
+
+    /// Deleting a queue or an exchange takes its bindings along, and a running shovel would declare the queue again.
+    fn follow_removals(&mut self, desired: &State) {
+        let removed = self.changes.iter().filter(|change| matches!(change.action, Action::Replace | Action::Delete));
+        let removed: BTreeMap<_, _> = removed.map(|change| (change.object.clone(), change.action)).collect();
+        for (id, fields) in self.before.state.iter().filter(|(id, _)| !removed.is_empty() && !removed.contains_key(*id)) {
+            let used = match id.kind {
+                Kind::Binding => ends(id, fields).into(),
+                _ if id.is_shovel() => queues_of_shovel(id, fields),
+                _ => continue,
+            };
+            let Some((cause, action)) = used.iter().find_map(|end| removed.get_key_value(end)) else { continue };
+            let (own, note) = match (desired.contains_key(id), id.kind) {
+                (true, _) if *action == Action::Delete => continue,
+                (true, _) => (Action::Replace, format!("it is restored after {cause} is replaced")),
+                (false, Kind::Binding) if self.options.prune => (Action::Delete, format!("it goes with {cause}")),
+                (false, _) => {
+                    self.refusals.push(format!("replacing {cause} would break {id}, which the file lacks: add it, or prune it"));
+                    continue;
+                }
+            };
+            if own == Action::Delete {
+                self.after.remove(id);
+            }
+            let earlier = if id.is_shovel() { self.changes.iter().position(|change| change.object == *id) } else { None };
+            let fields = earlier.map(|position| self.changes.remove(position).fields).unwrap_or_default();
+            self.changes.push(Change { action: own, object: id.clone(), fields, notes: vec![note] });
+        }
+    }
+
+    fn suspect_limits(&mut self) {
+        let is_policy = |id: &ObjectId| matches!(id.kind, Kind::Policy | Kind::OperatorPolicy);
+        let changed: BTreeSet<_> = self.changes.iter().filter(|change| is_policy(&change.object)).map(|change| &change.object.vhost).collect();
+        // Even a deleted policy can tighten a limit, by uncovering another.
+        let limiting = self.after.iter().filter(|(id, fields)| {
+            is_policy(id) && changed.contains(&id.vhost) && LIMITS.iter().any(|key| fields["definition"].get(key).is_some())
+        });
+        let vhosts: BTreeSet<_> = limiting.map(|(id, _)| &id.vhost).collect();
+        let queues = self.before.state.keys().filter(|id| id.kind == Kind::Queue && vhosts.contains(&id.vhost) && self.after.contains_key(*id));
+        self.tightened = queues.map(|id| (id.clone(), "a TTL or a length limit".to_owned())).collect();
+    }
+}
+
+/// Built-in exchanges, and the server-named queues that an export holds with their bindings.
+fn is_the_brokers(id: &ObjectId, fields: &Value) -> bool {
+    match id.kind {
+        Kind::Exchange => is_built_in(&id.name),
+        Kind::Queue => id.name.starts_with("amq.gen-"),
+        Kind::Binding => ends(id, fields)[1].name.starts_with("amq.gen-"),
+        _ => false,
+    }
+}
+
+pub(super) fn is_built_in(exchange: &str) -> bool {
+    matches!(exchange, "" | "amq.direct" | "amq.fanout" | "amq.headers" | "amq.match" | "amq.topic") || exchange.starts_with("amq.rabbitmq.")
+}
+
+/// The queues that a shovel names, in the vhosts of its URIs. They count even if the host may be another broker.
+fn queues_of_shovel(id: &ObjectId, fields: &Value) -> Vec<ObjectId> {
+    let queue = |side: &str| {
+        let (name, uris) = (fields["value"][format!("{side}-queue")].as_str()?, &fields["value"][format!("{side}-uri")]);
+        let uri = crate::redact::uri(uris.as_str().or(uris[0].as_str())?);
+        let path = uri.split_once("://")?.1.split('?').next()?.split_once('/').map_or("/", |(_, path)| path);
+        Some(ObjectId { vhost: Some(percent_encoding::percent_decode_str(path).decode_utf8_lossy().into()), ..id.sibling(Kind::Queue, name) })
+    };
+    ["src", "dest"].into_iter().filter_map(queue).collect()
+}
+
+fn replacement_notes(change: &Change) -> Vec<String> {
+    const IN_POLICIES: [&str; 6] = ["dead-letter-exchange", "dead-letter-routing-key", "dead-letter-strategy", "overflow", "delivery-limit", "alternate-exchange"];
+    let policy_would_do = change.fields.iter().all(|field| {
+        let key = field.field.strip_prefix("arguments.").map(|key| key.trim_start_matches("x-")).unwrap_or_default();
+        // A policy can add a setting, and lower a limit, but it cannot lift what an argument sets.
+        let is_lower = field.from.as_ref().and_then(Value::as_u64).zip(field.to.as_ref().and_then(Value::as_u64)).is_some_and(|(from, to)| to < from);
+        (LIMITS.contains(&key) || IN_POLICIES.contains(&key)) && (field.from.is_none() || is_lower)
+    });
+    let advice = policy_would_do.then(|| "a policy could make this change in place".to_owned());
+    ["publishes during the swap are not routed to it".to_owned()].into_iter().chain(advice).collect()
+}
+
+impl fmt::Debug for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Plan").field("changes", &self.changes).field("refusals", &self.refusals).finish_non_exhaustive()
+    }
+}

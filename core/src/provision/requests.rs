@@ -1,0 +1,85 @@
+//! The request that creates, updates or deletes each kind of object.
+
+use http::Method;
+use serde_json::{Value, json};
+
+use super::change::Action;
+use super::object::{ObjectId, ObjectKind as Kind};
+use super::state;
+use crate::api::{Binding, password};
+use crate::client::Client;
+use crate::error::{Error, Result};
+use crate::flow::InFlow;
+use crate::operation::Operation;
+
+/// For every kind but bindings, which have no address of their own.
+fn address(method: Method, id: &ObjectId) -> Operation {
+    let (vhost, name, qualifier, creates) = (id.vhost(), &*id.name, &*id.qualifier, method == Method::PUT);
+    let at = |segments: &[&str]| Operation::new(method.clone(), segments);
+    match id.kind {
+        Kind::Vhost => at(&["vhosts", name]),
+        Kind::User => at(&["users"]).segment_beside(name, &["bulk-delete", "without-permissions"]),
+        Kind::UserLimit => at(&["user-limits", name, qualifier]),
+        Kind::Permission => at(&["permissions", vhost, name]),
+        Kind::TopicPermission if creates => at(&["topic-permissions", vhost, name]),
+        Kind::TopicPermission => at(&["topic-permissions", vhost, name, qualifier]),
+        Kind::GlobalParameter => at(&["global-parameters", name]),
+        Kind::VhostLimit => at(&["vhost-limits", vhost, name]),
+        Kind::Exchange | Kind::Queue | Kind::Binding => {
+            let operation = at(&[if id.kind == Kind::Queue { "queues" } else { "exchanges" }, vhost, name]);
+            if creates { operation.declaring(name) } else { operation.changing(name) }
+        }
+        Kind::Policy => at(&["policies", vhost, name]),
+        Kind::OperatorPolicy => at(&["operator-policies", vhost, name]),
+        Kind::Parameter => at(&["parameters", qualifier, vhost, name]),
+    }
+}
+
+/// Why the client would refuse to send the change.
+pub(super) fn unaddressable(id: &ObjectId, fields: &Value, action: Action) -> Option<String> {
+    match id.kind {
+        Kind::Binding => state::ends(id, fields).iter().filter(|end| !end.name.is_empty()).find_map(|end| address(Method::DELETE, end).refusal),
+        _ => address(if action == Action::Delete { Method::DELETE } else { Method::PUT }, id).refusal,
+    }
+}
+
+pub(super) fn is_limit(id: &ObjectId, fields: &Value) -> bool {
+    let is_known = match id.kind {
+        Kind::VhostLimit => matches!(&*id.name, "max-connections" | "max-queues"),
+        _ => matches!(&*id.qualifier, "max-connections" | "max-channels"),
+    };
+    is_known && fields["value"].is_i64()
+}
+
+fn binding(id: &ObjectId, fields: &Value) -> Result<Binding> {
+    let entry = state::entry(id, fields).map(|(_, entry)| entry).unwrap_or_default();
+    serde_json::from_value(entry).map_err(|error| Error::InvalidInput(format!("{id}: {error}")))
+}
+
+pub(super) async fn put(client: &Client<InFlow>, id: &ObjectId, fields: &Value) -> Result<()> {
+    let body = match (id.kind, fields["password"].as_str()) {
+        (Kind::Binding, _) => return client.bindings().declare(&binding(id, fields)?).await,
+        (Kind::TopicPermission, _) => state::merged(fields, &json!({"exchange": id.qualifier})),
+        (Kind::User, Some(plain)) => {
+            let hash = password::hash(client.entropy().u32(..).to_be_bytes(), plain);
+            json!({"tags": fields["tags"], "password_hash": hash, "hashing_algorithm": password::ALGORITHM})
+        }
+        // An empty hash is how a user has no password.
+        (Kind::User, None) => state::merged(&json!({"password_hash": ""}), fields),
+        _ => fields.clone(),
+    };
+    client.command(address(Method::PUT, id).json(body)).await
+}
+
+/// Something that is already gone is no failure.
+pub(super) async fn delete(client: &Client<InFlow>, id: &ObjectId, fields: &Value) -> Result<()> {
+    if id.kind != Kind::Binding {
+        return client.command(address(Method::DELETE, id)).optional().await.map(drop);
+    }
+    // A binding with a number among its arguments can exist twice, under two keys.
+    let binding = binding(id, fields)?;
+    for _ in 0..if binding.arguments.is_empty() { 1 } else { 2 } {
+        client.bindings().delete(&binding).optional().await?;
+    }
+    Ok(())
+}
