@@ -138,7 +138,8 @@ fn shared_waits(cx: &Context<'_>, found: &mut Findings) {
         let own: Vec<_> = cx.dying(&ring.knot).collect();
         if let (&[a, b], Some(work)) = (&own[..], cx.dying(&ring.lap).next()) {
             let wait = if a == work { b } else { a };
-            waits.extend(has_fixed_key(wait).then_some((wait, work)));
+            // A queue that needs a consumer to reject returns nothing by itself.
+            waits.extend((topology[wait].kills_by_itself() && has_fixed_key(wait)).then_some((wait, work)));
         }
     }
     let deaths = cx.queues().filter(|(_, queue)| !queue.kills_by_itself() && !waits.is_empty()).flat_map(|(id, _)| {
