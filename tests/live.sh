@@ -12,9 +12,7 @@ if [[ ${1:-} == --full || ${1:-} == --cluster ]]; then
   shift
 fi
 
-LAGOMORPH_TEST_BIN=$(cargo build --locked -p lagomorph-cli --message-format json-render-diagnostics |
-  sed -n 's/.*"executable":"\([^"]*\)".*/\1/p')
-export LAGOMORPH_TEST_BIN
+build_binary
 suite=(cargo test --locked -p lagomorph-tests --test live)
 "${suite[@]}" --no-run
 suite+=(-- --ignored --test-threads 1)

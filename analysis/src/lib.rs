@@ -42,12 +42,12 @@ mod text;
 mod topology;
 mod trace;
 
-pub use gate::{Contract, Gate, Verdict};
 pub use audit::{Audit, AuditOptions, Baseline, Excerpt, Finding, Location, Rule, Severity, Skipped};
 pub use declared::Gap;
 pub use diff::{Diff, Effect, EffectKind};
 pub use explain::{Arrival, DeadLetters, Explainer, Explanation, Loser, PassedOver, PolicyChoice, Setter, Setting};
 pub use flow::Deliveries;
+pub use gate::{Contract, Gate, Verdict};
 pub use graph::{Cycles, Graph, GraphEdge, GraphNode, Route, RouteKind};
 pub use keys::{Example, KeySet};
 pub use load::Loader;

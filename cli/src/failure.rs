@@ -9,9 +9,9 @@ use crate::output;
 
 pub const EXIT_CODES: &str = "Exit codes:
   0  Done
-  1  Findings
+  1  Findings, drift under `plan --check`, or a change that is refused
   2  Bad usage or input
-  3  The broker was unreachable, refused, or answered nonsense";
+  3  The broker or the scaling target was unreachable, refused, or answered nonsense";
 
 const BAD_INPUT: u8 = 2;
 const BROKER: u8 = 3;

@@ -1,7 +1,7 @@
 //! What `plan` and `apply` share.
 
-use lagomorph::provision::{Plan, PlanOptions, Snapshot};
 use lagomorph::api::Definitions;
+use lagomorph::provision::{Plan, PlanOptions, Snapshot};
 use lagomorph_analysis::{Diff, Loader, Source};
 use serde::Serialize;
 

@@ -14,6 +14,13 @@ install() {
   echo "$prefix"
 }
 
+# build_binary [CARGO_FLAG...] builds `lagomorph`, and names it in LAGOMORPH_TEST_BIN.
+build_binary() {
+  LAGOMORPH_TEST_BIN=$(cargo build --locked -p lagomorph-cli --message-format json-render-diagnostics "$@" |
+    sed -n 's/.*"executable":"\([^"]*\)".*/\1/p')
+  export LAGOMORPH_TEST_BIN
+}
+
 # await LOG COMMAND... retries the command for two minutes, then shows the log and fails.
 await() {
   local log=$1

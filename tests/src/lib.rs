@@ -1,7 +1,10 @@
 //! What the test suites share.
 
+pub mod bench;
 pub mod estate;
 pub mod live;
+pub mod manual;
+pub mod relay;
 pub mod scenarios;
 pub mod server;
 
@@ -10,4 +13,5 @@ pub mod server;
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/client.md")]
 #[doc = include_str!("../../docs/runtimes.md")]
+#[doc = include_str!("../../docs/provisioning.md")]
 struct Manual;

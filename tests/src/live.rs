@@ -47,8 +47,24 @@ pub fn client_as(user: &str, password: &str) -> Client {
 
 /// The `lagomorph` binary, configured through its environment for this broker and its administrator.
 pub fn cli() -> Command {
+    configured(Command::new(variable("LAGOMORPH_TEST_BIN")))
+}
+
+/// A command line for `sh`, with that `lagomorph` on its path.
+pub fn shell(line: &str) -> Command {
+    let binary = std::path::PathBuf::from(variable("LAGOMORPH_TEST_BIN"));
+    let mut command = configured(Command::new("sh"));
+    command.args(["-c", line]).env("PATH", format!("{}:{}", binary.parent().unwrap().display(), variable("PATH")));
+    command
+}
+
+/// The seed of the random tests.
+pub fn seed() -> u64 {
+    std::env::var("LAGOMORPH_TEST_SEED").map_or(1, |seed| seed.parse().unwrap())
+}
+
+fn configured(mut command: Command) -> Command {
     let (user, password) = login();
-    let mut command = Command::new(variable("LAGOMORPH_TEST_BIN"));
     command.env_clear().env("RABBITMQ_API_URL", url()).env("RABBITMQ_USER", user).env("RABBITMQ_PASS", password);
     command
 }

@@ -1,8 +1,8 @@
 //! Reads a desired state. Unlike an audit, this forgives nothing: whatever it skipped would be pruned.
 
+use lagomorph_core::Capture;
 use lagomorph_core::api::Definitions;
 use lagomorph_core::error::{TopologyError, TopologyErrorKind};
-use lagomorph_core::Capture;
 use lagomorph_core::provision::Snapshot;
 use serde_json::Value;
 
@@ -18,7 +18,10 @@ impl Source {
     ///
     /// `${NAME}` in a password, a hash or a URI comes from `variable`. An unset name, a misspelt section or key, and an
     /// entry that lacks a field are errors.
-    pub fn definitions(sources: &[Self], variable: impl Fn(&str) -> Option<String>) -> Result<Definitions, TopologyError> {
+    pub fn definitions(
+        sources: &[Self],
+        variable: impl Fn(&str) -> Option<String>,
+    ) -> Result<Definitions, TopologyError> {
         let mut all = Definitions::default();
         for source in sources {
             let invalid = |message: String| source.error(TopologyErrorKind::Validation, message);
@@ -72,7 +75,9 @@ fn fill_in(document: &mut Value, variable: &impl Fn(&str) -> Option<String>) -> 
         match value {
             Value::Array(items) => pending.extend(items.iter_mut().map(|item| (key, item))),
             Value::Object(fields) => pending.extend(fields.iter_mut().map(|(key, field)| (key.as_str(), field))),
-            Value::String(text) if matches!(key, "password" | "password_hash") || key.ends_with("uri") => *text = expand(text, variable)?,
+            Value::String(text) if matches!(key, "password" | "password_hash") || key.ends_with("uri") => {
+                *text = expand(text, variable)?
+            }
             _ => {}
         }
     }
@@ -85,8 +90,13 @@ fn expand(text: &str, variable: &impl Fn(&str) -> Option<String>) -> Result<Stri
     for piece in pieces {
         let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         // The text around it may be a password, so the message does not quote it.
-        let (name, rest) = piece.split_once('}').filter(|(name, _)| is_name(name)).ok_or("a `${` is not followed by a variable's name and `}`")?;
-        filled += &variable(name).filter(|value| !value.is_empty()).ok_or_else(|| format!("the variable `{name}` is not set, or is empty"))?;
+        let (name, rest) = piece
+            .split_once('}')
+            .filter(|(name, _)| is_name(name))
+            .ok_or("a `${` is not followed by a variable's name and `}`")?;
+        filled += &variable(name)
+            .filter(|value| !value.is_empty())
+            .ok_or_else(|| format!("the variable `{name}` is not set, or is empty"))?;
         filled += rest;
     }
     Ok(filled)
@@ -97,7 +107,9 @@ fn spell_out(document: &mut Value) {
     let Some(sections) = document.as_object_mut() else { return };
     sections.retain(|_, section| !section.is_null());
     let vhost = sections.get("original_vhost_name").cloned();
-    for (section, entries) in sections.iter_mut().filter_map(|(key, list)| Some((Section::named(key)?, list.as_array_mut()?))) {
+    for (section, entries) in
+        sections.iter_mut().filter_map(|(key, list)| Some((Section::named(key)?, list.as_array_mut()?)))
+    {
         for entry in entries.iter_mut().filter_map(Value::as_object_mut) {
             match (section, entry.get("tags").cloned(), &vhost) {
                 (Section::Vhosts, Some(tags), _) => {

@@ -42,7 +42,8 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let mut outcome = Outcome::default();
     if !args.yes && !plan.changes().is_empty() {
         // Nobody should be asked to approve what will then be refused.
-        outcome.refusals = if can_ask { client.refusals(plan).call()? } else { vec!["nobody can be asked, so it needs --yes".into()] };
+        outcome.refusals =
+            if can_ask { client.refusals(plan).call()? } else { vec!["nobody can be asked, so it needs --yes".into()] };
         if outcome.refusals.is_empty() && !is_approved() {
             outcome.refusals.push("it was not approved".into());
         }

@@ -2,11 +2,11 @@
 
 mod apply;
 mod audit;
-mod plan;
 mod capture;
 mod diff;
 mod explain;
 mod graph;
+mod plan;
 mod report;
 mod trace;
 

@@ -24,7 +24,9 @@ pub struct Args {
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let (desired, reading) = (args.plan.desired()?, &args.plan.reading);
     let live: Snapshot = match args.against.as_deref().filter(|source| !source.contains("://")) {
-        Some(path) => lagomorph_analysis::Source::snapshot(&reading.files(path)?, reading.vhost.as_deref().unwrap_or("/"))?,
+        Some(path) => {
+            lagomorph_analysis::Source::snapshot(&reading.files(path)?, reading.vhost.as_deref().unwrap_or("/"))?
+        }
         None => connection.client(args.against.as_deref())?.snapshot().call()?,
     };
     let reviewed = args.plan.plan(&desired, &live)?;

@@ -59,15 +59,25 @@ fn write_refusals<'a>(out: &mut dyn Write, refusals: impl IntoIterator<Item = &'
 pub fn write_outcome(out: &mut dyn Write, plan: &Plan, outcome: &Outcome) -> io::Result<()> {
     write_refusals(out, outcome.refusals.iter().filter(|reason| !plan.refusals().contains(reason)))?;
     if outcome.is_complete() {
-        return if outcome.done.is_empty() { Ok(()) } else { writeln!(out, "Applied, in {}.", count(outcome.done.len(), "step")) };
+        return if outcome.done.is_empty() {
+            Ok(())
+        } else {
+            writeln!(out, "Applied, in {}.", count(outcome.done.len(), "step"))
+        };
     }
     if outcome.done.is_empty() && outcome.failure.is_none() {
         return writeln!(out, "Nothing was changed.");
     }
     outcome.done.iter().try_for_each(|step| writeln!(out, "{} {}", paint(GREEN, "done:"), paint(PLAIN, step)))?;
     for (position, step) in outcome.not_done.iter().enumerate() {
-        let label = if position == 0 && outcome.failure.is_some() { paint(RED, "failed:") } else { paint(YELLOW, "not done:") };
+        let label =
+            if position == 0 && outcome.failure.is_some() { paint(RED, "failed:") } else { paint(YELLOW, "not done:") };
         writeln!(out, "{label} {}", paint(PLAIN, step))?;
     }
-    writeln!(out, "Stopped after {} of {}. Running it again finishes the job.", outcome.done.len(), count(plan.step_count(), "step"))
+    writeln!(
+        out,
+        "Stopped after {} of {}. Running it again finishes the job.",
+        outcome.done.len(),
+        count(plan.step_count(), "step")
+    )
 }

@@ -7,6 +7,7 @@ mod connection;
 mod diff;
 mod gate;
 mod graph;
+mod plan;
 mod report;
 mod support;
 mod trace;

@@ -53,7 +53,8 @@ pub struct Definitions {
 impl Definitions {
     /// Reads JSON. The error names the field at fault, and never its value.
     pub fn from_value(json: &serde_json::Value) -> crate::Result<Self> {
-        decode::exact_value(json).map_err(|Undecodable { json_path, cause }| crate::Error::InvalidInput(format!("`{json_path}`: {cause}")))
+        decode::exact_value(json)
+            .map_err(|Undecodable { json_path, cause }| crate::Error::InvalidInput(format!("`{json_path}`: {cause}")))
     }
 
     /// One vhost's part, shaped as the broker exports that: its objects do not name it.

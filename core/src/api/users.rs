@@ -41,7 +41,14 @@ impl User {
     /// A user for a desired state, who keeps whatever password they have.
     pub fn new(name: impl Into<String>, tags: &[&str]) -> Self {
         let (password_hash, hashing_algorithm, limits, extra) = Default::default();
-        Self { name: name.into(), tags: tags.iter().map(|tag| (*tag).into()).collect(), password_hash, hashing_algorithm, limits, extra }
+        Self {
+            name: name.into(),
+            tags: tags.iter().map(|tag| (*tag).into()).collect(),
+            password_hash,
+            hashing_algorithm,
+            limits,
+            extra,
+        }
     }
 
     /// Sets the password, which is hashed before it is sent.

@@ -51,7 +51,8 @@ impl<X> Client<X> {
     pub fn apply(&self, plan: &Plan, mut progress: impl FnMut(&str) + Send + 'static) -> Call<X, Outcome> {
         let plan = plan.clone();
         self.workflow(|client| async move {
-            let (steps, mut outcome) = (plan.steps(), Outcome { refusals: refusals(&client, &plan).await?, ..Outcome::default() });
+            let (steps, mut outcome) =
+                (plan.steps(), Outcome { refusals: refusals(&client, &plan).await?, ..Outcome::default() });
             for step in &steps {
                 if outcome.refusals.is_empty() && outcome.failure.is_none() {
                     match take(&client, &plan, step).await {
@@ -84,7 +85,9 @@ async fn refusals(client: &Client<InFlow>, plan: &Plan) -> Result<Vec<String>> {
 async fn take(client: &Client<InFlow>, plan: &Plan, step: &Step) -> Result<Option<String>> {
     match step {
         Step::Put(id) => requests::put(client, id, plan.after.get(id).unwrap_or(&Value::Null)).await?,
-        Step::Delete(id) if id.kind == Kind::Queue && !plan.options.allow_data_loss => return guards::delete_if_idle(client, id).await,
+        Step::Delete(id) if id.kind == Kind::Queue && !plan.options.allow_data_loss => {
+            return guards::delete_if_idle(client, id).await;
+        }
         Step::Delete(id) => requests::delete(client, id, plan.before.state.get(id).unwrap_or(&Value::Null)).await?,
     }
     Ok(None)

@@ -54,7 +54,8 @@ impl Change {
     pub(super) fn new(action: Action, object: &ObjectId, from: &Value, to: &Value) -> Self {
         let (from, to) = (flatten(from), flatten(to));
         let names: BTreeSet<_> = from.keys().chain(to.keys()).filter(|_| object.kind != Kind::Binding).collect();
-        let differing = names.into_iter().filter(|name| !from.get(*name).zip(to.get(*name)).is_some_and(|(a, b)| same(a, b)));
+        let differing =
+            names.into_iter().filter(|name| !from.get(*name).zip(to.get(*name)).is_some_and(|(a, b)| same(a, b)));
         let field = |name: &String| {
             let [from, to] = [&from, &to].map(|side| side.get(name).map(|value| hidden(name, value)));
             FieldChange { field: name.clone(), from, to }
@@ -65,25 +66,18 @@ impl Change {
 
 /// What an object should be, once all that the file leaves open has been taken from the live one.
 pub(super) fn completed(id: &ObjectId, wanted: &Value, live: &Value) -> Value {
-    let mut wanted = wanted.clone();
     match id.kind {
-        Kind::Vhost => return merged(live, &wanted),
-        Kind::Queue if wanted["arguments"]["x-queue-type"].is_null() && live["arguments"]["x-queue-type"].is_string() => {
-            wanted["arguments"]["x-queue-type"] = live["arguments"]["x-queue-type"].clone();
-        }
+        Kind::Vhost => merged(live, wanted),
         Kind::User => {
             let stored = |key: &str| live[key].as_str().unwrap_or_default();
             let is_kept = match wanted["password"].as_str() {
                 Some(plain) => password::verify(plain, stored("password_hash"), stored("hashing_algorithm")),
                 None => wanted["password_hash"].is_null() || wanted["password_hash"] == REDACTED,
             };
-            if is_kept {
-                return merged(live, &json!({"tags": wanted["tags"]}));
-            }
+            if is_kept { merged(live, &json!({"tags": wanted["tags"]})) } else { wanted.clone() }
         }
-        _ => {}
+        _ => wanted.clone(),
     }
-    wanted
 }
 
 /// The fields as a capture would hold them.
@@ -114,7 +108,9 @@ fn flatten(fields: &Value) -> BTreeMap<String, &Value> {
 fn same(a: &Value, b: &Value) -> bool {
     let is_empty = |value: &Value| *value == json!([]) || *value == json!({});
     match (a, b) {
-        (Value::Object(a), Value::Object(b)) => a.len() == b.len() && a.iter().all(|(key, own)| b.get(key).is_some_and(|other| same(own, other))),
+        (Value::Object(a), Value::Object(b)) => {
+            a.len() == b.len() && a.iter().all(|(key, own)| b.get(key).is_some_and(|other| same(own, other)))
+        }
         _ => a == b || (is_empty(a) && is_empty(b)),
     }
 }

@@ -27,7 +27,9 @@ impl Contents {
     /// What makes it unsafe to drop the queue's messages and, if it `goes`, its consumers.
     fn danger(&self, goes: bool) -> Option<String> {
         match (self.depth.map(Depth::total), self.consumers) {
-            (Some(messages @ 1..), _) => Some(format!("holds {messages} message{}", if messages == 1 { "" } else { "s" })),
+            (Some(messages @ 1..), _) => {
+                Some(format!("holds {messages} message{}", if messages == 1 { "" } else { "s" }))
+            }
             (_, Some(1..)) if goes => Some("has consumers".into()),
             (None, _) => Some("holds an unknown number of messages".into()),
             (_, None) if goes => Some("has an unknown number of consumers".into()),
@@ -45,16 +47,21 @@ impl Contents {
 
 /// Why the plan must not go ahead without leave to lose data.
 pub(super) async fn data_losses(client: &Client<InFlow>, plan: &Plan) -> Result<Vec<String>> {
-    let removed = plan.changes.iter().filter(|change| change.object.kind == Kind::Queue && matches!(change.action, Action::Delete | Action::Replace));
+    let removed = plan.changes.iter().filter(|change| {
+        change.object.kind == Kind::Queue && matches!(change.action, Action::Delete | Action::Replace)
+    });
     let mut at_risk: BTreeMap<_, _> = plan.tightened.iter().map(|(id, limit)| (id, Some(limit))).collect();
     at_risk.extend(removed.map(|change| (&change.object, None)));
     let mut waited = 0;
     loop {
         let contents = read(client, at_risk.keys().map(|id| id.vhost()).collect()).await?;
         let present = at_risk.iter().filter_map(|(id, limit)| Some((id, limit, contents.get(*id)?)));
-        if waited >= PATIENCE || !present.clone().any(|(_, limit, contents)| contents.is_unsettled(limit.is_none(), waited)) {
+        if waited >= PATIENCE
+            || !present.clone().any(|(_, limit, contents)| contents.is_unsettled(limit.is_none(), waited))
+        {
             let losses = present.filter_map(|(id, limit, contents)| {
-                let fate = limit.map_or("would be deleted".into(), |limit| format!("would get {limit} that is new or tighter"));
+                let fate = limit
+                    .map_or("would be deleted".into(), |limit| format!("would get {limit} that is new or tighter"));
                 Some(format!("{id} {}, and {fate} (--allow-data-loss)", contents.danger(limit.is_none())?))
             });
             return Ok(losses.collect());
@@ -84,7 +91,8 @@ async fn read(client: &Client<InFlow>, vhosts: BTreeSet<&str>) -> Result<BTreeMa
 pub(super) async fn delete_if_idle(client: &Client<InFlow>, id: &ObjectId) -> Result<Option<String>> {
     let client = client.vhost(id.vhost());
     let Some(queue) = client.queues().get(&id.name).optional().await? else { return Ok(None) };
-    let contents = Contents { depth: client.queues().depth(&id.name).await?, consumers: queue.consumers, kind: queue.kind };
+    let contents =
+        Contents { depth: client.queues().depth(&id.name).await?, consumers: queue.consumers, kind: queue.kind };
     if let Some(danger) = contents.danger(true) {
         return Ok(Some(format!("{id} now {danger} (--allow-data-loss)")));
     }
@@ -93,7 +101,9 @@ pub(super) async fn delete_if_idle(client: &Client<InFlow>, id: &ObjectId) -> Re
         _ => client.queues().delete(&id.name),
     };
     match deletion.optional().await {
-        Err(error) if error.api_kind() == Some(ApiErrorKind::PreconditionFailed) => Ok(Some(format!("{id} is now in use (--allow-data-loss)"))),
+        Err(error) if error.api_kind() == Some(ApiErrorKind::PreconditionFailed) => {
+            Ok(Some(format!("{id} is now in use (--allow-data-loss)")))
+        }
         outcome => outcome.map(|_| None),
     }
 }

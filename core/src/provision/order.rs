@@ -26,26 +26,38 @@ impl fmt::Display for Step {
 
 impl Plan {
     pub(super) fn steps(&self) -> Vec<Step> {
-        let with = |wanted: fn(Action) -> bool| self.changes.iter().filter(move |change| wanted(change.action)).map(|change| &change.object);
+        let with = |wanted: fn(Action) -> bool| {
+            self.changes.iter().filter(move |change| wanted(change.action)).map(|change| &change.object)
+        };
         let is_swapped = |id: &&ObjectId| matches!(id.kind, Kind::Queue | Kind::Exchange);
         let mut swaps: BTreeSet<_> = with(|action| action == Action::Replace).filter(is_swapped).collect();
-        let (last, puts): (Vec<_>, Vec<_>) = with(|action| action != Action::Delete).filter(|id| !swaps.contains(id)).partition(|id| self.may_lock_out(id));
+        let (last, puts): (Vec<_>, Vec<_>) = with(|action| action != Action::Delete)
+            .filter(|id| !swaps.contains(id))
+            .partition(|id| self.may_lock_out(id));
         let (early, late): (Vec<_>, Vec<_>) = puts.into_iter().partition(|id| id.kind < Kind::Binding);
         let mut steps: Vec<_> = early.into_iter().cloned().map(Step::Put).collect();
 
         // A shovel would declare its queue again, with no arguments, the moment that it went.
-        let stopped = with(|action| matches!(action, Action::Replace | Action::Delete)).filter(|id| id.is_shovel() && !swaps.is_empty());
+        let stopped = with(|action| matches!(action, Action::Replace | Action::Delete))
+            .filter(|id| id.is_shovel() && !swaps.is_empty());
         let stopped: BTreeSet<_> = stopped.collect();
         steps.extend(stopped.iter().map(|id| Step::Delete((*id).clone())));
         let mut waiting = BTreeMap::<ObjectId, Vec<&ObjectId>>::new();
-        for (id, fields) in late.iter().filter(|id| id.kind == Kind::Binding).filter_map(|id| self.after.get_key_value(*id)) {
-            waiting.entry(ends(id, fields).into_iter().filter(|end| swaps.contains(end)).max().unwrap_or(id.clone())).or_default().push(id);
+        for (id, fields) in
+            late.iter().filter(|id| id.kind == Kind::Binding).filter_map(|id| self.after.get_key_value(*id))
+        {
+            waiting
+                .entry(ends(id, fields).into_iter().filter(|end| swaps.contains(end)).max().unwrap_or(id.clone()))
+                .or_default()
+                .push(id);
         }
         let mut restored = BTreeSet::new();
         let revivals = self.revivals();
         while let Some(id) = swaps.pop_first() {
             steps.extend([Step::Delete(id.clone()), Step::Put(id.clone())]);
-            steps.extend(revivals.get(id).into_iter().flatten().filter(|source| !swaps.contains(source)).cloned().map(Step::Put));
+            steps.extend(
+                revivals.get(id).into_iter().flatten().filter(|source| !swaps.contains(source)).cloned().map(Step::Put),
+            );
             for binding in waiting.remove(id).unwrap_or_default() {
                 steps.push(Step::Put(binding.clone()));
                 restored.insert(binding);
@@ -59,7 +71,25 @@ impl Plan {
             steps.extend(revivals.get(id).into_iter().flatten().cloned().map(Step::Put));
         }
         steps.extend(last.into_iter().rev().cloned().map(Step::Put));
-        steps
+        self.with_topic_permissions(steps)
+    }
+
+    /// An exchange takes its topic permissions along when it goes, and a user who has none may use any key.
+    fn with_topic_permissions(&self, steps: Vec<Step>) -> Vec<Step> {
+        let mut guarding = BTreeMap::<_, Vec<_>>::new();
+        for id in self.after.keys().filter(|id| id.kind == Kind::TopicPermission) {
+            guarding.entry(id.sibling(Kind::Exchange, &id.qualifier)).or_default().push(Step::Put(id.clone()));
+        }
+        let followed = |step: Step| {
+            let gone = match &step {
+                Step::Delete(id) => guarding.get(id),
+                Step::Put(id) => {
+                    guarding.get(id).filter(|_| self.after.get(id).is_some_and(|own| own["auto_delete"] == true))
+                }
+            };
+            [step].into_iter().chain(gone.into_iter().flatten().cloned())
+        };
+        steps.into_iter().flat_map(followed).collect()
     }
 
     /// An auto-delete exchange goes with its last binding. So for each binding and destination, the one to put back.
@@ -68,7 +98,9 @@ impl Plan {
         for (id, fields) in self.before.state.iter().filter(|(id, _)| id.kind == Kind::Binding) {
             let [source, destination] = ends(id, fields);
             if self.after.get(&source).is_some_and(|exchange| exchange["auto_delete"] == true) {
-                [id.clone(), destination].into_iter().for_each(|cause| _ = revivals.entry(cause).or_default().insert(source.clone()));
+                [id.clone(), destination]
+                    .into_iter()
+                    .for_each(|cause| _ = revivals.entry(cause).or_default().insert(source.clone()));
             }
         }
         revivals
@@ -77,9 +109,13 @@ impl Plan {
     /// A new password or a narrower permission for the user who is applying would fail every later call.
     fn may_lock_out(&self, id: &ObjectId) -> bool {
         let is_own = Some(&id.name) == self.before.user.as_ref();
-        let allows_all = |key| self.after.get(id).and_then(|fields| fields[key].as_str()).is_some_and(Permission::allows_everything);
-        let is_first_access = !self.before.state.contains_key(id) && self.before.state.contains_key(&ObjectId::new(Kind::Vhost, None, id.vhost()));
-        let narrows = id.kind == Kind::Permission && !is_first_access && !["configure", "write", "read"].into_iter().all(allows_all);
+        let allows_all =
+            |key| self.after.get(id).and_then(|fields| fields[key].as_str()).is_some_and(Permission::allows_everything);
+        let is_first_access = !self.before.state.contains_key(id)
+            && self.before.state.contains_key(&ObjectId::new(Kind::Vhost, None, id.vhost()));
+        let narrows = id.kind == Kind::Permission
+            && !is_first_access
+            && !["configure", "write", "read"].into_iter().all(allows_all);
         is_own && (narrows || id.kind == Kind::User)
     }
 }

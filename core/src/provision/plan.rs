@@ -48,16 +48,28 @@ impl Plan {
     /// Compares. It fails only if the desired state contradicts itself.
     pub fn new(desired: &Definitions, live: &Snapshot, options: &PlanOptions) -> Result<Self> {
         let mut desired = state::desired(desired, options.vhost.as_deref().unwrap_or("/"))?;
-        let named: BTreeSet<_> = desired.keys().filter_map(|id| id.vhost.clone().or((id.kind == Kind::Vhost).then(|| id.name.clone()))).collect();
+        let named: BTreeSet<_> = desired
+            .keys()
+            .filter_map(|id| id.vhost.clone().or((id.kind == Kind::Vhost).then(|| id.name.clone())))
+            .collect();
         desired.retain(|id, fields| !is_the_brokers(id, fields));
         let (changes, refusals, not_compared, tightened) = Default::default();
-        let mut plan = Self { changes, refusals, not_compared, tightened, options: options.clone(), before: live.clone(), after: live.state.clone() };
+        let mut plan = Self {
+            changes,
+            refusals,
+            not_compared,
+            tightened,
+            options: options.clone(),
+            before: live.clone(),
+            after: live.state.clone(),
+        };
         desired.iter().for_each(|(id, wanted)| plan.converge(id, wanted));
         if options.prune {
             plan.prune(&desired, &named);
         }
         plan.follow_removals(&desired);
-        plan.changes.sort_by(|a, b| (a.action == Action::Delete, &a.object).cmp(&(b.action == Action::Delete, &b.object)));
+        plan.changes
+            .sort_by(|a, b| (a.action == Action::Delete, &a.object).cmp(&(b.action == Action::Delete, &b.object)));
         plan.foresee_refusals();
         plan.suspect_limits();
         Ok(plan)
@@ -109,16 +121,19 @@ impl Plan {
             self.not_compared.extend((public != wanted).then(|| format!("the secrets of {id}")));
             (live, wanted) = (change::without_secrets(id, &live), public);
         }
-        // A file may leave the type out, and so may an export of a classic queue.
-        if id.kind == Kind::Queue && live["arguments"]["x-queue-type"].is_null() && wanted["arguments"]["x-queue-type"] == "classic" {
-            live["arguments"]["x-queue-type"] = "classic".into();
+        if id.kind == Kind::Queue {
+            self.spell_out_types(id, &mut live["arguments"]["x-queue-type"], &mut wanted["arguments"]["x-queue-type"]);
         }
         let wanted = change::completed(id, &wanted, &live);
         let action = if matches!(id.kind, Kind::Queue | Kind::Exchange) { Action::Replace } else { Action::Update };
         let mut change = Change::new(action, id, &live, &wanted);
         if wanted.get("password").is_some() {
             change.fields.retain(|field| !matches!(&*field.field, "password_hash" | "hashing_algorithm"));
-            change.fields.iter_mut().filter(|field| field.field == "password").for_each(|field| field.from = field.to.clone());
+            change
+                .fields
+                .iter_mut()
+                .filter(|field| field.field == "password")
+                .for_each(|field| field.from = field.to.clone());
         }
         if !change.fields.is_empty() {
             change.notes.extend(if action == Action::Replace { replacement_notes(&change) } else { Vec::new() });
@@ -127,12 +142,27 @@ impl Plan {
         }
     }
 
+    /// A queue that names no type has its vhost's default, or is a classic queue from before that was set.
+    fn spell_out_types(&self, id: &ObjectId, live: &mut Value, wanted: &mut Value) {
+        let vhost = self.after.get(&ObjectId::new(Kind::Vhost, None, id.vhost()));
+        let default = vhost.and_then(|fields| fields["default_queue_type"].as_str()).unwrap_or("classic");
+        if live.is_null() {
+            *live = if *wanted == default { default } else { "classic" }.into();
+        }
+        if wanted.is_null() {
+            *wanted = if live == "classic" || self.before.untyped.contains(id) { live.clone() } else { default.into() };
+        }
+    }
+
     fn prune(&mut self, desired: &State, vhosts: &BTreeSet<String>) {
-        let in_scope = |id: &ObjectId| id.vhost.as_ref().is_some_and(|vhost| vhosts.contains(vhost)) && !desired.contains_key(id);
+        let in_scope =
+            |id: &ObjectId| id.vhost.as_ref().is_some_and(|vhost| vhosts.contains(vhost)) && !desired.contains_key(id);
         let lasting_shovels = self.after.iter().filter(|(id, _)| id.is_shovel() && !in_scope(id));
         let shovelled: BTreeSet<_> = lasting_shovels.flat_map(|(id, fields)| queues_of_shovel(id, fields)).collect();
         let is_spared = |id: &ObjectId| {
-            let is_plugins = id.name.starts_with("federation: ") || id.name.starts_with("mqtt-subscription-") || id.name.starts_with("stomp-subscription-");
+            let is_plugins = id.name.starts_with("federation: ")
+                || id.name.starts_with("mqtt-subscription-")
+                || id.name.starts_with("stomp-subscription-");
             is_plugins || self.before.exclusive.contains(id) || (id.kind == Kind::Queue && id.name.starts_with("amq."))
         };
         let unwanted = self.before.state.iter().filter(|(id, _)| in_scope(id)).filter(|(id, fields)| match id.kind {
@@ -147,13 +177,15 @@ impl Plan {
         }
     }
 
-    /// Deleting a queue or an exchange takes its bindings along, and a running shovel would declare the queue again.
+    /// A deletion takes bindings and topic permissions along, and a running shovel would declare the queue again.
     fn follow_removals(&mut self, desired: &State) {
         let removed = self.changes.iter().filter(|change| matches!(change.action, Action::Replace | Action::Delete));
         let removed: BTreeMap<_, _> = removed.map(|change| (change.object.clone(), change.action)).collect();
-        for (id, fields) in self.before.state.iter().filter(|(id, _)| !removed.is_empty() && !removed.contains_key(*id)) {
+        for (id, fields) in self.before.state.iter().filter(|(id, _)| !removed.is_empty() && !removed.contains_key(*id))
+        {
             let used = match id.kind {
                 Kind::Binding => ends(id, fields).into(),
+                Kind::TopicPermission => vec![id.sibling(Kind::Exchange, &id.qualifier)],
                 _ if id.is_shovel() => queues_of_shovel(id, fields),
                 _ => continue,
             };
@@ -163,14 +195,16 @@ impl Plan {
                 (true, _) => (Action::Replace, format!("it is restored after {cause} is replaced")),
                 (false, Kind::Binding) if self.options.prune => (Action::Delete, format!("it goes with {cause}")),
                 (false, _) => {
-                    self.refusals.push(format!("replacing {cause} would break {id}, which the file lacks: add it, or prune it"));
+                    self.refusals
+                        .push(format!("replacing {cause} would break {id}, which the file lacks: add it, or prune it"));
                     continue;
                 }
             };
             if own == Action::Delete {
                 self.after.remove(id);
             }
-            let earlier = if id.is_shovel() { self.changes.iter().position(|change| change.object == *id) } else { None };
+            let may_be_updated = id.kind != Kind::Binding;
+            let earlier = may_be_updated.then(|| self.changes.iter().position(|change| change.object == *id)).flatten();
             let fields = earlier.map(|position| self.changes.remove(position).fields).unwrap_or_default();
             self.changes.push(Change { action: own, object: id.clone(), fields, notes: vec![note] });
         }
@@ -178,13 +212,20 @@ impl Plan {
 
     fn suspect_limits(&mut self) {
         let is_policy = |id: &ObjectId| matches!(id.kind, Kind::Policy | Kind::OperatorPolicy);
-        let changed: BTreeSet<_> = self.changes.iter().filter(|change| is_policy(&change.object)).map(|change| &change.object.vhost).collect();
+        let changed: BTreeSet<_> =
+            self.changes.iter().filter(|change| is_policy(&change.object)).map(|change| &change.object.vhost).collect();
         // Even a deleted policy can tighten a limit, by uncovering another.
         let limiting = self.after.iter().filter(|(id, fields)| {
-            is_policy(id) && changed.contains(&id.vhost) && LIMITS.iter().any(|key| fields["definition"].get(key).is_some())
+            is_policy(id)
+                && changed.contains(&id.vhost)
+                && LIMITS.iter().any(|key| fields["definition"].get(key).is_some())
         });
         let vhosts: BTreeSet<_> = limiting.map(|(id, _)| &id.vhost).collect();
-        let queues = self.before.state.keys().filter(|id| id.kind == Kind::Queue && vhosts.contains(&id.vhost) && self.after.contains_key(*id));
+        let queues = self
+            .before
+            .state
+            .keys()
+            .filter(|id| id.kind == Kind::Queue && vhosts.contains(&id.vhost) && self.after.contains_key(*id));
         self.tightened = queues.map(|id| (id.clone(), "a TTL or a length limit".to_owned())).collect();
     }
 }
@@ -200,26 +241,43 @@ fn is_the_brokers(id: &ObjectId, fields: &Value) -> bool {
 }
 
 pub(super) fn is_built_in(exchange: &str) -> bool {
-    matches!(exchange, "" | "amq.direct" | "amq.fanout" | "amq.headers" | "amq.match" | "amq.topic") || exchange.starts_with("amq.rabbitmq.")
+    matches!(exchange, "" | "amq.direct" | "amq.fanout" | "amq.headers" | "amq.match" | "amq.topic")
+        || exchange.starts_with("amq.rabbitmq.")
 }
 
 /// The queues that a shovel names, in the vhosts of its URIs. They count even if the host may be another broker.
 fn queues_of_shovel(id: &ObjectId, fields: &Value) -> Vec<ObjectId> {
     let queue = |side: &str| {
-        let (name, uris) = (fields["value"][format!("{side}-queue")].as_str()?, &fields["value"][format!("{side}-uri")]);
+        let (name, uris) =
+            (fields["value"][format!("{side}-queue")].as_str()?, &fields["value"][format!("{side}-uri")]);
         let uri = crate::redact::uri(uris.as_str().or(uris[0].as_str())?);
         let path = uri.split_once("://")?.1.split('?').next()?.split_once('/').map_or("/", |(_, path)| path);
-        Some(ObjectId { vhost: Some(percent_encoding::percent_decode_str(path).decode_utf8_lossy().into()), ..id.sibling(Kind::Queue, name) })
+        Some(ObjectId {
+            vhost: Some(percent_encoding::percent_decode_str(path).decode_utf8_lossy().into()),
+            ..id.sibling(Kind::Queue, name)
+        })
     };
     ["src", "dest"].into_iter().filter_map(queue).collect()
 }
 
 fn replacement_notes(change: &Change) -> Vec<String> {
-    const IN_POLICIES: [&str; 6] = ["dead-letter-exchange", "dead-letter-routing-key", "dead-letter-strategy", "overflow", "delivery-limit", "alternate-exchange"];
+    const IN_POLICIES: [&str; 6] = [
+        "dead-letter-exchange",
+        "dead-letter-routing-key",
+        "dead-letter-strategy",
+        "overflow",
+        "delivery-limit",
+        "alternate-exchange",
+    ];
     let policy_would_do = change.fields.iter().all(|field| {
         let key = field.field.strip_prefix("arguments.").map(|key| key.trim_start_matches("x-")).unwrap_or_default();
         // A policy can add a setting, and lower a limit, but it cannot lift what an argument sets.
-        let is_lower = field.from.as_ref().and_then(Value::as_u64).zip(field.to.as_ref().and_then(Value::as_u64)).is_some_and(|(from, to)| to < from);
+        let is_lower = field
+            .from
+            .as_ref()
+            .and_then(Value::as_u64)
+            .zip(field.to.as_ref().and_then(Value::as_u64))
+            .is_some_and(|(from, to)| to < from);
         (LIMITS.contains(&key) || IN_POLICIES.contains(&key)) && (field.from.is_none() || is_lower)
     });
     let advice = policy_would_do.then(|| "a policy could make this change in place".to_owned());

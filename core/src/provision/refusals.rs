@@ -20,7 +20,8 @@ impl Plan {
     fn refusals_of(&self, Change { action, object: id, .. }: &Change) -> Vec<String> {
         let fields = self.after.get(id).or(self.before.state.get(id)).unwrap_or(&Value::Null);
         let is_routing = matches!(id.kind, Kind::Queue | Kind::Exchange | Kind::Binding);
-        let mut reasons = Vec::from_iter(requests::unaddressable(id, fields, *action).map(|why| format!("{id}: {why}")));
+        let mut reasons =
+            Vec::from_iter(requests::unaddressable(id, fields, *action).map(|why| format!("{id}: {why}")));
         if *action == Action::Replace && id.kind != Kind::Binding && is_routing && !self.options.replace {
             reasons.push(format!("{id} cannot change in place, and replacing is not allowed (--replace)"));
         }
@@ -41,7 +42,9 @@ impl Plan {
         if self.before.exclusive.contains(id) {
             reasons.push(format!("{id} is some connection's exclusive queue"));
         }
-        if id.kind == Kind::User && fields.get("password").is_some_and(|password| password.as_str().is_none_or(str::is_empty)) {
+        if id.kind == Kind::User
+            && fields.get("password").is_some_and(|password| password.as_str().is_none_or(str::is_empty))
+        {
             reasons.push(format!("the password of {id} must be text that is not empty"));
         }
         if matches!(id.kind, Kind::VhostLimit | Kind::UserLimit) && !requests::is_limit(id, fields) {
@@ -54,10 +57,22 @@ impl Plan {
             _ => Vec::new(),
         };
         let is_there = |needed: &ObjectId| {
-            self.after.contains_key(needed) || self.before.is_blind_to(needed) || (needed.kind == Kind::Exchange && is_built_in(&needed.name))
+            self.after.contains_key(needed)
+                || self.before.is_blind_to(needed)
+                || (needed.kind == Kind::Exchange && is_built_in(&needed.name))
         };
-        reasons.extend(vhost.iter().filter(|vhost| !is_there(vhost)).map(|vhost| format!("{vhost} does not exist, and is not declared")));
-        reasons.extend(needed.iter().filter(|needed| !is_there(needed)).map(|needed| format!("{id} needs {needed}, which will not exist")));
+        reasons.extend(
+            vhost
+                .iter()
+                .filter(|vhost| !is_there(vhost))
+                .map(|vhost| format!("{vhost} does not exist, and is not declared")),
+        );
+        reasons.extend(
+            needed
+                .iter()
+                .filter(|needed| !is_there(needed))
+                .map(|needed| format!("{id} needs {needed}, which will not exist")),
+        );
         if id.kind == Kind::Binding && needed.iter().any(|end| end.name.is_empty()) {
             reasons.push(format!("{id}: the default exchange takes no bindings"));
         }
@@ -69,9 +84,11 @@ impl Plan {
         let limits = self.after.iter().filter(|(id, _)| id.kind == Kind::VhostLimit && id.name == "max-queues");
         let over = limits.filter_map(|(limit, fields)| {
             let is_here = |id: &ObjectId| id.kind == Kind::Queue && id.vhost == limit.vhost;
-            let new = self.changes.iter().filter(|change| change.action == Action::Create && is_here(&change.object)).count();
+            let new =
+                self.changes.iter().filter(|change| change.action == Action::Create && is_here(&change.object)).count();
             let all = new + self.before.state.keys().chain(&self.before.exclusive).filter(|id| is_here(id)).count();
-            (new > 0 && all as u64 > fields["value"].as_u64()?).then(|| format!("{all} queues would exceed the {limit}"))
+            (new > 0 && all as u64 > fields["value"].as_u64()?)
+                .then(|| format!("{all} queues would exceed the {limit}"))
         });
         over.collect()
     }

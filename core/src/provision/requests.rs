@@ -38,7 +38,10 @@ fn address(method: Method, id: &ObjectId) -> Operation {
 /// Why the client would refuse to send the change.
 pub(super) fn unaddressable(id: &ObjectId, fields: &Value, action: Action) -> Option<String> {
     match id.kind {
-        Kind::Binding => state::ends(id, fields).iter().filter(|end| !end.name.is_empty()).find_map(|end| address(Method::DELETE, end).refusal),
+        Kind::Binding => state::ends(id, fields)
+            .iter()
+            .filter(|end| !end.name.is_empty())
+            .find_map(|end| address(Method::DELETE, end).refusal),
         _ => address(if action == Action::Delete { Method::DELETE } else { Method::PUT }, id).refusal,
     }
 }

@@ -12,6 +12,8 @@ use crate::client::{Call, Client};
 pub struct Snapshot {
     pub(super) state: State,
     pub(super) exclusive: BTreeSet<ObjectId>,
+    /// The queues whose type came from the node's default, which no export shows.
+    pub(super) untyped: BTreeSet<ObjectId>,
     pub(super) version: Option<String>,
     pub(super) missing: Vec<Missing>,
     /// Who took it. Only a snapshot of a live broker has a user, and secrets.
@@ -35,13 +37,21 @@ impl Snapshot {
         for name in used.iter().map(String::as_str).chain(definitions.vhosts.is_empty().then_some(vhost)) {
             state.entry(ObjectId::new(Kind::Vhost, None, name)).or_insert(serde_json::json!({}));
         }
-        Self { state, exclusive: BTreeSet::new(), version: definitions.rabbit_version.clone(), missing: Vec::new(), user: None }
+        Self {
+            state,
+            exclusive: BTreeSet::new(),
+            untyped: BTreeSet::new(),
+            version: definitions.rabbit_version.clone(),
+            missing: Vec::new(),
+            user: None,
+        }
     }
 
     fn observe(&mut self, vhost: Option<&str>, name: &str, kind: Option<&QueueType>, is_exclusive: bool) {
         let id = ObjectId::new(Kind::Queue, vhost, name);
         // A queue that was declared with no type has none in an export by 3.13.
         if let (Some(fields), Some(kind)) = (self.state.get_mut(&id), kind) {
+            self.untyped.extend(fields["arguments"]["x-queue-type"].is_null().then(|| id.clone()));
             fields["arguments"]["x-queue-type"] = kind.as_str().into();
         }
         self.exclusive.extend(is_exclusive.then_some(id));
@@ -55,7 +65,8 @@ impl Snapshot {
             Kind::OperatorPolicy => "operator_policies",
             _ => state::entry(id, &serde_json::Value::Null).map_or("", |(section, _)| section),
         };
-        let hides = |missing: &Missing| missing.section == section && (missing.vhost.is_none() || missing.vhost == id.vhost);
+        let hides =
+            |missing: &Missing| missing.section == section && (missing.vhost.is_none() || missing.vhost == id.vhost);
         !self.state.contains_key(id) && self.missing.iter().any(hides)
     }
 }
@@ -76,7 +87,12 @@ impl<X> Client<X> {
             definitions.bindings.extend(listed);
             let mut snapshot = Snapshot::of_definitions(&definitions, "/");
             for queue in client.queues().list_all_vhosts().disable_stats().await? {
-                snapshot.observe(queue.vhost.as_deref(), &queue.name, queue.kind.as_ref(), queue.exclusive == Some(true));
+                snapshot.observe(
+                    queue.vhost.as_deref(),
+                    &queue.name,
+                    queue.kind.as_ref(),
+                    queue.exclusive == Some(true),
+                );
             }
             Ok(Snapshot { user: Some(client.users().current().await?.name), ..snapshot })
         })

@@ -16,7 +16,8 @@ const OWN_GLOBALS: [&str; 2] = ["internal_cluster_id", "imported_definition_hash
 
 /// Every object, in the order of its section. Those that name no vhost are in `usual`.
 pub(super) fn objects(definitions: &Definitions, usual: &str) -> Vec<(ObjectId, Value)> {
-    let id = |kind, vhost: &Option<String>, name: &str| ObjectId::new(kind, Some(vhost.as_deref().unwrap_or(usual)), name);
+    let id =
+        |kind, vhost: &Option<String>, name: &str| ObjectId::new(kind, Some(vhost.as_deref().unwrap_or(usual)), name);
     let mut all = Vec::new();
     for vhost in &definitions.vhosts {
         all.push((ObjectId::new(Kind::Vhost, None, &vhost.name), metadata(vhost)));
@@ -24,13 +25,21 @@ pub(super) fn objects(definitions: &Definitions, usual: &str) -> Vec<(ObjectId, 
     }
     for user in &definitions.users {
         all.push((ObjectId::new(Kind::User, None, &user.name), login(user)));
-        all.extend(limits(Some(&user.limits.clone().into()), |name| ObjectId::new(Kind::UserLimit, None, &user.name).qualified(name)));
+        all.extend(limits(Some(&user.limits.clone().into()), |name| {
+            ObjectId::new(Kind::UserLimit, None, &user.name).qualified(name)
+        }));
     }
     all.extend(definitions.permissions.iter().map(|own| {
-        (id(Kind::Permission, &own.vhost, &own.user), json!({"configure": own.configure, "write": own.write, "read": own.read}))
+        (
+            id(Kind::Permission, &own.vhost, &own.user),
+            json!({"configure": own.configure, "write": own.write, "read": own.read}),
+        )
     }));
     all.extend(definitions.topic_permissions.iter().map(|own| {
-        (id(Kind::TopicPermission, &own.vhost, &own.user).qualified(&own.exchange), json!({"write": own.write, "read": own.read}))
+        (
+            id(Kind::TopicPermission, &own.vhost, &own.user).qualified(&own.exchange),
+            json!({"write": own.write, "read": own.read}),
+        )
     }));
     let globals = definitions.global_parameters.iter().filter(|own| !OWN_GLOBALS.contains(&&*own.name));
     all.extend(globals.map(|own| (ObjectId::new(Kind::GlobalParameter, None, &own.name), json!({"value": own.value}))));
@@ -40,10 +49,19 @@ pub(super) fn objects(definitions: &Definitions, usual: &str) -> Vec<(ObjectId, 
         (id(Kind::Exchange, &own.vhost, &own.name), fields)
     }));
     all.extend(definitions.queues.iter().map(|own| {
-        (id(Kind::Queue, &own.vhost, &own.name), json!({"durable": own.durable, "auto_delete": own.auto_delete, "arguments": own.arguments}))
+        (
+            id(Kind::Queue, &own.vhost, &own.name),
+            json!({"durable": own.durable, "auto_delete": own.auto_delete, "arguments": own.arguments}),
+        )
     }));
     let is_implicit = |own: &&Binding| own.source.is_empty() && own.routing_key == own.destination;
-    all.extend(definitions.bindings.iter().filter(|own| !is_implicit(own)).map(|own| binding(id(Kind::Binding, &own.vhost, &own.source), own)));
+    all.extend(
+        definitions
+            .bindings
+            .iter()
+            .filter(|own| !is_implicit(own))
+            .map(|own| binding(id(Kind::Binding, &own.vhost, &own.source), own)),
+    );
     all.extend(definitions.policies.iter().map(|own| (id(Kind::Policy, &own.vhost, &own.name), own.body())));
     for Parameter { component, vhost, name, value, .. } in &definitions.parameters {
         match component.as_str() {
@@ -79,8 +97,11 @@ fn metadata(vhost: &Vhost) -> Value {
         ("tags", (!vhost.tags.is_empty()).then(|| json!(vhost.tags))),
         ("default_queue_type", vhost.default_queue_type.as_ref().map(|kind| kind.as_str().into())),
     ];
-    let fields = given.into_iter().filter_map(|(key, value)| Some((key, value.or_else(|| vhost.metadata.get(key).cloned())?)));
-    let tidy = |(key, value): (&'static str, Value)| if key == "tags" { (key, sorted(crate::decode::tags(value).unwrap_or_default())) } else { (key, value) };
+    let fields =
+        given.into_iter().filter_map(|(key, value)| Some((key, value.or_else(|| vhost.metadata.get(key).cloned())?)));
+    let tidy = |(key, value): (&'static str, Value)| {
+        if key == "tags" { (key, sorted(crate::decode::tags(value).unwrap_or_default())) } else { (key, value) }
+    };
     fields.filter(|(_, value)| value != "undefined" && !value.is_null()).map(tidy).collect()
 }
 
@@ -88,7 +109,8 @@ fn login(user: &User) -> Value {
     let mut fields = json!({"tags": sorted(user.tags.clone())});
     if let Some(hash) = &user.password_hash {
         fields["password_hash"] = hash.expose().into();
-        fields["hashing_algorithm"] = user.hashing_algorithm.as_deref().unwrap_or("rabbit_password_hashing_sha256").into();
+        fields["hashing_algorithm"] =
+            user.hashing_algorithm.as_deref().unwrap_or("rabbit_password_hashing_sha256").into();
     }
     if let Some(password) = user.extra.get("password").filter(|password| !password.is_null()) {
         fields["password"] = password.clone();
@@ -121,12 +143,20 @@ fn binding(id: ObjectId, own: &Binding) -> (ObjectId, Value) {
 /// The exchange that a binding leaves, and the object that it leads to.
 pub(super) fn ends(binding: &ObjectId, fields: &Value) -> [ObjectId; 2] {
     let kind = if fields["destination_type"] == "queue" { Kind::Queue } else { Kind::Exchange };
-    [binding.sibling(Kind::Exchange, &binding.name), binding.sibling(kind, fields["destination"].as_str().unwrap_or_default())]
+    [
+        binding.sibling(Kind::Exchange, &binding.name),
+        binding.sibling(kind, fields["destination"].as_str().unwrap_or_default()),
+    ]
 }
 
 /// The fields of `base`, with those of `over` in their place.
 pub(super) fn merged(base: &Value, over: &Value) -> Value {
-    [base, over].into_iter().filter_map(Value::as_object).flatten().map(|(key, value)| (key.clone(), value.clone())).collect()
+    [base, over]
+        .into_iter()
+        .filter_map(Value::as_object)
+        .flatten()
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect()
 }
 
 /// One object as an entry of a definitions file.
@@ -144,7 +174,10 @@ pub(super) fn entry(id: &ObjectId, fields: &Value) -> Option<(&'static str, Valu
         Kind::Policy => ("policies", json!({"vhost": vhost, "name": name})),
         Kind::Parameter => ("parameters", json!({"vhost": vhost, "name": name, "component": qualifier})),
         Kind::OperatorPolicy => {
-            return Some(("parameters", json!({"vhost": vhost, "name": name, "component": "operator_policy", "value": fields})));
+            return Some((
+                "parameters",
+                json!({"vhost": vhost, "name": name, "component": "operator_policy", "value": fields}),
+            ));
         }
         Kind::UserLimit | Kind::VhostLimit => return None,
     };

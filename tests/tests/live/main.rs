@@ -1,5 +1,6 @@
 //! Tests that need a real broker. `tests/live.sh` runs them, one at a time, since a capture sees the whole cluster.
 
+mod access;
 #[path = "../support/adapters.rs"]
 mod adapters;
 mod audit;
@@ -9,10 +10,10 @@ mod differential;
 mod errors;
 mod failover;
 mod imports;
-mod monitoring;
 mod links;
 mod messages;
+mod monitoring;
 mod names;
-mod access;
+mod provision;
 mod resources;
 mod tls;

@@ -49,7 +49,7 @@ struct Run {
 #[ignore = "needs a broker"]
 fn every_copy_goes_where_the_model_says() {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let seed = setting("LAGOMORPH_TEST_SEED", 1);
+    let seed = lagomorph_tests::live::seed() as usize;
     let topologies = setting("LAGOMORPH_TEST_TOPOLOGIES", 0).max(LEAST_TOPOLOGIES);
     let mut run = Run::default();
     for first in (0..topologies).step_by(BATCH) {

@@ -1,0 +1,71 @@
+//! `plan`, offline. What needs a broker is in the live suite.
+
+use rstest::rstest;
+
+use crate::support::{Ran, Sandbox, run};
+
+const BILLING: &str = include_str!("../../../fixtures/billing.yaml");
+
+fn plan(old: &str, new: &str, flags: &[&str]) -> Ran {
+    let sandbox = Sandbox::new();
+    sandbox.write("old.yaml", old);
+    sandbox.write("new.yaml", new);
+    run(sandbox
+        .command()
+        .env("SERVICE_PASSWORD", "hunter2")
+        .args(["plan", "new.yaml", "--against", "old.yaml"])
+        .args(flags))
+}
+
+#[test]
+fn a_plan_shows_fields_effects_and_refusals() {
+    let new = BILLING
+        .replace("30000", "20000")
+        .replace("invoice.*", "invoice.paid")
+        .replace("tags: []", "tags: [monitoring]");
+    let ran = plan(BILLING, &new, &["--prune"]);
+    assert_eq!((ran.code, plan(BILLING, &new, &["--check"]).code), (0, 1));
+    insta::assert_snapshot!(ran.stdout);
+}
+
+#[test]
+fn secrets_are_never_drift_offline() {
+    let ran = plan(&BILLING.replace("${SERVICE_PASSWORD}", "older"), BILLING, &["--check"]);
+    assert_eq!((ran.code, &*ran.stdout), (0, "not compared: the secrets of user `billing-service`\nnothing to do\n"));
+}
+
+#[rstest]
+fn secrets_are_hidden(#[values("text", "json")] format: &str) {
+    let shovel =
+        "{src-uri: 'amqp://u:${SERVICE_PASSWORD}@', src-queue: a, dest-uri: ['amqp://u:hunter2@'], dest-queue: b}";
+    let new = format!("{BILLING}parameters: [{{vhost: billing, component: shovel, name: s, value: {shovel}}}]");
+    let ran = plan("vhosts: [{name: /}]", &new, &["--format", format]);
+    assert!(ran.code == 0 && ran.stdout.contains("src-uri") && !format!("{ran:?}").contains("hunter2"), "{ran:?}");
+}
+
+#[rstest]
+#[case("quorum", "classic", 1)]
+#[case("quorum", "quorum", 0)]
+#[case("classic", "quorum", 0)]
+fn a_queue_with_no_type_is_classic_or_of_the_default_type(
+    #[case] live: &str,
+    #[case] default: &str,
+    #[case] code: i32,
+) {
+    let with = |arguments| {
+        format!(
+            "vhosts: [{{name: /, default_queue_type: {default}}}]\nqueues: [{{name: q, durable: true, arguments: {{{arguments}}}}}]"
+        )
+    };
+    assert_eq!(plan(&with(format!("x-queue-type: {live}")), &with(String::new()), &["--check"]).code, code);
+}
+
+#[rstest]
+#[case("queues:", "queus:", "queus")]
+#[case("SERVICE_PASSWORD", "UNSET", "`UNSET` is not set")]
+#[case("billing.parking, durable: true", "billing.parking", "durable")]
+#[case("name: billing.parking", "name: billing.work", "declared twice")]
+fn a_slip_in_the_file_is_an_error(#[case] right: &str, #[case] wrong: &str, #[case] words: &str) {
+    let ran = plan(BILLING, &BILLING.replace(right, wrong), &[]);
+    assert!(ran.code == 2 && ran.stderr.contains("new.yaml") && ran.stderr.contains(words), "{ran:?}");
+}

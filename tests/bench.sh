@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Runs the benchmarks, or those that are named, beside a throwaway RabbitMQ 4.2.5. See docs/performance.md.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source tests/scripts/brokers.sh
+
+build_binary --release
+benchmarks=(cargo bench --locked -p lagomorph-tests)
+(($# > 0)) || set -- '*'
+for name in "$@"; do benchmarks+=(--bench "$name"); done
+"${benchmarks[@]}" --no-run
+with_broker 4.2.5 "${benchmarks[@]}"

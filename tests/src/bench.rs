@@ -1,0 +1,30 @@
+//! Benchmarks as ratios: the contenders take turns in one run, so that the machine's mood meets them all.
+
+use std::time::{Duration, Instant};
+
+/// How long the work takes, without dropping what it returns.
+pub fn time<T>(work: impl FnOnce() -> T) -> Duration {
+    let start = Instant::now();
+    let result = std::hint::black_box(work());
+    let elapsed = start.elapsed();
+    drop(result);
+    elapsed
+}
+
+/// Prints the median times of both contenders, their ratio, and whether that is within `target`.
+pub fn compare(
+    label: &str,
+    rounds: usize,
+    target: f64,
+    mut ours: impl FnMut() -> Duration,
+    mut base: impl FnMut() -> Duration,
+) {
+    let (ours, base): (Vec<_>, Vec<_>) = (0..rounds).map(|_| (ours(), base())).unzip();
+    let [ours, base] = [ours, base].map(|mut times| {
+        times.sort();
+        times[rounds / 2]
+    });
+    let ratio = ours.div_duration_f64(base);
+    let verdict = if ratio <= target { "met" } else { "MISSED" };
+    println!("{label}: {ours:.2?} / {base:.2?} = {ratio:.2} (at most {target:.2}: {verdict})");
+}

@@ -1,0 +1,134 @@
+//! Nothing is lost unasked.
+
+use futures_lite::future::block_on;
+use lagomorph::api::{Binding, Depth, NewMessage};
+use lagomorph::provision::Outcome;
+use lagomorph_tests::live::{self, TestVhost};
+use lapin::options::{BasicConsumeOptions, BasicGetOptions, QueueBindOptions, QueueDeclareOptions};
+use lapin::types::FieldTable;
+use lapin::{Channel, Connection, ConnectionProperties};
+use serde_json::{Value, json};
+
+use super::{apply, converge, plan};
+
+fn queue(arguments: Value) -> Value {
+    let binding = json!({"source": "amq.topic", "destination": "q", "destination_type": "queue", "routing_key": "a.#"});
+    json!({"queues": [{"name": "q", "durable": true, "arguments": arguments}], "bindings": [binding]})
+}
+
+fn nothing(vhost: &TestVhost) -> Value {
+    json!({"vhosts": [{"name": vhost.name()}]})
+}
+
+fn publish(vhost: &TestVhost) {
+    assert!(vhost.exchanges().publish("amq.topic", &NewMessage::new("a.b", "body")).call().unwrap());
+}
+
+fn channel(vhost: &TestVhost) -> (Connection, Channel) {
+    let uri = format!("{}/{}", live::amqp_url(), vhost.name());
+    let connection = block_on(Connection::connect(&uri, ConnectionProperties::default())).unwrap();
+    let channel = block_on(connection.create_channel()).unwrap();
+    (connection, channel)
+}
+
+#[track_caller]
+fn assert_refused(outcome: &Outcome, words: &str) {
+    assert!(outcome.done.is_empty() && outcome.refusals.iter().any(|reason| reason.contains(words)), "{outcome:?}");
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_full_queue_is_not_deleted_replaced_or_limited() {
+    for kind in ["classic", "quorum"] {
+        let vhost = TestVhost::new("full");
+        let mut state = queue(json!({"x-queue-type": kind}));
+        converge(&vhost, &state, "");
+        publish(&vhost);
+        let changed = queue(json!({"x-queue-type": kind, "x-max-length": 5}));
+        assert_refused(&apply(&vhost, &changed, ""), "--replace");
+        assert_refused(&apply(&vhost, &changed, "replace"), "holds 1 message");
+        assert_refused(&apply(&vhost, &nothing(&vhost), "prune"), "holds 1 message");
+        state["policies"] = json!([{"name": "ttl", "pattern": "^q$", "definition": {"message-ttl": 600_000}}]);
+        assert_refused(&apply(&vhost, &state, ""), "`message-ttl` that is new or tighter");
+        converge(&vhost, &state, "allow-data-loss");
+        state["policies"][0]["definition"]["message-ttl"] = 900_000.into();
+        converge(&vhost, &state, "");
+        assert_eq!(vhost.queues().depth("q").call().unwrap(), Some(Depth::new(1, 0)));
+        converge(&vhost, &changed, "replace allow-data-loss");
+        publish(&vhost);
+    }
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn unacknowledged_messages_consumers_and_unknown_counts_protect_a_queue() {
+    let [held, consumed, stream] = ["classic", "classic", "stream"].map(|kind| {
+        let vhost = TestVhost::new("busy");
+        converge(&vhost, &queue(json!({"x-queue-type": kind})), "");
+        vhost
+    });
+    publish(&held);
+    let (holder, consumer) = (channel(&held), channel(&consumed));
+    let _delivery = block_on(holder.1.basic_get("q".into(), BasicGetOptions::default())).unwrap().unwrap();
+    let consuming =
+        consumer.1.basic_consume("q".into(), "".into(), BasicConsumeOptions::default(), FieldTable::default());
+    let _consuming = block_on(consuming).unwrap();
+    assert_refused(&apply(&held, &nothing(&held), "prune"), "holds 1 message");
+    assert_refused(&apply(&consumed, &nothing(&consumed), "prune"), "has consumers");
+    assert_refused(&apply(&stream, &nothing(&stream), "prune"), "unknown number of messages");
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_message_that_arrives_during_the_run_stops_the_deletion() {
+    let vhost = TestVhost::new("race");
+    converge(&vhost, &queue(json!({})), "");
+    let (planned, publisher) = (plan(&vhost, &nothing(&vhost), "prune"), vhost.clone());
+    let publish = move |_: &str| _ = publisher.exchanges().publish("", &NewMessage::new("q", "late")).call().unwrap();
+    let outcome = vhost.apply(&planned, publish).call().unwrap();
+    assert!(outcome.refusals[0].contains("now holds 1 message"), "{outcome:?}");
+    assert_eq!(vhost.queues().depth("q").call().unwrap(), Some(Depth::new(1, 0)));
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn an_empty_queue_is_replaced_with_its_bindings_unless_the_file_lacks_one() {
+    let vhost = TestVhost::new("swap");
+    converge(&vhost, &queue(json!({})), "");
+    vhost.bindings().declare(&Binding::to_queue("amq.direct", "q").routing_key("theirs")).call().unwrap();
+    let changed = queue(json!({"x-max-priority": 3}));
+    assert_refused(&apply(&vhost, &changed, "replace"), "which the file lacks");
+    converge(&vhost, &changed, "replace prune");
+    publish(&vhost);
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn pruning_spares_other_vhosts_clients_own_queues_and_the_operator() {
+    let (vhost, other) = (TestVhost::new("pruned"), TestVhost::new("other"));
+    converge(&other, &queue(json!({})), "");
+    let (_connection, channel) = channel(&vhost);
+    for name in ["", "private"] {
+        let options = QueueDeclareOptions { exclusive: true, ..QueueDeclareOptions::default() };
+        let declared = block_on(channel.queue_declare(name.into(), options, FieldTable::default())).unwrap();
+        let (options, arguments) = (QueueBindOptions::default(), FieldTable::default());
+        block_on(channel.queue_bind(declared.name().clone(), "amq.topic".into(), "#".into(), options, arguments))
+            .unwrap();
+    }
+    assert_eq!(plan(&vhost, &nothing(&vhost), "prune").changes(), []);
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn what_the_broker_would_refuse_stops_the_plan_before_its_first_write() {
+    let vhost = TestVhost::new("refused");
+    let mut lost_end = queue(json!({}));
+    lost_end["bindings"][0]["source"] = "missing".into();
+    let mut bad_policy = queue(json!({}));
+    bad_policy["policies"] = json!([{"name": "p", "pattern": ".*", "definition": {"max-lenght": 1}}]);
+    let bad_argument = queue(json!({"x-queue-type": "quorum", "x-max-priority": "high"}));
+    for (state, words) in [(lost_end, "`missing`"), (bad_policy, "max-lenght"), (bad_argument, "x-max-priority")] {
+        assert_refused(&apply(&vhost, &state, ""), words);
+    }
+    assert!(vhost.queues().list().call().unwrap().is_empty());
+}

@@ -1,0 +1,75 @@
+//! A run that stops anywhere is finished by the next.
+
+use fastrand::Rng;
+use lagomorph::api::{Depth, NewMessage};
+use lagomorph::error::{TransportError, TransportErrorKind};
+use lagomorph_tests::live::{self, TestVhost};
+use lagomorph_tests::relay::relay;
+use serde_json::{Value, json};
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::random::assert_export_agrees;
+use super::{converge, generate, plan};
+
+const FLAGS: &str = "prune replace allow-data-loss";
+
+/// Walks through random states. `interrupt` starts on each and says whether it left work, which a second run must finish.
+fn walk(interrupt: impl Fn(&TestVhost, &Value, &mut Rng) -> bool) {
+    let vhost = TestVhost::new("interrupted");
+    let (user, mut rng) = (vhost.user(&[]), Rng::with_seed(live::seed()));
+    let kept = json!({"vhost": vhost.name(), "name": "kept", "durable": true, "auto_delete": false, "arguments": {"x-queue-type": "classic"}});
+    converge(&vhost, &json!({"queues": [kept]}), "");
+    (0..5).for_each(|_| assert!(vhost.exchanges().publish("", &NewMessage::new("kept", "body")).call().unwrap()));
+    let mut unfinished = 0;
+    for _ in 0..20 {
+        let mut state = generate::state(&mut rng, vhost.name(), &user.name);
+        state["queues"].as_array_mut().unwrap().push(kept.clone());
+        unfinished += usize::from(interrupt(&vhost, &state, &mut rng));
+        converge(&vhost, &state, FLAGS);
+        assert_export_agrees(&vhost, &state);
+        assert_eq!(vhost.queues().depth("kept").call().unwrap(), Some(Depth::new(5, 0)));
+    }
+    assert!(unfinished >= 10, "only {unfinished} runs were cut short");
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_failed_request_stops_the_run_and_the_next_converges() {
+    walk(|vhost, state, rng| {
+        let plan = plan(vhost, state, FLAGS);
+        let (failing, arrives, sent) = (rng.usize(..plan.step_count()), rng.bool(), AtomicUsize::new(0));
+        let faulty = relay(move |request, send| {
+            if sent.fetch_add(1, Ordering::Relaxed) != failing {
+                return send(request);
+            }
+            if arrives {
+                send(request)?;
+            }
+            Err(TransportError::new(TransportErrorKind::Connection, "cut"))
+        });
+        let outcome = faulty.apply(&plan, |_| ()).call().unwrap();
+        assert!(outcome.failure.is_some() && outcome.done.len() <= failing, "{outcome:?}");
+        assert_eq!(outcome.done.len() + outcome.not_done.len(), plan.step_count());
+        !outcome.is_complete()
+    });
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_killed_run_is_finished_by_the_next() {
+    walk(|vhost, state, rng| {
+        let steps = rng.usize(1..=plan(vhost, state, FLAGS).step_count());
+        let mut command = live::cli();
+        command.args(["apply", "-", "--yes", "--prune", "--replace", "--allow-data-loss"]);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        child.stdin.take().unwrap().write_all(state.to_string().as_bytes()).unwrap();
+        assert_eq!(BufReader::new(child.stderr.as_mut().unwrap()).lines().take(steps).count(), steps);
+        child.kill().unwrap();
+        child.wait().unwrap();
+        // The broker may still be working on the last request.
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        !plan(vhost, state, FLAGS).changes().is_empty()
+    });
+}
