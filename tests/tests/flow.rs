@@ -1,6 +1,6 @@
 //! Calls that are stepped by hand, with no transport.
 
-use lagomorph::api::{Binding, ExchangeDefinition, ExchangeType, NewQueue, QueueType};
+use lagomorph::api::{Binding, ExchangeDefinition, ExchangeType, HealthCheck, NewQueue, QueueType};
 use lagomorph::flow::{Input, Step};
 use lagomorph::transport::Request;
 use lagomorph::{Call, Client, Config, Credentials, Error, Mode, Result};
@@ -59,7 +59,7 @@ fn a_flow_asks_to_send_and_to_sleep() {
 #[case(client().queues().declare(NewQueue::classic("q".repeat(256))))]
 #[case(client().vhost("..").queues().delete("q"))]
 #[case(client().exchanges().declare(ExchangeDefinition::new("a\rb", ExchangeType::Topic)))]
-#[case(client().bindings().delete(&Binding::to_queue("e", "q")))]
+#[case(client().bindings().delete(&Binding::to_queue("e", "..")))]
 #[case(client().users().delete("bulk-delete"))]
 #[case(client().users().put("u", "", &[]))]
 fn a_call_that_would_miss_its_object_is_never_sent(#[case] call: Call<(), ()>) {
@@ -110,4 +110,26 @@ fn a_listing_that_shifts_between_pages_is_fetched_again() {
 fn an_export_is_whole_or_an_error(#[case] body: Value, #[case] json_path: &str) {
     let Err(Error::Malformed(error)) = run(client().export_definitions(), &[body]).0 else { panic!("accepted") };
     assert_eq!(error.json_path, json_path);
+}
+
+#[rstest]
+#[case("4.0.5", |client: &Client| client.health().metadata_store_initialized(), Some("4.0.6"))]
+#[case("4.0.6", |client: &Client| client.health().metadata_store_initialized(), None)]
+#[case("4.1.0", |client: &Client| client.health().protocol_listeners(&["amqp", "http"]), Some("4.1.1"))]
+#[case("4.1.1", |client: &Client| client.health().protocol_listeners(&["amqp", "http"]), None)]
+fn a_pinned_version_decides_without_asking_the_broker(
+    #[case] pinned: &str,
+    #[case] check: fn(&Client) -> Call<(), HealthCheck>,
+    #[case] needs: Option<&str>,
+) {
+    let config = Config::new("http://mq.invalid", Credentials::password("u", "p")).unwrap();
+    let client = Client::new(config.with_version(pinned.parse().unwrap()), (), 7);
+    let (outcome, sent) = run(check(&client), &[json!({ "status": "ok" })]);
+    match needs {
+        None => assert!(outcome.unwrap().passed() && sent[0].route.starts_with("health/")),
+        Some(needs) => {
+            let refusal = outcome.unwrap_err().to_string();
+            assert!(sent.is_empty() && refusal.contains(needs) && refusal.contains(pinned), "{refusal}");
+        }
+    }
 }

@@ -4,9 +4,10 @@ use serde_json::{Value, json};
 
 use super::exchanges::in_path;
 use super::fields::Fields;
+use super::non_ascii;
 use crate::client::{Call, Client};
 use crate::decode;
-use crate::error::ApiError;
+use crate::error::{ApiError, ApiErrorKind};
 use crate::operation::Operation;
 
 /// Calls about bindings, from an exchange to a queue or to another exchange.
@@ -133,7 +134,20 @@ impl<X> Bindings<'_, X> {
     /// Creates a binding, unless it exists.
     pub fn declare(&self, binding: &Binding) -> Call<X, ()> {
         let body = json!({ "routing_key": binding.routing_key, "arguments": binding.arguments });
-        self.0.declare(self.about(Method::POST, binding).safe_to_repeat(true), body, json!({ "arguments": {} }))
+        let (operation, binding) = (self.about(Method::POST, binding).safe_to_repeat(true), binding.clone());
+        self.0.workflow(|client| async move {
+            let mut outcome = client.declare(operation, body, json!({ "arguments": {} })).await;
+            let Some(error) = non_ascii::crash(&mut outcome) else { return outcome };
+            let kind = if binding.destination_type == DestinationType::Queue { "queue" } else { "exchange" };
+            for (kind, name) in [("exchange", &binding.source), (kind, &binding.destination)] {
+                let look = Operation::get([&format!("{kind}s"), client.vhost_or_own(&binding.vhost), in_path(name)]);
+                if client.raw(look).await.is_err_and(|error| error.is_not_found()) {
+                    (error.kind, error.reason) = (ApiErrorKind::NotFound, format!("no {kind} {name:?}"));
+                    break;
+                }
+            }
+            outcome
+        })
     }
 
     /// Deletes a binding. One that did not come from a listing is looked up by its key and arguments.

@@ -158,7 +158,7 @@ impl<X> Exchanges<'_, X> {
             "internal": internal,
             "arguments": arguments,
         });
-        self.0.declare(operation, body, json!({ "auto_delete": false, "internal": false, "arguments": {} }))
+        self.0.declare_or_conflict(operation, body, json!({ "auto_delete": false, "internal": false, "arguments": {} }))
     }
 
     /// Deletes an exchange unless it is the source of a binding.

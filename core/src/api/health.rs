@@ -6,6 +6,7 @@ use super::fields::Fields;
 use crate::client::{Call, Client};
 use crate::decode::{self, Decoded};
 use crate::operation::Operation;
+use crate::version::Version;
 
 /// Calls about [health checks](https://www.rabbitmq.com/docs/monitoring#health-checks).
 #[derive(Debug)]
@@ -114,9 +115,9 @@ impl<X> Health<'_, X> {
         self.run(check(["protocol-listener", protocol]))
     }
 
-    /// Fails unless the node listens for all of these protocols. Needs RabbitMQ 4.1.
+    /// Fails unless the node listens for all of these protocols. Needs RabbitMQ 4.1.1.
     pub fn protocol_listeners(&self, protocols: &[&str]) -> Call<X, HealthCheck> {
-        self.run(check(["protocol-listener", &protocols.join(",")]).since(4, 1))
+        self.run(check_since(4, 1, 1, ["protocol-listener", &protocols.join(",")]))
     }
 
     /// Fails if a listener's certificate runs out within this time, rounded up to whole days.
@@ -126,14 +127,14 @@ impl<X> Health<'_, X> {
         self.run(check(["certificate-expiration", &within.as_secs().div_ceil(86_400).to_string(), "days"]))
     }
 
-    /// Fails until the metadata store has started. Needs RabbitMQ 4.1.
+    /// Fails until the metadata store has started. Needs RabbitMQ 4.0.6.
     pub fn metadata_store_initialized(&self) -> Call<X, HealthCheck> {
-        self.run(check(["metadata-store", "initialized"]).since(4, 1))
+        self.run(check_since(4, 0, 6, ["metadata-store", "initialized"]))
     }
 
-    /// Fails until the metadata store has started and holds data. Needs RabbitMQ 4.1.
+    /// Fails until the metadata store has started and holds data. Needs RabbitMQ 4.0.6.
     pub fn metadata_store_has_data(&self) -> Call<X, HealthCheck> {
-        self.run(check(["metadata-store", "initialized", "with-data"]).since(4, 1))
+        self.run(check_since(4, 0, 6, ["metadata-store", "initialized", "with-data"]))
     }
 
     /// Fails while the node boots or is in maintenance mode. Needs RabbitMQ 4.1.
@@ -141,16 +142,16 @@ impl<X> Health<'_, X> {
         self.run(check(["is-in-service"]).since(4, 1))
     }
 
-    /// Fails if the node has reached its connection limit. Needs RabbitMQ 4.1, though 4.1.3 can crash on it.
+    /// Fails if the node has reached its connection limit. Needs RabbitMQ 4.1.1, though 4.1.3 can crash on it.
     pub fn below_connection_limit(&self) -> Call<X, HealthCheck> {
-        self.run(check(["below-node-connection-limit"]).since(4, 1))
+        self.run(check_since(4, 1, 1, ["below-node-connection-limit"]))
     }
 
     /// Fails unless the node would accept a client. It passes during an [alarm](Self::alarms).
     ///
-    /// Needs RabbitMQ 4.1, though 4.1.3 can crash on it.
+    /// Needs RabbitMQ 4.1.1, though 4.1.3 can crash on it.
     pub fn ready_to_serve_clients(&self) -> Call<X, HealthCheck> {
-        self.run(check(["ready-to-serve-clients"]).since(4, 1))
+        self.run(check_since(4, 1, 1, ["ready-to-serve-clients"]))
     }
 
     /// Fails while fewer nodes run than `target_cluster_size_hint` asks for. Needs RabbitMQ 4.2.
@@ -191,6 +192,13 @@ impl<X> Health<'_, X> {
 }
 
 const LEADERLESS: &str = "quorum-queues-without-elected-leaders";
+
+/// For the checks that came with a patch release.
+fn check_since<const N: usize>(major: u32, minor: u32, patch: u32, segments: [&str; N]) -> Operation {
+    let mut operation = check(segments);
+    operation.since = Some(Version::new(major, minor, patch));
+    operation
+}
 
 fn check<const N: usize>(segments: [&str; N]) -> Operation {
     Operation::get(["health", "checks"].into_iter().chain(segments))

@@ -21,6 +21,7 @@ mod limits;
 mod messages;
 mod new_queue;
 mod nodes;
+mod non_ascii;
 mod parameters;
 pub(crate) mod password;
 mod permissions;

@@ -101,9 +101,12 @@ impl<X> Parameters<'_, X> {
 
     /// Creates or replaces a parameter.
     pub fn put(&self, parameter: &Parameter) -> Call<X, ()> {
+        self.0.command(self.putting(parameter))
+    }
+
+    pub(super) fn putting(&self, parameter: &Parameter) -> Operation {
         let Parameter { component, name, vhost, value, .. } = parameter;
-        let operation = Operation::put(["parameters", component, self.0.vhost_or_own(vhost), name]);
-        self.0.command(operation.json(json!({ "value": value })))
+        Operation::put(["parameters", component, self.0.vhost_or_own(vhost), name]).json(json!({ "value": value }))
     }
 
     /// Deletes a parameter.

@@ -152,7 +152,7 @@ impl<X> Queues<'_, X> {
         let QueueDefinition { name, vhost, durable, auto_delete, arguments, .. } = queue.into();
         let operation = Operation::put(["queues", self.0.vhost_or_own(&vhost), &name]).declaring(&name);
         let body = json!({ "durable": durable, "auto_delete": auto_delete, "arguments": arguments });
-        self.0.declare(operation, body, json!({ "auto_delete": false, "arguments": {} }))
+        self.0.declare_or_conflict(operation, body, json!({ "auto_delete": false, "arguments": {} }))
     }
 
     /// Drops a queue's ready messages. A repeat would drop newer ones, so it is never retried.

@@ -169,7 +169,7 @@ pub struct ShovelStatus {
     pub name: String,
     /// The vhost. A static shovel has none.
     pub vhost: Option<String>,
-    /// Such as `starting`, `running` or `terminated`.
+    /// Such as `starting`, `running`, `flow` or `terminated`. See [`is_running`](Self::is_running).
     pub state: Option<String>,
     /// Why it terminated.
     #[serde(default, deserialize_with = "without_login")]
@@ -187,9 +187,19 @@ pub struct ShovelStatus {
     pub extra: Fields,
 }
 
+impl ShovelStatus {
+    /// Whether it is connected and moving messages, perhaps under flow control.
+    ///
+    /// An AMQP 1.0 shovel can report `flow`, and not `running`, even when it is idle.
+    pub fn is_running(&self) -> bool {
+        matches!(self.state.as_deref(), Some("running" | "flow"))
+    }
+}
+
 /// The broker removes the login itself, except from an AMQP 1.0 shovel's.
 fn without_login<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
-    Ok(Option::<String>::deserialize(from)?.map(|text| if text.starts_with("amqp") { redact::uri(&text) } else { redact::text(&text) }))
+    Ok(Option::<String>::deserialize(from)?
+        .map(|text| if text.starts_with("amqp") { redact::uri(&text) } else { redact::text(&text) }))
 }
 
 impl<X> Client<X> {
@@ -217,7 +227,11 @@ impl<X> Shovels<'_, X> {
 
     /// Creates or replaces a shovel. That succeeds even if it cannot log in, so check [its status](Self::list).
     pub fn put(&self, shovel: &Shovel) -> Call<X, ()> {
-        self.0.parameters().put(&shovel.clone().into())
+        let operation = self.0.parameters().putting(&shovel.clone().into());
+        // An older broker answers a protocol that it does not know with an empty 500.
+        let is_local = |end| shovel.settings.get(end).is_some_and(|protocol| protocol == "local");
+        let is_local = is_local("src-protocol") || is_local("dest-protocol");
+        self.0.command(if is_local { operation.since(4, 2) } else { operation })
     }
 
     /// Stops a shovel, and starts it again.

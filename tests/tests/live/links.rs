@@ -1,7 +1,7 @@
 //! Shovels and federation, between vhosts of the one broker.
 
-use lagomorph::Version;
 use lagomorph::api::*;
+use lagomorph::{Error, Version};
 use lagomorph_tests::live::{self, TestVhost, eventually};
 use std::time::Duration;
 
@@ -19,7 +19,12 @@ fn a_shovel_of_each_protocol_moves_a_message() {
         Shovel::new(name, source, ShovelDestination::exchange(protocol, &here, "", Some("out")))
     };
     let mut shovels = vec![by_name("amqp091", ShovelProtocol::Amqp091).prefetch(10)];
-    shovels.extend((version >= Version::new(4, 2, 0)).then(|| by_name("local", ShovelProtocol::Local)));
+    let local = by_name("local", ShovelProtocol::Local);
+    if version >= Version::new(4, 2, 0) {
+        shovels.push(local);
+    } else {
+        assert!(matches!(vhost.shovels().put(&local).call(), Err(Error::Unsupported { .. })));
+    }
     if version.major >= 4 {
         let uri = format!("{}?hostname=vhost:{}", live::amqp_url(), vhost.name());
         shovels.push(Shovel::new(
@@ -32,9 +37,7 @@ fn a_shovel_of_each_protocol_moves_a_message() {
     vhost.bindings().declare(&Binding::to_queue("amq.topic", "in").routing_key("amqp10")).call().unwrap();
     for shovel in shovels {
         let shovel = shovel.ack(ShovelAck::OnConfirm).reconnect_delay(Duration::from_secs(1));
-        let runs = |all: Vec<ShovelStatus>| {
-            all.into_iter().find(|own| own.name == shovel.name && own.state.as_deref() == Some("running"))
-        };
+        let runs = |all: Vec<ShovelStatus>| all.into_iter().find(|own| own.name == shovel.name && own.is_running());
         vhost.shovels().put(&shovel).call().unwrap();
         let status = eventually(&shovel.name, || runs(vhost.shovels().list().call().unwrap()));
         assert!(!status.src_uri.unwrap_or_default().contains('@'));

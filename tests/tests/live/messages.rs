@@ -34,7 +34,11 @@ fn a_binary_message_comes_back_whole() {
 
     let outsider = vhost.user(&["management"]);
     assert_eq!(outsider.client().exchanges().publish("", &message).call().unwrap_err().api_kind(), Some(Forbidden));
-    let rate = || vhost.queues().get("q").call().unwrap().message_stats?.publish_details;
+    // Each publish has a channel of its own, which can close before the statistics have seen it.
+    let rate = || {
+        vhost.exchanges().publish("", &message).call().unwrap();
+        vhost.queues().get("q").call().unwrap().message_stats?.publish_details
+    };
     assert!(eventually("statistics", rate).rate >= 0.0);
     assert!(
         vhost.queues().list_detailed().call().unwrap().iter().any(|queue| queue.vhost.as_deref() == Some(vhost.name()))

@@ -2,7 +2,7 @@
 
 use lagomorph::Error;
 use lagomorph::api::{Binding, ExchangeDefinition, ExchangeType, NewQueue, Vhost};
-use lagomorph::error::ApiErrorKind::PreconditionFailed;
+use lagomorph::error::ApiErrorKind::{Conflict, NotFound, PreconditionFailed};
 use lagomorph_tests::live::TestVhost;
 use std::collections::BTreeSet;
 
@@ -87,4 +87,26 @@ fn a_vhost_whose_name_is_not_ascii_exports() {
     other.vhosts().delete(other.vhost_name()).call().unwrap();
     assert!(declared.iter().all(Result::is_ok));
     assert_eq!(exported.unwrap().queues, plain.export_vhost_definitions().call().unwrap().queues);
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_refusal_keeps_its_kind_when_the_name_is_not_ascii() {
+    let vhost = TestVhost::new("refusals");
+    let (queue, exchange) = (|| NewQueue::classic("é"), |kind| ExchangeDefinition::new("日本", kind));
+    vhost.queues().declare(queue().max_length(1)).call().unwrap();
+    vhost.exchanges().declare(exchange(ExchangeType::Topic)).call().unwrap();
+    for (call, kind, named) in [
+        (vhost.queues().declare(queue()), Conflict, "x-max-length"),
+        (vhost.queues().declare(queue().max_length(1).auto_delete()), Conflict, "auto_delete"),
+        (vhost.exchanges().declare(exchange(ExchangeType::Direct)), Conflict, "type"),
+        (vhost.bindings().declare(&Binding::to_queue("日本", "ü")), NotFound, "queue"),
+        (vhost.bindings().declare(&Binding::to_queue("ü", "é")), NotFound, "exchange"),
+        (vhost.bindings().declare(&Binding::to_exchange("日本", "é")), NotFound, "exchange"),
+    ] {
+        let error = call.call().unwrap_err();
+        assert!(error.api_kind() == Some(kind) && error.to_string().contains(named), "{error}");
+    }
+    let invalid = vhost.queues().declare(NewQueue::classic("ö").argument("x-max-length", "many")).call().unwrap_err();
+    assert_ne!(invalid.api_kind(), Some(Conflict), "{invalid}");
 }
