@@ -135,6 +135,12 @@ impl Topology {
             // What is unseen can add routes, so it can break a "never", and mend anything else.
             (Ok(Verdict::Holds), Promise::NeverReaches { .. }) | (Err(_), _) if is_partial => partial(),
             (Ok(Verdict::Broken { .. }), Promise::Reaches { .. } | Promise::EndsIn { .. }) if is_partial => partial(),
+            (Ok(Verdict::Holds), Promise::NeverReaches { keys, .. }) => match self.mistaken_wildcard(keys) {
+                Some(word) => Verdict::Undecided(format!(
+                    "`{word}` is plain text, since `*` and `#` are wildcards only as whole words between dots"
+                )),
+                None => Verdict::Holds,
+            },
             (Ok(verdict), _) => verdict,
             (Err(error), _) => Verdict::Broken { why: error.message, counterexample: None },
         }
@@ -148,6 +154,13 @@ impl Topology {
             Verdict::Undecided(why) => format!("it cannot be decided whether {contract}: {why}"),
         };
         Err(TopologyError::new(TopologyErrorKind::Analysis, message))
+    }
+
+    /// A word such as `payment*` that no binding has. It would keep a "never" by covering no real key.
+    fn mistaken_wildcard<'a>(&self, keys: &'a str) -> Option<&'a str> {
+        let bindings = || self.each_exchange().flat_map(|(_, exchange)| &exchange.bindings);
+        let is_bound = |word: &str| bindings().any(|&id| self[id].key.split('.').any(|own| own == word));
+        keys.split('.').find(|word| word.len() > 1 && word.contains(['*', '#']) && !is_bound(word))
     }
 
     fn decide(&self, contract: &Contract) -> Result<Verdict, TopologyError> {
@@ -241,11 +254,11 @@ impl Topology {
                 } else {
                     format!(" once it is rejected in {}", text::list(&witness.reject))
                 };
-                let why = format!(
-                    "a message with {} on `{}` gets there{after}",
-                    text::key(&witness.routing_key),
-                    witness.exchange
-                );
+                let exchange = match &*witness.exchange {
+                    "" => "the default exchange".into(),
+                    name => format!("`{name}`"),
+                };
+                let why = format!("a message with {} on {exchange} gets there{after}", text::key(&witness.routing_key));
                 return Ok(Verdict::Broken { why, counterexample: Some(witness) });
             }
         }

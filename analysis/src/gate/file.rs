@@ -2,6 +2,7 @@
 
 use lagomorph_core::error::{TopologyError, TopologyErrorKind};
 use serde::Deserialize;
+use serde_json::Value;
 use std::collections::BTreeMap;
 use toml::Spanned;
 
@@ -9,12 +10,15 @@ use super::{Contract, Gate, Level, Suppression};
 use crate::source::{Source, position};
 use crate::text::did_you_mean;
 
+const LEVELS: [(&str, Level); 4] =
+    [("off", Level::Off), ("note", Level::Note), ("warning", Level::Warning), ("error", Level::Error)];
+
 #[derive(Deserialize, Default)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 struct File {
     target_version: Option<Spanned<String>>,
-    local_hosts: Vec<String>,
-    rules: BTreeMap<Spanned<String>, Level>,
+    local_hosts: Vec<Spanned<String>>,
+    rules: BTreeMap<Spanned<String>, Spanned<Value>>,
     suppress: Vec<WrittenSuppression>,
     contract: Vec<Spanned<WrittenContract>>,
 }
@@ -46,15 +50,32 @@ impl Gate {
         let at = |offset: usize| position(&source.text, offset);
         let invalid = |offset, message: &str| source.error(TopologyErrorKind::Validation, message).at(at(offset));
         let file: File = toml::from_str(&source.text).map_err(|error| {
-            source
-                .error(TopologyErrorKind::Parse, with_suggestion(error.message()))
-                .at(at(error.span().map_or(0, |span| span.start)))
+            let start = error.span().map_or(0, |span| span.start);
+            let rest = source.text.get(start..).unwrap_or_default();
+            source.error(TopologyErrorKind::Parse, with_suggestion(error.message(), rest)).at(at(start))
         })?;
         let target_version = file.target_version.map(|text| {
             text.get_ref()
                 .parse()
                 .map_err(|error: lagomorph_core::InvalidVersion| invalid(text.span().start, &error.to_string()))
         });
+        // A URI would match no shovel, and its login would be printed with every witness.
+        let host = |host: Spanned<String>| match host.get_ref().contains(['/', '@']) {
+            true => Err(invalid(host.span().start, "a local host is a host or host:port, not a URI")),
+            false => Ok(host.into_inner()),
+        };
+        let level = |(id, written): (Spanned<String>, Spanned<Value>)| {
+            let (start, word) = (id.span().start, written.get_ref().as_str().unwrap_or_default());
+            if matches!(id.get_ref().as_str(), "target-version" | "local-hosts") {
+                return Err(invalid(start, &format!("`{}` belongs above `[rules]`", id.get_ref())));
+            }
+            let (_, level) = LEVELS.into_iter().find(|(name, _)| *name == word).ok_or_else(|| {
+                let hint = did_you_mean(word, LEVELS.map(|(name, _)| name));
+                let message = format!("a level is `off`, `note`, `warning` or `error`. {hint}");
+                invalid(written.span().start, message.trim_end_matches([' ', '.']))
+            })?;
+            Ok((id.into_inner(), (level, at(start))))
+        };
         let suppression = |WrittenSuppression { rule, vhost, name, reason }| match reason.get_ref().trim() {
             "" => Err(invalid(reason.span().start, "a suppression needs a reason")),
             _ => Ok(Suppression { position: at(rule.span().start), rule: rule.into_inner(), vhost, name }),
@@ -70,13 +91,9 @@ impl Gate {
         };
         Ok(Self {
             file: source.name.clone(),
-            local_hosts: file.local_hosts,
+            local_hosts: file.local_hosts.into_iter().map(host).collect::<Result<_, _>>()?,
             target_version: target_version.transpose()?,
-            levels: file
-                .rules
-                .into_iter()
-                .map(|(id, level)| (id.get_ref().clone(), (level, at(id.span().start))))
-                .collect(),
+            levels: file.rules.into_iter().map(level).collect::<Result<_, _>>()?,
             suppressions: file.suppress.into_iter().map(suppression).collect::<Result<_, _>>()?,
             contracts: file.contract.into_iter().map(contract).collect::<Result<_, _>>()?,
         })
@@ -99,13 +116,17 @@ impl WrittenContract {
     }
 }
 
-/// Serde quotes the unknown word first, and then those that it knows.
-fn with_suggestion(message: &str) -> String {
+/// Adds the fix to one of serde's messages. `rest` is the file from the fault onwards.
+fn with_suggestion(message: &str, rest: &str) -> String {
+    // Serde quotes the unknown word first, and then those that it knows.
     let mut quoted = message.split('`').skip(1).step_by(2);
-    let hint = quoted
-        .next()
-        .filter(|_| message.starts_with("unknown "))
-        .map(|unknown| did_you_mean(unknown, quoted))
-        .unwrap_or_default();
+    let hint = match quoted.next() {
+        Some(unknown) if message.starts_with("unknown ") => did_you_mean(unknown, quoted),
+        Some(_) if message.ends_with("expected a string") => "Put it in quotes".into(),
+        _ if !message.ends_with("expected a sequence") => String::new(),
+        _ if rest.starts_with('[') => "Double the brackets, as in `[[suppress]]` or `[[contract]]`".into(),
+        // Serde would quote the value, which may be a URI with a login.
+        _ => return "this takes a list, in square brackets".into(),
+    };
     format!("{}. {hint}", message.trim()).trim_end_matches([' ', '.']).to_owned()
 }

@@ -29,8 +29,7 @@ pub struct Gate {
     pub(crate) contracts: Vec<(Contract, Position)>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Level {
     Off,
     Note,

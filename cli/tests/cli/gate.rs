@@ -37,6 +37,36 @@ fn the_file_confirms_local_hosts() {
     assert_eq!(sandbox.run(&["audit", "d.json", "--config", "absent.toml"]).code, 2);
 }
 
+#[test]
+fn a_common_slip_in_the_file_names_its_fix() {
+    let sandbox = Sandbox::with_shop();
+    for (toml, fix) in [
+        ("target-version = 4.2", "in quotes"),
+        ("[rules]\ntarget-version = '4.2'", "above `[rules]`"),
+        ("[rules]\nretry-ring = false", "a level is `off`"),
+        ("[suppress]\nrule = 'retry-ring'", "`[[suppress]]`"),
+        ("local-hosts = 'amqp://u:hunter2@mq'", "takes a list"),
+        ("local-hosts = ['amqp://u:hunter2@mq']", "not a URI"),
+    ] {
+        sandbox.write("lagomorph.toml", toml);
+        let ran = sandbox.run(&["audit", "shop.json"]);
+        assert!(ran.code == 2 && ran.stderr.contains(fix) && !ran.stderr.contains("hunter2"), "{ran:?}");
+    }
+}
+
+#[test]
+fn a_glob_does_not_keep_a_never() {
+    let sandbox = Sandbox::with_shop();
+    let audit = |keys| {
+        let contract = format!("[[contract]]\nvhost = 'shop'\nkeys = '{keys}'\nnever-reaches = 'orders'");
+        sandbox.write("lagomorph.toml", contract);
+        sandbox.run(&["audit", "shop.json"]).stdout
+    };
+    assert!(audit("order*").contains("`order*` is plain text"));
+    assert!(audit("orders").contains("on the default exchange gets there"));
+    assert!(!audit("payment.*").contains("contract-broken"));
+}
+
 fn with_hostile_name(format: &str) -> String {
     let sandbox = Sandbox::new();
     let queue = json!({"name": "a\n::error::x %0A ##[group] [l](http://e) {0}\u{1b}", "arguments": {"x-dead-letter-exchange": "gone"}});
