@@ -6,9 +6,10 @@
  * @typedef {[number | null, number | null, Prose, number, Prose, number, number, Prose]} PackedHop
  * @typedef {[number, number, Prose, Prose, number[], number[], [number, number] | null, number, PackedHop[], boolean]} PackedFinding
  * @typedef {{title: string, version: string | null, caveats: string[], strings: string[], sentences: number[][],
- *   findings: PackedFinding[], nodes: [number, number, number, number, Prose[]][], edges: [number, number, number, number][]}} Packed
+ *   findings: PackedFinding[], nodes: [number, number, number, number, Prose[], number][],
+ *   edges: [number, number, number, number][]}} Packed
  * @typedef {{id: number, kind: string, vhost: string, name: string, type: string, explanation: Prose[],
- *   edges: Edge[], findings: Finding[]}} Place A queue or an exchange.
+ *   exists: boolean, edges: Edge[], findings: Finding[]}} Place A queue or an exchange.
  * @typedef {{from: Place, to: Place, kind: string, label: string}} Edge
  * @typedef {{id: number, rule: string, severity: string, message: string, help: Prose, places: Place[],
  *   vhosts: string[], location: string, headers: string, hops: PackedHop[], isCut: boolean}} Finding
@@ -27,9 +28,17 @@ function unpack(prose) {
 }
 
 /** @type {Place[]} */
-const places = report.nodes.map(([kind, vhost, name, type, explanation], id) => (
-  { id, kind: strings[kind], vhost: strings[vhost], name: strings[name], type: strings[type], explanation, edges: [], findings: [] }
-));
+const places = report.nodes.map(([kind, vhost, name, type, explanation, exists], id) => ({
+  id,
+  kind: strings[kind],
+  vhost: strings[vhost],
+  name: strings[name],
+  type: strings[type],
+  explanation,
+  exists: exists === 1,
+  edges: [],
+  findings: [],
+}));
 
 /** @type {Edge[]} */
 const edges = report.edges.map(([from, to, kind, label]) => (
@@ -92,8 +101,10 @@ function hopsOf(finding) {
       matters: false,
     });
   }
-  const badEnds = hops.filter((hop) => ENDS[hop.end]?.[1] === "error").slice(0, 2);
-  const atSubjects = finding.places.slice(0, MOST_SUBJECTS).flatMap((place) => hops.find((hop) => hop.place === place) ?? []);
+  // Where many objects share a fault, one way to it says more than a tangle of them.
+  const isWide = finding.places.length > MOST_SUBJECTS;
+  const badEnds = hops.filter((hop) => ENDS[hop.end]?.[1] === "error").slice(0, isWide ? 1 : 2);
+  const atSubjects = finding.places.slice(0, isWide ? 1 : MOST_SUBJECTS).flatMap((place) => hops.find((hop) => hop.place === place) ?? []);
   for (const hop of [...hops.slice(0, 1), ...badEnds, ...atSubjects]) hop.matters = true;
   for (const hop of [...hops].reverse()) {
     if (hop.matters && hop.parent) hop.parent.matters = true;

@@ -14,8 +14,13 @@ function firstFew(items, show) {
 }
 
 /** @param {Finding} finding @param {string} remark */
-function findingRow(finding, remark = "") {
+function findingRow(finding, remark) {
   return button("row", () => choose(finding), badge(finding.severity), html("span", "link", finding.rule), remark);
+}
+
+/** @param {Finding} finding */
+function findingWithMessage(finding) {
+  return button("finding", () => choose(finding), badge(finding.severity), html("span", "link", finding.rule), html("p", "soft", ...rich(finding.message)));
 }
 
 /** @param {Place[]} all @param {Finding[]} found */
@@ -26,7 +31,7 @@ function summaryDetails(all, found) {
     "ul",
     "tiles",
     ...["error", "warning", "note"].map((severity) => tile(found.filter((own) => own.severity === severity).length, severity)),
-    ...["queue", "exchange"].map((kind) => tile(all.filter((place) => place.kind === kind).length, kind)),
+    ...["queue", "exchange"].map((kind) => tile(all.filter((place) => place.exists && place.kind === kind).length, kind)),
     tile(all.reduce((sum, place) => sum + place.edges.filter((edge) => edge.from === place).length, 0), "route"),
   );
   /** @type {Map<string, {first: Finding, number: number}>} */
@@ -39,7 +44,7 @@ function summaryDetails(all, found) {
   const rows = [...rules.values()].map(({ first, number }) => findingRow(first, figure(number)));
   const title = html("h2", "", "Summary ", html("span", "soft", report.version ? `RabbitMQ ${report.version}` : ""));
   const caveats = report.caveats.map((caveat) => html("p", "soft", ...rich(caveat)));
-  const byRule = section("Findings by rule", ...(rows.length ? rows : ["The audit finds nothing."]));
+  const byRule = section("Findings by rule", ...(rows.length ? rows : ["There is no finding to show."]));
   return html("div", "columns", html("div", "", title, tiles, ...caveats), byRule);
 }
 
@@ -98,6 +103,6 @@ function placeDetails(place) {
     });
     return section(title, html("ul", "", ...items));
   });
-  if (place.findings.length) sections.push(section("Findings", ...firstFew(place.findings, (finding) => findingRow(finding))));
+  if (place.findings.length) sections.push(section("Findings", ...firstFew(place.findings, findingWithMessage)));
   return html("div", "", html("h2", "", ...rich(heading)), html("div", "sections", ...sections));
 }

@@ -6,6 +6,7 @@
  */
 
 const PLACE_HEIGHT = 42;
+const MOST_LABELS = 20;
 
 /** Long names mostly differ at their ends, so the middle goes. @param {string} text @param {number} most */
 function shorten(text, most) {
@@ -18,29 +19,59 @@ function columns(text) {
   return [...text].reduce((sum, letter) => sum + (letter >= "\u2e80" ? 2 : 1), 0);
 }
 
-/** @param {Scene} scene */
-function draw(scene) {
+/** @param {Place[]} shown @param {{arrow: Arrow, ends: Place[]}[]} arrows @param {boolean} keepsOrder */
+function layOut(shown, arrows, keepsOrder) {
   const layout = new dagre.graphlib.Graph({ multigraph: true });
   layout.setGraph({ rankdir: "LR", nodesep: 22, ranksep: 90, edgesep: 12, marginx: 8, marginy: 10 });
-  const spansVhosts = new Set([...scene.shown].map((place) => place.vhost)).size > 1;
-  const boxes = [...scene.shown].map((place) => {
-    const unseen = new Set(place.edges.flatMap((edge) => [edge.from, edge.to]).filter((other) => !scene.shown.has(other))).size;
+  const spansVhosts = new Set(shown.map((place) => place.vhost)).size > 1;
+  const boxes = shown.map((place) => {
+    const unseen = new Set(place.edges.flatMap((edge) => [edge.from, edge.to]).filter((other) => !shown.includes(other))).size;
     const facts = [shorten(place.type, 20), spansVhosts && shorten(place.vhost, 16), unseen && `${figure(unseen)} more linked`];
     const [name, note] = [shorten(place.name, 32), facts.filter(Boolean).join(" · ")];
     const box = { name, note, x: 0, y: 0, width: Math.max(columns(name) * 7.9, columns(note) * 5.8, 44) + 30, height: PLACE_HEIGHT };
     layout.setNode(`n${place.id}`, box);
     return { place, box };
   });
+  const lines = arrows.map(({ arrow, ends }, number) => {
+    const text = shorten(arrow.label, 26) + (arrow.labels.length > 1 ? ` +${arrow.labels.length - 1}` : "");
+    const line = { text, x: 0, y: 0, points: [], width: columns(text) * 7.2, height: text ? 16 : 0, labelpos: "c" };
+    layout.setEdge(`n${ends[0].id}`, `n${ends[1].id}`, line, `e${number}`);
+    return { arrow, line };
+  });
+  if (boxes.length) dagre.layout(layout, { disableOptimalOrderHeuristic: keepsOrder });
+  return { layout, boxes, lines, crossings: crossings(lines.map(({ line }) => line.points)) };
+}
+
+/** @param {Point[][]} lines */
+function crossings(lines) {
+  const pieces = lines.flatMap((points) => points.slice(1).map((end, at) => [points[at], end]));
+  /** @param {Point[]} piece @param {Point} point */
+  const side = ([a, b], { x, y }) => (b.x - a.x) * (y - a.y) - (b.y - a.y) * (x - a.x);
+  /** @param {Point[]} piece @param {Point[]} other */
+  const parts = (piece, other) => side(piece, other[0]) * side(piece, other[1]) < 0;
+  return pieces.reduce((sum, piece, at) => sum + pieces.slice(0, at).filter((other) => parts(piece, other) && parts(other, piece)).length, 0);
+}
+
+/** dagre places boxes well, but leaves lines crossed. A second run that starts from its boxes often clears them. @param {Scene} scene */
+function clearestLayout(scene) {
   /** @param {Arrow} arrow */
   const sources = ({ to }) => scene.arrows.filter((other) => other.to === to).length;
   // dagre starts from the order that it is given. Shared targets go last, next to their other sources.
-  const lines = [...scene.arrows].sort((a, b) => sources(a) - sources(b)).map((arrow) => {
-    const text = shorten(arrow.label, 26) + (arrow.more ? ` +${arrow.more}` : "");
-    const line = { text, x: 0, y: 0, points: [], width: columns(text) * 7.2, height: text ? 16 : 0, labelpos: "c" };
-    layout.setEdge(`n${arrow.from.id}`, `n${arrow.to.id}`, line, arrow.kind);
-    return { arrow, line };
-  });
-  if (boxes.length) dagre.layout(layout);
+  const arrows = [...scene.arrows].sort((a, b) => sources(a) - sources(b));
+  const first = layOut([...scene.shown], arrows.map((arrow) => ({ arrow, ends: [arrow.from, arrow.to] })), false);
+  if (!first.crossings) return first;
+  /** @param {Place} place */
+  const at = (place) => /** @type {Box} */ (first.layout.node(`n${place.id}`));
+  const downwards = [...scene.shown].sort((a, b) => at(a).y - at(b).y);
+  const rightwards = arrows.map((arrow) => ({ arrow, ends: [arrow.from, arrow.to].sort((a, b) => at(a).x - at(b).x) }));
+  rightwards.sort((a, b) => at(a.ends[1]).y - at(b.ends[1]).y);
+  const others = [false, true].map((keepsOrder) => layOut(downwards, rightwards, keepsOrder));
+  return others.reduce((best, next) => (next.crossings < best.crossings ? next : best), first);
+}
+
+/** @param {Scene} scene */
+function draw(scene) {
+  const { layout, boxes, lines } = clearestLayout(scene);
   /** The widest label of a column sets where all lines through it run level. @param {Point} point @returns {Box} */
   const lane = ({ x, y }) => ({ x, y, width: Math.max(0, ...lines.map(({ line }) => (line.x === x ? line.width : 0))) });
   /** @param {Arrow} arrow @param {Point[]} points */
@@ -51,7 +82,8 @@ function draw(scene) {
   };
   byId("world").replaceChildren(
     ...lines.sort((a, b) => Number(a.arrow.isLit) - Number(b.arrow.isLit)).map(({ arrow, line }) => drawArrow(arrow, line, course(arrow, line.points), scene)),
-    ...boxes.map(({ place, box }) => drawPlace(place, box, scene)),
+    // The Tab key follows this order.
+    ...boxes.sort((a, b) => a.box.x - b.box.x || a.box.y - b.box.y).map(({ place, box }) => drawPlace(place, box, scene)),
   );
   const cut = scene.arrows.length === MOST_ARROWS ? ` (at most ${MOST_ARROWS} routes are drawn)` : "";
   byId("caption").replaceChildren(...rich(scene.caption + cut));
@@ -88,7 +120,7 @@ function drawArrow(arrow, { x, y, text }, { d, tip, angle }, scene) {
   return svg(
     "g",
     { class: `edge ${arrow.kind} ${arrow.isLit ? "lit" : scene.fades ? "faded" : ""}` },
-    svg("title", {}, `${arrow.kind.replace("_", " ")} ${arrow.label}`),
+    svg("title", {}, `${arrow.kind.replace("_", " ")} ${arrow.labels.slice(0, MOST_LABELS).join(", ")}`),
     arrow.isLit && scene.fades ? svg("path", { class: "glow", d }) : "",
     svg("path", { d }),
     svg("polygon", { points: "1,0 -9,4.5 -9,-4.5", transform: `translate(${tip.x} ${tip.y}) rotate(${angle})` }),
@@ -104,10 +136,12 @@ function drawPlace(place, { x, y, width, name, note }, scene) {
   const fate = ends.find((end) => end?.[1] === "error")?.[0];
   const worst = place.findings[0]?.severity;
   const state = scene.lit.has(place) ? "lit" : scene.fades ? "faded" : "";
+  // A note's loop, such as a retry, may well be intended, so it is not red.
+  const health = `${fate && !scene.isNote ? "fatal" : ""} ${place.exists ? "" : "absent"}`;
   const title = `${place.kind} ${place.name} in vhost ${place.vhost}`;
   const node = svg(
     "g",
-    { id: `place-${place.id}`, class: `node ${place.kind} ${state} ${fate ? "fatal" : ""}`, transform: `translate(${x} ${y})`, tabindex: 0, role: "button" },
+    { id: `place-${place.id}`, class: `node ${place.kind} ${state} ${health}`, transform: `translate(${x} ${y})`, tabindex: 0, role: "button" },
     svg("title", {}, title),
     svg("rect", { x: left, y: top, width, height: PLACE_HEIGHT, rx: place.kind === "exchange" ? -top : 5 }),
     svg("text", { y: -2 }, name),
@@ -118,7 +152,7 @@ function drawPlace(place, { x, y, width, name, note }, scene) {
     node.append(svg("circle", { class: "mark", cx: left + 4, cy: top + 2, r: 11 }));
     node.append(svg("text", { class: "step", x: left + 4, y: top + 6 }, String(visits[0].step)));
   } else if (!scene.fades && worst && worst !== "note") {
-    node.append(svg("circle", { class: `mark ${worst}`, cx: -left - 4, cy: top + 3, r: 7 }));
+    node.append(svg("circle", { class: `mark ${worst}`, cx: left + 4, cy: top + 3, r: 7 }));
   }
   node.addEventListener("click", () => choose(place));
   node.addEventListener("keydown", (event) => {

@@ -2,6 +2,8 @@
 
 const PAGE_SIZE = 100;
 let openTab = "Findings";
+// So that `q2` comes before `q10`.
+const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 function inVhost() {
   const vhost = /** @type {HTMLSelectElement} */ (byId("vhost")).value;
@@ -20,7 +22,8 @@ function matches() {
   /** @param {Place} place */
   const isExact = (place) => Number(place.name.toLowerCase() === query);
   const scope = inVhost();
-  const named = scope.places.filter((place) => fits(place.name)).sort((a, b) => isExact(b) - isExact(a));
+  const named = scope.places.filter((place) => place.exists && fits(place.name));
+  named.sort((a, b) => isExact(b) - isExact(a) || byName(a.name, b.name));
   return {
     Findings: scope.findings.filter((own) => fits(`${own.severity} ${own.rule} ${own.message}`) || own.places.some((place) => fits(place.name))),
     Queues: named.filter((place) => place.kind === "queue"),

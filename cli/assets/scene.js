@@ -8,8 +8,8 @@ const MOST_BYSTANDERS = 4;
 const MOST_ARROWS = 80;
 
 /**
- * @typedef {Edge & {more: number, isLit: boolean}} Arrow Every route of one kind between two places.
- * @typedef {{caption: string, shown: Set<Place>, lit: Set<Place>, arrows: Arrow[], hops: Hop[], fades: boolean}} Scene
+ * @typedef {Edge & {labels: string[], isLit: boolean}} Arrow Every route of one kind between two places.
+ * @typedef {{caption: string, shown: Set<Place>, lit: Set<Place>, arrows: Arrow[], hops: Hop[], fades: boolean, isNote?: boolean}} Scene
  */
 
 /** Adds rings of neighbours while there is room. @param {Place[]} core @param {number} rings */
@@ -43,8 +43,9 @@ function arrowsAmong(shown, isLit) {
   for (const edge of [...shown].flatMap((place) => place.edges.filter((own) => own.from === place && shown.has(own.to)))) {
     const key = `${edge.from.id} ${edge.to.id} ${edge.kind}`;
     const known = arrows.get(key);
-    const arrow = { ...edge, more: known ? known.more + 1 : 0, isLit: isLit(edge) };
-    arrows.set(key, known && (known.isLit || !arrow.isLit) ? { ...known, more: arrow.more } : arrow);
+    const arrow = { ...edge, labels: known?.labels ?? [], isLit: isLit(edge) };
+    arrow.labels.push(edge.label);
+    if (!known || (arrow.isLit && !known.isLit)) arrows.set(key, arrow);
   }
   return [...arrows.values()].sort((a, b) => Number(b.isLit) - Number(a.isLit)).slice(0, MOST_ARROWS);
 }
@@ -66,15 +67,18 @@ function routesOf(hop) {
 
 /** @param {Finding} finding @returns {Scene} */
 function findingScene(finding) {
-  const hops = hopsOf(finding).filter((hop) => hop.matters);
-  const lit = new Set([...hops.flatMap((hop) => hop.place ?? []), ...finding.places.slice(0, MOST_SUBJECTS)]);
+  const allHops = hopsOf(finding);
+  const hops = allHops.filter((hop) => hop.matters);
+  const unvisited = finding.places.slice(0, MOST_SUBJECTS).filter((place) => !allHops.some((hop) => hop.place === place));
+  const lit = new Set([...hops.flatMap((hop) => hop.place ?? []), ...unvisited]);
   const path = new Set(hops.flatMap(routesOf));
   const shown = surround([...lit], 1);
   const arrows = arrowsAmong(shown, (edge) => (hops.length ? path.has(edge) : lit.has(edge.from) && lit.has(edge.to)));
   const what = hops.length ? "The path of the witness" : "What the finding concerns";
   const drawn = finding.places.filter((place) => shown.has(place)).length;
   const part = drawn < finding.places.length ? `, with ${drawn} of ${figure(finding.places.length)} objects` : "";
-  return { caption: lit.size ? what + part : "This finding concerns no queue or exchange", shown, lit, arrows, hops, fades: true };
+  const caption = lit.size ? what + part : "This finding concerns no queue or exchange";
+  return { caption, shown, lit, arrows, hops, fades: true, isNote: finding.severity === "note" };
 }
 
 /** @param {Place} place @returns {Scene} */

@@ -12,10 +12,35 @@ use crate::source::SourceArgs;
 const USUAL_CONFIG: &str = "lagomorph.toml";
 
 #[derive(clap::Args)]
-pub struct AuditArgs {
-    /// Rule levels, suppressions and contracts [default: ./lagomorph.toml, if there is one]
+pub struct ConfigArgs {
+    /// Local hosts, rule levels, suppressions and contracts [default: ./lagomorph.toml, if there is one]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+}
+
+impl ConfigArgs {
+    /// The gate, and the source with the gate's local hosts.
+    pub fn read(&self, source: &SourceArgs) -> Result<(Gate, SourceArgs), Failure> {
+        let gate = match self.config.as_deref().or(Some(Path::new(USUAL_CONFIG)).filter(|path| path.exists())) {
+            Some(path) => Gate::parse(&read(path, source)?)?,
+            None => Gate::default(),
+        };
+        let mut source = source.clone();
+        source.reading.local_host.extend_from_slice(gate.local_hosts());
+        Ok((gate, source))
+    }
+}
+
+fn read(path: &Path, source: &SourceArgs) -> Result<Source, Failure> {
+    let file = File::open(path)
+        .map_err(|error| Failure::input(format_args!("{}: cannot be read: {error}", path.display())))?;
+    Ok(Source::read(path.display().to_string(), file, source.reading.limit())?)
+}
+
+#[derive(clap::Args)]
+pub struct AuditArgs {
+    #[command(flatten)]
+    config: ConfigArgs,
     /// Leave out the findings that this file knows
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
@@ -48,24 +73,16 @@ impl AuditArgs {
         connection: &Connection,
         locate_from: Option<Severity>,
     ) -> Result<(Topology, Audit, SourceArgs), Failure> {
-        let read = |path: &Path| {
-            let file = File::open(path)
-                .map_err(|error| Failure::input(format_args!("{}: cannot be read: {error}", path.display())))?;
-            Ok::<_, Failure>(Source::read(path.display().to_string(), file, source.reading.limit())?)
-        };
+        let (gate, source) = self.config.read(source)?;
         let mut options = AuditOptions::default();
-        if let Some(path) = self.config.as_deref().or(Some(Path::new(USUAL_CONFIG)).filter(|path| path.exists())) {
-            options.gate = Gate::parse(&read(path)?)?;
-        }
+        options.gate = gate;
         if let Some(path) = &self.baseline {
-            options.baseline = Baseline::parse(&read(path)?)?;
+            options.baseline = Baseline::parse(&read(path, &source)?)?;
         }
         options.max_cycles = self.max_cycles;
         options.target_version = self.target_version;
         options.locate_from = locate_from;
         options.vhost = source.reading.vhost.clone();
-        let mut source = source.clone();
-        source.reading.local_host.extend_from_slice(options.gate.local_hosts());
         let topology = source.load(self.label.iter().fold(Loader::new(), Loader::label), connection)?.topology;
         let audit = topology.audit(&options);
         Ok((topology, audit, source))

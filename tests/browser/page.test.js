@@ -27,6 +27,7 @@ test("it opens on a summary and the audit's findings", () => inReport(shop, asyn
   assert.deepEqual(await texts(page, "#list b"), findings.map((finding) => finding.rule));
   assert.deepEqual((await texts(page, ".tiles li")).slice(3, 5), ["9queues", "3exchanges"]);
   assert.equal((await texts(page, NAMES)).length, 12);
+  assert.equal(await page.evaluate("clearestLayout(overviewScene(places, findings)).crossings"), 0);
   await clickThrough(page);
 }));
 
@@ -36,6 +37,16 @@ test("a finding lights its path and lists its hops", () => inReport(shop, async 
   assert.deepEqual(await texts(page, "#hops .link"), ["exchange events", "queue orders", "exchange dead"]);
   assert.deepEqual((await texts(page, ".edge.lit title")).sort(), ["binding order.*.created", "dead letter "]);
   assert.deepEqual(await texts(page, ".fatal text:nth-of-type(1), .fate"), ["dead", "lost"]);
+}));
+
+const misspelt = readFileSync("../../fixtures/cases/dlx-misspelt.json", "utf8");
+
+test("a missing exchange is drawn where the message is lost, and is not counted", () => inReport(misspelt, async (page) => {
+  assert.deepEqual(await texts(page, "#tabs b"), ["1", "2", "2"]);
+  await page.click("#list button");
+  assert.deepEqual(await texts(page, ".absent.fatal text:not(.step)"), ["order.dlx", "missing", "lost"]);
+  await page.click(".absent");
+  assert.match((await texts(page, "h2"))[0], /is missing$/);
 }));
 
 test("a queue shows what explain shows", () => inReport(shop, async (page) => {
@@ -126,6 +137,12 @@ test("Graphviz draws hostile names as they are", () => {
   assertEachIn(drawn.objects.map(firstLine));
   assertEachIn(drawn.edges.map(firstLine));
   assert.match(run("dot", ["-Tsvg"], lagomorph(["graph", "-"], shop)), /stock\.replay/);
+});
+
+test("Graphviz takes a binding with very long arguments", () => {
+  const binding = { source: "amq.headers", destination: "q", destination_type: "queue", arguments: { h: "é".repeat(20000) } };
+  const definitions = JSON.stringify({ queues: [{ name: "q" }], bindings: [binding] });
+  assert.match(run("dot", ["-Tsvg"], lagomorph(["graph", "-"], definitions)), /é…/);
 });
 
 test("Mermaid draws hostile names as they are", () => inTab(async (page) => {

@@ -3,7 +3,7 @@
 use lagomorph_core::error::{TopologyError, TopologyErrorKind};
 use serde::Serialize;
 
-use super::{Link, Route};
+use super::{Link, Route, Via};
 use crate::subject::Subject;
 use crate::text::{Map, Set, did_you_mean, grouped};
 use crate::topology::*;
@@ -25,9 +25,12 @@ pub struct GraphNode {
     /// Which one.
     #[serde(flatten)]
     pub subject: Subject,
-    /// Its type, such as `quorum` or `topic`.
+    /// Its type, such as `quorum` or `topic`. One that is not declared is `missing`, or `unseen` if the source could omit it.
     #[serde(rename = "type")]
     pub kind: String,
+    /// False if it is drawn only because a route names it.
+    #[serde(skip)]
+    pub exists: bool,
 }
 
 /// A route in a [`Graph`].
@@ -46,9 +49,11 @@ impl Topology {
     /// Everything, or one vhost with the far ends of the shovels that enter or leave it.
     pub fn graph(&self, vhost: Option<&str>) -> Graph {
         let is_wanted = |node: Node| vhost.is_none_or(|vhost| self.place(node).0 == vhost);
-        let mut links = self.links();
+        let mut links = self.drawn_links();
         links.retain(|link| is_wanted(link.from) || is_wanted(link.to));
-        let declared = self.drawn_nodes().filter(|&node| is_wanted(node) && self.presence(node) != Presence::BuiltIn);
+        let declared = self.drawn_nodes().filter(|&node| {
+            is_wanted(node) && matches!(self.presence(node), Presence::Declared | Presence::MadeByShovel(_))
+        });
         self.drawing(&declared.chain(links.iter().flat_map(|link| [link.from, link.to])).collect(), &links)
     }
 
@@ -73,7 +78,7 @@ impl Topology {
             let message = format!("there is no queue or exchange `{name}`{within}. {hint}");
             return Err(TopologyError::new(TopologyErrorKind::Analysis, message.trim_end()));
         }
-        let links = self.links();
+        let links = self.drawn_links();
         let both_ways = links.iter().flat_map(|link| [(link.from, link.to), (link.to, link.from)]);
         let neighbours: Map<_, _> = grouped(both_ways).into_iter().collect();
         let mut near: Set<_> = edge.iter().copied().collect();
@@ -86,7 +91,30 @@ impl Topology {
 
     fn drawn_nodes(&self) -> impl Iterator<Item = Node> {
         let exchanges = self.each_exchange().map(|(id, _)| Node::Exchange(id));
-        exchanges.chain(self.each_queue().map(|(id, _)| Node::Queue(id))).filter(|&node| self.is_drawn(node))
+        let nodes = exchanges.chain(self.each_queue().map(|(id, _)| Node::Queue(id)));
+        nodes.filter(|&node| !matches!(self.presence(node), Presence::Private(_)))
+    }
+
+    /// With the routes that lack an end, since a broken route is what a reader most needs to see.
+    fn drawn_links(&self) -> Vec<Link> {
+        let from_exchanges = self.each_exchange().flat_map(|(id, exchange)| {
+            let from = Node::Exchange(id);
+            let bindings = exchange.bindings.iter().chain(&exchange.dangling).map(move |&id| Link {
+                from,
+                to: self[id].destination,
+                via: Via::Binding(id),
+            });
+            bindings.chain(exchange.alternate.map(|to| Link { from, to: Node::Exchange(to), via: Via::Alternate }))
+        });
+        let from_queues = self.each_queue().filter_map(|(id, queue)| {
+            let to = Node::Exchange(queue.behaviour.dead_letter.as_ref()?.exchange);
+            Some(Link { from: Node::Queue(id), to, via: Via::DeadLetter(id) })
+        });
+        let is_broken = |link: &Link| {
+            let ends = [link.from, link.to].map(|end| self.presence(end));
+            ends.iter().any(|end| !end.exists()) && !ends.iter().any(|end| matches!(end, Presence::Private(_)))
+        };
+        self.links().into_iter().chain(from_exchanges.chain(from_queues).filter(is_broken)).collect()
     }
 
     /// A node's vhost and name.
@@ -105,11 +133,13 @@ impl Topology {
             Some(GraphEdge { ends, route: self.route(*link) })
         };
         let node = |node| {
-            let kind = match node {
-                Node::Queue(id) => self[id].kind.name(),
-                Node::Exchange(id) => self[id].kind(),
+            let kind = match (self.presence(node), node) {
+                (Presence::Missing, _) => "missing",
+                (Presence::Unseen, _) => "unseen",
+                (_, Node::Queue(id)) => self[id].kind.name(),
+                (_, Node::Exchange(id)) => self[id].kind(),
             };
-            GraphNode { subject: self.subject(node), kind: kind.into() }
+            GraphNode { subject: self.subject(node), kind: kind.into(), exists: self.presence(node).exists() }
         };
         Graph { edges: links.iter().filter_map(edge).collect(), nodes: nodes.into_iter().map(node).collect() }
     }

@@ -3,9 +3,13 @@ use std::process::ExitCode;
 
 use crate::connection::Connection;
 use crate::failure::Failure;
+use crate::gate::ConfigArgs;
 use crate::output;
 use crate::render;
 use crate::source::SourceArgs;
+
+/// Mermaid's `maxEdges`, which a chart cannot raise for itself.
+const MERMAID_EDGES: usize = 500;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,6 +23,8 @@ pub struct Args {
     /// How many routes away is near
     #[arg(long, value_name = "N", default_value_t = 2, requires = "around")]
     depth: usize,
+    #[command(flatten)]
+    config: ConfigArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -29,7 +35,8 @@ enum Format {
 }
 
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
-    let topology = args.source.load(Loader::new(), connection)?.topology;
+    let (_, source) = args.config.read(&args.source)?;
+    let topology = source.load(Loader::new(), connection)?.topology;
     let vhost = args.source.reading.vhost.as_deref();
     let graph = match &args.around {
         Some(name) => topology.graph_around(name, vhost, args.depth)?,
@@ -37,7 +44,15 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     };
     match args.format {
         Format::Dot => output::print(|out| render::dot::write(out, &graph))?,
-        Format::Mermaid => output::print(|out| render::mermaid::write(out, &graph))?,
+        Format::Mermaid => {
+            output::print(|out| render::mermaid::write(out, &graph))?;
+            if graph.edges.len() > MERMAID_EDGES {
+                output::note(format_args!(
+                    "By default Mermaid draws at most {MERMAID_EDGES} routes, and this has {}. Narrow it with --around or --vhost.",
+                    graph.edges.len()
+                ));
+            }
+        }
         Format::Json => output::print_json(&graph)?,
     }
     Ok(ExitCode::SUCCESS)

@@ -6,6 +6,9 @@ use std::io::{self, Write};
 use super::picture;
 use crate::output::printable;
 
+/// Graphviz refuses a string of over 16,384 bytes, and escaping can make a character ten.
+const MOST_CHARACTERS: usize = 500;
+
 const START: &str = r##"digraph topology {
   graph [rankdir=LR, fontname="Helvetica", color="#c9ced8", style=rounded, labeljust=l];
   node [shape=box, fontname="Helvetica", fontsize=11];
@@ -17,6 +20,7 @@ pub fn write(out: &mut dyn Write, graph: &Graph) -> io::Result<()> {
         writeln!(out, "  subgraph cluster_{number} {{\n    label=\"vhost {}\";", escape(vhost))?;
         for (id, node) in nodes {
             let style = match node.subject.kind {
+                _ if !node.exists => r##"style=dashed, color="#c62839", fontcolor="#c62839""##,
                 SubjectKind::Exchange => r##"style="rounded,filled", fillcolor="#e6edff""##,
                 _ => "style=filled, fillcolor=white",
             };
@@ -39,5 +43,7 @@ pub fn write(out: &mut dyn Write, graph: &Graph) -> io::Result<()> {
 
 /// Graphviz reads backslash escapes and HTML entities even in a quoted label.
 fn escape(text: &str) -> String {
-    printable(text).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;")
+    let (kept, rest) = text.split_at(text.char_indices().nth(MOST_CHARACTERS).map_or(text.len(), |(at, _)| at));
+    let safe = printable(kept).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
+    if rest.is_empty() { safe } else { safe + "…" }
 }

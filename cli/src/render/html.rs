@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use super::{explain, picture};
 use crate::failure::Failure;
-use crate::output::printable;
+use crate::output::{count, printable};
 
 const MOST_HOPS: usize = 100;
 /// The witnesses share these steps, so that many wide ones do not make the work quadratic.
@@ -43,10 +43,13 @@ pub fn page(title: &str, topology: &Topology, audit: &Audit, vhost: Option<&str>
     let findings: Value = audit.findings.iter().map(|finding| packer.finding(finding, steps)).collect();
     let skipped = audit.skipped.iter().map(|rule| printable(&format!("`{}` is skipped: {}", rule.rule, rule.reason)));
     let truncated = audit.truncated.then(|| "A search hit its limit, so there may be more findings".to_owned());
+    let hidden = [(audit.suppressed, "suppressed"), (audit.in_baseline, "in the baseline")];
+    let hidden = hidden.into_iter().filter(|(number, _)| *number > 0);
+    let hidden = hidden.map(|(number, why)| format!("Not shown: {} {why}", count(number, "finding")));
     let mut data = json!({
         "title": printable(title),
         "version": topology.version().map(|version| version.to_string()),
-        "caveats": truncated.into_iter().chain(skipped).collect::<Value>(),
+        "caveats": hidden.chain(truncated).chain(skipped).collect::<Value>(),
     });
     (data["nodes"], data["edges"], data["findings"]) = (nodes, edges, findings);
     (data["strings"], data["sentences"]) = (packer.strings.items.into(), packer.sentences.items.into());
@@ -115,18 +118,34 @@ impl<'a> Packer<'a> {
         self.sentences.number(numbers)
     }
 
-    fn node(&mut self, node: &GraphNode) -> Result<Value, Failure> {
-        let (subject, vhost) = (&node.subject, node.subject.vhost.as_deref().unwrap_or_default());
+    fn explanation(&mut self, node: &GraphNode, vhost: &str) -> Result<String, Failure> {
+        let subject = &node.subject;
+        if !node.exists {
+            let heading = printable(&format!("{subject} in vhost `{vhost}` is {}", node.kind));
+            return Ok(format!("{heading}\n\nWhy it is drawn\n  a route names it, and the source does not declare it"));
+        }
         let explanation = match subject.kind {
             SubjectKind::Queue => self.explainer.queue(vhost, &subject.name)?,
             _ => self.explainer.exchange(vhost, &subject.name)?,
         };
         let mut text = Vec::new();
         explain::write(&mut text, &explanation).map_err(Failure::input)?;
-        let text = anstream::adapter::strip_str(&String::from_utf8_lossy(&text)).to_string();
+        Ok(anstream::adapter::strip_str(&String::from_utf8_lossy(&text)).to_string())
+    }
+
+    fn node(&mut self, node: &GraphNode) -> Result<Value, Failure> {
+        let (subject, vhost) = (&node.subject, node.subject.vhost.as_deref().unwrap_or_default());
+        let text = self.explanation(node, vhost)?;
         let lines: Vec<_> = text.lines().map(|line| self.sentence(line)).collect();
         let name = self.name(picture::name(node));
-        Ok(json!([self.word(subject.kind), self.name(vhost), name, self.name(&node.kind), lines]))
+        Ok(json!([
+            self.word(subject.kind),
+            self.name(vhost),
+            name,
+            self.name(&node.kind),
+            lines,
+            u8::from(node.exists)
+        ]))
     }
 
     fn finding(&mut self, finding: &Finding, steps: usize) -> Value {

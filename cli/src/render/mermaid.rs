@@ -12,7 +12,11 @@ pub fn write(out: &mut dyn Write, graph: &Graph) -> io::Result<()> {
         writeln!(out, "  subgraph v{number}[\"vhost {}\"]", escape(vhost))?;
         for (id, node) in nodes {
             let (open, close) = if node.subject.kind == SubjectKind::Exchange { ("([", "])") } else { ("[", "]") };
-            writeln!(out, "    n{id}{open}\"{}\"{close}", escape(picture::name(node)))?;
+            let absence = if node.exists { String::new() } else { format!(" ({})", node.kind) };
+            writeln!(out, "    n{id}{open}\"{}{absence}\"{close}", escape(picture::name(node)))?;
+            if !node.exists {
+                writeln!(out, "    style n{id} fill:none,stroke:#c62839,stroke-dasharray:4")?;
+            }
         }
         writeln!(out, "  end")?;
     }

@@ -55,3 +55,45 @@ fn an_unknown_name_gets_a_suggestion() {
     assert_eq!(ran.code, 2);
     assert!(ran.stderr.contains("`orders`"), "{ran:?}");
 }
+
+#[test]
+fn a_route_to_nothing_is_drawn() {
+    let sandbox = Sandbox::new();
+    sandbox.write("d.yaml", "queues: [{name: q, arguments: {x-dead-letter-exchange: gone}}]");
+    let draw = |format| sandbox.run(&["graph", "d.yaml", "--around", "gone", "--format", format]).stdout;
+    let graph: Value = serde_json::from_str(&draw("json")).unwrap();
+    assert_eq!([&graph["nodes"][0]["type"], &graph["edges"][0]["to"]["name"]], ["missing", "gone"]);
+    assert!(draw("dot").contains(r"gone\nmissing exchange") && draw("mermaid").contains("gone (missing)"));
+}
+
+#[test]
+fn a_binding_to_nothing_is_drawn() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "d.yaml",
+        "bindings: [{source: amq.direct, destination: gone, destination_type: queue, routing_key: k}]",
+    );
+    let dot = sandbox.run(&["graph", "d.yaml"]).stdout;
+    assert!(dot.contains(r"gone\nmissing queue") && dot.contains(r#"n0 -> n1 [label="k"]"#), "{dot}");
+}
+
+#[test]
+fn the_gate_confirms_local_hosts() {
+    let sandbox = Sandbox::new();
+    sandbox.write("two.yaml", TWO_VHOSTS.replace("amqp://", "amqp://mq"));
+    let has_shovel = || sandbox.run(&["graph", "two.yaml"]).stdout.contains("shovel: across");
+    assert!(!has_shovel());
+    sandbox.write("lagomorph.toml", "local-hosts = ['mq']");
+    assert!(has_shovel());
+}
+
+#[test]
+fn a_chart_too_large_for_mermaid_says_so() {
+    let sandbox = Sandbox::new();
+    let advice = |routes| {
+        let queue = |at| format!("- {{name: q{at}, arguments: {{x-dead-letter-exchange: amq.fanout}}}}\n");
+        sandbox.write("d.yaml", format!("queues:\n{}", (0..routes).map(queue).collect::<String>()));
+        sandbox.run(&["graph", "d.yaml", "--format", "mermaid"]).stderr
+    };
+    assert!(advice(500).is_empty() && advice(501).contains("--around"));
+}

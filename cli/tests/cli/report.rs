@@ -68,3 +68,12 @@ fn no_output_holds_a_secret_or_a_terminal_escape() {
         assert!(text.contains("31m") && !text.contains("hunter2") && !text.contains('\u{1b}'), "{line}");
     }
 }
+
+#[test]
+fn a_report_counts_what_it_leaves_out() {
+    let sandbox = Sandbox::with_shop();
+    sandbox.write("lagomorph.toml", "[[suppress]]\nrule = 'retry-ring'\nreason = 'intended'");
+    sandbox.run(&["audit", "shop.json", "--write-baseline", "known.json"]);
+    let data = embedded(&sandbox.run(&["report", "shop.json", "--baseline", "known.json", "--output", "-"]).stdout);
+    assert_eq!(data["caveats"], json!(["Not shown: 1 finding suppressed", "Not shown: 4 findings in the baseline"]));
+}
