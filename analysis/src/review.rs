@@ -1,42 +1,57 @@
 //! What the routing model adds to a plan.
 
+use fancy_regex::Regex;
 use lagomorph_core::error::TopologyError;
 use lagomorph_core::provision::Plan;
 use serde_json::Value;
+use std::collections::HashMap;
 
-use crate::audit::{AuditOptions, Baseline, Severity};
+use crate::audit::{AuditOptions, Baseline, Finding, Severity};
 use crate::diff::Diff;
 use crate::load::Loader;
 use crate::settings::{Key, Resolved};
 use crate::source::Source;
+use crate::subject::{Subject, SubjectKind};
 use crate::topology::Topology;
-
-const LIMITS: [&str; 5] = ["message-ttl", "expires", "max-length", "max-length-bytes", "max-age"];
 
 impl Loader {
     /// Works out a plan's effect on messages, with policies chosen afresh for the state after it.
     ///
-    /// It also adds to the plan's refusals the values that the broker would not accept, and tells it exactly which
-    /// queues get a tighter limit.
+    /// It also adds to the plan's refusals the values that the broker would not accept and the names that the user may
+    /// not touch, and tells it exactly which queues get a tighter limit.
     pub fn review(self, plan: &mut Plan) -> Result<Diff, TopologyError> {
-        let [before, after] =
-            plan.states().map(|state| self.clone().load([Source::text("plan.json", state.to_string())]));
-        let (before, after) = (before?.without_places(), after?.without_places());
+        let load = |state: Value| {
+            self.clone().load([Source::text("plan.json", state.to_string())]).map(Topology::without_places)
+        };
+        let [before, after] = plan.states().map(load);
+        let (before, after) = (before?, after?);
+        let passing = plan.passing_states().into_iter().map(load).collect::<Result<Vec<_>, _>>()?;
+        let mut diff = before.diff(&after);
+
         let mut options = AuditOptions::default();
         options.baseline = Baseline::of(&before.audit(&options).findings);
-        for finding in after.audit(&options).findings {
-            // The plan itself reports the vhosts, users and bindings' ends that are missing.
-            let is_refused = matches!(finding.rule, "import-fails" | "removed-feature")
-                && !finding.message.contains("is not declared");
-            if is_refused && finding.severity == Severity::Error {
-                plan.refuse(format!(
-                    "the broker would refuse this, as in an import: {}. {}",
-                    finding.message, finding.help
-                ));
+        let is_refusal = |finding: &Finding| {
+            matches!(finding.rule, "import-fails" | "removed-feature") && finding.severity == Severity::Error
+        };
+        diff.added_findings.retain(|finding| !is_refusal(finding));
+        for finding in after.audit(&options).findings.into_iter().filter(is_refusal) {
+            // The plan itself reports the vhosts and users that are missing.
+            if !finding.subjects.iter().any(|subject| after.lacks_owner(subject)) {
+                plan.refuse(format!("as in an import, {}. {}", finding.message, finding.help));
             }
         }
-        plan.narrow_limits(|vhost, name| tightened(&before, &after, vhost, name));
-        Ok(before.diff(&after))
+
+        let mut compiled = HashMap::new();
+        plan.check_permissions(|pattern, name| {
+            let regex = compiled.entry(pattern.to_owned()).or_insert_with(|| Regex::new(pattern).ok());
+            // The broker matches bytes, so beyond ASCII the two may disagree.
+            !name.is_ascii() || regex.as_ref().is_none_or(|regex| regex.is_match(name).unwrap_or(true))
+        });
+        plan.narrow_limits(|vhost, name, keys| {
+            let on = |state| tightened([&before, state], vhost, name, keys);
+            on(&after).or_else(|| Some(passing.iter().find_map(on)? + ", between two changes of policy"))
+        });
+        Ok(diff)
     }
 }
 
@@ -44,17 +59,27 @@ impl Topology {
     fn without_places(self) -> Self {
         Self { sources: Vec::new(), ..self }
     }
+
+    /// Whether this is a vhost or a user that is not declared.
+    fn lacks_owner(&self, subject: &Subject) -> bool {
+        match subject.kind {
+            SubjectKind::Vhost => self.declared.vhosts.iter().all(|vhost| *vhost.name != *subject.name),
+            SubjectKind::User => self.declared.users.iter().all(|user| *user.name != *subject.name),
+            _ => false,
+        }
+    }
 }
 
-fn tightened(before: &Topology, after: &Topology, vhost: &str, name: &str) -> Option<String> {
-    let (old, new) =
-        (before.queue_settings(before.queue(vhost, name)?), after.queue_settings(after.queue(vhost, name)?));
+fn tightened(sides: [&Topology; 2], vhost: &str, name: &str, keys: &[&str]) -> Option<String> {
+    let [old, new] = sides.map(|side| Some(side.queue_settings(side.queue(vhost, name)?)));
+    let (old, new) = (old?, new?);
     let is_tighter = |key: &&Key| match (old.resolve(key), new.resolve(key)) {
         (_, Resolved::Unset) => false,
         (Resolved::Set(old), Resolved::Set(new)) => size(new.value) < size(old.value),
         _ => true,
     };
-    LIMITS.into_iter().filter_map(Key::of_policy).find(is_tighter).map(|key| format!("a `{}`", key.name()))
+    let key = keys.iter().filter_map(|name| Key::of_policy(name)).find(is_tighter)?;
+    Some(format!("a `{}` that is new or tighter", key.name()))
 }
 
 /// A count, or an age such as `7D` in seconds.

@@ -42,6 +42,15 @@ impl PlanArgs {
         (options.prune, options.replace, options.allow_data_loss) = (self.prune, self.replace, self.allow_data_loss);
         options.vhost = self.reading.vhost.clone();
         let mut plan = Plan::new(desired, live, &options)?;
+        // Elsewhere `--vhost` narrows a command, so a plan that reaches beyond it would come as a surprise.
+        let mut touched = plan.changes().iter().filter_map(|change| change.object.vhost.as_ref());
+        if let Some(named) = &options.vhost
+            && let Some(other) = touched.find(|vhost| *vhost != named)
+        {
+            return Err(Failure::input(format!(
+                "the file would change vhost `{other}`, but --vhost names `{named}`; it only places objects that name no vhost"
+            )));
+        }
         let effect = match plan.changes() {
             [] => Diff::default(),
             _ => self.reading.local_host.iter().fold(Loader::new(), Loader::local_host).review(&mut plan)?,

@@ -1,7 +1,7 @@
 //! The findings that a change adds or removes.
 
 use super::Diff;
-use crate::audit::{Audit, AuditOptions};
+use crate::audit::{Audit, AuditOptions, Finding, Severity};
 use crate::text::Set;
 use crate::topology::Topology;
 
@@ -20,9 +20,17 @@ pub(super) fn compare(sides: [&Topology; 2], vhost: Option<&str>, diff: &mut Dif
     }
     let only_in = |own: &Audit, other: &Audit| {
         let known: Set<_> = other.findings.iter().map(|finding| (&finding.fingerprint, finding.severity)).collect();
-        let new = own.findings.iter().filter(|finding| !known.contains(&(&finding.fingerprint, finding.severity)));
+        // A fault that reads the same is the same, though another policy now causes it.
+        let worded: Set<_> = other.findings.iter().map(wording).collect();
+        let new = own.findings.iter().filter(|finding| {
+            !known.contains(&(&finding.fingerprint, finding.severity)) && !worded.contains(&wording(finding))
+        });
         new.filter(|finding| !ignored.contains(finding.rule)).cloned().collect()
     };
     (diff.added_findings, diff.removed_findings) = (only_in(&after, &before), only_in(&before, &after));
     diff.truncated |= before.truncated || after.truncated;
+}
+
+fn wording(finding: &Finding) -> (&str, Severity, Option<&str>) {
+    (&finding.message, finding.severity, finding.subjects.iter().find_map(|subject| subject.vhost.as_deref()))
 }

@@ -11,7 +11,7 @@ use super::json::Reader;
 use super::syntax;
 use crate::declared::{Effect, Form, Section};
 use crate::source::Source;
-use crate::text::did_you_mean;
+use crate::text::{did_you_mean, nearest};
 
 impl Source {
     /// The sources as one set of definitions, for a [plan](lagomorph_core::provision::Plan).
@@ -33,15 +33,14 @@ impl Source {
             }
             let mut document = syntax::parse(source, Reader::Whole)?.to_value();
             check_sections(&document).map_err(invalid)?;
+            check_vhosts(&document).map_err(invalid)?;
             fill_in(&mut document, &variable).map_err(invalid)?;
             spell_out(&mut document);
             append(&mut all, Definitions::from_value(&document).map_err(|error| invalid(error.to_string()))?);
         }
         Ok(all)
     }
-}
 
-impl Source {
     /// A capture, or else definitions, to plan against offline. Objects that name no vhost are in `vhost`.
     pub fn snapshot(sources: &[Self], vhost: &str) -> Result<Snapshot, TopologyError> {
         if let [source] = sources
@@ -61,9 +60,27 @@ fn check_sections(document: &Value) -> Result<(), String> {
             return Err("this file holds no secrets, so it cannot be a desired state; use definitions".into());
         }
         let is_comment = key.starts_with(['_', '$']) || key.starts_with("x-");
-        if Section::named(key).is_none() && value.is_array() && !is_comment && key != "limits" && key != "tags" {
+        // A per-vhost export describes its vhost at the top, and repeats the limits among its parameters.
+        let is_exported = matches!(&**key, "metadata" | "limits" | "tags") && document.get("rabbit_version").is_some();
+        if Section::named(key).is_none() && (value.is_array() || value.is_object()) && !is_comment && !is_exported {
             let hint = did_you_mean(key, Section::ALL.map(|(_, name)| name));
             return Err(format!("there is no section `{key}`. {hint}").trim_end().into());
+        }
+    }
+    Ok(())
+}
+
+fn check_vhosts(document: &Value) -> Result<(), String> {
+    const KEYS: [&str; 6] = ["name", "description", "tags", "default_queue_type", "metadata", "limits"];
+    for vhost in document["vhosts"].as_array().into_iter().flatten() {
+        let keys = [vhost, &vhost["metadata"]].into_iter().filter_map(Value::as_object).flat_map(|own| own.keys());
+        let mut strays = keys.filter(|key| !KEYS.contains(&key.as_str()));
+        if let Some((key, meant)) = strays.find_map(|key| Some((key, nearest(key, KEYS)?))) {
+            return Err(format!("the broker ignores `{key}` on an entry of `vhosts`. Rename it to `{meant}`."));
+        }
+        // The broker exports no limits as an empty list.
+        if !vhost["limits"].is_object() && !vhost["limits"].is_null() && vhost["limits"] != Value::Array(Vec::new()) {
+            return Err("a vhost's `limits` are a map, such as {\"max-queues\": 100}".into());
         }
     }
     Ok(())
@@ -111,6 +128,13 @@ fn spell_out(document: &mut Value) {
         sections.iter_mut().filter_map(|(key, list)| Some((Section::named(key)?, list.as_array_mut()?)))
     {
         for entry in entries.iter_mut().filter_map(Value::as_object_mut) {
+            // The broker ignores a type beside the arguments, and would make a classic queue.
+            let kind = entry.get("type").filter(|kind| *kind == "quorum" || *kind == "stream").cloned();
+            if let (Section::Queues, Some(kind)) = (section, kind)
+                && let Value::Object(arguments) = entry.entry("arguments").or_insert(Value::Object(Default::default()))
+            {
+                arguments.entry("x-queue-type").or_insert(kind);
+            }
             match (section, entry.get("tags").cloned(), &vhost) {
                 (Section::Vhosts, Some(tags), _) => {
                     let metadata = entry.entry("metadata").or_insert(Value::Object(Default::default()));

@@ -76,7 +76,7 @@ pub fn write_outcome(out: &mut dyn Write, plan: &Plan, outcome: &Outcome) -> io:
     }
     writeln!(
         out,
-        "Stopped after {} of {}. Running it again finishes the job.",
+        "Stopped after {} of {}. Once the cause is dealt with, running it again finishes the job.",
         outcome.done.len(),
         count(plan.step_count(), "step")
     )

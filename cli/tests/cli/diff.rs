@@ -56,3 +56,13 @@ fn standard_input_is_only_one_source() {
     let ran = Sandbox::new().run(&["diff", "-", "-"]);
     assert!(ran.code == 2 && ran.stderr.contains("only one"), "{ran:?}");
 }
+
+#[test]
+fn a_finding_that_stays_is_neither_added_nor_removed() {
+    let sandbox = Sandbox::new();
+    for name in ["old", "new"] {
+        let policy = format!("{{name: {name}, pattern: q, definition: {{dead-letter-exchange: amq.fanout}}}}");
+        sandbox.write(&format!("{name}.yaml"), format!("queues: [{{name: q}}]\npolicies: [{policy}]"));
+    }
+    assert_eq!(sandbox.run(&["diff", "old.yaml", "new.yaml"]).stdout, "no effect on messages\n");
+}

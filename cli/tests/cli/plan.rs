@@ -62,10 +62,37 @@ fn a_queue_with_no_type_is_classic_or_of_the_default_type(
 
 #[rstest]
 #[case("queues:", "queus:", "queus")]
+#[case("policies:\n  -", "policy:\n   ", "no section `policy`")]
+#[case("description:", "descripton:", "Rename it to `description`")]
+#[case("description:", "limits: [{max-queues: 1}], description:", "`limits` are a map")]
 #[case("SERVICE_PASSWORD", "UNSET", "`UNSET` is not set")]
 #[case("billing.parking, durable: true", "billing.parking", "durable")]
 #[case("name: billing.parking", "name: billing.work", "declared twice")]
 fn a_slip_in_the_file_is_an_error(#[case] right: &str, #[case] wrong: &str, #[case] words: &str) {
     let ran = plan(BILLING, &BILLING.replace(right, wrong), &[]);
     assert!(ran.code == 2 && ran.stderr.contains("new.yaml") && ran.stderr.contains(words), "{ran:?}");
+}
+
+#[test]
+fn a_type_beside_a_queues_arguments_is_not_ignored() {
+    let ran = plan("vhosts: [{name: /}]", "queues: [{name: q, durable: true, type: quorum}]", &[]);
+    assert!(ran.stdout.contains("arguments.x-queue-type: \"quorum\""), "{ran:?}");
+}
+
+#[test]
+fn a_plan_does_not_reach_beyond_the_vhost_flag() {
+    let export = "{original_vhost_name: billing, queues: [{name: q, durable: true}]}";
+    let ran = plan(BILLING, export, &["--vhost", "staging", "--prune"]);
+    assert!(ran.code == 2 && ran.stderr.contains("would change vhost `billing`"), "{ran:?}");
+}
+
+#[rstest]
+#[case("{vhost: billing, name: billing.parking", "{vhost: biling, name: billing.parking", "vhost `biling`")]
+#[case("user: billing-service", "user: nobody", "user `nobody`")]
+#[case("30000", "soon", "cannot be")]
+#[case("tags: []", "tags: [], password_hash: AAAA", "both a `password`")]
+fn a_refusal_is_given_once(#[case] right: &str, #[case] wrong: &str, #[case] words: &str) {
+    let ran = plan("vhosts: [{name: /}]", &BILLING.replace(right, wrong), &[]);
+    let lines: Vec<_> = ran.stdout.lines().filter(|line| line.contains(words)).collect();
+    assert!(lines.len() == 1 && lines[0].starts_with("refused:"), "{ran:?}");
 }

@@ -85,6 +85,7 @@ async fn refusals(client: &Client<InFlow>, plan: &Plan) -> Result<Vec<String>> {
 async fn take(client: &Client<InFlow>, plan: &Plan, step: &Step) -> Result<Option<String>> {
     match step {
         Step::Put(id) => requests::put(client, id, plan.after.get(id).unwrap_or(&Value::Null)).await?,
+        Step::Widen(id) => requests::put(client, id, &plan.widened(id)).await?,
         Step::Delete(id) if id.kind == Kind::Queue && !plan.options.allow_data_loss => {
             return guards::delete_if_idle(client, id).await;
         }

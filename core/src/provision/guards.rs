@@ -60,8 +60,7 @@ pub(super) async fn data_losses(client: &Client<InFlow>, plan: &Plan) -> Result<
             || !present.clone().any(|(_, limit, contents)| contents.is_unsettled(limit.is_none(), waited))
         {
             let losses = present.filter_map(|(id, limit, contents)| {
-                let fate = limit
-                    .map_or("would be deleted".into(), |limit| format!("would get {limit} that is new or tighter"));
+                let fate = limit.map_or("would be deleted".into(), |limit| format!("would get {limit}"));
                 Some(format!("{id} {}, and {fate} (--allow-data-loss)", contents.danger(limit.is_none())?))
             });
             return Ok(losses.collect());

@@ -13,9 +13,11 @@
 //! # }
 //! ```
 
+mod access;
 mod apply;
 mod change;
 mod guards;
+mod limits;
 mod object;
 mod order;
 mod plan;

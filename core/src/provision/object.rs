@@ -67,6 +67,10 @@ impl ObjectId {
         self.vhost.as_deref().unwrap_or_default()
     }
 
+    pub(super) fn is_policy(&self) -> bool {
+        matches!(self.kind, ObjectKind::Policy | ObjectKind::OperatorPolicy)
+    }
+
     pub(super) fn is_shovel(&self) -> bool {
         self.kind == ObjectKind::Parameter && self.qualifier == "shovel"
     }

@@ -1,18 +1,27 @@
 //! The order of the calls, such that stopping after any of them loses no route that the file has.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use super::change::Action;
 use super::object::{ObjectId, ObjectKind as Kind};
 use super::plan::Plan;
-use super::state::ends;
-use crate::api::Permission;
+use super::state::{State, ends};
 
 #[derive(Debug, Clone)]
 pub(super) enum Step {
     Put(ObjectId),
     Delete(ObjectId),
+    /// The applying user's permission, as the union of the old and the new.
+    Widen(ObjectId),
+}
+
+impl Step {
+    pub(super) fn object(&self) -> &ObjectId {
+        let (Self::Put(id) | Self::Delete(id) | Self::Widen(id)) = self;
+        id
+    }
 }
 
 impl fmt::Display for Step {
@@ -20,6 +29,7 @@ impl fmt::Display for Step {
         match self {
             Self::Put(id) => write!(f, "put {id}"),
             Self::Delete(id) => write!(f, "delete {id}"),
+            Self::Widen(id) => write!(f, "widen {id} until the last steps"),
         }
     }
 }
@@ -34,8 +44,11 @@ impl Plan {
         let (last, puts): (Vec<_>, Vec<_>) = with(|action| action != Action::Delete)
             .filter(|id| !swaps.contains(id))
             .partition(|id| self.may_lock_out(id));
-        let (early, late): (Vec<_>, Vec<_>) = puts.into_iter().partition(|id| id.kind < Kind::Binding);
-        let mut steps: Vec<_> = early.into_iter().cloned().map(Step::Put).collect();
+        let (early, mut late): (Vec<_>, Vec<_>) = puts.into_iter().partition(|id| id.kind < Kind::Binding);
+        let widened = last.iter().filter(|id| self.must_widen(id)).map(|id| Step::Widen((*id).clone()));
+        let mut steps: Vec<_> = widened.chain(early.into_iter().cloned().map(Step::Put)).collect();
+        // A policy that applies for one step can empty a queue. So the winners come first, and go last.
+        late.sort_by_key(|id| (id.kind, Reverse(priority(&self.after, id))));
 
         // A shovel would declare its queue again, with no arguments, the moment that it went.
         let stopped = with(|action| matches!(action, Action::Replace | Action::Delete))
@@ -65,7 +78,9 @@ impl Plan {
         }
         steps.extend(late.into_iter().filter(|id| !restored.contains(id)).cloned().map(Step::Put));
 
-        let deletions: Vec<_> = with(|action| action == Action::Delete).filter(|id| !stopped.contains(id)).collect();
+        let mut deletions: Vec<_> =
+            with(|action| action == Action::Delete).filter(|id| !stopped.contains(id)).collect();
+        deletions.sort_by_key(|id| (id.kind, Reverse(priority(&self.before.state, id))));
         for id in deletions.into_iter().rev() {
             steps.push(Step::Delete(id.clone()));
             steps.extend(revivals.get(id).into_iter().flatten().cloned().map(Step::Put));
@@ -83,6 +98,7 @@ impl Plan {
         let followed = |step: Step| {
             let gone = match &step {
                 Step::Delete(id) => guarding.get(id),
+                Step::Widen(_) => None,
                 Step::Put(id) => {
                     guarding.get(id).filter(|_| self.after.get(id).is_some_and(|own| own["auto_delete"] == true))
                 }
@@ -105,17 +121,8 @@ impl Plan {
         }
         revivals
     }
+}
 
-    /// A new password or a narrower permission for the user who is applying would fail every later call.
-    fn may_lock_out(&self, id: &ObjectId) -> bool {
-        let is_own = Some(&id.name) == self.before.user.as_ref();
-        let allows_all =
-            |key| self.after.get(id).and_then(|fields| fields[key].as_str()).is_some_and(Permission::allows_everything);
-        let is_first_access = !self.before.state.contains_key(id)
-            && self.before.state.contains_key(&ObjectId::new(Kind::Vhost, None, id.vhost()));
-        let narrows = id.kind == Kind::Permission
-            && !is_first_access
-            && !["configure", "write", "read"].into_iter().all(allows_all);
-        is_own && (narrows || id.kind == Kind::User)
-    }
+fn priority(state: &State, id: &ObjectId) -> Option<i64> {
+    state.get(id)?["priority"].as_i64()
 }

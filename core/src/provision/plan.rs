@@ -4,14 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use super::change::{self, Action, Change};
+use super::limits::LIMITS;
 use super::object::{ObjectId, ObjectKind as Kind};
 use super::snapshot::Snapshot;
 use super::state::{self, State, ends};
 use crate::api::Definitions;
 use crate::error::Result;
-
-/// The settings that make a queue drop what it holds.
-const LIMITS: [&str; 5] = ["message-ttl", "expires", "max-length", "max-length-bytes", "max-age"];
 
 /// What a plan may do beyond creating and updating. By default, nothing.
 #[derive(Debug, Clone, Default)]
@@ -23,7 +21,7 @@ pub struct PlanOptions {
     pub replace: bool,
     /// Go ahead even where messages may be lost.
     pub allow_data_loss: bool,
-    /// The vhost of objects that name none. The default is `/`.
+    /// The vhost of objects that name none. The default is the one that a per-vhost export names, or `/`.
     pub vhost: Option<String>,
 }
 
@@ -47,7 +45,8 @@ pub struct Plan {
 impl Plan {
     /// Compares. It fails only if the desired state contradicts itself.
     pub fn new(desired: &Definitions, live: &Snapshot, options: &PlanOptions) -> Result<Self> {
-        let mut desired = state::desired(desired, options.vhost.as_deref().unwrap_or("/"))?;
+        let exported = desired.extra.get("original_vhost_name").and_then(Value::as_str);
+        let mut desired = state::desired(desired, options.vhost.as_deref().or(exported).unwrap_or("/"))?;
         let named: BTreeSet<_> = desired
             .keys()
             .filter_map(|id| id.vhost.clone().or((id.kind == Kind::Vhost).then(|| id.name.clone())))
@@ -98,13 +97,6 @@ impl Plan {
     /// Adds a reason why it must not be applied.
     pub fn refuse(&mut self, reason: impl Into<String>) {
         self.refusals.push(reason.into());
-    }
-
-    /// Says which limit, if any, becomes tighter on each queue that the plan suspects, given its vhost and name.
-    ///
-    /// Core evaluates no policy patterns, so until then a changed policy puts every queue of its vhost under suspicion.
-    pub fn narrow_limits(&mut self, mut tightened: impl FnMut(&str, &str) -> Option<String>) {
-        self.tightened.retain(|id, limit| tightened(id.vhost(), &id.name).map(|which| *limit = which).is_some());
     }
 
     fn converge(&mut self, id: &ObjectId, wanted: &Value) {
@@ -158,15 +150,22 @@ impl Plan {
         let in_scope =
             |id: &ObjectId| id.vhost.as_ref().is_some_and(|vhost| vhosts.contains(vhost)) && !desired.contains_key(id);
         let lasting_shovels = self.after.iter().filter(|(id, _)| id.is_shovel() && !in_scope(id));
-        let shovelled: BTreeSet<_> = lasting_shovels.flat_map(|(id, fields)| queues_of_shovel(id, fields)).collect();
+        let shovelled: BTreeSet<_> = lasting_shovels.flat_map(|(_, fields)| queues_of_shovel(fields)).collect();
         let is_spared = |id: &ObjectId| {
             let is_plugins = id.name.starts_with("federation: ")
                 || id.name.starts_with("mqtt-subscription-")
                 || id.name.starts_with("stomp-subscription-");
             is_plugins || self.before.exclusive.contains(id) || (id.kind == Kind::Queue && id.name.starts_with("amq."))
         };
+        // A per-vhost export cannot hold permissions, so its lack of them says nothing.
+        let governed: BTreeSet<_> = (desired.keys())
+            .filter(|id| matches!(id.kind, Kind::Vhost | Kind::Permission | Kind::TopicPermission))
+            .map(|id| id.vhost.as_deref().unwrap_or(&id.name))
+            .collect();
         let unwanted = self.before.state.iter().filter(|(id, _)| in_scope(id)).filter(|(id, fields)| match id.kind {
-            Kind::Permission | Kind::TopicPermission => Some(&id.name) != self.before.user.as_ref(),
+            Kind::Permission | Kind::TopicPermission => {
+                governed.contains(id.vhost()) && Some(&id.name) != self.before.user.as_ref()
+            }
             Kind::Exchange | Kind::Queue => !is_spared(id) && !is_the_brokers(id, fields) && !shovelled.contains(*id),
             Kind::Binding => !ends(id, fields).iter().any(is_spared),
             _ => true,
@@ -186,12 +185,12 @@ impl Plan {
             let used = match id.kind {
                 Kind::Binding => ends(id, fields).into(),
                 Kind::TopicPermission => vec![id.sibling(Kind::Exchange, &id.qualifier)],
-                _ if id.is_shovel() => queues_of_shovel(id, fields),
+                _ if id.is_shovel() => queues_of_shovel(fields),
                 _ => continue,
             };
             let Some((cause, action)) = used.iter().find_map(|end| removed.get_key_value(end)) else { continue };
             let (own, note) = match (desired.contains_key(id), id.kind) {
-                (true, _) if *action == Action::Delete => continue,
+                (true, _) | (_, Kind::TopicPermission) if *action == Action::Delete => continue,
                 (true, _) => (Action::Replace, format!("it is restored after {cause} is replaced")),
                 (false, Kind::Binding) if self.options.prune => (Action::Delete, format!("it goes with {cause}")),
                 (false, _) => {
@@ -208,25 +207,6 @@ impl Plan {
             let fields = earlier.map(|position| self.changes.remove(position).fields).unwrap_or_default();
             self.changes.push(Change { action: own, object: id.clone(), fields, notes: vec![note] });
         }
-    }
-
-    fn suspect_limits(&mut self) {
-        let is_policy = |id: &ObjectId| matches!(id.kind, Kind::Policy | Kind::OperatorPolicy);
-        let changed: BTreeSet<_> =
-            self.changes.iter().filter(|change| is_policy(&change.object)).map(|change| &change.object.vhost).collect();
-        // Even a deleted policy can tighten a limit, by uncovering another.
-        let limiting = self.after.iter().filter(|(id, fields)| {
-            is_policy(id)
-                && changed.contains(&id.vhost)
-                && LIMITS.iter().any(|key| fields["definition"].get(key).is_some())
-        });
-        let vhosts: BTreeSet<_> = limiting.map(|(id, _)| &id.vhost).collect();
-        let queues = self
-            .before
-            .state
-            .keys()
-            .filter(|id| id.kind == Kind::Queue && vhosts.contains(&id.vhost) && self.after.contains_key(*id));
-        self.tightened = queues.map(|id| (id.clone(), "a TTL or a length limit".to_owned())).collect();
     }
 }
 
@@ -246,16 +226,12 @@ pub(super) fn is_built_in(exchange: &str) -> bool {
 }
 
 /// The queues that a shovel names, in the vhosts of its URIs. They count even if the host may be another broker.
-fn queues_of_shovel(id: &ObjectId, fields: &Value) -> Vec<ObjectId> {
+fn queues_of_shovel(fields: &Value) -> Vec<ObjectId> {
     let queue = |side: &str| {
         let (name, uris) =
             (fields["value"][format!("{side}-queue")].as_str()?, &fields["value"][format!("{side}-uri")]);
-        let uri = crate::redact::uri(uris.as_str().or(uris[0].as_str())?);
-        let path = uri.split_once("://")?.1.split('?').next()?.split_once('/').map_or("/", |(_, path)| path);
-        Some(ObjectId {
-            vhost: Some(percent_encoding::percent_decode_str(path).decode_utf8_lossy().into()),
-            ..id.sibling(Kind::Queue, name)
-        })
+        let vhost = state::vhost_of_uri(uris.as_str().or(uris[0].as_str())?)?;
+        Some(ObjectId::new(Kind::Queue, Some(&vhost), name))
     };
     ["src", "dest"].into_iter().filter_map(queue).collect()
 }

@@ -1,5 +1,6 @@
 //! What can be told, before the first write, to be refused by the broker or by the options.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 use std::collections::BTreeSet;
 
@@ -19,34 +20,19 @@ impl Plan {
 
     fn refusals_of(&self, Change { action, object: id, .. }: &Change) -> Vec<String> {
         let fields = self.after.get(id).or(self.before.state.get(id)).unwrap_or(&Value::Null);
-        let is_routing = matches!(id.kind, Kind::Queue | Kind::Exchange | Kind::Binding);
         let mut reasons =
             Vec::from_iter(requests::unaddressable(id, fields, *action).map(|why| format!("{id}: {why}")));
-        if *action == Action::Replace && id.kind != Kind::Binding && is_routing && !self.options.replace {
+        if *action == Action::Replace && matches!(id.kind, Kind::Queue | Kind::Exchange) && !self.options.replace {
             reasons.push(format!("{id} cannot change in place, and replacing is not allowed (--replace)"));
         }
-        if let Some(user) = self.before.user.as_deref() {
-            let own = id.sibling(Kind::Permission, user);
-            let vhost_exists = self.before.state.contains_key(&ObjectId::new(Kind::Vhost, None, id.vhost()));
-            if is_routing && vhost_exists && !self.after.contains_key(&own) {
-                reasons.push(format!("`{user}` has no permission in vhost `{}`: add one to the file", id.vhost()));
-            }
-            let is_administrator = fields["tags"].as_array().is_some_and(|tags| tags.contains(&"administrator".into()));
-            if id.kind == Kind::User && id.name == user && !is_administrator {
-                reasons.push(format!("it would take the `administrator` tag from `{user}`, who is applying it"));
-            }
-        }
+        reasons.extend(self.access_refusals(id));
         if *action == Action::Delete {
             return reasons;
         }
         if self.before.exclusive.contains(id) {
             reasons.push(format!("{id} is some connection's exclusive queue"));
         }
-        if id.kind == Kind::User
-            && fields.get("password").is_some_and(|password| password.as_str().is_none_or(str::is_empty))
-        {
-            reasons.push(format!("the password of {id} must be text that is not empty"));
-        }
+        reasons.extend(self.bad_value(id, fields).map(|why| format!("{id}: {why}")));
         if matches!(id.kind, Kind::VhostLimit | Kind::UserLimit) && !requests::is_limit(id, fields) {
             reasons.push(format!("{id} is not a limit that the broker knows, with a whole number"));
         }
@@ -79,6 +65,34 @@ impl Plan {
         reasons
     }
 
+    fn bad_value(&self, id: &ObjectId, fields: &Value) -> Option<String> {
+        let new = |key: &str| {
+            let old = self.before.state.get(id).map(|old| &old[key]);
+            fields[key].as_str().filter(|_| old != Some(&fields[key]))
+        };
+        match id.kind {
+            Kind::User if fields.get("password").is_some() => match fields["password"].as_str() {
+                None | Some("") => Some("its password must be text that is not empty".into()),
+                _ => fields.get("password_hash").map(|_| "it has both a `password` and a `password_hash`".into()),
+            },
+            Kind::User if self.before.user.is_some() => {
+                new("password_hash").or(new("hashing_algorithm"))?;
+                bad_hash(fields["password_hash"].as_str()?, fields["hashing_algorithm"].as_str()?)
+            }
+            Kind::Vhost => {
+                let kind = new("default_queue_type")?;
+                let is_known = matches!(kind, "classic" | "quorum" | "stream") || kind.starts_with("rabbit_");
+                (!is_known).then(|| format!("its default queue type is `{kind}`, not `classic`, `quorum` or `stream`"))
+            }
+            Kind::Exchange => {
+                let (kind, known) = (fields["type"].as_str()?, &self.before.exchange_types);
+                let is_missing = kind.starts_with("x-") && !known.is_empty() && !known.contains(kind);
+                is_missing.then(|| format!("the broker has no exchange type `{kind}`: enable its plugin"))
+            }
+            _ => None,
+        }
+    }
+
     /// Pruning comes last, so the new queues must fit beside the old.
     fn over_queue_limits(&self) -> Vec<String> {
         let limits = self.after.iter().filter(|(id, _)| id.kind == Kind::VhostLimit && id.name == "max-queues");
@@ -92,4 +106,22 @@ impl Plan {
         });
         over.collect()
     }
+}
+
+/// The broker takes any Base64 and any algorithm's name, and then the user cannot log in.
+fn bad_hash(hash: &str, algorithm: &str) -> Option<String> {
+    const SALT: usize = 4;
+    let Ok(bytes) = BASE64_STANDARD.decode(hash) else { return Some("its `password_hash` is not Base64".into()) };
+    let digest = match algorithm.strip_prefix("rabbit_password_hashing_") {
+        _ if hash.is_empty() => return None,
+        Some("sha256") => 32,
+        Some("sha512") => 64,
+        Some("md5") => 16,
+        // A plugin may add one.
+        Some(_) => return None,
+        None => {
+            return Some(format!("`{algorithm}` is not a hashing algorithm, as `rabbit_password_hashing_sha512` is"));
+        }
+    };
+    (bytes.len() != SALT + digest).then(|| format!("its `password_hash` is not as long as one made by `{algorithm}`"))
 }

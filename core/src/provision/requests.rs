@@ -8,7 +8,7 @@ use super::object::{ObjectId, ObjectKind as Kind};
 use super::state;
 use crate::api::{Binding, password};
 use crate::client::Client;
-use crate::error::{Error, Result};
+use crate::error::{ApiErrorKind, Error, Result};
 use crate::flow::InFlow;
 use crate::operation::Operation;
 
@@ -79,10 +79,20 @@ pub(super) async fn delete(client: &Client<InFlow>, id: &ObjectId, fields: &Valu
     if id.kind != Kind::Binding {
         return client.command(address(Method::DELETE, id)).optional().await.map(drop);
     }
-    // A binding with a number among its arguments can exist twice, under two keys.
     let binding = binding(id, fields)?;
-    for _ in 0..if binding.arguments.is_empty() { 1 } else { 2 } {
-        client.bindings().delete(&binding).optional().await?;
+    let copies = async || {
+        let mut listed = client.bindings().between(&binding).optional().await?.unwrap_or_default();
+        listed.retain(|own| (&own.routing_key, &own.arguments) == (&binding.routing_key, &binding.arguments));
+        Ok::<_, Error>(listed)
+    };
+    // A binding with a number among its arguments can exist twice, under two keys.
+    for copy in copies().await? {
+        // The broker also says "not found" for a key that it cannot read, so only a listing tells that it is gone.
+        if let Err(error) = client.bindings().delete(&copy).await
+            && (error.api_kind() != Some(ApiErrorKind::NotFound) || copies().await?.contains(&copy))
+        {
+            return Err(error);
+        }
     }
     Ok(())
 }

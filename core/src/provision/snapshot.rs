@@ -14,6 +14,8 @@ pub struct Snapshot {
     pub(super) exclusive: BTreeSet<ObjectId>,
     /// The queues whose type came from the node's default, which no export shows.
     pub(super) untyped: BTreeSet<ObjectId>,
+    /// Empty where they are not known.
+    pub(super) exchange_types: BTreeSet<String>,
     pub(super) version: Option<String>,
     pub(super) missing: Vec<Missing>,
     /// Who took it. Only a snapshot of a live broker has a user, and secrets.
@@ -41,6 +43,7 @@ impl Snapshot {
             state,
             exclusive: BTreeSet::new(),
             untyped: BTreeSet::new(),
+            exchange_types: BTreeSet::new(),
             version: definitions.rabbit_version.clone(),
             missing: Vec::new(),
             user: None,
@@ -78,7 +81,7 @@ impl fmt::Debug for Snapshot {
 }
 
 impl<X> Client<X> {
-    /// Reads what a plan needs: three requests, and one for each 500 queues. It takes the `administrator` tag.
+    /// Reads what a plan needs: four requests, and one for each 500 queues. It takes the `administrator` tag.
     pub fn snapshot(&self) -> Call<X, Snapshot> {
         self.workflow(|client| async move {
             let mut definitions = client.export_definitions().await?;
@@ -94,6 +97,9 @@ impl<X> Client<X> {
                     queue.exclusive == Some(true),
                 );
             }
+            let overview = client.overview().await?;
+            let types = overview.extra.get("exchange_types").and_then(|types| types.as_array()).into_iter().flatten();
+            snapshot.exchange_types = types.filter_map(|kind| Some(kind["name"].as_str()?.to_owned())).collect();
             Ok(Snapshot { user: Some(client.users().current().await?.name), ..snapshot })
         })
     }

@@ -149,6 +149,13 @@ pub(super) fn ends(binding: &ObjectId, fields: &Value) -> [ObjectId; 2] {
     ]
 }
 
+/// The vhost that an AMQP URI names.
+pub(super) fn vhost_of_uri(uri: &str) -> Option<String> {
+    let uri = redact::uri(uri);
+    let path = uri.split_once("://")?.1.split('?').next()?.split_once('/').map_or("/", |(_, path)| path);
+    Some(percent_encoding::percent_decode_str(path).decode_utf8_lossy().into())
+}
+
 /// The fields of `base`, with those of `over` in their place.
 pub(super) fn merged(base: &Value, over: &Value) -> Value {
     [base, over]

@@ -32,7 +32,7 @@ fn channel(vhost: &TestVhost) -> (Connection, Channel) {
 }
 
 #[track_caller]
-fn assert_refused(outcome: &Outcome, words: &str) {
+pub fn assert_refused(outcome: &Outcome, words: &str) {
     assert!(outcome.done.is_empty() && outcome.refusals.iter().any(|reason| reason.contains(words)), "{outcome:?}");
 }
 
@@ -127,8 +127,38 @@ fn what_the_broker_would_refuse_stops_the_plan_before_its_first_write() {
     let mut bad_policy = queue(json!({}));
     bad_policy["policies"] = json!([{"name": "p", "pattern": ".*", "definition": {"max-lenght": 1}}]);
     let bad_argument = queue(json!({"x-queue-type": "quorum", "x-max-priority": "high"}));
-    for (state, words) in [(lost_end, "`missing`"), (bad_policy, "max-lenght"), (bad_argument, "x-max-priority")] {
+    let user = |hash: &str, algorithm: &str| json!({"users": [{"name": vhost.name(), "tags": [], "password_hash": hash, "hashing_algorithm": algorithm}]});
+    for (state, words) in [
+        (lost_end, "`missing`"),
+        (bad_policy, "max-lenght"),
+        (bad_argument, "x-max-priority"),
+        (json!({"exchanges": [{"name": "x", "type": "x-absent", "durable": true}]}), "enable its plugin"),
+        (json!({"vhosts": [{"name": vhost.name(), "default_queue_type": "qourum"}]}), "`qourum`"),
+        (user("plain text", "rabbit_password_hashing_sha256"), "not Base64"),
+        (user(&"A".repeat(48), "SHA256"), "not a hashing algorithm"),
+        (user(&"A".repeat(48), "rabbit_password_hashing_sha512"), "not as long"),
+    ] {
         assert_refused(&apply(&vhost, &state, ""), words);
     }
     assert!(vhost.queues().list().call().unwrap().is_empty());
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_policy_that_loses_in_the_end_never_applies_on_the_way() {
+    let vhost = TestVhost::new("passing");
+    let with = |policies: &[(&str, &str, u8, u8)]| {
+        let policy = |(name, pattern, priority, most): &(&str, &str, u8, u8)| json!({"name": name, "pattern": pattern, "priority": priority, "definition": {"max-length": most}});
+        let mut state = queue(json!({}));
+        state["policies"] = policies.iter().map(policy).collect();
+        state
+    };
+    converge(&vhost, &with(&[("base", "^q", 0, 9)]), "");
+    publish(&vhost);
+    let covered = with(&[("base", "^q", 0, 9), ("empty", "^q", 1, 0), ("roomy", "^q", 2, 9)]);
+    converge(&vhost, &covered, "");
+    let uncovered = with(&[("base", "^q", 0, 9), ("roomy", "^other", 2, 9)]);
+    assert_refused(&apply(&vhost, &uncovered, "prune"), "between two changes of policy");
+    converge(&vhost, &with(&[("base", "^q", 0, 9)]), "prune");
+    assert_eq!(vhost.queues().depth("q").call().unwrap(), Some(Depth::new(1, 0)));
 }

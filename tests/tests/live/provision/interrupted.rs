@@ -73,3 +73,21 @@ fn a_killed_run_is_finished_by_the_next() {
         !plan(vhost, state, FLAGS).changes().is_empty()
     });
 }
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_binding_that_outlives_its_deletion_is_a_failure() {
+    let vhost = TestVhost::new("undeleted");
+    let binding =
+        json!({"source": "amq.topic", "destination": "amq.fanout", "destination_type": "exchange", "routing_key": "a"});
+    converge(&vhost, &json!({"bindings": [binding]}), "");
+    let misdirected = relay(|mut request, send| {
+        if request.http.method() == "DELETE" {
+            *request.http.uri_mut() = format!("{}-absent", request.http.uri()).parse().unwrap();
+        }
+        send(request)
+    });
+    let plan = plan(&vhost, &json!({"vhosts": [{"name": vhost.name()}]}), "prune");
+    let outcome = misdirected.apply(&plan, |_| ()).call().unwrap();
+    assert!(outcome.failure.is_some() && outcome.done.is_empty(), "{outcome:?}");
+}

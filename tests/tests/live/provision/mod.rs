@@ -1,5 +1,6 @@
 //! `plan` and `apply`.
 
+mod access;
 mod generate;
 mod guards;
 mod interrupted;
@@ -96,5 +97,21 @@ fn a_plan_makes_a_request_for_each_page_not_for_each_object() {
     let desired = Definitions::from_value(&json!({"queues": queues})).unwrap();
     let plan = Plan::new(&desired, &counted.snapshot().call().unwrap(), &PlanOptions::default()).unwrap();
     assert!(counted.apply(&plan, |_| ()).call().unwrap().done.is_empty());
-    assert_eq!(requests.load(Ordering::Relaxed), 3 + live::list(&["queues"]).len().div_ceil(500));
+    assert_eq!(requests.load(Ordering::Relaxed), 4 + live::list(&["queues"]).len().div_ceil(500));
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn pruning_to_a_per_vhost_export_keeps_the_permissions_that_it_cannot_hold() {
+    let vhost = TestVhost::new("one-export");
+    let permission = json!({"user": vhost.user(&[]).name, "configure": "", "write": "", "read": "^q"});
+    let user = json!({"name": permission["user"], "tags": []});
+    converge(
+        &vhost,
+        &json!({"users": [user], "permissions": [permission], "queues": [{"name": "q", "durable": true}]}),
+        "",
+    );
+    let export = serde_json::to_value(vhost.export_vhost_definitions().call().unwrap()).unwrap();
+    assert_eq!(plan(&vhost, &export, "prune").changes(), []);
+    assert_eq!(plan(&vhost, &json!({"vhosts": [{"name": vhost.name()}]}), "prune").changes().len(), 2);
 }
