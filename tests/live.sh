@@ -5,6 +5,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source tests/scripts/brokers.sh
+source tests/scripts/kubernetes.sh
 
 tier=default
 if [[ ${1:-} == --full || ${1:-} == --cluster ]]; then
@@ -18,7 +19,15 @@ suite=(cargo test --locked -p lagomorph-tests --test live)
 suite+=(-- --ignored --test-threads 1)
 
 on_one_node() {
-  "${suite[@]}" --skip cluster:: --skip cluster_members:: "$@"
+  "${suite[@]}" --skip cluster:: --skip cluster_members:: --skip kubernetes:: "$@"
+}
+
+on_one_node_and_kubernetes() {
+  on_one_node "$@"
+  if [[ ${1:---} == --* || $* == *kubernetes* ]]; then
+    launch_kubernetes $((${LAGOMORPH_TEST_PORT:-5801} + 14000))
+    "${suite[@]}" kubernetes::
+  fi
 }
 
 on_three_nodes() {
@@ -31,10 +40,10 @@ on_three_nodes() {
 if [[ $tier == cluster ]]; then
   with_cluster 4.2.5 on_three_nodes "$@"
 elif [[ -n ${LAGOMORPH_TEST_URL:-} ]]; then
-  # The TLS tests need the certificates that a throwaway broker is started with.
-  on_one_node "$@" --skip tls::
+  # Only a throwaway broker has the certificates, and may be restarted.
+  on_one_node_and_kubernetes "$@" --skip tls:: --skip restart::
 else
-  with_broker 4.2.5 on_one_node "$@"
+  with_broker 4.2.5 on_one_node_and_kubernetes "$@"
   if [[ $tier == full ]]; then
     with_broker 4.1.3 on_one_node "$@" --skip imports:: --skip differential::
     with_broker 3.13.7 on_one_node "$@" --skip imports::

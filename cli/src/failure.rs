@@ -29,6 +29,11 @@ impl Failure {
         Self { code: BAD_INPUT, message: message.to_string(), help: None }
     }
 
+    /// A broker or a scaling target that was unreachable, refused, or answered nonsense.
+    pub fn remote(message: impl Display) -> Self {
+        Self { code: BROKER, ..Self::input(message) }
+    }
+
     pub fn report(self) -> ExitCode {
         output::note(format_args!("error: {}", self.message));
         if let Some(help) = self.help {
@@ -69,10 +74,10 @@ fn help(error: &Error) -> Option<&'static str> {
             }
             _ => return None,
         },
-        Error::Api(error) => match error.kind {
+        Error::Api(api) => match api.kind {
             ApiErrorKind::Unauthorized => "pass --username and --password, or set RABBITMQ_USER and RABBITMQ_PASS",
-            ApiErrorKind::NotFound if error.path == "/api/overview" => "check the URL's path prefix",
-            _ => return None,
+            ApiErrorKind::NotFound if api.path == "/api/overview" => "check the URL's path prefix",
+            _ => return error.access_problem(),
         },
         _ => return None,
     })

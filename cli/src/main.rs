@@ -6,8 +6,13 @@ mod failure;
 mod gate;
 mod output;
 mod planning;
+mod queues;
 mod render;
 mod source;
+mod state_file;
+mod targets;
+mod text_file;
+mod units;
 
 use clap::Parser;
 use std::process::ExitCode;

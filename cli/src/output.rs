@@ -22,27 +22,39 @@ pub struct WriteError {
 
 /// Writes to standard output. A closed pipe ends the writing quietly, and leaves the exit code to the command.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), WriteError> {
+    stream(write).map(drop)
+}
+
+/// Prints one part of an output that has no end, and says whether anybody still reads it.
+pub fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<bool, WriteError> {
     let mut out = BufWriter::new(io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
-            Err(WriteError { target: "the output".into(), cause })
-        }
-        _ => Ok(()),
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(WriteError { target: "the output".into(), cause }),
+        outcome => Ok(outcome.is_ok()),
     }
 }
 
+#[derive(Serialize)]
+struct Document<'a, T> {
+    schema: u32,
+    #[serde(flatten)]
+    content: &'a T,
+}
+
+const SCHEMA: u32 = 1;
+
 /// Prints an object as a versioned JSON document.
 pub fn print_json(content: &impl Serialize) -> Result<(), WriteError> {
-    #[derive(Serialize)]
-    struct Document<'a, T> {
-        schema: u32,
-        #[serde(flatten)]
-        content: &'a T,
-    }
     print(|out| {
-        serde_json::to_writer_pretty(&mut *out, &Document { schema: 1, content })?;
+        serde_json::to_writer_pretty(&mut *out, &Document { schema: SCHEMA, content })?;
         writeln!(out)
     })
+}
+
+/// Writes such a document on one line.
+pub fn write_json_line(out: &mut dyn Write, content: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, &Document { schema: SCHEMA, content })?;
+    writeln!(out)
 }
 
 /// Writes one line to standard error.

@@ -10,6 +10,7 @@
 //! | in your own event loop | `.into_flow()` | you: see [`flow`] |
 
 pub mod api;
+pub mod autoscale;
 pub mod capture;
 pub mod error;
 pub mod flow;
@@ -18,6 +19,7 @@ pub mod redact;
 pub mod replay;
 pub mod stored;
 pub mod transport;
+pub mod watch;
 
 mod client;
 mod config;

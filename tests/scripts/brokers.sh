@@ -135,7 +135,7 @@ against() {
   shift
   LAGOMORPH_TEST_URL=http://127.0.0.1:$((port + 10000)) LAGOMORPH_TEST_AMQP_URL=amqp://guest:guest@127.0.0.1:$port \
     LAGOMORPH_TEST_TLS_URL=https://127.0.0.1:$((port + 11000)) LAGOMORPH_TEST_TLS_DIR=$work/tls \
-    LAGOMORPH_TEST_USER=guest LAGOMORPH_TEST_PASSWORD=guest "$@"
+    LAGOMORPH_TEST_NODE_DIR=$work/$port LAGOMORPH_TEST_USER=guest LAGOMORPH_TEST_PASSWORD=guest "$@"
 }
 
 # with_broker VERSION COMMAND... runs the command against a fresh node.

@@ -4,6 +4,7 @@ pub mod bench;
 pub mod estate;
 pub mod live;
 pub mod manual;
+pub mod process;
 pub mod relay;
 pub mod scenarios;
 pub mod server;
@@ -14,4 +15,5 @@ pub mod server;
 #[doc = include_str!("../../docs/client.md")]
 #[doc = include_str!("../../docs/runtimes.md")]
 #[doc = include_str!("../../docs/provisioning.md")]
+#[doc = include_str!("../../docs/scaling.md")]
 struct Manual;

@@ -71,7 +71,7 @@ fn configured(mut command: Command) -> Command {
 
 /// Polls for something that the broker does in the background.
 pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + Duration::from_secs(30);
+    let deadline = Instant::now() + Duration::from_secs(60);
     loop {
         if let Some(found) = probe() {
             return found;
@@ -79,6 +79,26 @@ pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
         assert!(Instant::now() < deadline, "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(100));
     }
+}
+
+/// Stops the throwaway broker as an operator would, runs `meanwhile`, and starts it again.
+pub fn restart_broker(meanwhile: impl FnOnce()) {
+    let node = std::path::PathBuf::from(variable("LAGOMORPH_TEST_NODE_DIR"));
+    let pid = std::fs::read_to_string(node.join("pid")).unwrap();
+    assert!(signal("TERM", pid.trim()));
+    // An orphan that nobody reaps still takes signals.
+    let has_ended = || std::fs::read_to_string(format!("/proc/{}/stat", pid.trim())).is_ok_and(|stat| stat.contains(") Z "));
+    eventually("the broker to stop", || (!signal("0", pid.trim()) || has_ended()).then_some(()));
+    // The other tests need the broker back, whatever becomes of this one.
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(meanwhile));
+    assert!(Command::new("bash").arg(node.join("run")).status().unwrap().success());
+    eventually("the broker to start", || client().raw(Operation::get(["health", "checks", "virtual-hosts"])).call().ok());
+    outcome.unwrap();
+}
+
+/// Sends a signal, by its name, to a process that the tests have started.
+pub fn signal(name: &str, pid: impl std::fmt::Display) -> bool {
+    Command::new("sh").args(["-c", &format!("kill -{name} {pid}")]).output().unwrap().status.success()
 }
 
 fn unique(label: &str) -> String {

@@ -2,6 +2,7 @@
 
 mod apply;
 mod audit;
+mod autoscale;
 mod capture;
 mod diff;
 mod explain;
@@ -9,6 +10,7 @@ mod graph;
 mod plan;
 mod report;
 mod trace;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -35,6 +37,10 @@ pub enum Command {
     Capture(capture::Args),
     /// Show what going from one topology to another does to messages
     Diff(diff::Args),
+    /// Follow how deep queues are, busiest first
+    Watch(watch::Args),
+    /// Scale consumers to the depth of their queues
+    Autoscale(autoscale::Args),
 }
 
 impl Command {
@@ -49,6 +55,8 @@ impl Command {
             Self::Apply(args) => apply::run(&args, connection),
             Self::Capture(args) => capture::run(&args, connection),
             Self::Diff(args) => diff::run(&args, connection),
+            Self::Watch(args) => watch::run(&args, connection),
+            Self::Autoscale(args) => autoscale::run(&args, connection),
         }
     }
 }

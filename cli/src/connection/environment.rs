@@ -2,7 +2,7 @@ use std::collections::HashMap;
 use std::env::{self, VarError};
 use std::path::Path;
 
-use super::file;
+use crate::text_file;
 use super::settings::{Address, Settings};
 use crate::failure::Failure;
 
@@ -14,7 +14,7 @@ pub struct Variables {
 impl Variables {
     pub fn load(env_file: Option<&Path>) -> Result<Self, Failure> {
         let Some(path) = env_file else { return Ok(Self { file: HashMap::new() }) };
-        let text = file::read(path)?;
+        let text = text_file::read(path)?;
         let file: HashMap<_, _> =
             dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>().map_err(|error| {
                 let offset = match &error {
@@ -23,7 +23,7 @@ impl Variables {
                 };
                 let expected =
                     "expected NAME=VALUE, with single quotes around a value that holds spaces, quotes or `\\`";
-                file::fault(path, &text, offset.unwrap_or_default(), expected)
+                text_file::fault(path, &text, offset.unwrap_or_default(), expected)
             })?;
         if file.is_empty() {
             return Err(Failure::input(format_args!("--env-file: {} sets no variable", path.display())));

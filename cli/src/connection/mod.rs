@@ -1,7 +1,6 @@
 //! Reaching a broker. Flags beat the environment, which beats `--env-file`, which beats rabbitmqadmin's file.
 
 mod environment;
-mod file;
 mod rabbitmqadmin;
 mod settings;
 
@@ -39,7 +38,7 @@ pub struct Connection {
     #[arg(long, global = true, value_name = "FILE")]
     tls_key_file: Option<PathBuf>,
     /// The deadline for a whole request [default: 30]
-    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = crate::units::period)]
     timeout: Option<Duration>,
     /// The largest response to accept [default: 536870912, which is 512 MiB]
     #[arg(long, global = true, value_name = "BYTES")]
@@ -75,6 +74,11 @@ impl Connection {
         Ok(blocking::client(config)?.vhost(settings.vhost.as_deref().unwrap_or("/")))
     }
 
+    /// A variable of the process, or else of `--env-file`.
+    pub fn variable(&self, name: &str) -> Result<Option<String>, Failure> {
+        environment::Variables::load(self.env_file.as_deref())?.get(name)
+    }
+
     fn flags(&self, source_url: Option<&str>) -> Result<Settings, Failure> {
         let address = match (source_url, &self.url) {
             (Some(_), Some(_)) => {
@@ -95,9 +99,4 @@ impl Connection {
         };
         settings.with_one_login("--token cannot go with --username or --password")
     }
-}
-
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.filter(|duration| !duration.is_zero()).ok_or("expected a number of seconds above 0")
 }

@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::file;
+use crate::text_file;
 use super::settings::{Address, Settings};
 use crate::failure::Failure;
 
@@ -55,7 +55,7 @@ fn usual_path() -> Option<PathBuf> {
 }
 
 fn read(path: &Path) -> Result<BTreeMap<String, Node>, Failure> {
-    let text = file::read(path)?;
+    let text = text_file::read(path)?;
     toml::from_str(&text).map_err(|error| {
         // Serde quotes the value that it refused, and that may be a password.
         let what = match error.message().rsplit_once(", expected ") {
@@ -64,7 +64,7 @@ fn read(path: &Path) -> Result<BTreeMap<String, Node>, Failure> {
             Some((found, expected)) if found.starts_with("invalid") => format!("expected {expected}"),
             _ => error.message().to_owned(),
         };
-        file::fault(path, &text, error.span().unwrap_or_default().start, &what)
+        text_file::fault(path, &text, error.span().unwrap_or_default().start, &what)
     })
 }
 

@@ -2,7 +2,7 @@ use lagomorph::{ClientCertificate, Config, Credentials, Secret};
 use percent_encoding::percent_decode_str;
 use std::path::PathBuf;
 
-use super::file;
+use crate::text_file;
 use crate::failure::Failure;
 
 /// What one source says about the broker.
@@ -89,7 +89,7 @@ impl Settings {
             )));
         }
         Ok(match &self.ca_file {
-            Some(path) => config.with_ca_pem(file::read(path)?),
+            Some(path) => config.with_ca_pem(text_file::read(path)?),
             None => config,
         })
     }
@@ -104,7 +104,7 @@ impl Settings {
         };
         match (&self.certificate_file, &self.key_file) {
             (Some(chain), Some(key)) => {
-                Ok(login.with_certificate(ClientCertificate::from_pem(file::read(chain)?, file::read(key)?)))
+                Ok(login.with_certificate(ClientCertificate::from_pem(text_file::read(chain)?, text_file::read(key)?)))
             }
             (None, None) => Ok(login),
             _ => Err(Failure::input("a client certificate takes both --tls-cert-file and --tls-key-file")),

@@ -1,6 +1,7 @@
 //! Results as text for people.
 
 pub mod audit;
+pub mod decision;
 pub mod diff;
 pub mod dot;
 pub mod explain;
@@ -11,6 +12,7 @@ mod picture;
 pub mod plan;
 pub mod sarif;
 pub mod trace;
+pub mod watch;
 
 use anstyle::{AnsiColor, Style};
 use std::fmt::Display;

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod audit;
+mod autoscale;
 mod capture;
 mod connection;
 mod diff;

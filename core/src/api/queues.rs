@@ -138,8 +138,12 @@ impl<X> Queues<'_, X> {
     /// A queue's depth, read the freshest way: it is current for a classic queue, and a few seconds old for a quorum
     /// queue. `None` means that the broker has no count, as for a stream or a quorum queue that is just starting.
     pub fn depth(&self, name: &str) -> Call<X, Option<Depth>> {
+        self.totals(name).map(|queue| queue.depth())
+    }
+
+    pub(crate) fn totals(&self, name: &str) -> Call<X, Queue> {
         let operation = Operation::get(["queues", &self.0.vhost, name]).query("disable_stats", true);
-        self.0.object(operation.query("enable_queue_totals", true)).map(|queue: Queue| queue.depth())
+        self.0.object(operation.query("enable_queue_totals", true))
     }
 
     /// One queue.

@@ -23,6 +23,25 @@ pub struct MessageStats {
     pub extra: Fields,
 }
 
+impl MessageStats {
+    /// The messages that are published each second. Dead letters are not counted.
+    pub fn rate_in(&self) -> Option<f64> {
+        self.has_rates().then(|| self.publish_details.map_or(0.0, |details| details.rate))
+    }
+
+    /// The messages that are acknowledged each second, or taken with no acknowledgement.
+    pub fn rate_out(&self) -> Option<f64> {
+        let unacknowledged = ["deliver_no_ack_details", "get_no_ack_details"].map(|key| self.extra.get(key)?.get("rate")?.as_f64());
+        let rates = unacknowledged.into_iter().chain([self.ack_details.map(|details| details.rate)]);
+        self.has_rates().then(|| rates.flatten().fold(0.0, |sum, rate| sum + rate))
+    }
+
+    /// With rates on, a counter that is absent has not moved.
+    fn has_rates(&self) -> bool {
+        self.publish_details.or(self.deliver_get_details).or(self.ack_details).is_some()
+    }
+}
+
 /// How fast a counter moves.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]

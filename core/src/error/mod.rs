@@ -57,6 +57,19 @@ impl Error {
         }
     }
 
+    /// For a refused request, whether the password, the user's tags or the vhost's permissions are the cause.
+    pub fn access_problem(&self) -> Option<&'static str> {
+        let Self::Api(ApiError { kind, reason, .. }) = self else { return None };
+        match kind {
+            ApiErrorKind::Unauthorized => Some("the user name or the password is wrong"),
+            ApiErrorKind::Forbidden if reason.starts_with("Not ") && reason.ends_with(" user") => {
+                Some("the user lacks a tag, such as `monitoring` or `administrator`")
+            }
+            ApiErrorKind::Forbidden if reason.contains("virtual host") => Some("the user has no permission in this vhost"),
+            _ => None,
+        }
+    }
+
     /// Whether the object, its vhost or the plugin that serves the route is missing.
     pub fn is_not_found(&self) -> bool {
         self.api_kind() == Some(ApiErrorKind::NotFound)

@@ -16,4 +16,5 @@ mod monitoring;
 mod names;
 mod provision;
 mod resources;
+mod scaling;
 mod tls;

@@ -1,0 +1,133 @@
+use lagomorph::autoscale::{Policy, Settings, State, Strategy, Target};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, SystemTime};
+
+use crate::connection::Connection;
+use crate::failure::Failure;
+use crate::output::{self, Format};
+use crate::queues::{QueueArgs, Queues};
+use crate::render::decision::Line;
+use crate::state_file::StateFile;
+use crate::targets::{DryRun, TargetArgs};
+use crate::units;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    queues: QueueArgs,
+    /// Decide once and exit, as from cron
+    #[arg(long)]
+    once: bool,
+    /// Print the decisions, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// The time between decisions
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = units::period)]
+    interval: Duration,
+    /// Keep the cooldown and the scale-down window here, so that they hold from run to run
+    #[arg(long, value_name = "FILE")]
+    state: Option<PathBuf>,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    policy: PolicyArgs,
+    #[command(flatten)]
+    target: TargetArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "How to scale")]
+struct PolicyArgs {
+    /// The fewest replicas; with 0, one stays while any message does
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    min: u32,
+    /// The most replicas
+    #[arg(long, value_name = "N", default_value_t = 10)]
+    max: u32,
+    /// The messages that one replica should answer for: about what it consumes during the lookahead
+    #[arg(long, value_name = "N", default_value_t = 100, conflicts_with = "up_above")]
+    backlog: u64,
+    /// Arrivals over this time count as backlog
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = units::duration, conflicts_with = "up_above")]
+    lookahead: Duration,
+    /// Use watermarks instead: scale up above this depth
+    #[arg(long, value_name = "N", requires = "down_below")]
+    up_above: Option<u64>,
+    /// Scale down below this depth
+    #[arg(long, value_name = "N", requires = "up_above")]
+    down_below: Option<u64>,
+    /// The replicas to add or remove at a watermark
+    #[arg(long, value_name = "N", default_value_t = 1, requires = "up_above")]
+    step: u32,
+    /// The least time between two changes
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = units::duration)]
+    cooldown: Duration,
+    /// A replica goes only if it was not needed for this long
+    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = units::duration)]
+    down_window: Duration,
+}
+
+impl PolicyArgs {
+    fn policy(&self) -> lagomorph::Result<Policy> {
+        let mut settings = Settings::new(match self.up_above.zip(self.down_below) {
+            Some((up_above, down_below)) => Strategy::watermarks(up_above, down_below, self.step),
+            None => Strategy::backlog_over(self.backlog, self.lookahead),
+        });
+        (settings.min, settings.max) = (self.min, self.max);
+        (settings.cooldown, settings.down_window) = (self.cooldown, self.down_window);
+        Policy::new(settings)
+    }
+}
+
+struct Run<'a> {
+    args: &'a Args,
+    policy: Policy,
+    queues: Queues,
+    target: Box<dyn Target>,
+    state: State,
+}
+
+pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
+    let (policy, queues) = (args.policy.policy()?, args.queues.resolve(connection)?);
+    if queues.names.is_empty() {
+        return Err(Failure::input("name a queue with --queue, or in QUEUE_NAME"));
+    }
+    let target = args.target.open(queues.client.vhost_name(), &queues.names)?;
+    let target = if args.dry_run { Box::new(DryRun(target)) } else { target };
+    let mut run = Run { args, policy, queues, target, state: if args.once { State::default() } else { State::cautious() } };
+    let (sender, stop) = mpsc::channel();
+    // A signal waits for the decision in hand, so that no change goes unrecorded.
+    ctrlc::set_handler(move || _ = sender.send(())).map_err(Failure::input)?;
+    loop {
+        let line = run.tick()?;
+        let is_read = output::stream(|out| line.write(out, args.format))?;
+        if args.once {
+            return line.problem().map_or(Ok(ExitCode::SUCCESS), |problem| Err(Failure::remote(problem)));
+        }
+        if !is_read || stop.recv_timeout(args.interval) != Err(RecvTimeoutError::Timeout) {
+            return Ok(ExitCode::SUCCESS);
+        }
+    }
+}
+
+impl Run<'_> {
+    fn tick(&mut self) -> Result<Line, Failure> {
+        let line = Line::new(self.queues.client.vhost_name(), &self.queues.names, self.args.dry_run);
+        let file = match self.args.state.as_deref().map(StateFile::lock).transpose()? {
+            Some(None) => return Ok(line.skipped("another run holds the state file")),
+            file => file.flatten(),
+        };
+        if let Some(stored) = file.as_ref().map(StateFile::read).transpose()?.flatten() {
+            self.state = stored;
+        }
+        let load = self.queues.client.load(&self.queues.names).call()?;
+        let outcome = self.policy.tick(&self.state, &mut *self.target, &load, SystemTime::now());
+        if let Ok(decision) = &outcome {
+            self.state = decision.state.clone();
+            file.filter(|_| !self.args.dry_run).map(|file| file.write(&self.state)).transpose()?;
+        }
+        Ok(line.decided(&load, &outcome))
+    }
+}

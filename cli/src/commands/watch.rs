@@ -1,0 +1,48 @@
+use lagomorph::watch::{Scope, Trends};
+use std::io::IsTerminal;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use crate::connection::Connection;
+use crate::failure::Failure;
+use crate::output::{self, Format};
+use crate::queues::{QueueArgs, Queues};
+use crate::{render, units};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    queues: QueueArgs,
+    /// The time between readings
+    #[arg(long, value_name = "TIME", default_value = "2s", value_parser = units::period)]
+    interval: Duration,
+    /// Print one reading and exit
+    #[arg(long)]
+    once: bool,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
+    let Queues { client, names, is_vhost_named } = args.queues.resolve(connection)?;
+    let scope = match (names.is_empty(), is_vhost_named) {
+        (false, _) => Scope::Queues(names.into_iter().collect()),
+        (true, true) => Scope::Vhost,
+        (true, false) => Scope::AllVhosts,
+    };
+    // A mistake in the settings shows at once. A later failure is an outage, which passes.
+    let (mut reading, mut trends) = (Ok(client.activity(&scope).call()?), Trends::default());
+    loop {
+        reading.iter().for_each(|moment| trends.record(moment));
+        let is_read = output::stream(|out| match args.format {
+            Format::Json => render::watch::write_json(out, &reading),
+            Format::Text if std::io::stdout().is_terminal() => render::watch::write_table(out, &reading, &trends, !args.once),
+            Format::Text => render::watch::write_lines(out, &reading),
+        })?;
+        if args.once || !is_read {
+            return Ok(ExitCode::SUCCESS);
+        }
+        std::thread::sleep(args.interval);
+        reading = client.activity(&scope).call();
+    }
+}

@@ -1,0 +1,126 @@
+//! Queues' activity as a table, as plain lines and as JSON lines.
+
+use lagomorph::watch::{Activity, Trends};
+use serde::Serialize;
+use std::io::{self, Write};
+use std::time::Duration;
+use unicode_width::UnicodeWidthStr;
+
+use super::{BOLD, DIM, PLAIN, RED, paint};
+use crate::output::{self, count, printable};
+use crate::units;
+
+type Reading = lagomorph::Result<Vec<Activity>>;
+
+const HEADINGS: [&str; 6] = ["ready", "unacked", "consumers", "in/s", "out/s", "drains"];
+const NO_QUEUES: &str = "no queues, in the vhosts where this user has permissions";
+
+pub fn write_json(out: &mut dyn Write, reading: &Reading) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Line<'a> {
+        time: &'a str,
+        #[serde(flatten)]
+        activity: &'a Activity,
+        seconds_to_drain: Option<f64>,
+        draining: Option<bool>,
+    }
+    let time = units::timestamp();
+    match reading {
+        Err(error) => output::write_json_line(out, &serde_json::json!({"time": time, "error": error.to_string()})),
+        Ok(moment) => moment.iter().try_for_each(|activity| {
+            let seconds = activity.seconds_to_drain();
+            let (seconds_to_drain, draining) = (seconds.filter(|seconds| seconds.is_finite()), seconds.map(f64::is_finite));
+            output::write_json_line(out, &Line { time: &time, activity, seconds_to_drain, draining })
+        }),
+    }
+}
+
+pub fn write_lines(out: &mut dyn Write, reading: &Reading) -> io::Result<()> {
+    let time = units::timestamp();
+    match reading {
+        Err(error) => writeln!(out, "{time} error={:?}", error.to_string()),
+        Ok(moment) if moment.is_empty() => writeln!(out, "{time} {NO_QUEUES}"),
+        Ok(moment) => moment.iter().try_for_each(|activity| {
+            let fields = HEADINGS.iter().zip(figures(activity, "unknown")).map(|(heading, figure)| format!(" {heading}={figure}"));
+            writeln!(out, "{time} vhost={:?} queue={:?}{}", activity.vhost, activity.name, fields.collect::<String>())
+        }),
+    }
+}
+
+/// With `redraws`, it replaces the screen and shows as many queues as fit.
+pub fn write_table(out: &mut dyn Write, reading: &Reading, trends: &Trends, redraws: bool) -> io::Result<()> {
+    let size = terminal_size::terminal_size().map_or((100, 24), |(width, height)| (usize::from(width.0), usize::from(height.0)));
+    if redraws {
+        write!(out, "\x1b[H\x1b[J")?;
+    }
+    let moment = match reading {
+        Ok(moment) if moment.is_empty() => return writeln!(out, "{NO_QUEUES}"),
+        Ok(moment) => moment,
+        Err(error) => return writeln!(out, "{} {}", paint(RED, "no reading, trying again:"), paint(PLAIN, error)),
+    };
+    let shown = moment.iter().take(if redraws { size.1.saturating_sub(3).max(1) } else { usize::MAX });
+    let mut rows = vec![["vhost", "queue"].iter().chain(&HEADINGS).chain(&["trend"]).map(|heading| heading.to_uppercase()).collect::<Vec<_>>()];
+    rows.extend(shown.map(|own| {
+        [printable(&own.vhost), printable(&own.name)].into_iter().chain(figures(own, "?")).chain([sparkline(trends.of(own))]).collect()
+    }));
+    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max().unwrap_or_default();
+    let mut widths: Vec<_> = (0..HEADINGS.len() + 3).map(width).collect();
+    // A row that wraps would push the busiest queues off the screen, so the names give way.
+    while widths.iter().map(|width| width + 2).sum::<usize>() > size.0
+        && let Some(widest) = widths.iter_mut().take(2).max().filter(|width| **width > 5)
+    {
+        *widest -= 1;
+    }
+    for (number, row) in rows.iter().enumerate() {
+        let cell = |(column, (text, width)): (usize, (&String, &usize))| fit(text, *width, (2..HEADINGS.len() + 2).contains(&column));
+        let line = row.iter().zip(&widths).enumerate().map(cell).collect::<Vec<_>>().join("  ");
+        writeln!(out, "{}", paint(if number == 0 { BOLD } else { PLAIN }, line.trim_end()))?;
+    }
+    let footer = format!("{} of {} at {}; ? is unknown", rows.len() - 1, count(moment.len(), "queue"), units::timestamp());
+    writeln!(out, "{}", paint(DIM, footer))
+}
+
+fn fit(text: &str, width: usize, to_the_right: bool) -> String {
+    let mut text = text.to_owned();
+    if text.width() > width {
+        while text.width() >= width && text.pop().is_some() {}
+        text.push('…');
+    }
+    let padding = " ".repeat(width.saturating_sub(text.width()));
+    if to_the_right { padding + &text } else { text + &padding }
+}
+
+fn figures(own: &Activity, unknown: &str) -> [String; 6] {
+    let [ready, unacknowledged, consumers] = [own.ready, own.unacknowledged, own.consumers].map(|count| count.map(|count| count.to_string()));
+    let [rate_in, rate_out] = [own.rate_in, own.rate_out].map(|rate| rate.map(|rate| format!("{rate:.1}")));
+    let drains = own.seconds_to_drain().map(|seconds| match Duration::try_from_secs_f64(seconds.ceil()).map(|time| time.as_secs()) {
+        Ok(0) => "empty".into(),
+        Ok(seconds @ ..120) => format!("{seconds}s"),
+        Ok(seconds @ ..7200) => format!("{}m", seconds / 60),
+        Ok(seconds) => format!("{}h", seconds / 3600),
+        Err(_) => "never".into(),
+    });
+    let drains = if own.exists { drains } else { Some("missing".into()) };
+    [ready, unacknowledged, consumers, rate_in, rate_out, drains].map(|figure| figure.unwrap_or_else(|| unknown.into()))
+}
+
+fn sparkline(depths: &[Option<u64>]) -> String {
+    let highest = depths.iter().flatten().copied().max().unwrap_or_default().max(1);
+    let bar = |depth: u64| "▁▂▃▄▅▆▇█".chars().nth((depth as f64 / highest as f64 * 7.0).ceil() as usize);
+    depths.iter().map(|depth| depth.and_then(bar).unwrap_or('?')).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn unknown_is_not_drawn_as_empty() {
+        assert_eq!(sparkline(&[None, Some(0), Some(1), Some(500), Some(1000)]), "?▁▂▅█");
+    }
+
+    #[test]
+    fn a_wide_name_is_cut_to_its_column() {
+        assert_eq!([fit("注文キュー", 6, false), fit("7", 3, true)], ["注文… ", "  7"]);
+    }
+}

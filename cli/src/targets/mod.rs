@@ -1,0 +1,58 @@
+//! What `autoscale` can scale.
+
+mod commands;
+#[cfg(feature = "kubernetes")]
+mod kubernetes;
+
+use lagomorph::autoscale::{Target, TargetError};
+use std::time::Duration;
+
+use crate::failure::Failure;
+use crate::units;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "What to scale", group = clap::ArgGroup::new("target").required(true))]
+pub struct TargetArgs {
+    /// A Deployment or a StatefulSet, such as deployment/worker
+    #[arg(long, value_name = "KIND/NAME", group = "target")]
+    kubernetes: Option<String>,
+    /// Its namespace [default: that of the kubeconfig or the service account]
+    #[arg(long, short, conflicts_with = "get_command")]
+    namespace: Option<String>,
+    /// A shell command that prints the replica count
+    #[arg(long, value_name = "CMD", group = "target", requires = "set_command")]
+    get_command: Option<String>,
+    /// A shell command that sets the count to $LAGOMORPH_REPLICAS
+    #[arg(long, value_name = "CMD", conflicts_with = "kubernetes")]
+    set_command: Option<String>,
+    /// The deadline for a command, or for a request to Kubernetes
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = units::period)]
+    target_timeout: Duration,
+}
+
+impl TargetArgs {
+    pub fn open(&self, vhost: &str, queues: &[String]) -> Result<Box<dyn Target>, Failure> {
+        match (&self.kubernetes, self.get_command.clone().zip(self.set_command.clone())) {
+            (_, Some((get, set))) => {
+                let variables = [("LAGOMORPH_VHOST", vhost.into()), ("LAGOMORPH_QUEUE", queues.join("\n"))];
+                Ok(Box::new(commands::Commands { get, set, variables, timeout: self.target_timeout }))
+            }
+            #[cfg(feature = "kubernetes")]
+            (Some(workload), _) => Ok(Box::new(kubernetes::Workload::open(workload, self.namespace.as_deref(), self.target_timeout)?)),
+            _ => Err(Failure::input("--kubernetes needs a build with the `kubernetes` feature")),
+        }
+    }
+}
+
+/// Reads a target, and never sets it.
+pub struct DryRun(pub Box<dyn Target>);
+
+impl Target for DryRun {
+    fn replicas(&mut self) -> Result<u32, TargetError> {
+        self.0.replicas()
+    }
+
+    fn scale(&mut self, _: u32, _: u32) -> Result<(), TargetError> {
+        Ok(())
+    }
+}

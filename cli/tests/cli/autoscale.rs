@@ -1,0 +1,97 @@
+//! `autoscale` with commands as its target. How a real broker's depth is read is in the live suite.
+#![cfg(unix)]
+
+use lagomorph_tests::server::Server;
+use rstest::rstest;
+use std::time::{Duration, Instant};
+
+use crate::support::{Ran, Sandbox, run};
+
+const DEEP: &str = r#"{"name": "q", "messages_ready": 250, "messages_unacknowledged": 1}"#;
+const SET: &str = "echo $LAGOMORPH_REPLICAS > count";
+
+fn once(sandbox: &Sandbox, queue: &'static str, [get, set]: [&str; 2], flags: &[&str]) -> Ran {
+    let url = Server::always(200, queue).url;
+    let arguments = ["autoscale", "--once", "--url", &url, "--get-command", get, "--set-command", set];
+    run(sandbox.command().env("PATH", "/usr/bin:/bin").env("QUEUE_NAME", "q").args(arguments).args(flags))
+}
+
+fn count(sandbox: &Sandbox) -> Option<String> {
+    std::fs::read_to_string(sandbox.path("count")).ok()
+}
+
+#[test]
+fn a_decision_is_one_line_and_names_stay_text() {
+    let (sandbox, name) = (Sandbox::new(), "a'; touch b\n$(touch c)");
+    let set = r#"echo "$LAGOMORPH_CURRENT_REPLICAS $LAGOMORPH_REPLICAS $LAGOMORPH_QUEUE" | tee count"#;
+    let ran = once(&sandbox, DEEP, ["echo ' 1 '", set], &["--queue", name]);
+    assert!(ran.stdout.lines().count() == 1 && ran.stdout.contains(" action=up from=1 to=3 ready=250 unacknowledged=1 "), "{ran:?}");
+    assert_eq!(count(&sandbox), Some(format!("1 3 {name}\n")));
+}
+
+#[test]
+fn a_dry_run_changes_nothing() {
+    let sandbox = Sandbox::new();
+    let ran = once(&sandbox, DEEP, ["echo 1", SET], &["--dry-run", "--state", "state", "--format", "json"]);
+    assert_eq!(serde_json::from_str::<serde_json::Value>(&ran.stdout).unwrap()["to"], 3);
+    assert!(count(&sandbox).is_none() && !sandbox.path("state").exists());
+}
+
+#[test]
+fn a_missing_count_is_not_an_empty_queue() {
+    let sandbox = Sandbox::new();
+    let ran = once(&sandbox, r#"{"name": "q"}"#, ["echo 5", SET], &[]);
+    assert!(ran.code == 3 && ran.stderr.contains("no count") && count(&sandbox).is_none(), "{ran:?}");
+}
+
+#[test]
+fn a_state_file_holds_the_cooldown_unless_the_change_failed() {
+    let sandbox = Sandbox::new();
+    let step = |set| once(&sandbox, DEEP, ["echo 1", set], &["--up-above", "9", "--down-below", "1", "--state", "state"]);
+    assert_eq!(step("false").code, 3);
+    assert!(step(SET).stdout.contains("action=up"));
+    assert!(step("false").stdout.contains("the cooldown has"));
+    sandbox.write("state", "{}");
+    assert_eq!(step(SET).code, 2);
+}
+
+#[test]
+fn of_two_overlapping_runs_only_one_acts() {
+    let sandbox = Sandbox::new();
+    let go = |set| once(&sandbox, DEEP, ["echo 1", set], &["--state", "state", "--cooldown", "0"]);
+    std::thread::scope(|scope| {
+        let first = scope.spawn(|| go("touch started; until [ -e done ]; do sleep 0.01; done"));
+        lagomorph_tests::live::eventually("the first run", || sandbox.path("started").exists().then_some(()));
+        let second = go(SET);
+        sandbox.write("done", "");
+        assert!(second.stdout.contains("action=skip") && first.join().unwrap().code == 0, "{second:?}");
+    });
+    assert_eq!(count(&sandbox), None);
+}
+
+#[rstest]
+#[case("exit 4", SET, "exit status: 4")]
+#[case("true", SET, "printed nothing")]
+#[case("echo -1", SET, "whole number")]
+#[case("yes", SET, "--get-command")]
+#[case("echo 1", "sleep 60; true", "timed out")]
+#[case("sleep 60 & echo 1", SET, "timed out")]
+fn a_command_that_fails_or_hangs_is_an_error(#[case] get: &str, #[case] set: &str, #[case] words: &str) {
+    let (sandbox, start) = (Sandbox::new(), Instant::now());
+    let ran = once(&sandbox, DEEP, [get, set], &["--target-timeout", "2"]);
+    assert!(ran.code == 3 && ran.stderr.contains(words) && count(&sandbox).is_none(), "{ran:?}");
+    // A `sleep` that was left running would have kept the pipes open.
+    assert!(start.elapsed() < Duration::from_secs(50));
+}
+
+#[cfg(feature = "kubernetes")]
+#[rstest]
+#[case("pod/a", "deployment/NAME")]
+#[case("deployment/../a", "not a name")]
+#[case("deployment/a", "kubeconfig is not valid")]
+fn a_bad_workload_or_kubeconfig_is_bad_input(#[case] workload: &str, #[case] words: &str) {
+    let sandbox = Sandbox::new();
+    sandbox.write("config", "users: [{user: {token: hunter2}");
+    let ran = run(sandbox.command().env("KUBECONFIG", "config").args(["autoscale", "--queue", "q", "--kubernetes", workload]));
+    assert!(ran.code == 2 && ran.stderr.contains(words) && !ran.stderr.contains("hunter2"), "{ran:?}");
+}

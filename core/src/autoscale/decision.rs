@@ -1,0 +1,97 @@
+use std::time::SystemTime;
+
+use super::load::{Load, UnknownLoad};
+use super::policy::{Policy, Settings, Strategy};
+use super::state::State;
+
+/// How many replicas there should be, and why.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Decision {
+    /// The replicas now.
+    pub from: u32,
+    /// The replicas that there should be.
+    pub to: u32,
+    /// Why, in words.
+    pub reason: String,
+    /// The state for the next decision, once this one is carried out.
+    pub state: State,
+}
+
+/// What a strategy makes of one load.
+struct Demand {
+    /// The count to move to.
+    wanted: u32,
+    /// The count that the scale-down window must remember.
+    needed: u32,
+    reason: String,
+}
+
+impl Policy {
+    /// The decision for a target that has `replicas`. An unknown load changes nothing, and restarts the scale-down window.
+    pub fn decide(&self, state: &State, replicas: u32, load: &Result<Load, UnknownLoad>, now: SystemTime) -> Decision {
+        let (Settings { strategy, min, max, cooldown, down_window }, mut state) = (self.0, state.clone());
+        if std::mem::take(&mut state.trusts_count) || load.is_err() {
+            state.need(replicas, down_window, now);
+        }
+        let load = match load {
+            Ok(load) => load,
+            Err(unknown) => return Decision { from: replicas, to: replicas, reason: unknown.to_string(), state },
+        };
+        let Demand { wanted, needed, mut reason } = strategy.demand(load, replicas);
+        let mut to = wanted;
+        let mut overrule = |count: u32, why: &str| {
+            if std::mem::replace(&mut to, count) != count {
+                reason += &format!("; {why}");
+            }
+        };
+        let recent = state.need(needed, down_window, now).min(replicas);
+        overrule(wanted.max(recent), &format!("the scale-down window of {down_window:?} keeps {recent}"));
+        let floor = min.max(u32::from(load.depth.total() > 0));
+        let allowed = wanted.max(recent).clamp(floor, max);
+        let bound = if wanted.max(recent) > max {
+            format!("the maximum is {max}")
+        } else if floor > min {
+            "one replica stays while any message does".to_owned()
+        } else {
+            format!("the minimum is {min}")
+        };
+        overrule(allowed, &bound);
+        // A count that is out of bounds does not wait.
+        let cooling = state.cooling(cooldown, now);
+        if !cooling.is_zero() && (floor..=max).contains(&replicas) {
+            overrule(replicas, &format!("the cooldown has {}s left", cooling.as_millis().div_ceil(1000)));
+        }
+        if to != replicas {
+            state.changed(now);
+        }
+        Decision { from: replicas, to, reason, state }
+    }
+}
+
+impl Strategy {
+    fn demand(self, load: &Load, replicas: u32) -> Demand {
+        let depth = load.depth.total();
+        match self {
+            Self::Watermarks { up_above, step, .. } if depth > up_above => {
+                let wanted = replicas.saturating_add(step);
+                Demand { wanted, needed: wanted, reason: format!("depth {depth} is above {up_above}") }
+            }
+            // It needs none, so that after one quiet window each step waits only for the cooldown.
+            Self::Watermarks { down_below, step, .. } if depth < down_below => {
+                Demand { wanted: replicas.saturating_sub(step), needed: 0, reason: format!("depth {depth} is below {down_below}") }
+            }
+            Self::Watermarks { up_above, down_below, .. } => {
+                Demand { wanted: replicas, needed: replicas, reason: format!("depth {depth} is between {down_below} and {up_above}") }
+            }
+            Self::Backlog { per_replica, lookahead } => {
+                let rate = load.arrival_rate.filter(|rate| rate.is_finite() && *rate >= 0.0);
+                let arriving = (rate.unwrap_or_default() * lookahead.as_secs_f64()).round() as u64;
+                let wanted = depth.saturating_add(arriving).div_ceil(per_replica).try_into().unwrap_or(u32::MAX);
+                let arrivals = rate.map_or("no known arrival rate".into(), |_| format!("{arriving} more in {lookahead:?}"));
+                let reason = format!("depth {depth}, with {arrivals}, takes {wanted} at {per_replica} for each replica");
+                Demand { wanted, needed: wanted, reason }
+            }
+        }
+    }
+}

@@ -1,0 +1,89 @@
+use std::time::Duration;
+
+use crate::error::{Error, Result};
+
+/// How a load becomes a number of replicas.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Strategy {
+    /// A step up above one depth, and a step down below another.
+    #[non_exhaustive]
+    Watermarks {
+        /// The depth above which it scales up.
+        up_above: u64,
+        /// The depth below which it scales down. With 0, it never does.
+        down_below: u64,
+        /// The replicas to add or remove.
+        step: u32,
+    },
+    /// One replica for each share of the backlog and of what is about to arrive.
+    #[non_exhaustive]
+    Backlog {
+        /// The messages that one replica should answer for: about what it consumes during `lookahead`.
+        per_replica: u64,
+        /// How many seconds' worth of arrivals count as backlog.
+        lookahead: Duration,
+    },
+}
+
+impl Strategy {
+    /// [Watermarks](Self::Watermarks).
+    pub fn watermarks(up_above: u64, down_below: u64, step: u32) -> Self {
+        Self::Watermarks { up_above, down_below, step }
+    }
+
+    /// A [target backlog](Self::Backlog) that counts 30 seconds of arrivals.
+    pub fn backlog(per_replica: u64) -> Self {
+        Self::backlog_over(per_replica, Duration::from_secs(30))
+    }
+
+    /// A [target backlog](Self::Backlog) with any lookahead.
+    pub fn backlog_over(per_replica: u64, lookahead: Duration) -> Self {
+        Self::Backlog { per_replica, lookahead }
+    }
+}
+
+/// What a [`Policy`] is made from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Settings {
+    /// How a load becomes a number of replicas.
+    pub strategy: Strategy,
+    /// The fewest replicas; 1 by default. Even with 0, one stays while any message does.
+    pub min: u32,
+    /// The most replicas; 10 by default.
+    pub max: u32,
+    /// The least time between two changes; 30 seconds by default.
+    pub cooldown: Duration,
+    /// A replica goes only if it was not needed for this long; 5 minutes by default.
+    pub down_window: Duration,
+}
+
+impl Settings {
+    /// The defaults, with this strategy.
+    pub fn new(strategy: Strategy) -> Self {
+        Self { strategy, min: 1, max: 10, cooldown: Duration::from_secs(30), down_window: Duration::from_secs(300) }
+    }
+}
+
+/// Settings that agree with each other.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Policy(pub(super) Settings);
+
+impl Policy {
+    /// Refuses settings that must flap or that contradict each other.
+    pub fn new(settings: Settings) -> Result<Self> {
+        let Settings { strategy, min, max, .. } = settings;
+        Err(Error::InvalidInput(match strategy {
+            _ if min > max => format!("the minimum of {min} replicas (--min) is above the maximum of {max} (--max)"),
+            _ if max == 0 => "a maximum of 0 replicas (--max) would leave every message unconsumed".into(),
+            Strategy::Watermarks { up_above, down_below, .. } if down_below >= up_above && down_below > 0 => format!(
+                "scaling up above {up_above} (--up-above) and down below {down_below} (--down-below) must flap: \
+                 leave a gap between them"
+            ),
+            Strategy::Watermarks { step: 0, .. } => "a step of 0 replicas (--step) would never scale".into(),
+            Strategy::Backlog { per_replica: 0, .. } => "the backlog for each replica (--backlog) must be above 0".into(),
+            _ => return Ok(Self(settings)),
+        }))
+    }
+}

@@ -1,0 +1,66 @@
+use serde::{Deserialize, Serialize};
+use std::time::{Duration, SystemTime};
+
+use crate::error::TopologyError;
+use crate::stored::Format;
+
+const FORMAT: Format = Format { marker: "lagomorph_autoscaler_state", version: 1 };
+
+/// What one decision leaves for the next. The default remembers nothing, so it may scale down at once.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct State {
+    /// In milliseconds since 1970, like every time here.
+    last_change: Option<u64>,
+    /// The needs in the scale-down window that no later one has matched: the oldest is the highest.
+    needs: Vec<Need>,
+    #[serde(skip)]
+    pub(super) trusts_count: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+struct Need {
+    at: u64,
+    replicas: u32,
+}
+
+impl State {
+    /// For a process that goes on running: it keeps the replicas that it finds for one scale-down window.
+    pub fn cautious() -> Self {
+        Self { trusts_count: true, ..Self::default() }
+    }
+
+    /// Reads what [`to_json`](Self::to_json) wrote, in this or any earlier release.
+    pub fn from_json(text: &str) -> Result<Self, TopologyError> {
+        FORMAT.read(text)
+    }
+
+    /// The state as a versioned file.
+    pub fn to_json(&self) -> String {
+        FORMAT.write(self)
+    }
+
+    /// Notes a need, and returns the highest one in the window.
+    pub(super) fn need(&mut self, replicas: u32, window: Duration, now: SystemTime) -> u32 {
+        let now = millis(now);
+        // A clock that was set back must not hold anything for longer than was asked.
+        self.needs.iter_mut().for_each(|need| need.at = need.at.min(now));
+        self.needs.retain(|need| need.replicas > replicas && Duration::from_millis(now - need.at) < window);
+        self.needs.push(Need { at: now, replicas });
+        self.needs.iter().map(|need| need.replicas).max().unwrap_or(replicas)
+    }
+
+    /// What remains of a cooldown.
+    pub(super) fn cooling(&mut self, cooldown: Duration, now: SystemTime) -> Duration {
+        let Some(at) = &mut self.last_change else { return Duration::ZERO };
+        *at = millis(now).min(*at);
+        cooldown.saturating_sub(Duration::from_millis(millis(now) - *at))
+    }
+
+    pub(super) fn changed(&mut self, now: SystemTime) {
+        self.last_change = Some(millis(now));
+    }
+}
+
+fn millis(time: SystemTime) -> u64 {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis().try_into().unwrap_or(u64::MAX)
+}
