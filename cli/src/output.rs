@@ -29,7 +29,9 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(),
 pub fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<bool, WriteError> {
     let mut out = BufWriter::new(io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(WriteError { target: "the output".into(), cause }),
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+            Err(WriteError { target: "the output".into(), cause })
+        }
         outcome => Ok(outcome.is_ok()),
     }
 }

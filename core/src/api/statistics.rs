@@ -31,7 +31,8 @@ impl MessageStats {
 
     /// The messages that are acknowledged each second, or taken with no acknowledgement.
     pub fn rate_out(&self) -> Option<f64> {
-        let unacknowledged = ["deliver_no_ack_details", "get_no_ack_details"].map(|key| self.extra.get(key)?.get("rate")?.as_f64());
+        let unacknowledged =
+            ["deliver_no_ack_details", "get_no_ack_details"].map(|key| self.extra.get(key)?.get("rate")?.as_f64());
         let rates = unacknowledged.into_iter().chain([self.ack_details.map(|details| details.rate)]);
         self.has_rates().then(|| rates.flatten().fold(0.0, |sum, rate| sum + rate))
     }

@@ -42,7 +42,8 @@ fn simulate(load: &str, mut decide: impl FnMut(u32, Load, SystemTime) -> u32) ->
         let working = *counts[second.saturating_sub(START_UP)..].iter().min().unwrap();
         depths.push((depths[second] + arrivals(load, second)).saturating_sub(u64::from(working) * REPLICA_RATE));
     }
-    let moves: Vec<_> = counts.windows(2).map(|pair| pair[0].cmp(&pair[1])).filter(|direction| direction.is_ne()).collect();
+    let moves: Vec<_> =
+        counts.windows(2).map(|pair| pair[0].cmp(&pair[1])).filter(|direction| direction.is_ne()).collect();
     Outcome {
         peak: depths.into_iter().max().unwrap(),
         replica_minutes: counts.into_iter().map(u64::from).sum::<u64>() / 60,
@@ -85,7 +86,8 @@ fn the_backlog_policy_halves_the_peak_and_reverses_no_more() {
 fn the_manual_has_these_results() {
     let row = |load| {
         let cells = [script(load), ours(load, Strategy::watermarks(1000, 50, 1)), backlog(load)];
-        let cells = cells.map(|Outcome { peak, replica_minutes, reversals }| format!("{peak} / {replica_minutes} / {reversals}"));
+        let cells = cells
+            .map(|Outcome { peak, replica_minutes, reversals }| format!("{peak} / {replica_minutes} / {reversals}"));
         format!("| {load} | {} |\n", cells.join(" | "))
     };
     let table = ["burst", "ramp", "noisy", "idle"].map(row).concat();

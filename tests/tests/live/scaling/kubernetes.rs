@@ -18,11 +18,14 @@ impl Namespace {
     fn new(shop: &Shop) -> Self {
         let this = Self { name: shop.vhost.name().into(), folder: TempDir::new().unwrap() };
         this.kubectl(&format!("create namespace {}", this.name));
-        let manifest = include_str!("../../../../docs/scaling.md").split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
+        let manifest =
+            include_str!("../../../../docs/scaling.md").split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
         let pod = json!({"metadata": {"labels": {"a": "b"}}, "spec": {"containers": [{"name": "c", "image": "none"}]}});
         let spec = json!({"replicas": 1, "selector": {"matchLabels": {"a": "b"}}, "template": pod});
-        let workload = |kind, name| json!({"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": spec});
-        let all = format!("{manifest}---\n{}\n---\n{}", workload("Deployment", "worker"), workload("StatefulSet", "other"));
+        let workload =
+            |kind, name| json!({"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": spec});
+        let all =
+            format!("{manifest}---\n{}\n---\n{}", workload("Deployment", "worker"), workload("StatefulSet", "other"));
         std::fs::write(this.folder.path().join("all.yaml"), all).unwrap();
         this.kubectl("apply -f all.yaml");
         this
@@ -81,7 +84,10 @@ fn a_stateful_set_is_scaled_only_once_the_role_allows_it() {
     shop.publish("orders", 15);
     let mut once = namespace.autoscale(&shop, &namespace.service_account(), "--once --kubernetes statefulset/other");
     let refused = once.output().unwrap();
-    assert!(refused.status.code() == Some(3) && String::from_utf8_lossy(&refused.stderr).contains("forbidden"), "{refused:?}");
+    assert!(
+        refused.status.code() == Some(3) && String::from_utf8_lossy(&refused.stderr).contains("forbidden"),
+        "{refused:?}"
+    );
     namespace.kubectl("create role other --verb get,update --resource statefulsets/scale");
     namespace.kubectl(&format!("create rolebinding other --role other --serviceaccount {}:lagomorph", namespace.name));
     eventually("the role to hold", || once.output().unwrap().status.success().then_some(()));
@@ -98,14 +104,27 @@ fn a_change_between_the_read_and_the_write_stands() {
     let version = "client.authentication.k8s.io/v1";
     let status = json!({"token": namespace.kubectl("create token lagomorph").trim(), "expirationTimestamp": "2000-01-01T00:00:00Z"});
     let credential = json!({"apiVersion": version, "kind": "ExecCredential", "status": status});
-    let kubectl = format!("{} --kubeconfig {} -n {}", variable("LAGOMORPH_TEST_KUBECTL"), variable("LAGOMORPH_TEST_KUBECONFIG"), namespace.name);
-    // The first run builds the client. The third precedes the second read, and the fourth the write.
-    for (run, count) in [(3, 7), (4, 9)] {
-        let meddle = format!("[ $(wc -l <runs{run}) = {run} ] && {kubectl} scale deployment/worker --replicas {count} >&2");
-        let script = format!("echo >>runs{run}; {meddle}; echo '{credential}'");
-        let user = format!("exec: {}", json!({"apiVersion": version, "interactiveMode": "Never", "command": "/bin/sh", "args": ["-c", script]}));
-        let mut once = namespace.autoscale(&shop, &user, "--once --kubernetes deployment/worker");
-        let output = once.current_dir(&namespace.folder).env("PATH", variable("PATH")).output().unwrap();
+    let kubectl = format!(
+        "{} --kubeconfig {} -n {}",
+        variable("LAGOMORPH_TEST_KUBECTL"),
+        variable("LAGOMORPH_TEST_KUBECONFIG"),
+        namespace.name
+    );
+    let run_with = |script: &str, flag: &str| {
+        let arguments = ["-c", &format!("{script}; echo '{credential}'")];
+        let plugin =
+            json!({"apiVersion": version, "interactiveMode": "Never", "command": "/bin/sh", "args": arguments});
+        let flags = format!("--once --kubernetes deployment/worker {flag}");
+        let mut once = namespace.autoscale(&shop, &format!("exec: {plugin}"), flags.trim());
+        once.current_dir(&namespace.folder).env("PATH", variable("PATH")).output().unwrap()
+    };
+    // A dry run ends with the first read. The next run of the plugin precedes the second read, and the next the write.
+    assert!(run_with("echo >>runs", "--dry-run").status.success());
+    let first_read = std::fs::read(namespace.folder.path().join("runs")).unwrap().len();
+    for (run, count) in [(first_read + 1, 7), (first_read + 2, 9)] {
+        let meddle =
+            format!("[ $(wc -l <runs{run}) = {run} ] && {kubectl} scale deployment/worker --replicas {count} >&2");
+        let output = run_with(&format!("echo >>runs{run}; {meddle}"), "");
         assert!(String::from_utf8_lossy(&output.stdout).contains("somebody else"), "{output:?}");
         assert_eq!(namespace.replicas("deployment/worker"), count.to_string());
     }

@@ -85,7 +85,10 @@ fn a_refusal_names_the_password_the_tag_or_the_vhost() {
         let mut autoscale = shop.cli("autoscale --once --set-command false --get-command");
         for command in [autoscale.arg("echo 1"), &mut shop.cli("watch")] {
             let output = command.env("RABBITMQ_USER", user).env("RABBITMQ_PASS", password).output().unwrap();
-            assert!(output.status.code() == Some(3) && String::from_utf8_lossy(&output.stderr).contains(words), "{output:?}");
+            assert!(
+                output.status.code() == Some(3) && String::from_utf8_lossy(&output.stderr).contains(words),
+                "{output:?}"
+            );
         }
     }
 }
@@ -99,7 +102,8 @@ mod restart {
         let shop = Shop::new();
         shop.publish("orders", 2);
         let watch = Running::start(&mut shop.cli("watch --interval 0.2 --format json"));
-        let autoscale = Running::start(shop.cli("autoscale --interval 0.2 --set-command true --get-command").arg("echo 1"));
+        let autoscale =
+            Running::start(shop.cli("autoscale --interval 0.2 --set-command true --get-command").arg("echo 1"));
         let expect_both = |watched, decided| _ = (watch.expect(watched), autoscale.expect(decided));
         expect_both(r#""ready":2"#, "ready=2");
         live::restart_broker(|| expect_both(r#""error":"#, "action=hold from=1 to=1 ready=unknown"));
