@@ -1,6 +1,9 @@
 //! A command's SOURCE: a file, a directory, standard input or a broker.
 
+use clap::builder::TypedValueParser;
+use clap::error::ErrorKind;
 use lagomorph_analysis::{Loader, Source, Topology};
+use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use crate::connection::Connection;
@@ -22,7 +25,7 @@ pub struct Reading {
     #[arg(long)]
     pub vhost: Option<String>,
     /// A host or host:port in shovel URIs that is this cluster
-    #[arg(long, value_name = "HOST")]
+    #[arg(long, value_name = "HOST", value_parser = Host)]
     pub local_host: Vec<String>,
     /// A saved response of /api/queues or /api/exchanges, for the policies and replicas that it reports
     #[arg(long, value_name = "FILE")]
@@ -30,6 +33,21 @@ pub struct Reading {
     /// The largest input to accept
     #[arg(long, value_name = "BYTES", default_value_t = Source::DEFAULT_LIMIT)]
     max_input_bytes: u64,
+}
+
+/// Refuses a URI, which would match no shovel. With a plain function, clap would quote it, login and all.
+#[derive(Clone)]
+struct Host;
+
+impl TypedValueParser for Host {
+    type Value = String;
+
+    fn parse_ref(&self, _: &clap::Command, _: Option<&clap::Arg>, value: &OsStr) -> Result<String, clap::Error> {
+        let host = value.to_str().filter(|host| !host.contains(['/', '@'])).map(String::from);
+        host.ok_or_else(|| {
+            clap::Error::raw(ErrorKind::InvalidValue, "--local-host takes a host or host:port, not a URI\n")
+        })
+    }
 }
 
 /// A topology, with the vhost that a question about one object is asked in.

@@ -34,11 +34,24 @@ impl Format {
 
     /// Reads a file of this format. The version is checked first, since a newer file may have any shape.
     pub fn read<T: DeserializeOwned>(&self, text: &str) -> Result<T, TopologyError> {
-        let json: Value = serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
-            self.error("is not JSON").at(Position { line: error.line(), column: error.column().max(1) })
-        })?;
+        let text = text.trim_start_matches('\u{feff}');
+        let json: Value = serde_json::from_str(text).map_err(|error| self.not_json(text, &error))?;
         self.check(json[self.marker].as_u64())?;
         self.decode(&json)
+    }
+
+    /// A syntax error quotes nothing of the text, so its words are safe to pass on.
+    fn not_json(&self, text: &str, error: &serde_json::Error) -> TopologyError {
+        let words = error.to_string();
+        let cause = match error.is_eof() {
+            true if text.trim().is_empty() => "it is empty",
+            true => "it ends too early",
+            false => words.rsplit_once(" at line ").map_or(&*words, |(cause, _)| cause),
+        };
+        // Serde's column counts bytes.
+        let line = text.split('\n').nth(error.line().saturating_sub(1)).unwrap_or_default();
+        let column = line.char_indices().take_while(|(offset, _)| *offset < error.column()).count().max(1);
+        self.error(format_args!("is not JSON: {cause}")).at(Position { line: error.line(), column })
     }
 
     pub(crate) fn decode<T: DeserializeOwned>(&self, json: &Value) -> Result<T, TopologyError> {

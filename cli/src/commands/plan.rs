@@ -22,6 +22,9 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
+    if args.plan.file == "-" && args.against.as_deref() == Some("-") {
+        return Err(Failure::input("only one of the file and --against can be standard input"));
+    }
     let (desired, reading) = (args.plan.desired()?, &args.plan.reading);
     let live: Snapshot = match args.against.as_deref().filter(|source| !source.contains("://")) {
         Some(path) => {

@@ -68,6 +68,9 @@ fn hostile_names_stay_text_and_the_suggested_command_runs() {
 #[case(&["audit", "shop.json", "--max-input-bytes", "10"], "--max-input-bytes")]
 #[case(&["audit", "shop.json", "--target-version", "four"], "--target-version")]
 #[case(&["audit", "ops:hunter2@mq:15672"], "must start with http")]
+#[case(&["audit", "shop.json", "--local-host", "amqp://ops:hunter2@mq"], "--local-host takes a host")]
+#[case(&["plan", "shop.json", "--against", "shop.json", "--local-host=ops:hunter2@mq"], "--local-host takes a host")]
+#[case(&["plan", "-", "--against", "-"], "only one")]
 fn bad_input_is_named(#[case] args: &[&str], #[case] cause: &str) {
     let ran = Sandbox::with_shop().run(args);
     assert!(

@@ -22,7 +22,12 @@ fn load(depth: Option<u64>) -> Result<Load, UnknownLoad> {
 }
 
 /// The count after each reading of a time and a depth.
-fn counts<const N: usize>(strategy: Strategy, mut state: State, mut replicas: u32, readings: [(u64, Option<u64>); N]) -> [u32; N] {
+fn counts<const N: usize>(
+    strategy: Strategy,
+    mut state: State,
+    mut replicas: u32,
+    readings: [(u64, Option<u64>); N],
+) -> [u32; N] {
     readings.map(|(seconds, depth)| {
         let decision = policy(strategy).decide(&state, replicas, &load(depth), at(seconds));
         (state, replicas) = (State::from_json(&decision.state.to_json()).unwrap(), decision.to);
@@ -44,8 +49,16 @@ fn counts<const N: usize>(strategy: Strategy, mut state: State, mut replicas: u3
 #[case(Strategy::backlog(100), 1, (201, 0), Some(10.0), 6, "300 more in 30s")]
 #[case(Strategy::backlog(100), 1, (201, 0), Some(f64::NAN), 3, "no known arrival rate")]
 #[case(Strategy::backlog(1), 1, (u64::MAX, 0), Some(f64::MAX), 10, "the maximum is 10")]
-fn one_decision(#[case] strategy: Strategy, #[case] from: u32, #[case] depth: (u64, u64), #[case] rate: Option<f64>, #[case] to: u32, #[case] words: &str) {
-    let decision = policy(strategy).decide(&State::default(), from, &Ok(Load::new(Depth::new(depth.0, depth.1), rate)), at(0));
+fn one_decision(
+    #[case] strategy: Strategy,
+    #[case] from: u32,
+    #[case] depth: (u64, u64),
+    #[case] rate: Option<f64>,
+    #[case] to: u32,
+    #[case] words: &str,
+) {
+    let decision =
+        policy(strategy).decide(&State::default(), from, &Ok(Load::new(Depth::new(depth.0, depth.1), rate)), at(0));
     assert!(decision.to == to && decision.reason.contains(words), "{decision:?}");
 }
 
@@ -70,7 +83,10 @@ fn scaling_down_waits_for_a_quiet_window() {
 #[test]
 fn an_unknown_load_holds_and_is_no_quiet_time() {
     assert_eq!(counts(marks(), State::default(), 50, [(0, None)]), [50]);
-    assert_eq!(counts(marks(), State::default(), 5, [(0, Some(500)), (400, None), (410, Some(0)), (700, Some(0))]), [5, 5, 5, 3]);
+    assert_eq!(
+        counts(marks(), State::default(), 5, [(0, Some(500)), (400, None), (410, Some(0)), (700, Some(0))]),
+        [5, 5, 5, 3]
+    );
 }
 
 #[test]
@@ -117,4 +133,13 @@ fn the_first_state_format_opens_and_a_newer_one_is_refused() {
     assert_eq!(counts(marks(), State::from_json(stored).unwrap(), 3, [(29, Some(2000))]), [3]);
     assert_eq!(counts(marks(), State::from_json(stored).unwrap(), 3, [(299, Some(0)), (300, Some(0))]), [3, 1]);
     assert!(State::from_json(&stored.replace("state\": 1", "state\": 2")).unwrap_err().to_string().contains("upgrade"));
+}
+
+#[rstest]
+#[case("", "is not JSON: it is empty")]
+#[case("{\"needs\": [", "is not JSON: it ends too early")]
+#[case("{\n\"é\": 1,}", "line 2, column 8: this autoscaler state file is not JSON: trailing comma")]
+fn a_state_that_is_not_json_says_why(#[case] text: &str, #[case] words: &str) {
+    let error = State::from_json(text).unwrap_err().to_string();
+    assert!(error.ends_with(words), "{error}");
 }
