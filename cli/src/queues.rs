@@ -26,7 +26,8 @@ pub struct Queues {
 impl QueueArgs {
     pub fn resolve(&self, connection: &Connection) -> Result<Queues, Failure> {
         let variable = |name| connection.variable(name).map(|value| value.filter(|value| !value.is_empty()));
-        let vhost = self.vhost.clone().or(variable("VHOST")?.map(|name| percent_decode_str(&name).decode_utf8_lossy().into()));
+        let vhost =
+            self.vhost.clone().or(variable("VHOST")?.map(|name| percent_decode_str(&name).decode_utf8_lossy().into()));
         let names = if self.queue.is_empty() { Vec::from_iter(variable("QUEUE_NAME")?) } else { self.queue.clone() };
         let client = connection.client(None)?;
         let is_vhost_named = vhost.is_some() || client.vhost_name() != "/";

@@ -2,7 +2,7 @@
 
 use lagomorph::autoscale::State;
 use std::fs::{File, TryLockError};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::failure::Failure;
 use crate::{output, text_file};
@@ -11,6 +11,20 @@ use crate::{output, text_file};
 pub struct StateFile<'a> {
     path: &'a Path,
     _lock: File,
+}
+
+/// For `--state`. Anything but a plain file would forget what it is given.
+pub fn path(text: &str) -> Result<PathBuf, &'static str> {
+    let path = PathBuf::from(text);
+    let is_other = text == "-" || path.file_name().is_none() || path.exists() && !path.is_file();
+    if is_other { Err("expected the name of a plain file") } else { Ok(path) }
+}
+
+/// `None` if no run has written it yet. It needs no lock, since the file is replaced whole.
+pub fn read(path: &Path) -> Result<Option<State>, Failure> {
+    let text = if path.exists() { text_file::read(path)? } else { String::new() };
+    let state = (!text.trim().is_empty()).then(|| State::from_json(&text)).transpose();
+    state.map_err(|error| Failure::input(format_args!("--state: {}: {error}", path.display())))
 }
 
 impl<'a> StateFile<'a> {
@@ -23,13 +37,6 @@ impl<'a> StateFile<'a> {
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(failed(error)),
         }
-    }
-
-    /// `None` if no run has written it yet.
-    pub fn read(&self) -> Result<Option<State>, Failure> {
-        let text = if self.path.exists() { text_file::read(self.path)? } else { String::new() };
-        let state = (!text.trim().is_empty()).then(|| State::from_json(&text)).transpose();
-        state.map_err(|error| Failure::input(format_args!("--state: {}: {error}", self.path.display())))
     }
 
     pub fn write(&self, state: &State) -> Result<(), Failure> {

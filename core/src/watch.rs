@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::api::{MessageStats, Queue};
 use crate::client::{Call, Client};
+use crate::error::Error;
 use crate::listing::Listing;
 
 const TREND_LENGTH: usize = 12;
@@ -97,6 +98,13 @@ impl Trends {
 }
 
 impl<X> Client<X> {
+    /// Fails if the URL is not the API's, since every queue then looks missing.
+    pub(crate) fn confirm_api(&self) -> Call<X, ()> {
+        self.workflow(
+            |client| async move { client.overview().await.err().filter(Error::is_not_found).map_or(Ok(()), Err) },
+        )
+    }
+
     /// The queues' freshest depths with their rates, deepest first. A `monitoring` user may ask.
     pub fn activity(&self, scope: &Scope) -> Call<X, Vec<Activity>> {
         let scope = scope.clone();
@@ -104,24 +112,31 @@ impl<X> Client<X> {
             let (queues, mut all) = (client.queues(), Vec::new());
             if let Scope::Queues(names) = &scope {
                 for name in names {
-                    let absent = Activity { vhost: client.vhost_name().into(), name: name.clone(), ..Activity::default() };
+                    let absent =
+                        Activity { vhost: client.vhost_name().into(), name: name.clone(), ..Activity::default() };
                     all.push(match queues.totals(name).optional().await? {
                         Some(totals) => Activity::of(totals, queues.get(name).await.ok().as_ref()),
-                        None => absent,
+                        None => client.confirm_api().await.map(|()| absent)?,
                     });
                 }
             } else {
-                let list = || -> Listing<_, _> { if scope == Scope::Vhost { queues.list() } else { queues.list_all_vhosts() } };
+                let list = || -> Listing<_, _> {
+                    if scope == Scope::Vhost { queues.list() } else { queues.list_all_vhosts() }
+                };
                 let totals = list().totals().columns(["messages_ready", "messages_unacknowledged"]).await?;
                 let statistics = list().columns(["consumers", "message_stats"]).await.unwrap_or_default();
-                let statistics: BTreeMap<_, _> = statistics.iter().map(|queue| ((&queue.vhost, &queue.name), queue)).collect();
+                let statistics: BTreeMap<_, _> =
+                    statistics.iter().map(|queue| ((&queue.vhost, &queue.name), queue)).collect();
                 for queue in totals {
                     let own = statistics.get(&(&queue.vhost, &queue.name)).copied();
                     all.push(Activity::of(queue, own));
                 }
             }
-            let traffic = |own: &Activity| (own.rate_in.unwrap_or_default() + own.rate_out.unwrap_or_default()).ceil() as u64;
-            all.sort_by_cached_key(|own| (Reverse((own.depth().unwrap_or_default(), traffic(own))), own.vhost.clone(), own.name.clone()));
+            let traffic =
+                |own: &Activity| (own.rate_in.unwrap_or_default() + own.rate_out.unwrap_or_default()).ceil() as u64;
+            all.sort_by_cached_key(|own| {
+                (Reverse((own.depth().unwrap_or_default(), traffic(own))), own.vhost.clone(), own.name.clone())
+            });
             Ok(all)
         })
     }

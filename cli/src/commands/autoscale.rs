@@ -9,7 +9,7 @@ use crate::failure::Failure;
 use crate::output::{self, Format};
 use crate::queues::{QueueArgs, Queues};
 use crate::render::decision::Line;
-use crate::state_file::StateFile;
+use crate::state_file::{self, StateFile};
 use crate::targets::{DryRun, TargetArgs};
 use crate::units;
 
@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = units::period)]
     interval: Duration,
     /// Keep the cooldown and the scale-down window here, so that they hold from run to run
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = state_file::path)]
     state: Option<PathBuf>,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -87,6 +87,8 @@ struct Run<'a> {
     queues: Queues,
     target: Box<dyn Target>,
     state: State,
+    /// On the latest tick.
+    has_decided: bool,
 }
 
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
@@ -96,13 +98,14 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     }
     let target = args.target.open(queues.client.vhost_name(), &queues.names)?;
     let target = if args.dry_run { Box::new(DryRun(target)) } else { target };
-    let mut run = Run { args, policy, queues, target, state: if args.once { State::default() } else { State::cautious() } };
+    let mut run = Run { args, policy, queues, target, state: State::default(), has_decided: false };
     let (sender, stop) = mpsc::channel();
     // A signal waits for the decision in hand, so that no change goes unrecorded.
     ctrlc::set_handler(move || _ = sender.send(())).map_err(Failure::input)?;
     loop {
-        let line = run.tick()?;
+        let (line, saved) = run.tick()?;
         let is_read = output::stream(|out| line.write(out, args.format))?;
+        saved?;
         if args.once {
             return line.problem().map_or(Ok(ExitCode::SUCCESS), |problem| Err(Failure::remote(problem)));
         }
@@ -113,21 +116,28 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
 }
 
 impl Run<'_> {
-    fn tick(&mut self) -> Result<Line, Failure> {
-        let line = Line::new(self.queues.client.vhost_name(), &self.queues.names, self.args.dry_run);
-        let file = match self.args.state.as_deref().map(StateFile::lock).transpose()? {
-            Some(None) => return Ok(line.skipped("another run holds the state file")),
+    /// The line, and whether the state was saved: a change must be logged either way.
+    fn tick(&mut self) -> Result<(Line, Result<(), Failure>), Failure> {
+        let Args { state: path, dry_run, once, .. } = self.args;
+        let line = Line::new(self.queues.client.vhost_name(), &self.queues.names, *dry_run);
+        // A dry run that took the lock would make a real one skip its turn.
+        let file = match path.as_deref().filter(|_| !dry_run).map(StateFile::lock).transpose()? {
+            Some(None) => return Ok((line.skipped("another run holds the state file"), Ok(()))),
             file => file.flatten(),
         };
-        if let Some(stored) = file.as_ref().map(StateFile::read).transpose()?.flatten() {
-            self.state = stored;
-        }
+        // A dry run saves nothing, so after its first decision it goes by its own memory.
+        let stored = path.as_deref().filter(|_| !(*dry_run && self.has_decided)).map(state_file::read);
+        let state = stored.transpose()?.flatten().unwrap_or_else(|| self.state.clone());
+        // Time with no decisions, while the daemon was stopped or its target failed, is no quiet time.
+        let state = if *once || self.has_decided { state } else { state.with_caution() };
         let load = self.queues.client.load(&self.queues.names).call()?;
-        let outcome = self.policy.tick(&self.state, &mut *self.target, &load, SystemTime::now());
+        let outcome = self.policy.tick(&state, &mut *self.target, &load, SystemTime::now());
+        self.has_decided = outcome.is_ok();
+        let mut saved = Ok(());
         if let Ok(decision) = &outcome {
             self.state = decision.state.clone();
-            file.filter(|_| !self.args.dry_run).map(|file| file.write(&self.state)).transpose()?;
+            saved = file.map_or(Ok(()), |file| file.write(&self.state));
         }
-        Ok(line.decided(&load, &outcome))
+        Ok((line.decided(&load, &outcome), saved))
     }
 }

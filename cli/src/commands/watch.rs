@@ -31,12 +31,19 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
         (true, false) => Scope::AllVhosts,
     };
     // A mistake in the settings shows at once. A later failure is an outage, which passes.
-    let (mut reading, mut trends) = (Ok(client.activity(&scope).call()?), Trends::default());
+    let first = client.activity(&scope).call();
+    if first.as_ref().is_err_and(lagomorph::Error::is_not_found) {
+        client.overview().call()?;
+        return Err(Failure::remote(format_args!("vhost `{}` does not exist", client.vhost_name())));
+    }
+    let (mut reading, mut trends) = (Ok(first?), Trends::default());
     loop {
         reading.iter().for_each(|moment| trends.record(moment));
         let is_read = output::stream(|out| match args.format {
             Format::Json => render::watch::write_json(out, &reading),
-            Format::Text if std::io::stdout().is_terminal() => render::watch::write_table(out, &reading, &trends, !args.once),
+            Format::Text if std::io::stdout().is_terminal() => {
+                render::watch::write_table(out, &reading, &trends, !args.once)
+            }
             Format::Text => render::watch::write_lines(out, &reading),
         })?;
         if args.once || !is_read {

@@ -34,7 +34,8 @@ impl Line {
 
     pub fn decided(mut self, load: &Result<Load, UnknownLoad>, outcome: &Result<Decision, TargetError>) -> Self {
         if let Ok(Load { depth, arrival_rate, .. }) = load {
-            (self.ready, self.unacknowledged, self.arrival_rate) = (Some(depth.ready), Some(depth.unacknowledged), *arrival_rate);
+            (self.ready, self.unacknowledged, self.arrival_rate) =
+                (Some(depth.ready), Some(depth.unacknowledged), *arrival_rate);
         }
         let Decision { from, to, reason, .. } = match outcome {
             Ok(decision) => decision,
@@ -60,11 +61,20 @@ impl Line {
         }
         let Self { time, action, vhost, queues, dry_run, reason, .. } = self;
         write!(out, "time={time} action={action}")?;
-        let counts = [("from", self.from.map(u64::from)), ("to", self.to.map(u64::from)), ("ready", self.ready), ("unacknowledged", self.unacknowledged)];
+        let counts = [
+            ("from", self.from.map(u64::from)),
+            ("to", self.to.map(u64::from)),
+            ("ready", self.ready),
+            ("unacknowledged", self.unacknowledged),
+        ];
         for (name, count) in counts {
             write!(out, " {name}={}", count.map_or("unknown".into(), |count| count.to_string()))?;
         }
         let rate = self.arrival_rate.map_or("unknown".into(), |rate| format!("{rate:.1}"));
-        writeln!(out, " arrival_rate={rate} vhost={vhost:?} queues={:?} dry_run={dry_run} reason={reason:?}", queues.join(","))
+        writeln!(
+            out,
+            " arrival_rate={rate} vhost={vhost:?} queues={:?} dry_run={dry_run} reason={reason:?}",
+            queues.join(",")
+        )
     }
 }

@@ -19,9 +19,14 @@ pub struct Commands {
 
 impl Target for Commands {
     fn replicas(&mut self) -> Result<u32, TargetError> {
-        let answer = self.run(shell(&self.get).stdout(Stdio::piped())).map_err(|error| failed("--get-command", error))?;
+        let answer =
+            self.run(shell(&self.get).stdout(Stdio::piped())).map_err(|error| failed("--get-command", error))?;
         // The output of a mistaken command may be a secret, so it is not quoted.
-        let problem = if answer.trim().is_empty() { "it printed nothing" } else { "it printed something other than a whole number" };
+        let problem = if answer.trim().is_empty() {
+            "it printed nothing"
+        } else {
+            "it printed something other than a whole number"
+        };
         answer.trim().parse().map_err(|_| failed("--get-command", problem))
     }
 
@@ -37,7 +42,9 @@ impl Commands {
         let mut child = command.envs(self.variables.clone()).stdin(Stdio::null()).spawn()?;
         let (sender, answer) = mpsc::channel();
         let stdout = child.stdout.take();
-        thread::spawn(move || sender.send(stdout.map_or(Ok(String::new()), |pipe| io::read_to_string(pipe.take(LONGEST_ANSWER)))));
+        thread::spawn(move || {
+            sender.send(stdout.map_or(Ok(String::new()), |pipe| io::read_to_string(pipe.take(LONGEST_ANSWER))))
+        });
         let start = Instant::now();
         while start.elapsed() < self.timeout {
             match child.try_wait()? {

@@ -3,10 +3,14 @@
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use k8s_openapi::api::autoscaling::v1::Scale;
 use kube::api::{Api, ApiResource, DynamicObject, PostParams};
+use kube::client::AuthError;
 use kube::config::{KubeConfigOptions, KubeconfigError};
 use kube::{Client, Config};
 use lagomorph::autoscale::{Target, TargetError};
 use lagomorph::redact;
+use std::error::Error;
+use std::mem::ManuallyDrop;
+use std::sync::mpsc;
 use std::time::Duration;
 use tokio::runtime::{Builder, Runtime};
 
@@ -18,8 +22,7 @@ const ATTEMPTS: usize = 5;
 pub struct Workload {
     api: Api<DynamicObject>,
     name: String,
-    timeout: Duration,
-    runtime: Runtime,
+    worker: Worker,
 }
 
 impl Workload {
@@ -34,31 +37,31 @@ impl Workload {
         if let Some(bad) = [name].into_iter().chain(namespace).find(|name| !is_name(name)) {
             return Err(Failure::input(format_args!("--kubernetes, --namespace: `{bad}` is not a name in Kubernetes")));
         }
-        // The worker notices connections that the server closes between two ticks.
-        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().map_err(Failure::input)?;
-        let client = runtime.block_on(async { Client::try_from(config().await?).map_err(|error| error.to_string()) });
-        let client = client.map_err(|problem| Failure::input(format_args!("--kubernetes: {}", redact::text(&problem))))?;
+        let worker = Worker::start(timeout)?;
+        let invalid = |problem: String| Failure::input(format_args!("--kubernetes: {}", redact::text(&problem)));
+        let config = worker.runtime.block_on(config()).map_err(invalid)?;
+        let client =
+            worker.run(async { Client::try_from(config) }).map_err(Failure::remote)?.map_err(|error| match error {
+                kube::Error::Auth(_) => Failure::remote(failed(describe(&error))),
+                _ => invalid(describe(&error)),
+            })?;
         let api = Api::namespaced_with(client.clone(), namespace.unwrap_or(client.default_namespace()), &resource);
-        Ok(Self { api, name: name.into(), timeout, runtime })
+        Ok(Self { api, name: name.into(), worker })
     }
 
-    fn request<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T, TargetError> {
-        let problem = match self.runtime.block_on(async { tokio::time::timeout(self.timeout, request).await }) {
-            Ok(Ok(answer)) => return Ok(answer),
-            Ok(Err(kube::Error::Api(status))) => format!("{} (HTTP {})", status.message, status.code),
-            // This error quotes what a credentials plugin printed.
-            Ok(Err(kube::Error::Auth(_))) => "the kubeconfig's credentials could not be obtained".into(),
-            Ok(Err(error)) => redact::text(&error.to_string()).to_string(),
-            Err(_) => format!("no answer within {:?} (--target-timeout)", self.timeout),
-        };
-        Err(TargetError::Failed(format!("Kubernetes: {problem}")))
+    fn request<T: Send + 'static>(
+        &self,
+        request: impl Future<Output = kube::Result<T>> + Send + 'static,
+    ) -> Result<T, TargetError> {
+        self.worker.run(request)?.map_err(|error| failed(describe(&error)))
     }
 
     fn read(&self) -> Result<(Scale, u32), TargetError> {
-        let scale = self.request(self.api.get_scale(&self.name))?;
+        let (api, name) = (self.api.clone(), self.name.clone());
+        let scale = self.request(async move { api.get_scale(&name).await })?;
         // The server leaves out a count of 0.
         let count = scale.spec.as_ref().and_then(|spec| spec.replicas.unwrap_or(0).try_into().ok());
-        Ok((scale, count.ok_or(TargetError::Failed("Kubernetes: the answer has no replica count".into()))?))
+        Ok((scale, count.ok_or(failed("the answer has no replica count"))?))
     }
 }
 
@@ -74,9 +77,10 @@ impl Target for Workload {
                 return Err(TargetError::Changed(count));
             }
             scale.spec.get_or_insert_default().replicas = Some(to.try_into().unwrap_or(i32::MAX));
+            let (api, name) = (self.api.clone(), self.name.clone());
             // It carries the version that was read, so the server refuses it after any other write.
-            let is_written = self.request(async {
-                match self.api.replace_scale(&self.name, &PostParams::default(), &scale).await {
+            let is_written = self.request(async move {
+                match api.replace_scale(&name, &PostParams::default(), &scale).await {
                     Err(kube::Error::Api(status)) if status.is_conflict() => Ok(false),
                     outcome => outcome.map(|_| true),
                 }
@@ -85,7 +89,47 @@ impl Target for Workload {
                 return Ok(());
             }
         }
-        Err(TargetError::Failed("Kubernetes: the object kept changing".into()))
+        Err(failed("the object kept changing"))
+    }
+}
+
+/// A credentials plugin blocks the thread that runs it, so the deadline is kept from another.
+struct Worker {
+    /// Dropping it would wait for such a plugin.
+    runtime: ManuallyDrop<Runtime>,
+    timeout: Duration,
+}
+
+impl Worker {
+    fn start(timeout: Duration) -> Result<Self, Failure> {
+        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().map_err(Failure::input)?;
+        Ok(Self { runtime: ManuallyDrop::new(runtime), timeout })
+    }
+
+    fn run<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Result<T, TargetError> {
+        let (sender, outcome) = mpsc::channel();
+        let task = self.runtime.spawn(async move { _ = sender.send(work.await) });
+        let outcome = outcome.recv_timeout(self.timeout);
+        task.abort();
+        outcome.map_err(|_| failed(format_args!("no answer within {:?} (--target-timeout)", self.timeout)))
+    }
+}
+
+fn failed(problem: impl std::fmt::Display) -> TargetError {
+    TargetError::Failed(format!("Kubernetes: {problem}"))
+}
+
+fn describe(error: &kube::Error) -> String {
+    let causes = || std::iter::successors(Some(error as &(dyn Error + 'static)), |&error| error.source());
+    match error {
+        kube::Error::Api(status) => format!("{} (HTTP {})", status.message, status.code),
+        // That error quotes what a credentials plugin printed.
+        _ if causes().any(<dyn Error>::is::<AuthError>) => {
+            "the kubeconfig gave no credentials; if it names a plugin, try that by itself".into()
+        }
+        // The outer error says no more than `client error (Connect)`.
+        kube::Error::Service(_) => redact::text(&causes().last().unwrap_or(error).to_string()),
+        _ => redact::text(&error.to_string()),
     }
 }
 
@@ -93,13 +137,16 @@ impl Target for Workload {
 async fn config() -> Result<Config, String> {
     match Config::from_kubeconfig(&KubeConfigOptions::default()).await {
         Ok(config) => Ok(config),
-        Err(error @ (KubeconfigError::FindPath | KubeconfigError::ReadConfig(..))) if std::env::var_os("KUBECONFIG").is_none() => {
+        Err(error @ (KubeconfigError::FindPath | KubeconfigError::ReadConfig(..)))
+            if std::env::var_os("KUBECONFIG").is_none() =>
+        {
             Config::incluster().map_err(|_| format!("{error}, and this is not a pod with a service account"))
         }
         // This error quotes the file, which holds secrets.
-        Err(KubeconfigError::Parse(error)) => {
-            Err(format!("the kubeconfig is not valid{}", error.location().map(|at| format!(" at line {}", at.line())).unwrap_or_default()))
-        }
+        Err(KubeconfigError::Parse(error)) => Err(format!(
+            "the kubeconfig is not valid{}",
+            error.location().map(|at| format!(" at line {}", at.line())).unwrap_or_default()
+        )),
         Err(error) => Err(error.to_string()),
     }
 }

@@ -38,7 +38,9 @@ impl TargetArgs {
                 Ok(Box::new(commands::Commands { get, set, variables, timeout: self.target_timeout }))
             }
             #[cfg(feature = "kubernetes")]
-            (Some(workload), _) => Ok(Box::new(kubernetes::Workload::open(workload, self.namespace.as_deref(), self.target_timeout)?)),
+            (Some(workload), _) => {
+                Ok(Box::new(kubernetes::Workload::open(workload, self.namespace.as_deref(), self.target_timeout)?))
+            }
             _ => Err(Failure::input("--kubernetes needs a build with the `kubernetes` feature")),
         }
     }

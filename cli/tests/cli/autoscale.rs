@@ -1,6 +1,7 @@
 //! `autoscale` with commands as its target. How a real broker's depth is read is in the live suite.
 #![cfg(unix)]
 
+use lagomorph_tests::process::Running;
 use lagomorph_tests::server::Server;
 use rstest::rstest;
 use std::time::{Duration, Instant};
@@ -25,7 +26,10 @@ fn a_decision_is_one_line_and_names_stay_text() {
     let (sandbox, name) = (Sandbox::new(), "a'; touch b\n$(touch c)");
     let set = r#"echo "$LAGOMORPH_CURRENT_REPLICAS $LAGOMORPH_REPLICAS $LAGOMORPH_QUEUE" | tee count"#;
     let ran = once(&sandbox, DEEP, ["echo ' 1 '", set], &["--queue", name]);
-    assert!(ran.stdout.lines().count() == 1 && ran.stdout.contains(" action=up from=1 to=3 ready=250 unacknowledged=1 "), "{ran:?}");
+    assert!(
+        ran.stdout.lines().count() == 1 && ran.stdout.contains(" action=up from=1 to=3 ready=250 unacknowledged=1 "),
+        "{ran:?}"
+    );
     assert_eq!(count(&sandbox), Some(format!("1 3 {name}\n")));
 }
 
@@ -34,7 +38,7 @@ fn a_dry_run_changes_nothing() {
     let sandbox = Sandbox::new();
     let ran = once(&sandbox, DEEP, ["echo 1", SET], &["--dry-run", "--state", "state", "--format", "json"]);
     assert_eq!(serde_json::from_str::<serde_json::Value>(&ran.stdout).unwrap()["to"], 3);
-    assert!(count(&sandbox).is_none() && !sandbox.path("state").exists());
+    assert!(count(&sandbox).is_none() && !sandbox.path("state").exists() && !sandbox.path("state.lock").exists());
 }
 
 #[test]
@@ -47,12 +51,48 @@ fn a_missing_count_is_not_an_empty_queue() {
 #[test]
 fn a_state_file_holds_the_cooldown_unless_the_change_failed() {
     let sandbox = Sandbox::new();
-    let step = |set| once(&sandbox, DEEP, ["echo 1", set], &["--up-above", "9", "--down-below", "1", "--state", "state"]);
+    let step =
+        |set| once(&sandbox, DEEP, ["echo 1", set], &["--up-above", "9", "--down-below", "1", "--state", "state"]);
     assert_eq!(step("false").code, 3);
     assert!(step(SET).stdout.contains("action=up"));
     assert!(step("false").stdout.contains("the cooldown has"));
     sandbox.write("state", "{}");
     assert_eq!(step(SET).code, 2);
+}
+
+#[rstest]
+fn a_state_is_a_plain_file(#[values("-", ".", "/dev/null")] path: &str) {
+    let ran = once(&Sandbox::new(), DEEP, ["echo 1", SET], &["--state", path]);
+    assert!(ran.code == 2 && ran.stderr.contains("plain file"), "{ran:?}");
+}
+
+#[test]
+fn a_change_is_logged_even_if_the_state_cannot_be_saved() {
+    let ran = once(&Sandbox::new(), DEEP, ["echo 1", "mkdir state"], &["--state", "state"]);
+    assert!(ran.code == 2 && ran.stdout.contains("action=up") && ran.stderr.contains("cannot write"), "{ran:?}");
+}
+
+#[rstest]
+#[case("echo 9", "action=")]
+#[case("echo >>runs; case $(wc -l <runs) in *1) echo 3;; *2) false;; *) echo 9;; esac", "from=9")]
+fn a_daemon_does_not_take_a_gap_for_quiet(#[case] get: &str, #[case] after_the_gap: &str) {
+    let (sandbox, server) = (Sandbox::new(), Server::always(200, DEEP));
+    sandbox.write("state", r#"{"lagomorph_autoscaler_state": 1, "needs": [{"at": 1, "replicas": 9}]}"#);
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_lagomorph"));
+    command.env_clear().current_dir(sandbox.path("")).args(["autoscale", "--url", &server.url, "--queue", "q"]);
+    command.env("PATH", "/usr/bin:/bin").args(["--interval", "0.1"]);
+    let daemon = Running::start(command.args(["--state", "state", "--get-command", get, "--set-command", SET]));
+    assert!(daemon.expect(after_the_gap).contains("action=keep"));
+    assert_eq!(daemon.terminate(), Some(0));
+}
+
+#[rstest]
+#[case(&["watch", "--queue", "q"])]
+#[case(&["watch", "--vhost", "v"])]
+#[case(&["autoscale", "--queue", "q", "--get-command", "echo 1", "--set-command", SET])]
+fn a_wrong_path_prefix_is_not_a_missing_queue(#[case] arguments: &[&str]) {
+    let ran = run(Sandbox::new().command().args(arguments).args(["--once", "--url", &Server::always(404, "").url]));
+    assert!(ran.code == 3 && ran.stderr.contains("/api/overview"), "{ran:?}");
 }
 
 #[test]
@@ -92,6 +132,35 @@ fn a_command_that_fails_or_hangs_is_an_error(#[case] get: &str, #[case] set: &st
 fn a_bad_workload_or_kubeconfig_is_bad_input(#[case] workload: &str, #[case] words: &str) {
     let sandbox = Sandbox::new();
     sandbox.write("config", "users: [{user: {token: hunter2}");
-    let ran = run(sandbox.command().env("KUBECONFIG", "config").args(["autoscale", "--queue", "q", "--kubernetes", workload]));
+    let ran = run(sandbox.command().env("KUBECONFIG", "config").args([
+        "autoscale",
+        "--queue",
+        "q",
+        "--kubernetes",
+        workload,
+    ]));
     assert!(ran.code == 2 && ran.stderr.contains(words) && !ran.stderr.contains("hunter2"), "{ran:?}");
+}
+
+/// Three good runs build the client, so the fault then comes during a request.
+#[cfg(feature = "kubernetes")]
+#[rstest]
+fn a_credentials_plugin_is_neither_quoted_nor_waited_for(
+    #[values(0, 3)] good_runs: u32,
+    #[values(("echo hunter2", "no credentials"), ("echo hunter2; exit 1", "no credentials"), ("sleep 30", "no answer"))]
+    fault: (&str, &str),
+) {
+    let (sandbox, url, start) = (Sandbox::new(), Server::always(200, DEEP).url, Instant::now());
+    let version = "client.authentication.k8s.io/v1";
+    let token = serde_json::json!({"apiVersion": version, "status": {"token": "t", "expirationTimestamp": "2000-01-01T00:00:00Z"}});
+    let script =
+        format!("echo >>runs; if [ $(wc -l <runs) -le {good_runs} ]; then echo '{token}'; else {}; fi", fault.0);
+    let plugin = serde_json::json!({"apiVersion": version, "interactiveMode": "Never", "command": "/bin/sh", "args": ["-c", script]});
+    let context = "current-context: a\ncontexts: [{name: a, context: {cluster: a, user: a}}]";
+    sandbox.write("config", format!("{context}\nclusters: [{{name: a, cluster: {{server: '{url}'}}}}]\nusers: [{{name: a, user: {{exec: {plugin}}}}}]"));
+    let arguments =
+        ["autoscale", "--once", "--url", &url, "--queue", "q", "--kubernetes", "deploy/a", "--target-timeout", "2"];
+    let ran = run(sandbox.command().env("PATH", "/usr/bin:/bin").env("KUBECONFIG", "config").args(arguments));
+    assert!(ran.code == 3 && ran.stderr.contains(fault.1) && !format!("{ran:?}").contains("hunter2"), "{ran:?}");
+    assert!(start.elapsed() < Duration::from_secs(25));
 }

@@ -78,18 +78,24 @@ impl Strategy {
                 Demand { wanted, needed: wanted, reason: format!("depth {depth} is above {up_above}") }
             }
             // It needs none, so that after one quiet window each step waits only for the cooldown.
-            Self::Watermarks { down_below, step, .. } if depth < down_below => {
-                Demand { wanted: replicas.saturating_sub(step), needed: 0, reason: format!("depth {depth} is below {down_below}") }
-            }
-            Self::Watermarks { up_above, down_below, .. } => {
-                Demand { wanted: replicas, needed: replicas, reason: format!("depth {depth} is between {down_below} and {up_above}") }
-            }
+            Self::Watermarks { down_below, step, .. } if depth < down_below => Demand {
+                wanted: replicas.saturating_sub(step),
+                needed: 0,
+                reason: format!("depth {depth} is below {down_below}"),
+            },
+            Self::Watermarks { up_above, down_below, .. } => Demand {
+                wanted: replicas,
+                needed: replicas,
+                reason: format!("depth {depth} is between {down_below} and {up_above}"),
+            },
             Self::Backlog { per_replica, lookahead } => {
                 let rate = load.arrival_rate.filter(|rate| rate.is_finite() && *rate >= 0.0);
                 let arriving = (rate.unwrap_or_default() * lookahead.as_secs_f64()).round() as u64;
                 let wanted = depth.saturating_add(arriving).div_ceil(per_replica).try_into().unwrap_or(u32::MAX);
-                let arrivals = rate.map_or("no known arrival rate".into(), |_| format!("{arriving} more in {lookahead:?}"));
-                let reason = format!("depth {depth}, with {arrivals}, takes {wanted} at {per_replica} for each replica");
+                let arrivals =
+                    rate.map_or("no known arrival rate".into(), |_| format!("{arriving} more in {lookahead:?}"));
+                let reason =
+                    format!("depth {depth}, with {arrivals}, takes {wanted} at {per_replica} for each replica");
                 Demand { wanted, needed: wanted, reason }
             }
         }

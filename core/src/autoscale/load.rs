@@ -54,7 +54,12 @@ impl<X> Client<X> {
                     Ok(Some(depth)) => depth,
                     Ok(None) => return Ok(Err(UnknownLoad::NoCount(name.clone()))),
                     Err(error @ Error::InvalidInput(_)) => return Err(error),
-                    Err(error) if error.is_not_found() => return Ok(Err(UnknownLoad::NoQueue(name.clone()))),
+                    Err(error) if error.is_not_found() => {
+                        return Ok(Err(client
+                            .confirm_api()
+                            .await
+                            .map_or_else(Into::into, |()| UnknownLoad::NoQueue(name.clone()))));
+                    }
                     Err(error) => return Ok(Err(error.into())),
                 };
                 load.depth.ready = load.depth.ready.saturating_add(depth.ready);

@@ -82,7 +82,9 @@ impl Policy {
                  leave a gap between them"
             ),
             Strategy::Watermarks { step: 0, .. } => "a step of 0 replicas (--step) would never scale".into(),
-            Strategy::Backlog { per_replica: 0, .. } => "the backlog for each replica (--backlog) must be above 0".into(),
+            Strategy::Backlog { per_replica: 0, .. } => {
+                "the backlog for each replica (--backlog) must be above 0".into()
+            }
             _ => return Ok(Self(settings)),
         }))
     }

@@ -26,7 +26,13 @@ struct Need {
 impl State {
     /// For a process that goes on running: it keeps the replicas that it finds for one scale-down window.
     pub fn cautious() -> Self {
-        Self { trusts_count: true, ..Self::default() }
+        Self::default().with_caution()
+    }
+
+    /// This state, but [cautious](Self::cautious): for a process that starts from a stored one.
+    #[must_use]
+    pub fn with_caution(self) -> Self {
+        Self { trusts_count: true, ..self }
     }
 
     /// Reads what [`to_json`](Self::to_json) wrote, in this or any earlier release.

@@ -27,13 +27,21 @@ pub enum TargetError {
 
 impl Policy {
     /// Reads the target's count, decides, and carries that out. A change by somebody else is left as it is.
-    pub fn tick(&self, state: &State, target: &mut dyn Target, load: &Result<Load, UnknownLoad>, now: SystemTime) -> Result<Decision, TargetError> {
+    pub fn tick(
+        &self,
+        state: &State,
+        target: &mut dyn Target,
+        load: &Result<Load, UnknownLoad>,
+        now: SystemTime,
+    ) -> Result<Decision, TargetError> {
         let decision = self.decide(state, target.replicas()?, load, now);
         if decision.to == decision.from {
             return Ok(decision);
         }
         match target.scale(decision.from, decision.to) {
-            Err(changed @ TargetError::Changed(count)) => Ok(Decision { from: count, to: count, reason: changed.to_string(), ..decision }),
+            Err(changed @ TargetError::Changed(count)) => {
+                Ok(Decision { from: count, to: count, reason: changed.to_string(), ..decision })
+            }
             outcome => outcome.map(|()| decision),
         }
     }
