@@ -11,7 +11,7 @@ use std::ops::Range;
 use super::finding::{Excerpt, Finding, Location, Spot};
 use crate::declared::Section;
 use crate::load::syntax::yaml_options;
-use crate::source::{Source, advance};
+use crate::source::{Source, advance, position};
 use crate::text::{Map, grouped};
 
 /// How many bytes of a long line are shown on each side of the field.
@@ -42,6 +42,26 @@ pub(super) fn locate<'a>(sources: &[Source], findings: impl Iterator<Item = &'a 
                 Some(Location { file: source.name.clone(), line: position.line, column: position.column, excerpt });
         }
     }
+}
+
+/// Where a path such as `queues[1].durable` leads, or as much of it as exists.
+pub(crate) fn follow(source: &Source, path: &str) -> Option<Position> {
+    fn offset<T: Tree>(mut node: T, path: &str) -> Option<usize> {
+        let mut offset = None;
+        for step in path.split(['.', '[', ']']).filter(|step| !step.is_empty()) {
+            let children = node.children();
+            let Some(child) = find(&children, step).or_else(|| children.get(step.parse::<usize>().ok()?)) else {
+                break;
+            };
+            (node, offset) = (child.value, Some(child.key_span.start));
+        }
+        offset
+    }
+    let offset = match source.is_yaml() {
+        true => offset(&serde_saphyr::from_str_with_options::<Yaml>(&source.text, yaml_options(source)).ok()?, path),
+        false => offset(Json { text: &source.text, raw: serde_json::from_str(&source.text).ok()? }, path),
+    };
+    Some(position(&source.text, offset?))
 }
 
 struct Mark {

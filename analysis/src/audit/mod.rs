@@ -3,7 +3,7 @@
 mod baseline;
 mod context;
 mod finding;
-mod locate;
+pub(crate) mod locate;
 mod rule;
 mod rules;
 

@@ -5,11 +5,13 @@ use lagomorph_core::api::Definitions;
 use lagomorph_core::error::{TopologyError, TopologyErrorKind};
 use lagomorph_core::provision::Snapshot;
 use serde_json::Value;
+use std::fmt::Display;
 
 use super::Loader;
 use super::json::Reader;
 use super::syntax;
-use crate::declared::{Effect, Form, Section};
+use crate::audit::locate;
+use crate::declared::{Effect, Form, Remark, Section};
 use crate::source::Source;
 use crate::text::{did_you_mean, nearest};
 
@@ -24,19 +26,23 @@ impl Source {
     ) -> Result<Definitions, TopologyError> {
         let mut all = Definitions::default();
         for source in sources {
-            let invalid = |message: String| source.error(TopologyErrorKind::Validation, message);
+            let invalid = |Slip { path, message }| {
+                let mut error = source.error(TopologyErrorKind::Validation, message);
+                error.position = locate::follow(source, &path);
+                error
+            };
             // The lenient loader refuses what is not definitions at all, and knows which keys are slips.
             let declared = Loader::new().load([source.clone()])?.declared;
             let slip = declared.remarks.iter().find(|remark| remark.effect == Effect::Ignored);
             if let Some(remark) = slip {
-                return Err(invalid(format!("{}. {}", remark.message, remark.help)));
+                return Err(invalid(Slip::of_remark(remark)));
             }
             let mut document = syntax::parse(source, Reader::Whole)?.to_value();
             check_sections(&document).map_err(invalid)?;
             check_vhosts(&document).map_err(invalid)?;
-            fill_in(&mut document, &variable).map_err(invalid)?;
+            fill_in(&mut document, "", &variable).map_err(invalid)?;
             spell_out(&mut document);
-            append(&mut all, Definitions::from_value(&document).map_err(|error| invalid(error.to_string()))?);
+            append(&mut all, Definitions::from_value(&document).map_err(|error| invalid(Slip::of_decoding(&error)))?);
         }
         Ok(all)
     }
@@ -54,51 +60,79 @@ impl Source {
     }
 }
 
-fn check_sections(document: &Value) -> Result<(), String> {
+/// A fault, at a path such as `queues[1].durable`.
+struct Slip {
+    path: String,
+    message: String,
+}
+
+impl Slip {
+    fn new(path: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { path: path.into(), message: message.into() }
+    }
+
+    fn of_remark(remark: &Remark) -> Self {
+        let entry = remark.place.and_then(|place| Some(format!("{}[{}]", place.section?.key(), place.index)));
+        let path = format!("{}.{}", entry.unwrap_or_default(), remark.field.as_deref().unwrap_or_default());
+        Self::new(path, format!("{}. {}", remark.message, remark.help))
+    }
+
+    /// The decoder's message starts with the path, in backticks.
+    fn of_decoding(error: &lagomorph_core::Error) -> Self {
+        let message = error.to_string();
+        Self::new(message.split('`').nth(1).unwrap_or_default(), &message)
+    }
+}
+
+fn check_sections(document: &Value) -> Result<(), Slip> {
     for (key, value) in document.as_object().into_iter().flatten() {
         if key.starts_with("lagomorph_") {
-            return Err("this file holds no secrets, so it cannot be a desired state; use definitions".into());
+            return Err(Slip::new("", "this file holds no secrets, so it cannot be a desired state; use definitions"));
         }
         let is_comment = key.starts_with(['_', '$']) || key.starts_with("x-");
         // A per-vhost export describes its vhost at the top, and repeats the limits among its parameters.
         let is_exported = matches!(&**key, "metadata" | "limits" | "tags") && document.get("rabbit_version").is_some();
         if Section::named(key).is_none() && (value.is_array() || value.is_object()) && !is_comment && !is_exported {
             let hint = did_you_mean(key, Section::ALL.map(|(_, name)| name));
-            return Err(format!("there is no section `{key}`. {hint}").trim_end().into());
+            return Err(Slip::new(key, format!("there is no section `{key}`. {hint}").trim_end()));
         }
     }
     Ok(())
 }
 
-fn check_vhosts(document: &Value) -> Result<(), String> {
+fn check_vhosts(document: &Value) -> Result<(), Slip> {
     const KEYS: [&str; 6] = ["name", "description", "tags", "default_queue_type", "metadata", "limits"];
-    for vhost in document["vhosts"].as_array().into_iter().flatten() {
+    for (index, vhost) in document["vhosts"].as_array().into_iter().flatten().enumerate() {
         let keys = [vhost, &vhost["metadata"]].into_iter().filter_map(Value::as_object).flat_map(|own| own.keys());
         let mut strays = keys.filter(|key| !KEYS.contains(&key.as_str()));
         if let Some((key, meant)) = strays.find_map(|key| Some((key, nearest(key, KEYS)?))) {
-            return Err(format!("the broker ignores `{key}` on an entry of `vhosts`. Rename it to `{meant}`."));
+            let message = format!("the broker ignores `{key}` on an entry of `vhosts`. Rename it to `{meant}`.");
+            return Err(Slip::new(format!("vhosts[{index}].{key}"), message));
         }
         // The broker exports no limits as an empty list.
         if !vhost["limits"].is_object() && !vhost["limits"].is_null() && vhost["limits"] != Value::Array(Vec::new()) {
-            return Err("a vhost's `limits` are a map, such as {\"max-queues\": 100}".into());
+            let message = "a vhost's `limits` are a map, such as {\"max-queues\": 100}";
+            return Err(Slip::new(format!("vhosts[{index}].limits"), message));
         }
     }
     Ok(())
 }
 
-fn fill_in(document: &mut Value, variable: &impl Fn(&str) -> Option<String>) -> Result<(), String> {
-    let mut pending = vec![("", document)];
-    while let Some((key, value)) = pending.pop() {
-        match value {
-            Value::Array(items) => pending.extend(items.iter_mut().map(|item| (key, item))),
-            Value::Object(fields) => pending.extend(fields.iter_mut().map(|(key, field)| (key.as_str(), field))),
-            Value::String(text) if matches!(key, "password" | "password_hash") || key.ends_with("uri") => {
-                *text = expand(text, variable)?
-            }
-            _ => {}
+fn fill_in(value: &mut Value, key: &str, variable: &impl Fn(&str) -> Option<String>) -> Result<(), Slip> {
+    let within = |step: &dyn Display, slip: Slip| Slip { path: format!("{step}.{}", slip.path), ..slip };
+    match value {
+        Value::Array(items) => items
+            .iter_mut()
+            .enumerate()
+            .try_for_each(|(index, item)| fill_in(item, key, variable).map_err(|slip| within(&index, slip))),
+        Value::Object(fields) => fields
+            .iter_mut()
+            .try_for_each(|(key, field)| fill_in(field, key, variable).map_err(|slip| within(key, slip))),
+        Value::String(text) if matches!(key, "password" | "password_hash") || key.ends_with("uri") => {
+            expand(text, variable).map(|filled| *text = filled).map_err(|message| Slip::new("", message))
         }
+        _ => Ok(()),
     }
-    Ok(())
 }
 
 fn expand(text: &str, variable: &impl Fn(&str) -> Option<String>) -> Result<String, String> {

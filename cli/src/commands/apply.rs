@@ -44,7 +44,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
         // Nobody should be asked to approve what will then be refused.
         outcome.refusals =
             if can_ask { client.refusals(plan).call()? } else { vec!["nobody can be asked, so it needs --yes".into()] };
-        if outcome.refusals.is_empty() && !is_approved() {
+        if outcome.refusals.is_empty() && !is_approved(&reviewed) {
             outcome.refusals.push("it was not approved".into());
         }
     }
@@ -68,7 +68,11 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     }
 }
 
-fn is_approved() -> bool {
+fn is_approved(reviewed: &Reviewed) -> bool {
+    // Where the output goes to a file or a pipe, the person who is asked has not seen the plan.
+    if !std::io::stdout().is_terminal() && render::plan::write(&mut std::io::stderr(), reviewed).is_err() {
+        return false;
+    }
     output::note("Apply these changes? Type `yes` to go on.");
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer).is_ok() && matches!(&*answer.trim().to_lowercase(), "yes" | "y")

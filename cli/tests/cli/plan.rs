@@ -70,7 +70,19 @@ fn a_queue_with_no_type_is_classic_or_of_the_default_type(
 #[case("name: billing.parking", "name: billing.work", "declared twice")]
 fn a_slip_in_the_file_is_an_error(#[case] right: &str, #[case] wrong: &str, #[case] words: &str) {
     let ran = plan(BILLING, &BILLING.replace(right, wrong), &[]);
-    assert!(ran.code == 2 && ran.stderr.contains("new.yaml") && ran.stderr.contains(words), "{ran:?}");
+    let line = BILLING.split(right).next().unwrap().matches('\n').count() + 1;
+    assert!(
+        ran.code == 2 && ran.stderr.contains(&format!("new.yaml: line {line}, ")) && ran.stderr.contains(words),
+        "{ran:?}"
+    );
+}
+
+#[test]
+fn a_slip_in_json_has_its_column() {
+    let sandbox = Sandbox::with_shop();
+    sandbox.write("new.json", r#"{"queues": [{"name": "q", "durable": 7}]}"#);
+    let ran = sandbox.run(&["plan", "new.json", "--against", "shop.json"]);
+    assert!(ran.code == 2 && ran.stderr.contains("new.json: line 1, column 27: "), "{ran:?}");
 }
 
 #[test]
