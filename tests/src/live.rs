@@ -87,12 +87,15 @@ pub fn restart_broker(meanwhile: impl FnOnce()) {
     let pid = std::fs::read_to_string(node.join("pid")).unwrap();
     assert!(signal("TERM", pid.trim()));
     // An orphan that nobody reaps still takes signals.
-    let has_ended = || std::fs::read_to_string(format!("/proc/{}/stat", pid.trim())).is_ok_and(|stat| stat.contains(") Z "));
+    let has_ended =
+        || std::fs::read_to_string(format!("/proc/{}/stat", pid.trim())).is_ok_and(|stat| stat.contains(") Z "));
     eventually("the broker to stop", || (!signal("0", pid.trim()) || has_ended()).then_some(()));
     // The other tests need the broker back, whatever becomes of this one.
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(meanwhile));
     assert!(Command::new("bash").arg(node.join("run")).status().unwrap().success());
-    eventually("the broker to start", || client().raw(Operation::get(["health", "checks", "virtual-hosts"])).call().ok());
+    eventually("the broker to start", || {
+        client().raw(Operation::get(["health", "checks", "virtual-hosts"])).call().ok()
+    });
     outcome.unwrap();
 }
 

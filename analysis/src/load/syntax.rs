@@ -53,7 +53,13 @@ pub(crate) fn yaml_options(source: &Source) -> serde_saphyr::Options {
 fn yaml_error(source: &Source, error: &serde_saphyr::Error) -> TopologyError {
     let text = error.to_string();
     let cause = text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause);
-    let refusal = source.error(TopologyErrorKind::Parse, format!("invalid YAML: {cause}"));
+    // A key that such a space follows reads as text, and the parser stumbles only on the next line.
+    let line = error.location().map_or(0, |at| at.line() as usize);
+    let mut near = (1..).zip(source.text.lines()).take(line).skip(line.saturating_sub(2));
+    let hint = near
+        .find(|(_, text)| text.contains('\u{a0}'))
+        .map(|(line, _)| format!("; line {line} has a no-break space, U+00A0"));
+    let refusal = source.error(TopologyErrorKind::Parse, format!("invalid YAML: {cause}{}", hint.unwrap_or_default()));
     match error.location() {
         Some(at) => refusal.at(Position { line: at.line() as usize, column: at.column() as usize }),
         None => refusal,

@@ -78,6 +78,12 @@ fn a_slip_in_the_file_is_an_error(#[case] right: &str, #[case] wrong: &str, #[ca
 }
 
 #[test]
+fn a_pasted_no_break_space_is_named() {
+    let ran = plan(BILLING, &BILLING.replace("- vhost: ", "- vhost:\u{a0}"), &[]);
+    assert!(ran.code == 2 && ran.stderr.contains("line 10 has a no-break space"), "{ran:?}");
+}
+
+#[test]
 fn a_slip_in_json_has_its_column() {
     let sandbox = Sandbox::with_shop();
     sandbox.write("new.json", r#"{"queues": [{"name": "q", "durable": 7}]}"#);
