@@ -14,6 +14,7 @@ if [[ ${1:-} == --full || ${1:-} == --cluster ]]; then
 fi
 
 build_binary
+install_pika
 suite=(cargo test --locked -p lagomorph-tests --test live)
 "${suite[@]}" --no-run
 suite+=(-- --ignored --test-threads 1)

@@ -68,14 +68,14 @@ impl std::fmt::Debug for Transport {
 }
 
 fn tls_config(config: &Config) -> Result<TlsConfig> {
-    let Tls { provider, authorities, identity } = Tls::of(config)?;
+    let Tls { provider, authorities, identity } = Tls::new(config.ca_pem(), config.client_certificate())?;
     let convert = |certificates: &[CertificateDer]| -> Vec<_> {
         certificates.iter().map(|der| Certificate::from_der(der).to_owned()).collect()
     };
     let roots = authorities.map_or(RootCerts::PlatformVerifier, |bundle| RootCerts::new_with_certs(&convert(&bundle)));
     let mut builder = TlsConfig::builder().unversioned_rustls_crypto_provider(provider).root_certs(roots);
     if let (Some(identity), Some(client)) = (identity, config.client_certificate()) {
-        // ureq takes a key only as PEM, and would panic on one that `Tls::of` has not accepted.
+        // ureq takes a key only as PEM, and would panic on one that `Tls::new` has not accepted.
         let key = PrivateKey::from_pem(client.key_pem.expose().as_bytes())
             .map_err(|_| Error::InvalidInput("the client key is damaged".into()))?;
         builder = builder.client_cert(Some(ClientCert::new_with_certs(&convert(&identity.cert), key)));

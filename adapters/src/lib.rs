@@ -28,9 +28,13 @@
 //! | `async-std` | `async_std::client` | `.await` |
 //!
 //! For any other, implement a trait from [`transport`], or step a [`flow`] by hand.
+//!
+//! The `amqp` feature adds messaging on the queues that [`declare`] describes, for any runtime.
 
 pub use lagomorph_core::*;
 
+#[cfg(feature = "amqp")]
+pub mod amqp;
 #[cfg(feature = "blocking")]
 pub mod blocking;
 #[cfg(feature = "smol")]
@@ -48,5 +52,5 @@ pub mod async_std {
 mod body;
 #[cfg(any(feature = "blocking", feature = "smol", feature = "tokio"))]
 mod shared;
-#[cfg(any(feature = "blocking", feature = "smol", feature = "tokio"))]
+#[cfg(any(feature = "amqp", feature = "blocking", feature = "smol", feature = "tokio"))]
 mod tls;

@@ -1,6 +1,6 @@
 //! Turns a configuration's PEM into checked TLS material, the same for every adapter.
 
-use lagomorph_core::{ClientCertificate, Config, Error, Result};
+use lagomorph_core::{ClientCertificate, Error, Result};
 use rustls::RootCertStore;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
@@ -17,26 +17,26 @@ pub(crate) struct Tls {
 }
 
 impl Tls {
-    pub fn of(config: &Config) -> Result<Self> {
+    pub fn new(ca_pem: Option<&str>, certificate: Option<&ClientCertificate>) -> Result<Self> {
         #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is far quicker to build than aws-lc")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let authorities = config.ca_pem().map(authorities).transpose()?;
-        let identity = config.client_certificate().map(|client| identity(client, &provider)).transpose()?;
+        let authorities = ca_pem.map(authorities).transpose()?;
+        let identity = certificate.map(|client| identity(client, &provider)).transpose()?;
         Ok(Self { provider, authorities, identity })
     }
 }
 
-/// The settings for an HTTP client that takes rustls's own.
-#[cfg(any(feature = "smol", feature = "tokio"))]
-pub(crate) fn client_config(config: &Config) -> Result<rustls::ClientConfig> {
+/// The settings for a client that takes rustls's own.
+#[cfg(any(feature = "amqp", feature = "smol", feature = "tokio"))]
+pub(crate) fn client_config(tls: Tls, is_used: bool) -> Result<rustls::ClientConfig> {
     use rustls_platform_verifier::BuilderVerifierExt;
 
     let unusable = |error| Error::InvalidInput(format!("TLS cannot be set up: {error}"));
-    let Tls { provider, authorities, identity } = Tls::of(config)?;
+    let Tls { provider, authorities, identity } = tls;
     let builder = rustls::ClientConfig::builder_with_provider(provider);
     let builder = builder.with_safe_default_protocol_versions().map_err(unusable)?;
     // Plain HTTP must work on a machine that has no certificate store.
-    let builder = if authorities.is_none() && config.uses_tls() {
+    let builder = if authorities.is_none() && is_used {
         builder.with_platform_verifier().map_err(unusable)?
     } else {
         let mut roots = RootCertStore::empty();

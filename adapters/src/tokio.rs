@@ -25,7 +25,10 @@ impl Transport {
     /// A transport with the configuration's TLS settings, to wrap in another such as a [recorder](crate::replay::Recorder).
     pub fn new(config: &Config) -> Result<Self> {
         let builder = reqwest::Client::builder()
-            .tls_backend_preconfigured(tls::client_config(config)?)
+            .tls_backend_preconfigured(tls::client_config(
+                tls::Tls::new(config.ca_pem(), config.client_certificate())?,
+                config.uses_tls(),
+            )?)
             .pool_idle_timeout(MAX_IDLE)
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())

@@ -32,6 +32,7 @@ mod gate;
 mod graph;
 mod keys;
 mod load;
+mod recovery;
 mod review;
 mod routing;
 mod settings;

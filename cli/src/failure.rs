@@ -1,6 +1,6 @@
 //! Why a command stopped, and the exit code that says so.
 
-use lagomorph::error::{ApiErrorKind, Error, TopologyError, TopologyErrorKind, TransportErrorKind};
+use lagomorph::error::{AmqpErrorKind, ApiErrorKind, Error, TopologyError, TopologyErrorKind, TransportErrorKind};
 use lagomorph::redact;
 use std::fmt::Display;
 use std::process::ExitCode;
@@ -13,6 +13,7 @@ pub const EXIT_CODES: &str = "Exit codes:
   2  Bad usage or input
   3  The broker or the scaling target was unreachable, refused, or answered nonsense";
 
+const REFUSED: u8 = 1;
 const BAD_INPUT: u8 = 2;
 const BROKER: u8 = 3;
 
@@ -34,6 +35,11 @@ impl Failure {
         Self { code: BROKER, ..Self::input(message) }
     }
 
+    /// Something that is not done, to be safe.
+    pub fn refused(message: impl Display) -> Self {
+        Self { code: REFUSED, ..Self::input(message) }
+    }
+
     pub fn report(self) -> ExitCode {
         output::note(format_args!("error: {}", self.message));
         if let Some(help) = self.help {
@@ -45,7 +51,13 @@ impl Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        let code = if matches!(error, Error::InvalidInput(_) | Error::Topology(_)) { BAD_INPUT } else { BROKER };
+        let code = match &error {
+            Error::InvalidInput(_) | Error::Topology(_) => BAD_INPUT,
+            Error::Amqp(refusal) if refusal.kind == AmqpErrorKind::WouldLoseMessages => {
+                return Self { help: Some("--force goes ahead all the same"), ..Self::refused(&refusal.reason) };
+            }
+            _ => BROKER,
+        };
         Self { code, message: error.to_string(), help: help(&error) }
     }
 }
@@ -74,6 +86,7 @@ fn help(error: &Error) -> Option<&'static str> {
             }
             _ => return None,
         },
+        Error::Amqp(error) if error.kind == AmqpErrorKind::Connection => "--amqp-url says where AMQP listens",
         Error::Api(api) => match api.kind {
             ApiErrorKind::Unauthorized => "pass --username and --password, or set RABBITMQ_USER and RABBITMQ_PASS",
             ApiErrorKind::NotFound if api.path == "/api/overview" => "check the URL's path prefix",

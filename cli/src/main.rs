@@ -4,6 +4,7 @@ mod commands;
 mod connection;
 mod failure;
 mod gate;
+mod interact;
 mod output;
 mod planning;
 mod queues;

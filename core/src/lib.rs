@@ -12,6 +12,8 @@
 pub mod api;
 pub mod autoscale;
 pub mod capture;
+pub mod dead_letter;
+pub mod declare;
 pub mod error;
 pub mod flow;
 pub mod provision;

@@ -21,6 +21,14 @@ build_binary() {
   export LAGOMORPH_TEST_BIN
 }
 
+# Installs pika, an independent AMQP client, and names its Python in LAGOMORPH_TEST_PYTHON.
+install_pika() {
+  export LAGOMORPH_TEST_PYTHON=$cache/lagomorph-pika/bin/python
+  "$LAGOMORPH_TEST_PYTHON" -c 'import pika' 2>/dev/null && return
+  python3 -m venv "$cache/lagomorph-pika"
+  "$LAGOMORPH_TEST_PYTHON" -m pip install --quiet --disable-pip-version-check 'pika>=1.3,<2'
+}
+
 # await LOG COMMAND... retries the command for two minutes, then shows the log and fails.
 await() {
   local log=$1
@@ -47,7 +55,7 @@ make_certificates() {
 }
 
 # launch_broker VERSION AMQP_PORT [CONFIG_LINE...] starts a node without waiting for it.
-# HTTP listens on the port + 10000, HTTPS on + 11000 and streams on + 12000.
+# HTTP listens on the port + 10000, HTTPS on + 11000, streams on + 12000 and AMQPS on + 15000.
 # `$work/PORT/run` starts the node again after a test has stopped it.
 launch_broker() {
   local version=$1 port=$2 node=$work/$2 prefix
@@ -65,6 +73,12 @@ launch_broker() {
   fi
   printf '%s\n' \
     "listeners.tcp.1 = 127.0.0.1:$port" \
+    "listeners.ssl.1 = 127.0.0.1:$((port + 15000))" \
+    "ssl_options.cacertfile = $work/tls/ca.pem" \
+    "ssl_options.certfile = $work/tls/server.pem" \
+    "ssl_options.keyfile = $work/tls/server.key" \
+    "ssl_options.verify = verify_peer" \
+    "ssl_options.fail_if_no_peer_cert = true" \
     "distribution.listener.interface = 127.0.0.1" \
     "stream.listeners.tcp.1 = 127.0.0.1:$((port + 12000))" \
     "management.tcp.ip = 127.0.0.1" \

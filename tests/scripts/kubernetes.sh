@@ -8,6 +8,7 @@ launch_kubernetes() {
   make_certificates
   mkdir "$dir" "$work/etcd"
   token=$(openssl rand -hex 16)
+  openssl genrsa -out "$dir/accounts.key" 2048 2>/dev/null
   echo "$token,admin,admin,system:masters" >"$dir/tokens"
   "$prefix/bin/etcd" --data-dir "$work/etcd/data" --listen-client-urls "$etcd" --advertise-client-urls "$etcd" \
     --listen-peer-urls "$peer" --initial-advertise-peer-urls "$peer" --initial-cluster "default=$peer" >"$work/etcd/output" 2>&1 &
@@ -16,8 +17,8 @@ launch_kubernetes() {
   "$prefix/bin/kube-apiserver" --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --endpoint-reconciler-type=none \
     --secure-port="$port" --etcd-servers="$etcd" --authorization-mode=RBAC --token-auth-file="$dir/tokens" \
     --tls-cert-file="$work/tls/server.pem" --tls-private-key-file="$work/tls/server.key" --service-cluster-ip-range=10.0.0.0/24 \
-    --service-account-issuer=lagomorph-test --service-account-key-file="$work/tls/guest.key" \
-    --service-account-signing-key-file="$work/tls/guest.key" >"$dir/output" 2>&1 &
+    --service-account-issuer=lagomorph-test --service-account-key-file="$dir/accounts.key" \
+    --service-account-signing-key-file="$dir/accounts.key" >"$dir/output" 2>&1 &
   echo $! >"$dir/pid"
   disown
   cat >"$dir/config" <<CONFIG

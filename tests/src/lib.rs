@@ -16,4 +16,5 @@ pub mod server;
 #[doc = include_str!("../../docs/runtimes.md")]
 #[doc = include_str!("../../docs/provisioning.md")]
 #[doc = include_str!("../../docs/scaling.md")]
+#[doc = include_str!("../../docs/messaging.md")]
 struct Manual;

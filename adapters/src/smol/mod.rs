@@ -40,7 +40,14 @@ struct Idle {
 impl Transport {
     /// A transport with the configuration's TLS settings, to wrap in another such as a [recorder](crate::replay::Recorder).
     pub fn new(config: &Config) -> Result<Self> {
-        Ok(Self { tls: Arc::new(tls::client_config(config)?).into(), idle: Arc::default() })
+        Ok(Self {
+            tls: Arc::new(tls::client_config(
+                tls::Tls::new(config.ca_pem(), config.client_certificate())?,
+                config.uses_tls(),
+            )?)
+            .into(),
+            idle: Arc::default(),
+        })
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<Idle>> {

@@ -28,6 +28,11 @@ impl Topology {
         Loader::new().load(Source::open(path, Source::DEFAULT_LIMIT)?)
     }
 
+    /// Reads typed definitions, such as those of an application's [`Design`](lagomorph_core::declare::Design).
+    pub fn from_definitions(definitions: &lagomorph_core::api::Definitions) -> Result<Self, TopologyError> {
+        Loader::new().load([Source::text("definitions.json", serde_json::json!(definitions).to_string())])
+    }
+
     /// Reads what a client captured.
     pub fn from_capture(capture: &lagomorph_core::Capture) -> Result<Self, TopologyError> {
         Loader::new().load_capture(capture)

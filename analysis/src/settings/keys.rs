@@ -61,6 +61,9 @@ const fn declared_with(values: Values, key: Key) -> Key {
     Key { in_argument: Some(values), ..key }
 }
 
+/// A quorum queue has this from RabbitMQ 4.0, unless it sets another.
+pub const DEFAULT_DELIVERY_LIMIT: u64 = 20;
+
 pub(crate) const MESSAGE_TTL: &Key =
     &declared_with(Values::Between(0, TEN_YEARS), limit("x-message-ttl", COUNT, QUEUES));
 pub(crate) const MAX_LENGTH: &Key = &limit("x-max-length", COUNT, QUEUES);

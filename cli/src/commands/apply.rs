@@ -1,4 +1,3 @@
-use indicatif::{ProgressBar, ProgressStyle};
 use lagomorph::provision::{Outcome, Plan};
 use serde::Serialize;
 use std::io::IsTerminal;
@@ -8,7 +7,7 @@ use crate::connection::Connection;
 use crate::failure::Failure;
 use crate::output::{self, Format};
 use crate::planning::{PlanArgs, Reviewed};
-use crate::render;
+use crate::{interact, render};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,7 +37,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     if args.format == Format::Text {
         output::print(|out| render::plan::write(out, &reviewed))?;
     }
-    let can_ask = std::io::stdin().is_terminal() && args.format == Format::Text;
+    let can_ask = interact::can_ask() && args.format == Format::Text;
     let mut outcome = Outcome::default();
     if !args.yes && !plan.changes().is_empty() {
         // Nobody should be asked to approve what will then be refused.
@@ -73,14 +72,11 @@ fn is_approved(reviewed: &Reviewed) -> bool {
     if !std::io::stdout().is_terminal() && render::plan::write(&mut std::io::stderr(), reviewed).is_err() {
         return false;
     }
-    output::note("Apply these changes? Type `yes` to go on.");
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer).is_ok() && matches!(&*answer.trim().to_lowercase(), "yes" | "y")
+    interact::is_approved("Apply these changes?")
 }
 
 fn apply(client: &lagomorph::blocking::Client, plan: &Plan) -> lagomorph::Result<Outcome> {
-    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}").unwrap_or(ProgressStyle::default_bar());
-    let bar = ProgressBar::new(plan.step_count() as u64).with_style(style).with_message("checking the queues at risk");
+    let bar = interact::progress_bar(plan.step_count() as u64).with_message("checking the queues at risk");
     let shown = bar.clone();
     let outcome = client.apply(plan, move |step| {
         // A log has no bar, and is the only record of a run that is killed.

@@ -7,6 +7,8 @@ mod capture;
 mod diff;
 mod explain;
 mod graph;
+#[cfg(feature = "amqp")]
+mod messages;
 mod plan;
 mod report;
 mod trace;
@@ -41,6 +43,10 @@ pub enum Command {
     Watch(watch::Args),
     /// Scale consumers to the depth of their queues
     Autoscale(autoscale::Args),
+    /// Look at dead letters, or put them back
+    #[cfg(feature = "amqp")]
+    #[command(subcommand)]
+    Messages(messages::Action),
 }
 
 impl Command {
@@ -57,6 +63,8 @@ impl Command {
             Self::Diff(args) => diff::run(&args, connection),
             Self::Watch(args) => watch::run(&args, connection),
             Self::Autoscale(args) => autoscale::run(&args, connection),
+            #[cfg(feature = "amqp")]
+            Self::Messages(action) => messages::run(&action, connection),
         }
     }
 }

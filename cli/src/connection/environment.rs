@@ -2,9 +2,9 @@ use std::collections::HashMap;
 use std::env::{self, VarError};
 use std::path::Path;
 
-use crate::text_file;
 use super::settings::{Address, Settings};
 use crate::failure::Failure;
+use crate::text_file;
 
 /// The process's variables, and those of a `.env` file.
 pub struct Variables {

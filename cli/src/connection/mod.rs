@@ -1,5 +1,7 @@
 //! Reaching a broker. Flags beat the environment, which beats `--env-file`, which beats rabbitmqadmin's file.
 
+#[cfg(feature = "amqp")]
+mod amqp;
 mod environment;
 mod rabbitmqadmin;
 mod settings;
@@ -54,16 +56,7 @@ pub struct Connection {
 impl Connection {
     /// A client for the URL that was given as a command's source, or else for the configured broker.
     pub fn client(&self, source_url: Option<&str>) -> Result<blocking::Client, Failure> {
-        let variables = environment::Variables::load(self.env_file.as_deref())?;
-        let named = self.flags(source_url)?.or(variables.of_process()?).or(variables.of_file()?);
-        let path = variables.get(rabbitmqadmin::PATH_VARIABLE)?.map(PathBuf::from);
-        // The default node's login must not go to a broker that was named somewhere else.
-        let node = match &self.node {
-            Some(name) => rabbitmqadmin::node(path, name)?,
-            None if named.address.is_none() => rabbitmqadmin::default_node(path)?,
-            None => Settings::default(),
-        };
-        let settings = named.or(node);
+        let settings = self.settings(source_url)?;
         let mut config = settings.config()?;
         if let Some(timeout) = self.timeout {
             config = config.with_timeout(timeout);
@@ -77,6 +70,19 @@ impl Connection {
     /// A variable of the process, or else of `--env-file`.
     pub fn variable(&self, name: &str) -> Result<Option<String>, Failure> {
         environment::Variables::load(self.env_file.as_deref())?.get(name)
+    }
+
+    fn settings(&self, source_url: Option<&str>) -> Result<Settings, Failure> {
+        let variables = environment::Variables::load(self.env_file.as_deref())?;
+        let named = self.flags(source_url)?.or(variables.of_process()?).or(variables.of_file()?);
+        let path = variables.get(rabbitmqadmin::PATH_VARIABLE)?.map(PathBuf::from);
+        // The default node's login must not go to a broker that was named somewhere else.
+        let node = match &self.node {
+            Some(name) => rabbitmqadmin::node(path, name)?,
+            None if named.address.is_none() => rabbitmqadmin::default_node(path)?,
+            None => Settings::default(),
+        };
+        Ok(named.or(node))
     }
 
     fn flags(&self, source_url: Option<&str>) -> Result<Settings, Failure> {

@@ -6,9 +6,9 @@ use serde::de::IgnoredAny;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::text_file;
 use super::settings::{Address, Settings};
 use crate::failure::Failure;
+use crate::text_file;
 
 pub const PATH_VARIABLE: &str = "RABBITMQADMIN_CONFIG_FILE_PATH";
 

@@ -2,8 +2,10 @@ use lagomorph::{ClientCertificate, Config, Credentials, Secret};
 use percent_encoding::percent_decode_str;
 use std::path::PathBuf;
 
-use crate::text_file;
 use crate::failure::Failure;
+use crate::text_file;
+
+pub const DEFAULT_URL: &str = "http://localhost:15672";
 
 /// What one source says about the broker.
 #[derive(Default)]
@@ -20,7 +22,7 @@ pub struct Settings {
 
 /// A URL, apart from the login that was written in it.
 pub struct Address {
-    url: String,
+    pub url: String,
     username: Option<String>,
     password: Option<Secret>,
     /// The flag, variable or file to name in an error, which never quotes the URL.
@@ -79,7 +81,7 @@ impl Settings {
     }
 
     pub fn config(&self) -> Result<Config, Failure> {
-        let default = Address::new("http://localhost:15672", "the default URL");
+        let default = Address::new(DEFAULT_URL, "the default URL");
         let Address { url, origin, .. } = self.address.as_ref().unwrap_or(&default);
         let config = Config::new(url, self.credentials()?)
             .map_err(|error| Failure::input(format_args!("cannot connect with {origin}: {error}")))?;
@@ -102,11 +104,15 @@ impl Settings {
                 self.password.clone().unwrap_or_else(|| "guest".into()),
             ),
         };
+        Ok(self.certificate()?.into_iter().fold(login, Credentials::with_certificate))
+    }
+
+    pub fn certificate(&self) -> Result<Option<ClientCertificate>, Failure> {
         match (&self.certificate_file, &self.key_file) {
             (Some(chain), Some(key)) => {
-                Ok(login.with_certificate(ClientCertificate::from_pem(text_file::read(chain)?, text_file::read(key)?)))
+                Ok(Some(ClientCertificate::from_pem(text_file::read(chain)?, text_file::read(key)?)))
             }
-            (None, None) => Ok(login),
+            (None, None) => Ok(None),
             _ => Err(Failure::input("a client certificate takes both --tls-cert-file and --tls-key-file")),
         }
     }

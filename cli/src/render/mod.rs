@@ -8,6 +8,8 @@ pub mod explain;
 pub mod github;
 pub mod html;
 pub mod mermaid;
+#[cfg(feature = "amqp")]
+pub mod messages;
 mod picture;
 pub mod plan;
 pub mod sarif;

@@ -29,6 +29,19 @@ pub enum ExchangeType {
     Other(String),
 }
 
+impl ExchangeType {
+    /// The name that the broker uses.
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::Direct => "direct",
+            Self::Fanout => "fanout",
+            Self::Topic => "topic",
+            Self::Headers => "headers",
+            Self::Other(name) => name,
+        }
+    }
+}
+
 /// An exchange as the broker reports it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]

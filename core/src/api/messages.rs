@@ -23,7 +23,7 @@ use crate::operation::Operation;
 pub struct NewMessage {
     routing_key: String,
     body: Body,
-    properties: Fields,
+    pub(crate) properties: Fields,
     headers: Fields,
 }
 

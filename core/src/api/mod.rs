@@ -51,6 +51,7 @@ pub use fields::Fields;
 pub use health::{Alarm, Health, HealthCheck, HealthFailure};
 pub use limits::{VhostLimit, VhostLimitSet, VhostLimits};
 pub use messages::{AfterFetch, Message, NewMessage};
+pub(crate) use new_queue::whole;
 pub use new_queue::{Classic, HoldsMessages, NewQueue, Overflow, Quorum, Stream};
 pub use nodes::{MemoryUse, Node, Nodes};
 pub use parameters::{GlobalParameter, GlobalParameters, Parameter, Parameters};

@@ -207,6 +207,6 @@ impl<T> From<NewQueue<T>> for QueueDefinition {
 }
 
 /// Rounds up, since a TTL of 0 means something else than a short one.
-pub(super) fn whole(duration: Duration, unit: Duration) -> u64 {
+pub(crate) fn whole(duration: Duration, unit: Duration) -> u64 {
     duration.as_nanos().div_ceil(unit.as_nanos()).try_into().unwrap_or(u64::MAX)
 }

@@ -1,9 +1,11 @@
 //! One error type for the client and the analysis, so that `?` works across both.
 
+mod amqp;
 mod api;
 mod topology;
 mod transport;
 
+pub use amqp::{AmqpError, AmqpErrorKind};
 pub use api::{ApiError, ApiErrorKind};
 pub use topology::{Position, TopologyError, TopologyErrorKind};
 pub use transport::{TransportError, TransportErrorKind};
@@ -26,6 +28,9 @@ pub enum Error {
     /// The response is not what the management API sends.
     #[error(transparent)]
     Malformed(#[from] MalformedResponse),
+    /// Something failed over AMQP.
+    #[error(transparent)]
+    Amqp(#[from] AmqpError),
     /// A call that is unsafe to repeat failed after it may have reached the broker.
     #[error("the outcome is unknown, and the call is not safe to repeat: {0}")]
     OutcomeUnknown(Box<Error>),
@@ -57,6 +62,14 @@ impl Error {
         }
     }
 
+    /// How it failed over AMQP, if it did.
+    pub fn amqp_kind(&self) -> Option<AmqpErrorKind> {
+        match self {
+            Self::Amqp(error) => Some(error.kind),
+            _ => None,
+        }
+    }
+
     /// For a refused request, whether the password, the user's tags or the vhost's permissions are the cause.
     pub fn access_problem(&self) -> Option<&'static str> {
         let Self::Api(ApiError { kind, reason, .. }) = self else { return None };
@@ -65,14 +78,16 @@ impl Error {
             ApiErrorKind::Forbidden if reason.starts_with("Not ") && reason.ends_with(" user") => {
                 Some("the user lacks a tag, such as `monitoring` or `administrator`")
             }
-            ApiErrorKind::Forbidden if reason.contains("virtual host") => Some("the user has no permission in this vhost"),
+            ApiErrorKind::Forbidden if reason.contains("virtual host") => {
+                Some("the user has no permission in this vhost")
+            }
             _ => None,
         }
     }
 
     /// Whether the object, its vhost or the plugin that serves the route is missing.
     pub fn is_not_found(&self) -> bool {
-        self.api_kind() == Some(ApiErrorKind::NotFound)
+        self.api_kind() == Some(ApiErrorKind::NotFound) || self.amqp_kind() == Some(AmqpErrorKind::NotFound)
     }
 }
 

@@ -12,6 +12,7 @@ mod failover;
 mod imports;
 mod links;
 mod messages;
+mod messaging;
 mod monitoring;
 mod names;
 mod provision;

@@ -80,3 +80,24 @@ fn the_command_takes_certificate_files() {
     let output = command.args(["--tls-key-file", &path("guest.key")]).output().unwrap();
     assert!(output.status.success(), "{output:?}");
 }
+
+#[test]
+#[ignore = "needs a broker"]
+fn amqp_checks_and_presents_certificates() {
+    let port: u16 = live::amqp_url().rsplit(':').next().unwrap().parse().unwrap();
+    let config = lagomorph::amqp::Config::new(&format!("amqps://127.0.0.1:{}", port + 15000)).unwrap();
+    let connects = |config| lagomorph::amqp::connect(config).call().is_ok();
+    assert!(!connects(config.clone().with_certificate(certificate("guest.key"))));
+    assert!(!connects(config.clone().with_ca_pem(pem("ca.pem"))));
+    assert!(connects(config.with_ca_pem(pem("ca.pem")).with_certificate(certificate("guest.key"))));
+
+    // The command finds the TLS listener by itself, and gets as far as the queue.
+    let vhost = live::TestVhost::new("tls");
+    vhost.queues().declare(lagomorph::api::NewQueue::classic("dead")).call().unwrap();
+    let mut peek = live::cli();
+    peek.args(["messages", "peek", "--queue", "dead", "--vhost", vhost.name()]);
+    peek.args(["--url", &live::variable("LAGOMORPH_TEST_TLS_URL"), "--tls-ca-cert-file", &path("ca.pem")]);
+    let output =
+        peek.args(["--tls-cert-file", &path("guest.pem"), "--tls-key-file", &path("guest.key")]).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+}

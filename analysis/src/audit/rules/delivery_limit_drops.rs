@@ -14,7 +14,6 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn check(cx: &Context<'_>, found: &mut Findings) {
-    const DEFAULT_LIMIT: u64 = 20;
     let topology = cx.topology;
     let unguarded = cx.queues().filter(|(_, queue)| {
         queue.kind == QueueKind::Quorum && queue.behaviour.dead_letter.is_none() && queue.behaviour.unknown.is_none()
@@ -22,7 +21,7 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
     let limited = unguarded.filter_map(|(id, queue)| {
         let (limit, by) = match topology.queue_settings(queue).resolve(keys::DELIVERY_LIMIT) {
             Resolved::Set(offer) => (offer.value.as_u64()?, offer.by),
-            Resolved::Unset if cx.target.major >= 4 => (DEFAULT_LIMIT, None),
+            Resolved::Unset if cx.target.major >= 4 => (keys::DEFAULT_DELIVERY_LIMIT, None),
             _ => return None,
         };
         Some(((queue.vhost, limit, by), Node::Queue(id)))

@@ -1,0 +1,103 @@
+use lagomorph_core::Error;
+use lagomorph_core::declare::{DeliveryMode, Queue, Retry};
+use lagomorph_core::error::AmqpErrorKind;
+use std::sync::Arc;
+
+use super::call::Call;
+use super::connection::Connection;
+use super::declarations::Existing;
+use super::failures::{Failures, OnFailure};
+use super::handler::{self, Handler};
+use super::inbox::Inbox;
+use super::message::Message;
+use super::publish::Route;
+use super::queues::Settlement;
+use super::session::Session;
+
+/// A queue of commands, each of which is handled at least once.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Commands {
+    pub(super) connection: Connection,
+    pub(super) queue: Queue,
+    pub(super) retry: Option<Retry>,
+    pub(super) on_failure: OnFailure,
+    prefetch: u16,
+    concurrency: u16,
+}
+
+impl Connection {
+    /// Sends and serves commands on this queue. A queue or an exchange that exists is used as it is.
+    pub fn commands(&self, queue: impl Into<Queue>) -> Commands {
+        let (connection, queue) = (self.clone(), queue.into());
+        Commands { connection, queue, retry: None, on_failure: OnFailure::default(), prefetch: 32, concurrency: 1 }
+    }
+
+    /// The same on a retry design: a command that fails waits and comes back, and is parked when it is out of attempts.
+    pub fn commands_with_retry(&self, retry: &Retry) -> Commands {
+        Commands { retry: Some(retry.clone()), ..self.commands(&retry.work) }
+    }
+}
+
+impl Commands {
+    /// Sets how many commands a server holds at once. The default is 32.
+    pub fn prefetch(self, commands: u16) -> Self {
+        Self { prefetch: commands.max(1), ..self }
+    }
+
+    /// Sets how many a server handles at once. The default is 1, which keeps their order.
+    pub fn concurrency(self, handlers: u16) -> Self {
+        Self { concurrency: handlers, ..self }
+    }
+
+    /// Says what becomes of a command whose handler fails or panics.
+    pub fn on_failure(self, on_failure: OnFailure) -> Self {
+        Self { on_failure, ..self }
+    }
+
+    /// Sends a command to the queue's [address](Queue::address), and returns once a queue has confirmed it.
+    ///
+    /// It is persistent unless the message itself says otherwise.
+    pub fn send<'a>(&'a self, command: &'a Message) -> Call<'a, ()> {
+        self.send_all(std::slice::from_ref(command))
+    }
+
+    /// Sends many, and waits for their confirms together, which is much faster. After an error, some may have arrived.
+    pub fn send_all<'a>(&'a self, commands: &'a [Message]) -> Call<'a, ()> {
+        let declare = move |session: Arc<Session>| async move {
+            for queue in self.queues() {
+                session.declare_queue(queue, Existing::UseAsItIs).await?;
+            }
+            Ok(session)
+        };
+        let (exchange, key) = self.queue.address();
+        let route = Route { delivery_mode: Some(DeliveryMode::Persistent), ..Route::mandatory(exchange, key) };
+        let is_gone =
+            |error: &Error| matches!(error.amqp_kind(), Some(AmqpErrorKind::NotFound | AmqpErrorKind::Unroutable));
+        Call::new(self.connection.declare_and_publish(declare, route, commands, is_gone))
+    }
+
+    /// Handles commands, through any outage, until the connection is [closed](Connection::close) or access is refused.
+    ///
+    /// A command is acknowledged after its handler succeeds, so one may be handled twice.
+    pub fn serve<'a>(&'a self, handler: impl Handler<()> + 'a) -> Call<'a, ()> {
+        Call::new(async move {
+            let prefetch = self.prefetch.max(self.concurrency);
+            let inbox = Inbox::open(&self.connection, self.queues().cloned().collect(), prefetch).await?;
+            let failures = &Failures::new(self);
+            let served = handler::serve(inbox, self.concurrency, &handler, |command, acker, outcome| async move {
+                match (acker, outcome) {
+                    (None, _) => Ok(()),
+                    (Some(acker), Ok(())) => Settlement::Ack.send(&acker).await,
+                    (Some(acker), Err(_)) => failures.dispose_of(&command).await.send(&acker).await,
+                }
+            });
+            served.await
+        })
+    }
+
+    /// With the work queue last.
+    fn queues(&self) -> impl Iterator<Item = &Queue> {
+        self.retry.iter().flat_map(|retry| [&retry.parking, &retry.wait]).chain([&self.queue])
+    }
+}

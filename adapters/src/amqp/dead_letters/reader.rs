@@ -1,0 +1,74 @@
+use lagomorph_core::Result;
+use lagomorph_core::dead_letter::{Death, DeliveryLimit};
+use lapin::{Acker, Channel};
+use std::sync::Arc;
+
+use super::DeadLetters;
+use crate::amqp::declarations::named;
+use crate::amqp::delivery::Delivery;
+use crate::amqp::errors::is_cut_off;
+use crate::amqp::publish::Route;
+use crate::amqp::queues::Settlement;
+use crate::amqp::session::Session;
+
+/// One pass over a queue. What is not acknowledged goes back, in its order, when the channel closes for any reason.
+pub(super) struct Reader<'a> {
+    pub session: Arc<Session>,
+    /// The depth at the start. The pass ends there, so messages that die again meanwhile cannot prolong it.
+    pub ready: u64,
+    pub fetched: u64,
+    pub selected: u64,
+    of: &'a DeadLetters,
+    channel: Channel,
+}
+
+pub(super) struct Letter {
+    pub delivery: Delivery,
+    pub origin: Option<Death>,
+    pub acker: Acker,
+}
+
+impl<'a> Reader<'a> {
+    pub async fn open(of: &'a DeadLetters) -> Result<Self> {
+        let session = of.connection.live_session().await?;
+        let (ready, channel) = (session.depth(&of.queue).await?.into(), session.channel().await?);
+        Ok(Self { session, ready, fetched: 0, selected: 0, of, channel })
+    }
+
+    /// The next message that passes the filters. Unlike a consumer, a get takes nothing ahead that would have to go back.
+    pub async fn next(&mut self) -> Result<Option<Letter>> {
+        while self.fetched < self.ready && self.selected < self.of.limit {
+            let get = self.channel.basic_get(named(&self.of.queue)?, Default::default());
+            let Some(got) = self.session.answer(get).await? else { break };
+            self.fetched += 1;
+            let (delivery, acker) = Delivery::split(got.delivery);
+            let letter = Letter { origin: delivery.history().origin().cloned(), delivery, acker };
+            if self.of.selects(letter.origin.as_ref()) {
+                self.selected += 1;
+                return Ok(Some(letter));
+            }
+            self.leave(&letter).await?;
+        }
+        Ok(None)
+    }
+
+    /// Leaves a message in the queue. One that has at most a return to spare is swapped for a fresh copy at the back.
+    pub async fn leave(&self, letter: &Letter) -> Result<()> {
+        let DeadLetters { queue, delivery_limit, .. } = self.of;
+        if matches!(delivery_limit, DeliveryLimit::Returns(most) if letter.delivery.returns().saturating_add(1) >= *most)
+        {
+            match self.session.publish(Route::mandatory("", queue), &[letter.delivery.readdressed(queue)]).await {
+                Ok(()) => Settlement::Ack.send(&letter.acker).await?,
+                Err(error) if is_cut_off(&error) => return Err(error),
+                Err(error) => {
+                    tracing::warn!(queue, %error, "a message is at its delivery limit, and cannot be renewed")
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn close(self) -> Result<()> {
+        self.session.answer(self.channel.close(200, "OK".into())).await
+    }
+}

@@ -1,0 +1,83 @@
+use lagomorph_core::Result;
+use lagomorph_core::declare::{Exchange, Queue};
+use smol::channel::{Receiver, Sender};
+
+use super::call::Call;
+use super::connection::Connection;
+use super::delivery::Delivery;
+use super::inbox::Inbox;
+use super::message::Message;
+use super::publish::Route;
+use super::queues::Settlement;
+
+const PREFETCH: u16 = 256;
+
+/// Gives each message to everybody who is subscribed at that time.
+///
+/// A subscriber misses what is published while it is away. For one that must not, bind a durable queue to the exchange
+/// and serve it as [`Commands`](super::Commands).
+#[derive(Debug, Clone)]
+pub struct PubSub {
+    connection: Connection,
+    exchange: Exchange,
+}
+
+/// One subscriber's messages. Dropping it unsubscribes.
+#[derive(Debug)]
+pub struct Subscription {
+    messages: Receiver<Result<Delivery>>,
+    _forwarding: smol::Task<()>,
+}
+
+impl Connection {
+    /// Publishes and subscribes over the durable fanout exchange of this name. One that exists is used as it is.
+    pub fn pub_sub(&self, exchange: &str) -> PubSub {
+        self.pub_sub_on(Exchange::fanout(exchange))
+    }
+
+    /// The same over any exchange, with the empty routing key.
+    pub fn pub_sub_on(&self, exchange: Exchange) -> PubSub {
+        PubSub { connection: self.clone(), exchange }
+    }
+}
+
+impl PubSub {
+    /// Publishes, and waits for the broker's confirm. Having no subscriber is no error.
+    pub fn publish<'a>(&'a self, message: &'a Message) -> Call<'a, ()> {
+        let route = Route { mandatory: false, ..Route::mandatory(&self.exchange.name, "") };
+        Call::new(self.connection.publish_to(&self.exchange, route, message))
+    }
+
+    /// Subscribes to all that is published once this has returned.
+    pub fn subscribe(&self) -> Call<'_, Subscription> {
+        let queue = Queue::server_named().auto_delete().exchange(&self.exchange);
+        Call::new(async {
+            let inbox = Inbox::open(&self.connection, vec![queue], PREFETCH).await?;
+            let (sender, messages) = smol::channel::bounded(1);
+            Ok(Subscription { messages, _forwarding: smol::spawn(forward(inbox, sender)) })
+        })
+    }
+}
+
+/// Runs by itself, so that a subscription comes back after an outage even while nobody waits for a message.
+async fn forward(mut inbox: Inbox, messages: Sender<Result<Delivery>>) {
+    while let Some(next) = inbox.next().await.transpose() {
+        let has_failed = next.is_err();
+        if let Ok((_, Some(acker))) = &next {
+            // This only opens the prefetch window, so it matters to no channel that has closed.
+            drop(Settlement::Ack.send(acker).await);
+        }
+        if messages.send(next.map(|(delivery, _)| delivery)).await.is_err() || has_failed {
+            break;
+        }
+    }
+}
+
+impl Subscription {
+    /// Waits for the next message, through any outage. `None` means that the connection was closed.
+    ///
+    /// Giving up on the wait loses nothing.
+    pub fn receive(&self) -> Call<'_, Option<Delivery>> {
+        Call::new(async { self.messages.recv().await.ok().transpose() })
+    }
+}

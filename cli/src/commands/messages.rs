@@ -1,0 +1,167 @@
+use indicatif::ProgressBar;
+use lagomorph::Secret;
+use lagomorph::amqp::{self, DeadLetters, Replayed};
+use lagomorph::dead_letter::DeliveryLimit;
+use lagomorph_analysis::{QueueKind, Replayer, Topology};
+use serde_json::json;
+use std::num::NonZeroU32;
+use std::process::ExitCode;
+
+use crate::connection::Connection;
+use crate::failure::Failure;
+use crate::output::{self, Format};
+use crate::{interact, render};
+
+const PEEKED_BY_DEFAULT: u64 = 1000;
+const SHOWN_BY_DEFAULT: usize = 10;
+
+#[derive(clap::Subcommand)]
+pub enum Action {
+    /// Show a queue's messages with their death history, and leave them there
+    Peek(Selection),
+    /// Return each dead letter to the queue that it came from
+    Replay(ReplayArgs),
+}
+
+#[derive(clap::Args)]
+pub struct Selection {
+    /// The queue that holds the dead letters
+    #[arg(long)]
+    queue: String,
+    /// Its vhost [default: that of --amqp-url, or /]
+    #[arg(long)]
+    vhost: Option<String>,
+    /// Where AMQP listens [env: RABBITMQ_AMQP_URL] [default: the management URL's host and login]
+    #[arg(long, value_name = "URL")]
+    amqp_url: Option<Secret>,
+    /// Only messages that came from this queue
+    #[arg(long, value_name = "QUEUE")]
+    origin: Option<String>,
+    /// Only messages that died for this reason
+    #[arg(long, value_parser = ["rejected", "expired", "maxlen", "delivery_limit"])]
+    reason: Option<String>,
+    /// At most this many [default: a replay takes all; a peek counts 1000, and as text shows 10]
+    #[arg(long, value_name = "N")]
+    limit: Option<u64>,
+    /// Go ahead despite a delivery limit, a second death that would be lost, or no management API to check these
+    #[arg(long)]
+    force: bool,
+    /// Do not ask. Without a terminal, nothing is replayed unless this is given
+    #[arg(long, short)]
+    yes: bool,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(clap::Args)]
+pub struct ReplayArgs {
+    #[command(flatten)]
+    selection: Selection,
+    /// Send them all to this queue instead
+    #[arg(long, value_name = "QUEUE")]
+    to: Option<String>,
+    /// At most this many messages a second
+    #[arg(long, value_name = "N")]
+    rate: Option<NonZeroU32>,
+    /// Only count what would go where
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn run(action: &Action, connection: &Connection) -> Result<ExitCode, Failure> {
+    let (Action::Peek(selection) | Action::Replay(ReplayArgs { selection, .. })) = action;
+    let client = connection.client(None)?;
+    let config = connection.amqp(selection.amqp_url.as_ref(), selection.vhost.as_deref(), &client)?;
+    let (vhost, name) = (config.vhost().to_owned(), &selection.queue);
+    let topology = match client.capture().call() {
+        Ok(capture) => Some(Topology::from_capture(&capture)?),
+        Err(error) if selection.force => {
+            output::note(format_args!("warning: the delivery limit and the routes are not checked: {error}"));
+            None
+        }
+        Err(error) => return Err(error.into()),
+    };
+    let delivery_limit = match topology.as_ref().and_then(|topology| Some((topology, topology.queue(&vhost, name)?))) {
+        Some((_, queue)) if queue.kind() == QueueKind::Stream => {
+            return Err(Failure::input(format_args!("{name:?} is a stream, and messages cannot be taken from one")));
+        }
+        Some((topology, queue)) => topology.delivery_limit(queue),
+        None if selection.force => DeliveryLimit::Unknown,
+        // Asked for the broker's own word on why it is missing.
+        None => client.vhost(&vhost).queues().get(name).call().map(|_| DeliveryLimit::Unknown)?,
+    };
+    let broker = amqp::connect(config).call()?;
+    let letters = broker.dead_letters(name, delivery_limit).force(selection.force);
+    let letters = selection.origin.iter().fold(letters, DeadLetters::origin);
+    let letters = selection.reason.iter().fold(letters, DeadLetters::reason);
+    let outcome = match action {
+        Action::Peek(_) => peek(selection, letters),
+        Action::Replay(args) => replay(args, letters, topology.as_ref().filter(|_| !selection.force), &vhost),
+    };
+    // The work is done, and a broker that has gone meanwhile changes nothing about it.
+    drop(broker.close().call());
+    outcome
+}
+
+fn peek(args: &Selection, letters: DeadLetters) -> Result<ExitCode, Failure> {
+    let peeked = letters.limit(args.limit.unwrap_or(PEEKED_BY_DEFAULT)).peek().call()?;
+    let shown = if args.limit.is_some() { usize::MAX } else { SHOWN_BY_DEFAULT };
+    match args.format {
+        Format::Text => output::print(|out| render::messages::write_peek(out, &args.queue, &peeked, shown))?,
+        Format::Json => output::print_json(&peeked)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn replay(
+    args: &ReplayArgs,
+    letters: DeadLetters,
+    checked: Option<&Topology>,
+    vhost: &str,
+) -> Result<ExitCode, Failure> {
+    let Selection { queue, limit, yes, format, .. } = &args.selection;
+    if !args.dry_run && !yes {
+        if !interact::can_ask() {
+            return Err(Failure::refused("nobody can be asked, so it needs --yes; --dry-run shows what it would do"));
+        } else if !interact::is_approved(format_args!("Replay the messages in {queue:?}?")) {
+            return Err(Failure::refused("it was not approved"));
+        }
+    }
+    let letters = letters.limit(limit.unwrap_or(u64::MAX));
+    let mut replay = letters.replay().dry_run(args.dry_run);
+    replay = args.to.iter().fold(replay, amqp::Replay::to);
+    replay = args.rate.into_iter().fold(replay, amqp::Replay::per_second);
+    if let Some(topology) = checked {
+        let replayer = std::sync::Mutex::new(Replayer::new(topology));
+        replay = replay.unless(move |queue, copy, expired| {
+            let lost = replayer.lock().ok()?.second_death(topology.queue(vhost, queue)?, &copy.headers(), expired);
+            lost.map_or_else(
+                |error| Some(error.to_string()),
+                |loss| Some(render::messages::second_death(queue, &loss?)),
+            )
+        });
+    }
+    let bar: ProgressBar = interact::progress_bar(0);
+    let progress = |so_far: &Replayed| {
+        bar.set_length(so_far.ready);
+        bar.set_position(so_far.fetched);
+    };
+    let outcome = replay.run(progress).call();
+    bar.finish_and_clear();
+    let outcome = outcome?;
+    match format {
+        Format::Text => output::print(|out| render::messages::write_replay(out, queue, &outcome, args.dry_run))?,
+        Format::Json => output::print_json(&json!({
+            "dry_run": args.dry_run,
+            "ready": outcome.ready,
+            "replayed": outcome.replayed.values().sum::<u64>(),
+            "to": outcome.replayed,
+            "left": outcome.left,
+            "failure": outcome.failure.as_ref().map(ToString::to_string),
+        }))?,
+    }
+    match outcome.failure {
+        Some(error) => Err(error.into()),
+        None => Ok(if outcome.left.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
+    }
+}

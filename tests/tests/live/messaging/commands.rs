@@ -1,0 +1,140 @@
+//! What becomes of commands, above all when their handler fails.
+
+use lagomorph::amqp::{Commands, Message, OnFailure, blocking};
+use lagomorph::api::Policy;
+use lagomorph::declare::{Exchange, Retry};
+use rstest::rstest;
+use std::sync::{Arc, Mutex};
+
+use super::*;
+
+type Seen = Arc<Mutex<Vec<String>>>;
+
+/// Sends each word, and serves with a handler that fails on `fail` and panics on `panic`.
+fn serve(shop: &Shop, commands: &Commands, words: &str, test: impl FnOnce(&Seen)) {
+    commands.send_all(&words.split(' ').map(Message::new).collect::<Vec<_>>()).call().unwrap();
+    let seen = Seen::default();
+    let record = seen.clone();
+    let handler = blocking(move |command| {
+        record.lock().unwrap().push(format!("{}:{}", text(&command), command.routing_key()));
+        assert_ne!(text(&command), "panic");
+        if text(&command) == "fail" { Err("on purpose") } else { Ok(()) }
+    });
+    shop.serving(commands.serve(handler), || test(&seen));
+}
+
+fn await_count(seen: &Seen, entry: &str, times: usize) {
+    eventually(entry, || (seen.lock().unwrap().iter().filter(|own| *own == entry).count() >= times).then_some(()));
+}
+
+fn reconnected(shop: Shop) -> Shop {
+    Shop { amqp: connect(&shop.http), ..shop }
+}
+
+#[rstest]
+#[ignore = "needs a broker"]
+fn a_failed_command_is_dead_lettered_by_the_queue_as_it_is(
+    #[values(Queue::new("jobs"), Queue::quorum("jobs"))] theirs: Queue,
+) {
+    let shop = Shop::new();
+    let theirs = theirs.max_length(99).message_ttl(PATIENCE).dead_letter_exchange("dlx").dead_letter_routing_key("7");
+    for queue in [theirs, Queue::new("dead").exchange("dlx").routing_key("7")] {
+        shop.http.declarations().declare_queue(&queue).call().unwrap();
+    }
+    serve(&shop, &shop.amqp.commands("jobs"), "fail panic good", |seen| {
+        await_count(seen, "good:jobs", 1);
+        // The first was published from here, and the second by the broker.
+        let [ours, brokers] = [(); 2].map(|()| {
+            let mut headers = serde_json::json!(shop.take("dead").headers());
+            assert!(headers["x-death"][0]["time"].take().is_u64());
+            (headers["x-death"].take(), headers["x-first-death-queue"].take(), headers["x-first-death-reason"].take())
+        });
+        assert_eq!(ours, brokers);
+        assert_eq!(seen.lock().unwrap().len(), 3);
+    });
+    reconnected(shop).await_depth("jobs", 0);
+}
+
+#[rstest]
+#[case::no_exchange(Queue::new("jobs"))]
+#[case::delivery_limit(Queue::quorum("jobs").argument("x-delivery-limit", 1))]
+#[case::missing_exchange(Queue::new("jobs").dead_letter_exchange("missing"))]
+#[case::no_binding(Queue::new("jobs").dead_letter_exchange("amq.direct"))]
+#[case::itself(Queue::new("jobs").dead_letter_exchange("").dead_letter_routing_key("jobs"))]
+#[ignore = "needs a broker"]
+fn with_no_route_it_is_neither_dropped_nor_spun_nor_in_the_way(#[case] queue: Queue) {
+    let shop = Shop::new();
+    let start = std::time::Instant::now();
+    serve(&shop, &shop.amqp.commands(queue.exchange("events").routing_key("key")).prefetch(1), "fail good", |seen| {
+        await_count(seen, "good:key", 1);
+        await_count(seen, "fail:key", 4);
+        // The least that three backoffs can take.
+        assert!(start.elapsed() >= Duration::from_millis(700));
+    });
+    reconnected(shop).await_depth("jobs", 1);
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_policy_dead_letters_when_the_server_is_told_so() {
+    let shop = Shop::new();
+    let policy = Policy::new("dlx", "^jobs$").set("dead-letter-exchange", "dlx");
+    shop.http.policies().put(&policy).call().unwrap();
+    shop.declare(Queue::new("dead").exchange(Exchange::fanout("dlx")));
+    let commands = shop.amqp.commands("jobs").on_failure(OnFailure::DeadLetter);
+    serve(&shop, &commands, "fail", |_| assert_eq!(text(&shop.take("dead")), "fail"));
+}
+
+#[rstest]
+#[ignore = "needs a broker"]
+fn a_retry_design_parks_after_its_attempts(#[values(Queue::new("jobs"), Queue::quorum("jobs"))] work: Queue) {
+    let shop = Shop::new();
+    let retry = Retry::new(work.exchange("events").routing_key("key"), Duration::from_millis(50)).attempts(3);
+    serve(&shop, &shop.amqp.commands_with_retry(&retry), "fail good", |seen| {
+        let history = shop.take("jobs.parking").history();
+        assert_eq!((history.rejections_in("jobs"), &*history.origin().unwrap().queue), (3, "jobs"));
+        assert_eq!(*seen.lock().unwrap(), ["fail:key", "good:key", "fail:key", "fail:key"]);
+    });
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_queue_that_somebody_deletes_comes_back() {
+    let shop = Shop::new();
+    let commands = shop.amqp.commands(Queue::new("jobs").exchange("events"));
+    serve(&shop, &commands, "first", |seen| {
+        await_count(seen, "first:", 1);
+        shop.http.queues().delete("jobs").call().unwrap();
+        shop.http.exchanges().delete("events").call().unwrap();
+        commands.send(&Message::new("second")).call().unwrap();
+        await_count(seen, "second:", 1);
+    });
+    assert_eq!(kind(commands.send(&Message::new("late"))), AmqpErrorKind::Closed);
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn concurrent_sends_each_get_their_own_verdict() {
+    let shop = Shop::new();
+    let full = Queue::new("full").max_length(0).argument("x-overflow", "reject-publish");
+    let queues = [Queue::quorum("jobs"), Queue::new("absent").no_declare(), full]
+        .map(|queue| shop.amqp.commands(shop.declare(queue)));
+    let message = Message::new("a");
+    let sends = (0..600).map(|number| queues[number % 3].send(&message));
+    for (number, outcome) in smol::block_on(futures_util::future::join_all(sends)).into_iter().enumerate() {
+        let expected = [None, Some(AmqpErrorKind::Unroutable), Some(AmqpErrorKind::Nacked)][number % 3];
+        assert_eq!(outcome.err().map(|error| error.amqp_kind().unwrap()), expected);
+    }
+    shop.await_depth("jobs", 200);
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn closing_lets_a_running_handler_finish() {
+    let shop = Shop::new();
+    let (commands, (sender, started)) = (shop.amqp.commands("jobs"), std::sync::mpsc::channel());
+    commands.send_all(&[Message::new("a"), Message::new("b")]).call().unwrap();
+    let handler = blocking(move |_| sender.send(()).map(|()| std::thread::sleep(Duration::from_secs(1))));
+    shop.serving(commands.serve(handler), || started.recv().unwrap());
+    assert_eq!(text(&reconnected(shop).take("jobs")), "b");
+}

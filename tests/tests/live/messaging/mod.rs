@@ -1,0 +1,78 @@
+//! Declared values, the messaging patterns and dead letters.
+
+mod commands;
+mod dead_letters;
+mod declarations;
+mod killed;
+mod patterns;
+
+use lagomorph::amqp::{self, Call, Config, Connection, Delivery};
+use lagomorph::declare::Queue;
+use lagomorph::error::AmqpErrorKind;
+use lagomorph_tests::live::{self, TestVhost, eventually};
+use std::time::Duration;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// A new vhost, and a connection to it.
+struct Shop {
+    amqp: Connection,
+    http: TestVhost,
+}
+
+impl Shop {
+    fn new() -> Self {
+        let http = TestVhost::new("messaging");
+        Self { amqp: connect(&http), http }
+    }
+
+    fn url(&self) -> String {
+        format!("{}/{}", live::amqp_url(), self.http.name())
+    }
+
+    fn declare(&self, queue: Queue) -> Queue {
+        self.amqp.declare_queue(&queue).call().unwrap();
+        queue
+    }
+
+    fn has_queue(&self, name: &str) -> bool {
+        self.http.queues().get(name).optional().call().unwrap().is_some()
+    }
+
+    /// Waits for a message, and removes it.
+    fn take(&self, queue: &str) -> Delivery {
+        let queue = Queue::new(queue).no_ack();
+        eventually("a message", || Some(self.amqp.get(&queue, &[]).call().ok()?.accepted()?.clone()))
+    }
+
+    /// Waits until this many are ready, by a count that does not trail.
+    fn await_depth(&self, queue: &str, depth: u64) {
+        let none = self.amqp.dead_letters(queue, lagomorph::dead_letter::DeliveryLimit::Unlimited).limit(0);
+        eventually(&format!("{depth} in {queue}"), || (none.peek().call().unwrap().ready == depth).then_some(()));
+    }
+
+    /// Runs a server beside the test, and then closes the connection, which must end the server.
+    fn serving(&self, server: Call<'_, ()>, test: impl FnOnce()) {
+        std::thread::scope(|scope| {
+            let server = scope.spawn(|| server.call());
+            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(test));
+            self.amqp.close().call().unwrap();
+            server.join().unwrap().unwrap();
+            outcome.unwrap();
+        });
+    }
+}
+
+fn connect(vhost: &TestVhost) -> Connection {
+    let config = Config::new(&live::amqp_url()).unwrap().with_vhost(vhost.name());
+    amqp::connect(config.with_timeout(PATIENCE)).call().unwrap()
+}
+
+fn kind<T: std::fmt::Debug>(call: Call<'_, T>) -> AmqpErrorKind {
+    let error = call.call().unwrap_err();
+    error.amqp_kind().unwrap_or_else(|| panic!("{error}"))
+}
+
+fn text(message: &Delivery) -> String {
+    String::from_utf8(message.body().into()).unwrap()
+}
