@@ -23,7 +23,10 @@ pub(super) fn translate(error: lapin::Error) -> Error {
         // Its own words would quote the bytes.
         ErrorKind::ParsingError(_) | ErrorKind::InvalidProtocolVersion(_) => Kind::Protocol
             .because("the peer does not speak AMQP 0-9-1, or a message has a key or property that is not UTF-8"),
-        ErrorKind::SerialisationError(_) | ErrorKind::ChannelsLimitReached => Kind::Protocol.because(error),
+        ErrorKind::SerialisationError(_) => {
+            Error::InvalidInput("the headers or arguments do not fit in one AMQP frame, or a name holds a NUL".into())
+        }
+        ErrorKind::ChannelsLimitReached => Kind::Protocol.because(error),
         ErrorKind::IOError(cause) => Kind::Connection.because(cause),
         _ => Kind::Connection.because(error),
     }

@@ -4,13 +4,13 @@ use lagomorph_core::declare::{DeliveryMode, Exchange};
 use lagomorph_core::error::AmqpErrorKind;
 use lagomorph_core::{Error, Result};
 use lapin::options::BasicPublishOptions;
-use lapin::{Channel, Confirmation, PublisherConfirm};
+use lapin::{Channel, PublisherConfirm};
 use std::sync::Arc;
 
-use super::call::Call;
+use super::call::{Call, within};
 use super::connection::Connection;
 use super::declarations::Existing;
-use super::errors::{translate, unknown_if_cut_off};
+use super::errors::{is_cut_off, translate, unknown_if_cut_off};
 use super::message::Message;
 use super::session::Session;
 use super::values::short;
@@ -43,6 +43,11 @@ impl<'a> Route<'a> {
         channel.basic_publish(exchange, key, options, &message.body, properties).await.map_err(translate)
     }
 
+    pub fn nacked(&self) -> Error {
+        AmqpErrorKind::Nacked
+            .because(format_args!("the queue for the key {:?} refused a message, and may be full", self.key))
+    }
+
     pub fn unroutable(&self) -> Error {
         AmqpErrorKind::Unroutable.because(match self.exchange {
             "" => format!("there is no queue {:?}", self.key),
@@ -52,48 +57,34 @@ impl<'a> Route<'a> {
 }
 
 impl Session {
-    /// Publishes, and says for each message whether its queues have it. An error for all means that any may have arrived.
-    pub(super) async fn publish_each(&self, route: Route<'_>, messages: &[Message]) -> Result<Vec<bool>> {
-        self.with_channel(|channel| async move {
+    /// Publishes, and gives each message's verdict. An error for all means that any of them may have arrived.
+    pub(super) async fn publish_each(&self, route: Route<'_>, messages: &[Message]) -> Result<Vec<Result<()>>> {
+        let publish = |channel| async move {
             let mut started = Vec::with_capacity(messages.len());
-            let publish = async {
-                for message in messages {
-                    started.push(route.start(&channel, message).await?);
-                }
-                Ok(())
-            };
-            let published = super::call::within(self.timeout, publish).await;
-            // Also after an error: these carry the broker's reason, and the channel's next user must not get their returns.
-            let confirms = self.answer(async {
-                let mut confirms = Vec::with_capacity(started.len());
-                for confirm in started {
-                    confirms.push(confirm.await?);
-                }
-                Ok(confirms)
-            });
-            let confirms = confirms.await?;
-            published?;
-            if confirms
-                .iter()
-                .any(|confirm| matches!(confirm, Confirmation::Ack(Some(_)) | Confirmation::Nack(Some(_))))
-            {
-                return Err(route.unroutable());
+            for message in messages {
+                started.push(route.start(&channel, message).await);
             }
-            Ok(confirms.iter().map(Confirmation::is_ack).collect())
-        })
-        .await
+            let (mut verdicts, mut any_returned) = (Vec::with_capacity(started.len()), false);
+            for confirm in started {
+                verdicts.push(match confirm {
+                    Ok(confirm) => {
+                        let confirm = confirm.await.map_err(translate)?;
+                        let verdict = if confirm.is_ack() { Ok(()) } else { Err(route.nacked()) };
+                        any_returned |= confirm.take_message().is_some();
+                        verdict
+                    }
+                    Err(error) if is_cut_off(&error) => return Err(error),
+                    Err(unsendable) => Err(unsendable),
+                });
+            }
+            if any_returned { Err(route.unroutable()) } else { Ok(verdicts) }
+        };
+        self.with_channel(|channel| within(self.timeout, publish(channel))).await
     }
 
     pub(super) async fn publish(&self, route: Route<'_>, messages: &[Message]) -> Result<()> {
-        match self.publish_each(route, messages).await?.iter().filter(|taken| !**taken).count() {
-            0 => Ok(()),
-            refused => Err(nacked(format_args!("{refused} of {} messages", messages.len()))),
-        }
+        self.publish_each(route, messages).await?.into_iter().collect()
     }
-}
-
-pub(super) fn nacked(what: impl std::fmt::Display) -> Error {
-    AmqpErrorKind::Nacked.because(format_args!("a queue refused {what}; it may be full"))
 }
 
 impl Connection {

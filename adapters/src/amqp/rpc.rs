@@ -16,7 +16,7 @@ use super::errors::{translate, unknown_if_cut_off};
 use super::handler::{self, Handler};
 use super::inbox::Inbox;
 use super::message::Message;
-use super::publish::{Route, nacked};
+use super::publish::Route;
 use super::queues::Settlement;
 use super::session::{Session, lock};
 use super::values::short;
@@ -79,7 +79,7 @@ impl Rpc {
             let confirm =
                 route.start(&replies.channel, &request).await?.await.map_err(translate).map_err(unknown_if_cut_off)?;
             if confirm.is_nack() {
-                replies.answer(Some(&waiting.id), Err(nacked("the request")));
+                replies.answer(Some(&waiting.id), Err(route.nacked()));
             }
             // What came back may be another caller's request.
             if let Some(returned) = confirm.take_message() {

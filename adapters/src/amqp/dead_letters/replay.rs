@@ -10,7 +10,7 @@ use crate::amqp::call::Call;
 use crate::amqp::errors::is_cut_off;
 use crate::amqp::failures::ATTEMPTS;
 use crate::amqp::message::Message;
-use crate::amqp::publish::{Route, nacked};
+use crate::amqp::publish::Route;
 use crate::amqp::queues::Settlement;
 
 /// The most messages that are published and not yet acknowledged, and so the most that a crash duplicates.
@@ -176,19 +176,18 @@ impl<'a> Replay<'a> {
         copies: &[Message],
         outcome: &mut Replayed,
     ) -> Result<()> {
-        let taken = match self.dry_run {
-            true => reader.session.depth(queue).await.map(|_| vec![true; letters.len()]),
+        let verdicts = match self.dry_run {
+            true => reader.session.depth(queue).await.map(|_| vec![Ok(()); letters.len()]),
             false => reader.session.publish_each(Route::mandatory("", queue), copies).await,
         };
-        let (taken, why) = match taken {
-            Ok(taken) => (taken, nacked(format_args!("a message for {queue:?}"))),
+        let verdicts = match verdicts {
             Err(error) if is_cut_off(&error) => return Err(error),
-            Err(error) => (vec![false; letters.len()], error),
+            verdicts => verdicts.unwrap_or_else(|error| vec![Err(error); letters.len()]),
         };
-        let why = if let Error::Amqp(error) = why { error.reason } else { why.to_string() };
-        for (letter, is_taken) in letters.iter().zip(taken) {
-            if !is_taken {
-                outcome.leave(reader, letter, why.clone()).await?;
+        for (letter, verdict) in letters.iter().zip(verdicts) {
+            if let Err(error) = verdict {
+                let why = if let Error::Amqp(error) = error { error.reason } else { error.to_string() };
+                outcome.leave(reader, letter, why).await?;
                 continue;
             }
             *outcome.replayed.entry(queue.to_owned()).or_default() += 1;

@@ -118,7 +118,7 @@ fn concurrent_sends_each_get_their_own_verdict() {
     let shop = Shop::new();
     let full = Queue::new("full").max_length(0).argument("x-overflow", "reject-publish");
     let queues = [Queue::quorum("jobs"), Queue::new("absent").no_declare(), full]
-        .map(|queue| shop.amqp.commands(shop.declare(queue)));
+        .map(|queue| shop.amqp.commands(shop.declared(queue)));
     let message = Message::new("a");
     let sends = (0..600).map(|number| queues[number % 3].send(&message));
     for (number, outcome) in smol::block_on(futures_util::future::join_all(sends)).into_iter().enumerate() {

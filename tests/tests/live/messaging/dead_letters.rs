@@ -141,7 +141,7 @@ fn what_cannot_be_delivered_stays() {
 #[ignore = "needs a broker"]
 fn it_ends_though_every_message_dies_again() {
     let shop = Shop::with_dead_letters(Queue::new("dead"));
-    let doomed = shop.declare(Queue::new("doomed").message_ttl(Duration::ZERO).dead_letter_exchange("dlx"));
+    let doomed = shop.declared(Queue::new("doomed").message_ttl(Duration::ZERO).dead_letter_exchange("dlx"));
     shop.amqp.commands(doomed).send_all(&vec![Message::new("a"); 250]).call().unwrap();
     for _ in 0..2 {
         shop.await_depth("dead", 250);
@@ -173,7 +173,7 @@ fn it_refuses_where_a_second_death_would_be_lost() {
     let shop = Shop::new();
     shop.declare(Queue::new("dead").exchange(Exchange::topic("dlx")).routing_key("order.#"));
     let billing =
-        shop.declare(Queue::new("billing").exchange("events").routing_key("order.paid").dead_letter_exchange("dlx"));
+        shop.declared(Queue::new("billing").exchange("events").routing_key("order.paid").dead_letter_exchange("dlx"));
     shop.amqp.commands(billing).send(&Message::new("a")).call().unwrap();
     shop.reject("billing");
     shop.await_depth("dead", 1);

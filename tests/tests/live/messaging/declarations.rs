@@ -85,7 +85,7 @@ fn values_work_over_amqp() {
     let shop = Shop::new();
     let (amqp, events) = (&shop.amqp, Exchange::new("events").delivery_mode(DeliveryMode::Persistent));
     let (queue, mirror, binding) =
-        (shop.declare(Queue::new("q").exchange(&events)), Exchange::new("mirror"), Binding::new(&events, ""));
+        (shop.declared(Queue::new("q").exchange(&events)), Exchange::new("mirror"), Binding::new(&events, ""));
     let message = Message::json(&1).unwrap();
     (0..4).for_each(|_| amqp.publish(&events, "", &message).call().unwrap());
     assert!(matches!(amqp.get(&queue, &["text/plain"]).call().unwrap(), Fetched::Unaccepted { .. }));
@@ -119,6 +119,7 @@ fn values_work_over_amqp() {
         amqp.publish(&mirror, "", &Message::new("").with_header("big", "x".repeat(200_000))).call().err(),
     ];
     assert!(refused.iter().all(|error| matches!(error, Some(lagomorph::Error::InvalidInput(_)))), "{refused:?}");
+    assert!(shop.has_queue(&other), "the connection broke");
 }
 
 #[test]
@@ -126,10 +127,10 @@ fn values_work_over_amqp() {
 fn a_declaration_is_skipped_unless_it_can_vanish_or_was_undone() {
     let shop = Shop::new();
     let is_made_again = |queue: &Queue, between: &dyn Fn()| {
-        shop.declare(queue.clone());
+        shop.declare(queue);
         shop.http.queues().delete(&queue.name).call().unwrap();
         between();
-        shop.declare(queue.clone());
+        shop.declare(queue);
         shop.has_queue(&queue.name)
     };
     assert!(!is_made_again(&Queue::new("lasting").exchange("events"), &|| ()));

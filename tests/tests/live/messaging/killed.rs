@@ -33,7 +33,7 @@ fn letter(number: u32) -> (Vec<u8>, BasicProperties) {
 fn no_message_is_lost_or_changed(#[values(Queue::new("dead"), Queue::quorum("dead"))] dead: Queue) {
     let shop = Shop::new();
     shop.declare(dead.exchange(Exchange::fanout("dlx")));
-    let doomed = shop.declare(Queue::new("work").max_length(0).dead_letter_exchange("dlx"));
+    let doomed = shop.declared(Queue::new("work").max_length(0).dead_letter_exchange("dlx"));
     let channel = smol::block_on(async {
         let channel = lapin::Connection::connect(&shop.url(), Default::default()).await?.create_channel().await?;
         for (body, properties) in (0..COUNT).map(letter) {

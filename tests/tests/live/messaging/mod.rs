@@ -30,8 +30,12 @@ impl Shop {
         format!("{}/{}", live::amqp_url(), self.http.name())
     }
 
-    fn declare(&self, queue: Queue) -> Queue {
-        self.amqp.declare_queue(&queue).call().unwrap();
+    fn declare(&self, queue: impl Into<Queue>) {
+        self.amqp.declare_queue(&queue.into()).call().unwrap();
+    }
+
+    fn declared(&self, queue: Queue) -> Queue {
+        self.declare(&queue);
         queue
     }
 

@@ -10,8 +10,12 @@ use super::*;
 
 fn pika(shop: &Shop, line: &str) -> Running {
     let mut command = Command::new(live::variable("LAGOMORPH_TEST_PYTHON"));
-    let peer =
-        Running::start(command.args(["-c", include_str!("peer.py")]).args(line.split(' ')).env("AMQP_URL", shop.url()));
+    let peer = Running::start(
+        command
+            .args(["-W", "ignore::DeprecationWarning", "-c", include_str!("peer.py")])
+            .args(line.split(' '))
+            .env("AMQP_URL", shop.url()),
+    );
     if !line.starts_with("publish") && !line.starts_with("send") {
         peer.expect("ready");
     }
@@ -123,13 +127,13 @@ mod restart {
         in_both_directions(&shop, || {
             let (early, late) = (shop.amqp.commands("early"), Message::new("sent while it was down"));
             early.send(&Message::new("sent before")).call().unwrap();
-            let forgotten = shop.declare(Queue::new("forgotten"));
+            let forgotten = shop.declared(Queue::new("forgotten"));
             shop.http.queues().delete("forgotten").call().unwrap();
             std::thread::scope(|scope| {
                 live::restart_broker(|| drop(scope.spawn(|| early.send(&late).call().unwrap())))
             });
             assert_eq!([(); 2].map(|()| text(&shop.take("early"))), ["sent before", "sent while it was down"]);
-            assert!(shop.has_queue(&shop.declare(forgotten).name));
+            assert!(shop.has_queue(&shop.declared(forgotten).name));
         });
     }
 }
