@@ -60,6 +60,7 @@ impl History {
 
 /// How often a message may go back to its queue before the broker removes it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum DeliveryLimit {
     /// Without end, as in any classic queue.
     Unlimited,
@@ -67,6 +68,11 @@ pub enum DeliveryLimit {
     Returns(u64),
     /// It could not be found out.
     Unknown,
+}
+
+impl DeliveryLimit {
+    /// A limit that no message reaches. Unlike -1, which RabbitMQ 3.13 takes for "no returns", it is safe on any version.
+    pub const OUT_OF_REACH: u64 = i32::MAX as u64;
 }
 
 impl fmt::Display for DeliveryLimit {

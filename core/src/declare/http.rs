@@ -14,6 +14,7 @@ pub struct Declarations<'c, X>(&'c Client<X>);
 /// What came of asking a queue for one message.
 #[derive(Debug)]
 #[must_use]
+#[non_exhaustive]
 pub enum Fetched<M> {
     /// The queue has no ready message.
     Empty,

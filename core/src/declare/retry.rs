@@ -4,6 +4,7 @@ use super::design::Design;
 use super::exchange::{Binding, Exchange};
 use super::queue::Queue;
 use crate::api::QueueType;
+use crate::dead_letter::DeliveryLimit;
 
 /// The queues of a retry design. A message that is rejected waits and comes back, until its consumer parks it.
 ///
@@ -43,7 +44,7 @@ impl Retry {
         let mut parking = fed(&parking);
         if kind == Some(QueueType::Quorum) {
             // Or else looking at parked messages would, in the end, destroy them.
-            parking = parking.argument("x-delivery-limit", -1);
+            parking = parking.argument("x-delivery-limit", DeliveryLimit::OUT_OF_REACH);
         }
         work.dead_letter_routing_key = None;
         work.arguments.remove("x-dead-letter-routing-key");
