@@ -1,6 +1,7 @@
 use lagomorph_core::Error;
 use lagomorph_core::declare::{DeliveryMode, Queue, Retry};
 use lagomorph_core::error::AmqpErrorKind;
+use smol::lock::Semaphore;
 use std::sync::Arc;
 
 use super::call::Call;
@@ -85,12 +86,24 @@ impl Commands {
             let prefetch = self.prefetch.max(self.concurrency);
             let inbox = Inbox::open(&self.connection, self.queues().cloned().collect(), prefetch).await?;
             let failures = &Failures::new(self);
-            let served = handler::serve(inbox, self.concurrency, &handler, |command, acker, outcome| async move {
-                match (acker, outcome) {
-                    (None, _) => Ok(()),
-                    (Some(acker), Ok(())) => Settlement::Ack.send(&acker).await,
-                    (Some(acker), Err(_)) => failures.dispose_of(&command).await.send(&acker).await,
+            // A command that is tried in place takes its turn with the others.
+            let (turns, handler) = (&Semaphore::new(self.concurrency.max(1).into()), &handler);
+            let handler = &|command| async move {
+                let _turn = turns.acquire().await;
+                handler.handle(command).await
+            };
+            let served = handler::serve(inbox, self.concurrency, handler, |command, acker, mut outcome| async move {
+                let (Some(acker), mut tries) = (acker, 0u32) else { return Ok(()) };
+                while outcome.is_err() && acker.usable() {
+                    match failures.dispose_of(&command, tries).await {
+                        Some(settlement) => return settlement.send(&acker).await,
+                        // It goes back with the channel. A requeue before that would count twice toward a delivery limit.
+                        None if self.connection.is_closing() || !acker.usable() => break,
+                        None => outcome = handler::attempt(handler, &command).await,
+                    }
+                    tries = tries.saturating_add(1);
                 }
+                if outcome.is_ok() { Settlement::Ack.send(&acker).await } else { Ok(()) }
             });
             served.await
         })

@@ -49,10 +49,14 @@ impl Connection {
             let served = within(self.0.config.timeout, async { Ok(self.0.serving.write().await) }).await;
             let session = self.0.session.lock().await;
             if session.link.status().connected() {
-                session.answer(session.link.close(200, "OK".into())).await?;
+                session.farewell(session.link.close(200, "OK".into())).await?;
             }
             served.map(drop)
         })
+    }
+
+    pub(super) fn is_closing(&self) -> bool {
+        self.0.closing.is_initialized()
     }
 
     /// The work's result, or `None` as soon as the connection is closing.
@@ -67,7 +71,7 @@ impl Connection {
     async fn session(&self) -> Result<Arc<Session>> {
         let mut session = self.0.session.lock().await;
         if !session.link.status().connected() {
-            if self.0.closing.is_initialized() {
+            if self.is_closing() {
                 return Err(AmqpErrorKind::Closed.because("`close` was called on this connection"));
             }
             *session = Arc::new(Session::open(&self.0.config, self.0.tls.clone()).await?);

@@ -100,13 +100,11 @@ impl Session {
         for binding in &bindings {
             self.declare_exchange(&binding.exchange, existing).await?;
         }
-        let name = if existing == Existing::UseAsItIs && !queue.name.is_empty() && self.has_queue(&queue.name).await? {
-            queue.name.clone()
-        } else {
-            self.create_queue(&queue.into(), queue.exclusive).await?
-        };
+        let is_there = existing == Existing::UseAsItIs && !queue.name.is_empty() && self.has_queue(&queue.name).await?;
+        let name =
+            if is_there { queue.name.clone() } else { self.create_queue(&queue.into(), queue.exclusive).await? };
         for binding in &bindings {
-            self.link(&binding.to(Destination::Queue(&name)), true).await?;
+            self.bind_or_trust(&binding.to(Destination::Queue(&name)), is_there).await?;
         }
         if !queue.can_vanish() && !queue.name.is_empty() {
             lock(&self.declared).queues.insert(name.clone(), (queue.clone(), existing));
@@ -148,7 +146,7 @@ impl Session {
         }
         for binding in &exchange.bindings {
             Box::pin(self.declare_exchange(&binding.exchange, existing)).await?;
-            self.link(&binding.to(exchange.into()), true).await?;
+            self.bind_or_trust(&binding.to(exchange.into()), is_there && existing == Existing::UseAsItIs).await?;
         }
         if !exchange.can_vanish() {
             lock(&self.declared).exchanges.insert(exchange.name.clone(), (exchange.clone(), existing));
@@ -156,12 +154,23 @@ impl Session {
         Ok(())
     }
 
-    async fn create_exchange(&self, exchange: &Exchange, passive: bool) -> Result<()> {
+    pub(super) async fn create_exchange(&self, exchange: &Exchange, passive: bool) -> Result<()> {
         let Exchange { durable, auto_delete, internal, .. } = *exchange;
         let options = ExchangeDeclareOptions { passive, durable, auto_delete, internal, nowait: false };
         let kind = ExchangeKind::Custom(short(exchange.kind.as_str())?.to_string());
         let (name, arguments) = (unbroken(&exchange.name)?, table(&exchange.arguments)?);
         self.ask(|channel| async move { channel.exchange_declare(name, kind, options, arguments).await }).await
+    }
+
+    /// A user who may only publish or consume cannot bind, and takes an existing object with the bindings that it has.
+    async fn bind_or_trust(&self, binding: &api::Binding, may_trust: bool) -> Result<()> {
+        match self.link(binding, true).await {
+            Err(error) if may_trust && error.amqp_kind() == Some(AmqpErrorKind::AccessRefused) => {
+                tracing::warn!(destination = binding.destination, %error, "a binding is taken on trust");
+                Ok(())
+            }
+            outcome => outcome,
+        }
     }
 
     /// Makes or removes a binding.

@@ -120,7 +120,7 @@ impl Delivery {
             }
             std::iter::once(entry).chain(earlier.iter().filter(is_other).cloned()).collect::<Vec<_>>()
         });
-        let mut copy = Message::clone(self).without_headers(|name| name == RETURNS).without_expiration();
+        let mut copy = Message::clone(self).without_headers(|name| name == RETURNS).without_property("expiration");
         for (field, value) in [("queue", queue), ("reason", "rejected"), ("exchange", &self.exchange)] {
             copy = copy.with_header(&format!("x-last-death-{field}"), value);
             if earlier.is_empty() {

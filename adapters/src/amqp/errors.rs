@@ -32,6 +32,14 @@ pub(super) fn translate(error: lapin::Error) -> Error {
     }
 }
 
+/// The same error, with where or why it matters.
+pub(super) fn explained(error: Error, context: impl std::fmt::Display) -> Error {
+    match error {
+        Error::Amqp(error) => error.kind.because(format_args!("{context}: {}", error.reason)),
+        other => other,
+    }
+}
+
 /// Whether the request may have been carried out all the same.
 pub(super) fn is_cut_off(error: &Error) -> bool {
     matches!(error.amqp_kind(), Some(Kind::Connection | Kind::Timeout))

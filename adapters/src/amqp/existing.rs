@@ -1,7 +1,7 @@
 //! AMQP cannot ask for a queue's arguments, but a refused declaration names one that differs, with its value.
 
 use lagomorph_core::api::QueueDefinition;
-use lagomorph_core::declare::Queue;
+use lagomorph_core::declare::{Exchange, Queue};
 use lagomorph_core::error::AmqpErrorKind;
 use lagomorph_core::{Error, Result};
 use serde_json::Value;
@@ -33,6 +33,20 @@ impl Session {
             }
         }
         Ok(None)
+    }
+
+    /// Whether an exchange that exists is known to route by the key alone.
+    pub(super) async fn routes_by_key(&self, name: &str) -> bool {
+        if name.is_empty() {
+            return true;
+        }
+        match self.create_exchange(&Exchange::new(name), false).await {
+            Ok(()) => true,
+            // The type is compared first.
+            Err(Error::Amqp(error)) => difference(&error.reason)
+                .is_some_and(|(name, value)| name != "type" || value == "fanout" || value == "topic"),
+            Err(_) => false,
+        }
     }
 }
 

@@ -50,7 +50,8 @@ impl<'a> Failures<'a> {
         Self { commands, known: Mutex::new(None) }
     }
 
-    pub async fn dispose_of(&self, command: &Delivery) -> Settlement {
+    /// `None`, after a backoff, if the command can go nowhere. `tries` counts how often that has happened to it.
+    pub async fn dispose_of(&self, command: &Delivery, tries: u32) -> Option<Settlement> {
         let Commands { connection, queue, retry, on_failure, .. } = self.commands;
         let is_spent =
             |retry: &&Retry| command.history().rejections_in(&queue.name).saturating_add(1) >= retry.attempts;
@@ -61,20 +62,26 @@ impl<'a> Failures<'a> {
             (None, OnFailure::TryAgain) => Ok(None),
         };
         match moved {
-            Ok(Some(settlement)) => return settlement,
+            Ok(Some(settlement)) => return Some(settlement),
             Ok(None) => {}
             Err(error) => {
                 tracing::warn!(queue = queue.name, %error, "cannot dead-letter a command, so it is tried again")
             }
         }
         let attempts = command.header(ATTEMPTS).and_then(|count| u32::try_from(count.as_u64()?).ok()).unwrap_or(0);
+        let attempts = attempts.saturating_add(tries);
         connection.unless_closing(smol::Timer::after(backoff(attempts, LONGEST_BACKOFF))).await;
         // A requeue would block the head of the queue, and a quorum queue would drop the command at its delivery limit.
         let copy = command.readdressed(&queue.name).with_header(ATTEMPTS, attempts.saturating_add(1));
-        self.send(Route::mandatory("", &queue.name), copy).await.unwrap_or_else(|error| {
-            tracing::warn!(queue = queue.name, %error, "cannot move a command to the back, so it is requeued");
-            Settlement::Requeue
-        })
+        // With its `user_id` intact, since the handler may check that.
+        match async { connection.live_session().await?.publish(Route::mandatory("", &queue.name), &[copy]).await }.await
+        {
+            Ok(()) => Some(Settlement::Ack),
+            Err(error) => {
+                tracing::warn!(queue = queue.name, %error, "cannot move a command to the back, so it is tried in place");
+                None
+            }
+        }
     }
 
     async fn park(&self, command: &Delivery, retry: &Retry) -> Result<Settlement> {
@@ -84,7 +91,7 @@ impl<'a> Failures<'a> {
     }
 
     /// The broker silently drops a rejected message that has no route. So the first command with each key is published
-    /// to the dead-letter exchange from here, where that shows. Later ones are rejected.
+    /// to the dead-letter exchange from here, where that shows. Later ones are rejected, if the key alone decides.
     async fn dead_letter(&self, command: &Delivery) -> Result<Option<Settlement>> {
         let Commands { connection, queue, retry, .. } = self.commands;
         let mut guard = self.known.lock().await;
@@ -109,16 +116,24 @@ impl<'a> Failures<'a> {
             return Ok(Some(Settlement::Reject));
         }
         let copy = command.rejected_in(&queue.name).without_headers(|name| name == "CC" && known.key.is_some());
+        let has_one_key = copy.header("CC").is_none();
         let sent = self.send(Route::mandatory(exchange, key), copy).await;
         match &sent {
-            Ok(_) => drop(known.keys_that_arrived.insert(key.to_owned())),
+            Ok(_) if has_one_key && self.routes_by_key(exchange).await => {
+                known.keys_that_arrived.insert(key.to_owned());
+            }
             Err(error) if is_cut_off(error) => *guard = None,
-            Err(_) => {}
+            _ => {}
         }
         sent.map(Some)
     }
 
+    async fn routes_by_key(&self, exchange: &str) -> bool {
+        let Ok(session) = self.commands.connection.live_session().await else { return false };
+        session.routes_by_key(exchange).await
+    }
+
     async fn send(&self, route: Route<'_>, copy: Message) -> Result<Settlement> {
-        self.commands.connection.live_session().await?.publish(route, &[copy]).await.map(|()| Settlement::Ack)
+        self.commands.connection.live_session().await?.publish_copy(route, copy).await.map(|()| Settlement::Ack)
     }
 }

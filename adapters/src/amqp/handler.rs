@@ -39,6 +39,21 @@ pub fn blocking<T: Send + 'static, E: Display>(
     }
 }
 
+/// Runs a handler once, and takes a panic for a failure.
+pub(super) async fn attempt<T>(handler: &impl Handler<T>, delivery: &Delivery) -> Result<T, String> {
+    let outcome = AssertUnwindSafe(async { handler.handle(delivery.clone()).await }).catch_unwind().await;
+    let outcome = outcome.unwrap_or_else(|_| Err("the handler panicked".into()));
+    if let Err(error) = &outcome {
+        tracing::warn!(
+            routing_key = delivery.routing_key(),
+            message_id = delivery.message_id(),
+            error,
+            "a handler failed"
+        );
+    }
+    outcome
+}
+
 /// Handles up to `concurrency` deliveries at a time until the connection closes. Settling takes up none of those places.
 pub(super) async fn serve<T, Settle: Future<Output = Result<()>>>(
     mut inbox: Inbox,
@@ -51,16 +66,7 @@ pub(super) async fn serve<T, Settle: Future<Output = Result<()>>>(
     let deliveries =
         stream::try_unfold(&mut inbox, |inbox| async { Ok(inbox.next().await?.map(|next| (next, inbox))) }).boxed();
     let handled = deliveries.map_ok(|(delivery, acker): (Delivery, _)| async move {
-        let outcome = AssertUnwindSafe(async { handler.handle(delivery.clone()).await }).catch_unwind().await;
-        let outcome = outcome.unwrap_or_else(|_| Err("the handler panicked".into()));
-        if let Err(error) = &outcome {
-            tracing::warn!(
-                routing_key = delivery.routing_key(),
-                message_id = delivery.message_id(),
-                error,
-                "a handler failed"
-            );
-        }
+        let outcome = attempt(handler, &delivery).await;
         Ok((delivery, acker, outcome))
     });
     let settled = handled.try_buffer_unordered(concurrency.max(1).into()).try_for_each_concurrent(

@@ -105,15 +105,17 @@ impl Message {
     }
 
     /// lapin cannot unset a property, but its serde form can.
-    pub(super) fn without_expiration(self) -> Self {
-        if self.properties.expiration().is_none() {
-            return self;
-        }
-        let rebuilt = serde_json::to_value(&self.properties).and_then(|mut fields| {
-            fields["expiration"].take();
+    pub(super) fn without_property(self, name: &str) -> Self {
+        // JSON cannot hold every header, such as a NaN.
+        let headers = self.properties.headers().clone();
+        let bare = self.properties.clone().with_headers(Default::default());
+        let rebuilt = serde_json::to_value(bare).and_then(|mut fields| {
+            fields[name].take();
+            fields["headers"].take();
             serde_json::from_value(fields)
         });
-        self.set(rebuilt.map_err(|error| Error::InvalidInput(error.to_string())), |_, rebuilt| rebuilt)
+        let rebuilt = rebuilt.map_err(|error| Error::InvalidInput(error.to_string()));
+        self.set(rebuilt, |_, rebuilt| headers.into_iter().fold(rebuilt, BasicProperties::with_headers))
     }
 
     /// The body.

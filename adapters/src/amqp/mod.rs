@@ -45,7 +45,7 @@ pub use call::Call;
 pub use commands::Commands;
 pub use config::Config;
 pub use connection::{Connection, connect};
-pub use dead_letters::{DeadLetters, Left, Peeked, Replay, Replayed, Tally};
+pub use dead_letters::{Candidate, DeadLetters, Left, Peeked, Replay, Replayed, Tally};
 pub use delivery::Delivery;
 pub use failures::OnFailure;
 pub use handler::{Handler, blocking};

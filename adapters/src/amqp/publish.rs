@@ -7,13 +7,15 @@ use lapin::options::BasicPublishOptions;
 use lapin::{Channel, PublisherConfirm};
 use std::sync::Arc;
 
-use super::call::{Call, within};
+use super::call::Call;
 use super::connection::Connection;
 use super::declarations::Existing;
 use super::errors::{is_cut_off, translate, unknown_if_cut_off};
 use super::message::Message;
 use super::session::Session;
 use super::values::short;
+
+const USER_ID: &str = "x-lagomorph-user-id";
 
 /// Where messages go, and how.
 #[derive(Clone, Copy)]
@@ -79,11 +81,21 @@ impl Session {
             }
             if any_returned { Err(route.unroutable()) } else { Ok(verdicts) }
         };
-        self.with_channel(|channel| within(self.timeout, publish(channel))).await
+        self.with_channel(|channel| self.in_time(publish(channel))).await
     }
 
     pub(super) async fn publish(&self, route: Route<'_>, messages: &[Message]) -> Result<()> {
         self.publish_each(route, messages).await?.into_iter().collect()
+    }
+
+    /// Publishes a copy that must not be lost. If its `user_id` is refused as somebody else's, that moves to a header.
+    pub(super) async fn publish_copy(&self, route: Route<'_>, copy: Message) -> Result<()> {
+        match (self.publish(route, std::slice::from_ref(&copy)).await, copy.properties.user_id().clone()) {
+            (Err(Error::Amqp(refusal)), Some(user)) if refusal.reason.starts_with("user_id property") => {
+                self.publish(route, &[copy.without_property("user_id").with_header(USER_ID, user.as_str())]).await
+            }
+            (outcome, _) => outcome,
+        }
     }
 }
 

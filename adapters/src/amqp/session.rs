@@ -12,10 +12,12 @@ use std::time::Duration;
 use super::call::within;
 use super::config::Config;
 use super::declarations::Declared;
-use super::errors::translate;
+use super::errors::{explained, translate};
 use super::rpc::Replies;
+use super::values::short;
 
 const MOST_POOLED_CHANNELS: usize = 64;
+const BLOCKED: &str = "the broker blocks publishers during a memory or disk alarm";
 
 pub(super) struct Session {
     pub link: lapin::Connection,
@@ -28,6 +30,8 @@ pub(super) struct Session {
 
 impl Session {
     pub async fn open(config: &Config, tls: Option<Arc<rustls::ClientConfig>>) -> Result<Self> {
+        // lapin would panic.
+        short(config.vhost())?;
         let properties = ConnectionProperties::default().with_connection_name(config.name.as_str().into());
         let timeout = config.timeout;
         let connect = async move |uri: lapin::uri::AMQPUri, runtime: async_rs::SmolRuntime| {
@@ -47,12 +51,8 @@ impl Session {
             Ok(smol::future::or(open, give_up).await?)
         };
         let link = lapin::Connection::connector(config.uri.clone(), Runtime::smol(), connect, properties);
-        let link = within(timeout, async { link.await.map_err(translate) }).await.map_err(|error| match error {
-            lagomorph_core::Error::Amqp(error) => {
-                error.kind.because(format_args!("{}: {}", config.address(), error.reason))
-            }
-            other => other,
-        })?;
+        let link = within(timeout, async { link.await.map_err(translate) }).await;
+        let link = link.map_err(|error| explained(error, config.address()))?;
         let (declared, replies, idle) = Default::default();
         Ok(Self { link, timeout, declared, replies, idle, in_use: Semaphore::new(MOST_POOLED_CHANNELS) })
     }
@@ -89,7 +89,22 @@ impl Session {
     }
 
     pub async fn answer<T>(&self, request: impl Future<Output = lapin::Result<T>>) -> Result<T> {
-        within(self.timeout, async { request.await.map_err(translate) }).await
+        self.in_time(async { request.await.map_err(translate) }).await
+    }
+
+    pub async fn in_time<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        within(self.timeout, work).await.map_err(|error| match error.amqp_kind() {
+            Some(AmqpErrorKind::Timeout) if self.link.status().blocked() => explained(error, BLOCKED),
+            _ => error,
+        })
+    }
+
+    /// Closes a channel or the link. A broker that has blocked it reads nothing, so no answer would come.
+    pub async fn farewell(&self, close: impl Future<Output = lapin::Result<()>>) -> Result<()> {
+        if self.link.status().blocked() {
+            return Err(AmqpErrorKind::Timeout.because(BLOCKED));
+        }
+        self.answer(close).await
     }
 }
 

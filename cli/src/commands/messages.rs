@@ -1,6 +1,7 @@
+use clap::builder::NonEmptyStringValueParser;
 use indicatif::ProgressBar;
 use lagomorph::Secret;
-use lagomorph::amqp::{self, DeadLetters, Replayed};
+use lagomorph::amqp::{self, Candidate, DeadLetters, Replayed};
 use lagomorph::dead_letter::DeliveryLimit;
 use lagomorph_analysis::{QueueKind, Replayer, Topology};
 use serde_json::json;
@@ -26,7 +27,7 @@ pub enum Action {
 #[derive(clap::Args)]
 pub struct Selection {
     /// The queue that holds the dead letters
-    #[arg(long)]
+    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     queue: String,
     /// Its vhost [default: that of --amqp-url, or /]
     #[arg(long)]
@@ -58,7 +59,7 @@ pub struct ReplayArgs {
     #[command(flatten)]
     selection: Selection,
     /// Send them all to this queue instead
-    #[arg(long, value_name = "QUEUE")]
+    #[arg(long, value_name = "QUEUE", value_parser = NonEmptyStringValueParser::new())]
     to: Option<String>,
     /// At most this many messages a second
     #[arg(long, value_name = "N")]
@@ -119,11 +120,13 @@ fn replay(
     checked: Option<&Topology>,
     vhost: &str,
 ) -> Result<ExitCode, Failure> {
-    let Selection { queue, limit, yes, format, .. } = &args.selection;
+    let Selection { queue, origin, reason, limit, yes, format, .. } = &args.selection;
     if !args.dry_run && !yes {
+        let which = limit.map_or("the messages".into(), |most| format!("up to {most} of the messages"));
+        let target = args.to.as_ref().map_or("the queues that they came from".into(), |to| format!("{to:?}"));
         if !interact::can_ask() {
             return Err(Failure::refused("nobody can be asked, so it needs --yes; --dry-run shows what it would do"));
-        } else if !interact::is_approved(format_args!("Replay the messages in {queue:?}?")) {
+        } else if !interact::is_approved(format_args!("Replay {which} in {queue:?}, vhost {vhost:?}, to {target}?")) {
             return Err(Failure::refused("it was not approved"));
         }
     }
@@ -133,7 +136,8 @@ fn replay(
     replay = args.rate.into_iter().fold(replay, amqp::Replay::per_second);
     if let Some(topology) = checked {
         let replayer = std::sync::Mutex::new(Replayer::new(topology));
-        replay = replay.unless(move |queue, copy, expired| {
+        replay = replay.unless(move |Candidate { queue, copy, origin, .. }| {
+            let expired = origin.is_some_and(|death| death.reason == "expired");
             let lost = replayer.lock().ok()?.second_death(topology.queue(vhost, queue)?, &copy.headers(), expired);
             lost.map_or_else(
                 |error| Some(error.to_string()),
@@ -143,7 +147,8 @@ fn replay(
     }
     let bar: ProgressBar = interact::progress_bar(0);
     let progress = |so_far: &Replayed| {
-        bar.set_length(so_far.ready);
+        let is_filtered = origin.is_some() || reason.is_some();
+        bar.set_length(limit.filter(|_| !is_filtered).map_or(so_far.ready, |most| most.min(so_far.ready)));
         bar.set_position(so_far.fetched);
     };
     let outcome = replay.run(progress).call();

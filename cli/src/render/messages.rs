@@ -68,7 +68,7 @@ pub fn write_replay(out: &mut dyn Write, queue: &str, outcome: &Replayed, dry_ru
         let words = format!("{} in `{queue}`: {}", messages(group.count), group.why);
         writeln!(out, "{} {}", paint(YELLOW, left), paint(PLAIN, words))?;
     }
-    if outcome.replayed.is_empty() && outcome.left.is_empty() {
+    if outcome.replayed.is_empty() && outcome.left.is_empty() && outcome.failure.is_none() {
         writeln!(out, "Nothing to replay among {} in `{}`", messages(outcome.ready), paint(PLAIN, queue))?;
     }
     Ok(())

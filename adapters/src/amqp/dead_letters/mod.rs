@@ -13,7 +13,7 @@ use super::call::Call;
 use super::connection::Connection;
 use super::delivery::Delivery;
 use reader::Reader;
-pub use replay::{Left, Replay, Replayed};
+pub use replay::{Candidate, Left, Replay, Replayed};
 
 /// The dead letters in one queue, or those of them that pass the filters.
 ///
@@ -79,7 +79,7 @@ impl DeadLetters {
         Self { limit, ..self }
     }
 
-    /// Requeues in spite of a delivery limit. A message that is close to a known one moves to the back instead.
+    /// Requeues in spite of a delivery limit. A message that may be close to it moves to the back instead.
     pub fn force(self, force: bool) -> Self {
         Self { force, ..self }
     }
@@ -117,7 +117,8 @@ impl DeadLetters {
         }
         Err(AmqpErrorKind::WouldLoseMessages.because(format_args!(
             "{queue:?} has {delivery_limit}, and {what} requeues messages, which counts toward it. To lift the limit, \
-             set `delivery-limit` to -1 in the queue's policy; a limit in its `x-delivery-limit` argument still holds"
+             set `delivery-limit` to -1 in the queue's policy (before RabbitMQ 4.0, remove it); a limit in an operator \
+             policy or in the `x-delivery-limit` argument still holds"
         )))
     }
 }

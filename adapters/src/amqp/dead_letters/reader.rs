@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::DeadLetters;
 use crate::amqp::declarations::named;
 use crate::amqp::delivery::Delivery;
-use crate::amqp::errors::is_cut_off;
+use crate::amqp::errors::explained;
 use crate::amqp::publish::Route;
 use crate::amqp::queues::Settlement;
 use crate::amqp::session::Session;
@@ -39,7 +39,8 @@ impl<'a> Reader<'a> {
     pub async fn next(&mut self) -> Result<Option<Letter>> {
         while self.fetched < self.ready && self.selected < self.of.limit {
             let get = self.channel.basic_get(named(&self.of.queue)?, Default::default());
-            let Some(got) = self.session.answer(get).await? else { break };
+            let at_this_one = |error| explained(error, format_args!("at message {}", self.fetched + 1));
+            let Some(got) = self.session.answer(get).await.map_err(at_this_one)? else { break };
             self.fetched += 1;
             let (delivery, acker) = Delivery::split(got.delivery);
             let letter = Letter { origin: delivery.history().origin().cloned(), delivery, acker };
@@ -52,23 +53,30 @@ impl<'a> Reader<'a> {
         Ok(None)
     }
 
-    /// Leaves a message in the queue. One that has at most a return to spare is swapped for a fresh copy at the back.
+    /// Leaves a message in the queue. One that may have at most a return to spare is swapped for a fresh copy at the back.
+    ///
+    /// If that fails, the pass must end, or it would use up the last returns of other messages too.
     pub async fn leave(&self, letter: &Letter) -> Result<()> {
         let DeadLetters { queue, delivery_limit, .. } = self.of;
-        if matches!(delivery_limit, DeliveryLimit::Returns(most) if letter.delivery.returns().saturating_add(1) >= *most)
-        {
-            match self.session.publish(Route::mandatory("", queue), &[letter.delivery.readdressed(queue)]).await {
-                Ok(()) => Settlement::Ack.send(&letter.acker).await?,
-                Err(error) if is_cut_off(&error) => return Err(error),
-                Err(error) => {
-                    tracing::warn!(queue, %error, "a message is at its delivery limit, and cannot be renewed")
-                }
-            }
+        let is_at_risk = match delivery_limit {
+            DeliveryLimit::Unlimited => false,
+            DeliveryLimit::Returns(most) => letter.delivery.returns().saturating_add(1) >= *most,
+            _ => letter.delivery.returns() > 0,
+        };
+        if !is_at_risk {
+            return Ok(());
         }
-        Ok(())
+        let renewed = self.session.publish_copy(Route::mandatory("", queue), letter.delivery.readdressed(queue)).await;
+        renewed.map_err(|error| {
+            explained(
+                error,
+                format_args!("a message in {queue:?} cannot be renewed, and its delivery limit may remove it"),
+            )
+        })?;
+        Settlement::Ack.send(&letter.acker).await
     }
 
     pub async fn close(self) -> Result<()> {
-        self.session.answer(self.channel.close(200, "OK".into())).await
+        self.session.farewell(self.channel.close(200, "OK".into())).await
     }
 }

@@ -1,3 +1,5 @@
+use lagomorph_core::dead_letter::Death;
+use lagomorph_core::error::AmqpErrorKind;
 use lagomorph_core::{Error, Result};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -17,7 +19,7 @@ use crate::amqp::queues::Settlement;
 const BATCH: u32 = 100;
 const BATCH_BYTES: usize = 16 << 20;
 
-type Check<'a> = Box<dyn Fn(&str, &Message, bool) -> Option<String> + Send + Sync + 'a>;
+type Check<'a> = Box<dyn Fn(Candidate<'_>) -> Option<String> + Send + Sync + 'a>;
 
 /// A [replay](DeadLetters::replay) that has not started.
 #[must_use]
@@ -27,6 +29,18 @@ pub struct Replay<'a> {
     per_second: Option<NonZeroU32>,
     dry_run: bool,
     check: Check<'a>,
+}
+
+/// A message that is about to be replayed, as [`Replay::unless`] sees it.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Candidate<'a> {
+    /// Where it would go.
+    pub queue: &'a str,
+    /// What would be published there.
+    pub copy: &'a Message,
+    /// The death that it is brought back from.
+    pub origin: Option<&'a Death>,
 }
 
 /// What a replay has done, or in a dry run would do.
@@ -61,7 +75,7 @@ impl DeadLetters {
     /// Its exchange, routing key, CC and deaths move to headers that start with `x-lagomorph-`. It is acknowledged only
     /// once the copy is routed and confirmed, so a crash can duplicate a message and cannot lose one.
     pub fn replay(&self) -> Replay<'_> {
-        Replay { letters: self, to: None, per_second: None, dry_run: false, check: Box::new(|_, _, _| None) }
+        Replay { letters: self, to: None, per_second: None, dry_run: false, check: Box::new(|_| None) }
     }
 }
 
@@ -84,10 +98,10 @@ impl<'a> Replay<'a> {
         Self { dry_run, ..self }
     }
 
-    /// Asks, with the queue, the copy for it and whether the message had expired, for a reason to leave that message.
+    /// Asks before each message for a reason to leave it.
     ///
     /// `Replayer::second_death` of the analysis crate is made for this.
-    pub fn unless(self, objection: impl Fn(&str, &Message, bool) -> Option<String> + Send + Sync + 'a) -> Self {
+    pub fn unless(self, objection: impl Fn(Candidate<'_>) -> Option<String> + Send + Sync + 'a) -> Self {
         Self { check: Box::new(objection), ..self }
     }
 
@@ -162,7 +176,7 @@ impl<'a> Replay<'a> {
             return Err("the death history names this very queue".into());
         }
         let copy = letter.delivery.revived(queue, origin).without_headers(|name| name == ATTEMPTS);
-        match (self.check)(queue, &copy, origin.is_some_and(|death| death.reason == "expired")) {
+        match (self.check)(Candidate { queue, copy: &copy, origin }) {
             Some(objection) => Err(objection),
             None => Ok((queue.clone(), copy)),
         }
@@ -182,6 +196,10 @@ impl<'a> Replay<'a> {
         };
         let verdicts = match verdicts {
             Err(error) if is_cut_off(&error) => return Err(error),
+            // The right to publish by name covers all queues, so going on would only requeue the rest.
+            Err(error) if !self.dry_run && error.amqp_kind() == Some(AmqpErrorKind::AccessRefused) => {
+                return Err(error);
+            }
             verdicts => verdicts.unwrap_or_else(|error| vec![Err(error); letters.len()]),
         };
         for (letter, verdict) in letters.iter().zip(verdicts) {

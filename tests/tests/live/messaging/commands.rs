@@ -2,7 +2,7 @@
 
 use lagomorph::amqp::{Commands, Message, OnFailure, blocking};
 use lagomorph::api::Policy;
-use lagomorph::declare::{Exchange, Retry};
+use lagomorph::declare::{Binding, Exchange, Retry};
 use rstest::rstest;
 use std::sync::{Arc, Mutex};
 
@@ -12,7 +12,7 @@ type Seen = Arc<Mutex<Vec<String>>>;
 
 /// Sends each word, and serves with a handler that fails on `fail` and panics on `panic`.
 fn serve(shop: &Shop, commands: &Commands, words: &str, test: impl FnOnce(&Seen)) {
-    commands.send_all(&words.split(' ').map(Message::new).collect::<Vec<_>>()).call().unwrap();
+    words.split_whitespace().for_each(|word| commands.send(&Message::new(word)).call().unwrap());
     let seen = Seen::default();
     let record = seen.clone();
     let handler = blocking(move |command| {
@@ -137,4 +137,45 @@ fn closing_lets_a_running_handler_finish() {
     let handler = blocking(move |_| sender.send(()).map(|()| std::thread::sleep(Duration::from_secs(1))));
     shop.serving(commands.serve(handler), || started.recv().unwrap());
     assert_eq!(text(&reconnected(shop).take("jobs")), "b");
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn one_commands_route_is_not_trusted_for_other_headers() {
+    let shop = Shop::new();
+    let urgent = Binding::new(Exchange::headers("dlx"), "").argument("urgent", true);
+    shop.declare(Queue::new("dead").binding(urgent));
+    let commands = shop.amqp.commands(Queue::new("jobs").dead_letter_exchange("dlx")).prefetch(1);
+    commands.send(&Message::new("panic").with_header("urgent", true)).call().unwrap();
+    serve(&shop, &commands, "fail", |seen| await_count(seen, "fail:jobs", 2));
+    assert_eq!(text(&reconnected(shop).take("dead")), "panic");
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn users_who_may_only_publish_or_consume_lose_nothing() {
+    let shop = Shop::new();
+    let queue = shop.declared(Queue::quorum("jobs").exchange("events").argument("x-delivery-limit", 1));
+    let ((_publisher, sending), (_consumer, amqp)) = (shop.user(["", "^events$", ""]), shop.user(["", "", "^jobs$"]));
+    let shop = Shop { amqp, ..shop };
+    sending.commands(&queue).send_all(&["fail", "good"].map(Message::new)).call().unwrap();
+    serve(&shop, &shop.amqp.commands(&queue), "", |seen| {
+        await_count(seen, "good:", 1);
+        await_count(seen, "fail:", 4);
+    });
+    assert_eq!(text(&reconnected(shop).take("jobs")), "fail");
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_command_with_anothers_user_id_is_parked() {
+    let shop = Shop::new();
+    let retry = Retry::new(Queue::new("jobs"), Duration::from_millis(1)).attempts(2);
+    shop.amqp.declare(&(&retry).into()).call().unwrap();
+    shop.send_signed("jobs", "fail");
+    let (_user, amqp) = shop.user([".*"; 3]);
+    let shop = Shop { amqp, ..shop };
+    serve(&shop, &shop.amqp.commands_with_retry(&retry), "", |_| {
+        assert_eq!(shop.take("jobs.parking").header("x-lagomorph-user-id").unwrap(), live::login().0);
+    });
 }

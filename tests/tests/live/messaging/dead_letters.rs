@@ -2,6 +2,7 @@
 
 use lagomorph::amqp::Message;
 use lagomorph::api::Policy;
+use lagomorph::dead_letter::DeliveryLimit;
 use lagomorph::declare::{Exchange, Retry};
 use serde_json::{Value, json};
 use std::process::Command;
@@ -225,5 +226,61 @@ fn the_default_limit_is_lifted_as_the_refusal_says() {
             shop.json("peek --queue dead", 0)["counts"],
             json!([{"origin": "billing", "reason": "rejected", "count": 1}])
         );
+    }
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_parking_queue_and_a_limit_of_minus_one_survive_peeks_on_any_version() {
+    let shop = Shop::new();
+    let parking = Retry::new(Queue::quorum("work"), PATIENCE).parking;
+    let negative = Queue::quorum("negative").argument("x-delivery-limit", -1);
+    for (queue, code) in [(parking, 0), (negative, i32::from(live::version().0 < 4))] {
+        shop.amqp.commands(&queue).send(&Message::new("a")).call().unwrap();
+        for _ in 0..23 {
+            shop.run(&format!("peek --queue {}", queue.name), code);
+            shop.await_depth(&queue.name, 1);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn forced_peeks_keep_a_message_with_anothers_user_id_or_an_unknown_limit() {
+    let shop = Shop::with_dead_letters(Queue::quorum("dead").argument("x-delivery-limit", 2));
+    shop.send_signed("dead", "a");
+    let (_user, theirs) = shop.user([".*"; 3]);
+    for limit in [[DeliveryLimit::Returns(2); 5], [DeliveryLimit::Unknown; 5]].concat() {
+        assert_eq!(theirs.dead_letters("dead", limit).force(true).peek().call().unwrap().messages.len(), 1);
+        shop.await_depth("dead", 1);
+    }
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_user_who_may_not_publish_is_stopped_early() {
+    let shop = Shop::with_dead_letters(Queue::quorum("dead").argument("x-delivery-limit", 1));
+    shop.amqp.commands("dead").send_all(&vec![Message::new("a"); 150]).call().unwrap();
+    let (_user, theirs) = shop.user(["", "", ".*"]);
+    let letters = theirs.dead_letters("dead", DeliveryLimit::Returns(1)).force(true);
+    assert!(letters.peek().call().unwrap_err().to_string().contains("cannot be renewed"));
+    shop.await_depth("dead", 150);
+
+    shop.amqp.commands("billing").send(&Message::new("a")).call().unwrap();
+    let letters = theirs.dead_letters("billing", DeliveryLimit::Unlimited);
+    let failure = letters.replay().to("audit").run(|_| ()).call().unwrap().failure;
+    assert_eq!(failure.unwrap().amqp_kind(), Some(AmqpErrorKind::AccessRefused));
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_name_that_amqp_cannot_carry_is_bad_input() {
+    let long = "v".repeat(300);
+    for names in
+        [["--vhost", &long, "--queue", "q"], ["--vhost", "/", "--queue", &long], ["--vhost", "/", "--queue", ""]]
+    {
+        let output =
+            live::cli().args(["messages", "peek", "--force", "--amqp-url", &live::amqp_url()]).args(names).output();
+        assert_eq!(output.unwrap().status.code(), Some(2), "{names:?}");
     }
 }

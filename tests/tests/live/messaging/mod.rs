@@ -7,9 +7,10 @@ mod killed;
 mod patterns;
 
 use lagomorph::amqp::{self, Call, Config, Connection, Delivery};
+use lagomorph::api::Permission;
 use lagomorph::declare::Queue;
 use lagomorph::error::AmqpErrorKind;
-use lagomorph_tests::live::{self, TestVhost, eventually};
+use lagomorph_tests::live::{self, TestUser, TestVhost, eventually};
 use std::time::Duration;
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -28,6 +29,22 @@ impl Shop {
 
     fn url(&self) -> String {
         format!("{}/{}", live::amqp_url(), self.http.name())
+    }
+
+    /// A user with these patterns to configure, write and read, and a connection of theirs.
+    fn user(&self, [configure, write, read]: [&str; 3]) -> (TestUser, Connection) {
+        let user = self.http.user(&["management"]);
+        let rights = Permission::new(&user.name).configure(configure).write(write).read(read);
+        self.http.permissions().put(&rights).call().unwrap();
+        let config = Config::new(&live::amqp_url()).unwrap().with_vhost(self.http.name());
+        let connection = amqp::connect(config.with_login(&user.name, user.password.as_str())).call().unwrap();
+        (user, connection)
+    }
+
+    /// Sends a message that has the administrator's `user_id`.
+    fn send_signed(&self, queue: &str, body: &str) {
+        let message = lagomorph::api::NewMessage::new(queue, body).property("user_id", live::login().0);
+        assert!(self.http.exchanges().publish("", &message).call().unwrap());
     }
 
     fn declare(&self, queue: impl Into<Queue>) {
