@@ -18,19 +18,8 @@ mod units;
 use clap::Parser;
 use std::process::ExitCode;
 
-use crate::commands::Command;
-use crate::connection::Connection;
+use crate::commands::Cli;
 use crate::failure::Failure;
-
-/// Knows where the messages go in RabbitMQ.
-#[derive(Parser)]
-#[command(name = "lagomorph", version, after_help = failure::EXIT_CODES)]
-struct Cli {
-    #[command(subcommand)]
-    command: Command,
-    #[command(flatten)]
-    connection: Connection,
-}
 
 fn main() -> ExitCode {
     match Cli::try_parse() {

@@ -9,13 +9,19 @@ use crate::output::{self, Format};
 use crate::planning::{PlanArgs, Reviewed};
 use crate::{interact, render};
 
+const EXAMPLES: &str = "Examples:
+  lagomorph apply billing.yaml
+  lagomorph apply billing.yaml --prune --yes";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     plan: PlanArgs,
     /// Do not ask. Without a terminal, nothing is changed unless this is given
     #[arg(long, short)]
     yes: bool,
+    /// The form of the output
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }

@@ -7,7 +7,11 @@ use crate::connection::Connection;
 use crate::failure::Failure;
 use crate::output::{self, count};
 
+const EXAMPLES: &str = "Examples:
+  lagomorph capture https://mq.example:15671 --output production.json";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The broker's management URL [default: the configured broker]
     #[arg(value_name = "URL")]

@@ -7,7 +7,11 @@ use crate::output::{self, Format};
 use crate::render;
 use crate::source::Reading;
 
+const EXAMPLES: &str = "Examples:
+  lagomorph diff production.json definitions.json";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The topology before the change: definitions, a directory, a capture, `-` for standard input, or a broker's URL
     old: String,
@@ -15,6 +19,7 @@ pub struct Args {
     new: String,
     #[command(flatten)]
     reading: Reading,
+    /// The form of the output
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }

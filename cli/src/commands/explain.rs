@@ -7,8 +7,12 @@ use crate::output::{self, Format};
 use crate::render;
 use crate::source::{Loaded, SourceArgs};
 
+const EXAMPLES: &str = "Examples:
+  lagomorph explain definitions.json --vhost shop --queue orders
+  lagomorph explain --rule dead-letter-unroutable";
+
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("what").required(true))]
+#[command(after_help = EXAMPLES, group = clap::ArgGroup::new("what").required(true))]
 pub struct Args {
     #[command(flatten)]
     source: SourceArgs,
@@ -21,6 +25,7 @@ pub struct Args {
     /// A rule of the audit; this needs no source
     #[arg(long, group = "what", value_name = "ID")]
     rule: Option<String>,
+    /// The form of the output
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }

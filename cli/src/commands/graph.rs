@@ -11,10 +11,16 @@ use crate::source::SourceArgs;
 /// Mermaid's `maxEdges`, which a chart cannot raise for itself.
 const MERMAID_EDGES: usize = 500;
 
+const EXAMPLES: &str = "Examples:
+  lagomorph graph definitions.json | dot -Tsvg > topology.svg
+  lagomorph graph definitions.json --format mermaid --around orders --depth 1";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     source: SourceArgs,
+    /// The form of the output
     #[arg(long, value_enum, default_value_t = Format::Dot)]
     format: Format,
     /// Draw only what is near the queues and exchanges of this name

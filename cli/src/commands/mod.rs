@@ -4,6 +4,7 @@ mod apply;
 mod audit;
 mod autoscale;
 mod capture;
+mod completions;
 mod diff;
 mod explain;
 mod graph;
@@ -14,10 +15,25 @@ mod report;
 mod trace;
 mod watch;
 
+use clap::{CommandFactory, Parser};
 use std::process::ExitCode;
 
 use crate::connection::Connection;
-use crate::failure::Failure;
+use crate::failure::{EXIT_CODES, Failure};
+
+const EXAMPLES: &str = "Examples:
+  lagomorph audit definitions.json
+  lagomorph trace definitions.json --exchange events --routing-key order.eu.created";
+
+/// Knows where the messages go in RabbitMQ.
+#[derive(Parser)]
+#[command(name = "lagomorph", version, after_help = format!("{EXAMPLES}\n\n{EXIT_CODES}"))]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub connection: Connection,
+}
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -47,6 +63,8 @@ pub enum Command {
     #[cfg(feature = "amqp")]
     #[command(subcommand)]
     Messages(messages::Action),
+    /// Print a script that completes commands and flags in a shell
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -65,6 +83,52 @@ impl Command {
             Self::Autoscale(args) => autoscale::run(&args, connection),
             #[cfg(feature = "amqp")]
             Self::Messages(action) => messages::run(&action, connection),
+            Self::Completions(args) => completions::run(&args, Cli::command()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Every command at every depth, with the words that call it.
+    fn commands() -> Vec<(Vec<String>, clap::Command)> {
+        let (mut all, mut pending) = (Vec::new(), vec![(Vec::new(), Cli::command())]);
+        while let Some((mut words, command)) = pending.pop() {
+            words.push(command.get_name().to_owned());
+            pending.extend(command.get_subcommands().map(|inner| (words.clone(), inner.clone())));
+            all.push((words, command));
+        }
+        all
+    }
+
+    #[test]
+    fn every_command_has_examples_of_itself_that_parse() {
+        for (words, _) in commands() {
+            let help = Cli::try_parse_from(words.iter().map(String::as_str).chain(["--help"])).err().unwrap();
+            assert!(help.to_string().contains("\nExamples:\n  lagomorph "), "{words:?} shows no example");
+        }
+        // Not from the rendered help, which wraps long lines.
+        for (words, command) in commands() {
+            let text = command.get_after_help().unwrap().to_string();
+            for example in text.lines().skip(1).take_while(|line| !line.is_empty()) {
+                let mut typed = shlex::split(example).unwrap();
+                typed.truncate(typed.iter().position(|word| word == "|" || word == ">").unwrap_or(typed.len()));
+                assert!(typed.starts_with(&words), "`{example}` is no example of {words:?}");
+                if let Err(error) = Cli::try_parse_from(typed) {
+                    panic!("`{example}`: {error}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn every_argument_has_help() {
+        for (words, command) in commands() {
+            for argument in command.get_arguments() {
+                assert!(argument.get_help().is_some(), "{words:?} does not describe {}", argument.get_id());
+            }
         }
     }
 }

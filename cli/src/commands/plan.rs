@@ -7,7 +7,12 @@ use crate::output::{self, Format};
 use crate::planning::PlanArgs;
 use crate::render;
 
+const EXAMPLES: &str = "Examples:
+  lagomorph plan billing.yaml --prune
+  lagomorph plan billing.yaml --against production.json --check";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     plan: PlanArgs,
@@ -17,6 +22,7 @@ pub struct Args {
     /// Exit with 1 if anything would change
     #[arg(long)]
     check: bool,
+    /// The form of the output
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }

@@ -10,7 +10,11 @@ use crate::output;
 use crate::render::html;
 use crate::source::SourceArgs;
 
+const EXAMPLES: &str = "Examples:
+  lagomorph report definitions.json --output report.html";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     source: SourceArgs,

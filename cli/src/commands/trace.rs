@@ -8,7 +8,12 @@ use crate::output::{self, Format};
 use crate::render;
 use crate::source::{Loaded, SourceArgs};
 
+const EXAMPLES: &str = "Examples:
+  lagomorph trace definitions.json --exchange events --routing-key order.eu.created
+  lagomorph trace definitions.json --exchange events --routing-key order.eu.created --reject orders";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     source: SourceArgs,
@@ -30,6 +35,7 @@ pub struct Args {
     /// A queue that is at its length limit
     #[arg(long, value_name = "QUEUE")]
     full: Vec<String>,
+    /// The form of the output
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }

@@ -4,6 +4,7 @@
 mod audit;
 mod autoscale;
 mod capture;
+mod completions;
 mod connection;
 mod diff;
 mod gate;
