@@ -1,4 +1,15 @@
 //! Runs calls on the calling thread, over `ureq`.
+//!
+//! It needs the `blocking` feature.
+//!
+//! ```no_run
+//! use lagomorph::{Config, Credentials};
+//!
+//! # fn run() -> lagomorph::Result<()> {
+//! let config = Config::new("http://localhost:15672", Credentials::password("guest", "guest"))?;
+//! let queues = lagomorph::blocking::client(config)?.queues().list().call()?;
+//! # Ok(()) }
+//! ```
 
 use lagomorph_core::error::{TransportError, TransportErrorKind};
 use lagomorph_core::transport::{BlockingTransport, Request, Response};

@@ -30,6 +30,16 @@
 //! For any other, implement a trait from [`transport`], or step a [`flow`] by hand.
 //!
 //! The `amqp` feature adds messaging on the queues that [`declare`] describes, for any runtime.
+//!
+//! | To | Start at |
+//! |---|---|
+//! | manage queues, exchanges, users, policies and the rest | [`Client`], and the handles in [`api`] |
+//! | describe a topology once, as values | [`declare`] |
+//! | bring a broker to a state that is written down | [`provision`] |
+//! | save a broker's topology | [`capture`] |
+//! | follow queue depth, and scale consumers to it | [`watch`], [`autoscale`] |
+//! | test without a broker | [`replay`] |
+//! | trace messages and audit a topology | the `lagomorph-analysis` crate |
 
 pub use lagomorph_core::*;
 
@@ -43,6 +53,8 @@ pub mod smol;
 pub mod tokio;
 
 /// Runs calls on async-std. It shares its reactor with smol, so this is the same adapter.
+///
+/// It needs the `async-std` feature.
 #[cfg(feature = "async-std")]
 pub mod async_std {
     pub use crate::smol::{Client, Transport, client};

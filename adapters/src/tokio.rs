@@ -1,4 +1,15 @@
 //! Runs calls on tokio, over `reqwest`.
+//!
+//! It needs the `tokio` feature.
+//!
+//! ```no_run
+//! use lagomorph::{Config, Credentials};
+//!
+//! # async fn run() -> lagomorph::Result<()> {
+//! let config = Config::new("http://localhost:15672", Credentials::password("guest", "guest"))?;
+//! let queues = lagomorph::tokio::client(config)?.queues().list().await?;
+//! # Ok(()) }
+//! ```
 
 use lagomorph_core::error::TransportError;
 use lagomorph_core::transport::{AsyncTransport, Request, Response};

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::settings::{QueueKind, Resolved, keys};
 use crate::topology::{Queue, Topology};
-use crate::trace::{Loss, LossReason, Publish, Replayer};
+use crate::trace::{Loss, LossReason, Publish, Tracer};
 
 const MOST_HOPS: usize = 10_000;
 
@@ -29,7 +29,7 @@ impl Topology {
     }
 }
 
-impl Replayer<'_> {
+impl Tracer<'_> {
     /// Where a message would be lost if it were published to a queue by its name, and then died there.
     ///
     /// It dies by a rejection or, if `expired`, by time too. A queue with no dead-letter exchange discards by design,

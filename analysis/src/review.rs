@@ -29,7 +29,7 @@ impl Loader {
         let mut diff = before.diff(&after);
 
         let mut options = AuditOptions::default();
-        options.baseline = Baseline::of(&before.audit(&options).findings);
+        options.baseline = Baseline::from_findings(&before.audit(&options).findings);
         let is_refusal = |finding: &Finding| {
             matches!(finding.rule, "import-fails" | "removed-feature") && finding.severity == Severity::Error
         };

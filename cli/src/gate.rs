@@ -22,7 +22,7 @@ impl ConfigArgs {
     /// The gate, and the source with the gate's local hosts.
     pub fn read(&self, source: &SourceArgs) -> Result<(Gate, SourceArgs), Failure> {
         let gate = match self.config.as_deref().or(Some(Path::new(USUAL_CONFIG)).filter(|path| path.exists())) {
-            Some(path) => Gate::parse(&read(path, source)?)?,
+            Some(path) => Gate::from_source(&read(path, source)?)?,
             None => Gate::default(),
         };
         let mut source = source.clone();
@@ -77,7 +77,7 @@ impl AuditArgs {
         let mut options = AuditOptions::default();
         options.gate = gate;
         if let Some(path) = &self.baseline {
-            options.baseline = Baseline::parse(&read(path, &source)?)?;
+            options.baseline = Baseline::from_source(&read(path, &source)?)?;
         }
         options.max_cycles = self.max_cycles;
         options.target_version = self.target_version;

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use crate::config::{Config, Mode};
+use crate::config::{Config, DeclareMode};
 use crate::decode::{self, Decoded, Undecodable};
 use crate::error::{MalformedResponse, Result};
 use crate::flow::{BoxFuture, Flow, InFlow, Input, Step};
@@ -99,7 +99,7 @@ impl<X> Client<X> {
 
     /// A command with `body`, less its nulls, which can crash the broker. Compatibility mode also omits `defaults`.
     pub(crate) fn declare(&self, operation: Operation, mut body: Value, defaults: Value) -> Call<X, ()> {
-        let strict = self.shared.config.mode == Mode::Strict;
+        let strict = self.shared.config.mode == DeclareMode::Strict;
         if let Value::Object(fields) = &mut body {
             fields.retain(|key, value| !value.is_null() && (strict || defaults[key] != *value));
         }

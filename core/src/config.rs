@@ -26,7 +26,7 @@ pub struct Config {
     pub(crate) timeout: Duration,
     pub(crate) max_response_bytes: usize,
     pub(crate) retry: RetryPolicy,
-    pub(crate) mode: Mode,
+    pub(crate) mode: DeclareMode,
     pub(crate) version: Option<Version>,
     ca_pem: Option<String>,
 }
@@ -34,7 +34,7 @@ pub struct Config {
 /// Which fields a declaration sends.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Mode {
+pub enum DeclareMode {
     /// Omits fields that hold the broker's default. `durable` and `x-queue-type` are always sent.
     #[default]
     Compatibility,
@@ -52,7 +52,7 @@ impl Config {
             timeout: Duration::from_secs(30),
             max_response_bytes: 512 << 20,
             retry: RetryPolicy::default(),
-            mode: Mode::default(),
+            mode: DeclareMode::default(),
             version: None,
             ca_pem: None,
         };
@@ -89,7 +89,7 @@ impl Config {
     }
 
     /// Which fields declarations send.
-    pub fn with_mode(mut self, mode: Mode) -> Self {
+    pub fn with_declare_mode(mut self, mode: DeclareMode) -> Self {
         self.mode = mode;
         self
     }

@@ -72,6 +72,7 @@ pub enum DeliveryLimit {
 
 impl DeliveryLimit {
     /// A limit that no message reaches. Unlike -1, which RabbitMQ 3.13 takes for "no returns", it is safe on any version.
+    #[doc(hidden)]
     pub const OUT_OF_REACH: u64 = i32::MAX as u64;
 }
 

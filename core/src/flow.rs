@@ -20,7 +20,7 @@ use crate::transport::{AsyncTransport, Request, Response};
 
 pub(crate) type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 
-/// What a flow needs next.
+/// What a flow needs next. A driver must serve every step, so no variant will be added.
 #[derive(Debug)]
 pub enum Step<T> {
     /// Send this, and resume with [`Input::Response`].

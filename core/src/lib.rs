@@ -19,6 +19,7 @@ pub mod flow;
 pub mod provision;
 pub mod redact;
 pub mod replay;
+#[doc(hidden)]
 pub mod stored;
 pub mod transport;
 pub mod watch;
@@ -36,7 +37,7 @@ mod version;
 
 pub use capture::Capture;
 pub use client::{Call, Client};
-pub use config::{Config, Mode};
+pub use config::{Config, DeclareMode};
 pub use credentials::{ClientCertificate, Credentials};
 pub use error::{Error, Result};
 pub use listing::{Listing, Page};

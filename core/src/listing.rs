@@ -14,6 +14,15 @@ const LARGEST_PAGE: u32 = 500;
 const MOST_RESTARTS: usize = 5;
 
 /// A listing that the broker can page and filter. Running it as it is fetches [everything](Self::all).
+///
+/// ```no_run
+/// # use lagomorph_core as lagomorph;
+/// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+/// let everything = client.queues().list().call()?;
+/// let first = client.queues().list().name_matches("^orders").page(1, 50).call()?;
+/// println!("{} of {}", first.items.len(), first.filtered_count);
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 #[must_use = "a listing does nothing until `.call()` or `.await`"]
 pub struct Listing<X, T> {

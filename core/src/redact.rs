@@ -34,6 +34,7 @@ fn without_login(mut uri: String) -> String {
 }
 
 /// The password in a URI, as it is written there.
+#[doc(hidden)]
 pub fn uri_password(uri: &str) -> Option<&str> {
     let (_, password) = uri[login_range(uri)?].split_once(':')?;
     Some(password).filter(|password| !password.is_empty())

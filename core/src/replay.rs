@@ -1,6 +1,16 @@
 //! Records a broker's answers, and plays them back in tests that have no broker.
 //!
 //! Both sides remove secrets in the same way, so a recording is safe to commit and still matches.
+//!
+//! ```no_run
+//! # use lagomorph_core as lagomorph;
+//! use lagomorph::replay::Replay;
+//!
+//! let client = Replay::client(&std::fs::read_to_string("recording.json")?)?;
+//! assert_eq!(client.queues().list().call()?.len(), 3);
+//! client.transport().finish()?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 use http::header::{LOCATION, RETRY_AFTER};
 use serde::{Deserialize, Serialize};

@@ -29,6 +29,7 @@ impl RetryPolicy {
     }
 
     /// The wait after `waits` earlier ones. `jitter` lies between 0 and 1.
+    #[doc(hidden)]
     pub fn backoff(&self, waits: u32, jitter: f64) -> Duration {
         let full = self.first_backoff.saturating_mul(2u32.saturating_pow(waits)).min(self.max_backoff);
         full - (full / 2).mul_f64(if (0.0..=1.0).contains(&jitter) { jitter } else { 0.0 })

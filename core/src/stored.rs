@@ -17,7 +17,7 @@ pub struct Format {
 impl Format {
     fn error(&self, problem: impl std::fmt::Display) -> TopologyError {
         let name = self.marker.trim_start_matches("lagomorph_").replace('_', " ");
-        TopologyError::new(TopologyErrorKind::Snapshot, format!("this {name} file {problem}"))
+        TopologyError::new(TopologyErrorKind::StoredFile, format!("this {name} file {problem}"))
     }
 
     /// Accepts the version that a file states, or says why it cannot be read.

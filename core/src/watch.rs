@@ -1,4 +1,15 @@
 //! Follows how deep queues are, and how fast that changes.
+//!
+//! ```no_run
+//! # use lagomorph_core as lagomorph;
+//! # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+//! use lagomorph::watch::Scope;
+//!
+//! for queue in client.queue_activity(&Scope::Vhost).call()? {
+//!     println!("{} drains in {:?} s", queue.name, queue.seconds_to_drain());
+//! }
+//! # Ok(()) }
+//! ```
 
 use serde::Serialize;
 use std::cmp::Reverse;
@@ -106,7 +117,7 @@ impl<X> Client<X> {
     }
 
     /// The queues' freshest depths with their rates, deepest first. A `monitoring` user may ask.
-    pub fn activity(&self, scope: &Scope) -> Call<X, Vec<Activity>> {
+    pub fn queue_activity(&self, scope: &Scope) -> Call<X, Vec<Activity>> {
         let scope = scope.clone();
         self.workflow(|client| async move {
             let (queues, mut all) = (client.queues(), Vec::new());

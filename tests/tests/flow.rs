@@ -3,17 +3,21 @@
 use lagomorph::api::{Binding, ExchangeDefinition, ExchangeType, HealthCheck, NewQueue, QueueType};
 use lagomorph::flow::{Input, Step};
 use lagomorph::transport::Request;
-use lagomorph::{Call, Client, Config, Credentials, Error, Mode, Result};
+use lagomorph::{Call, Client, Config, Credentials, DeclareMode, Error, Result};
 use rstest::rstest;
 use serde_json::{Value, json};
 use std::time::Duration;
 
-fn client_in(mode: Mode) -> Client {
-    Client::new(Config::new("http://mq.invalid", Credentials::password("u", "p")).unwrap().with_mode(mode), (), 7)
+fn client_in(mode: DeclareMode) -> Client {
+    Client::new(
+        Config::new("http://mq.invalid", Credentials::password("u", "p")).unwrap().with_declare_mode(mode),
+        (),
+        7,
+    )
 }
 
 fn client() -> Client {
-    client_in(Mode::Compatibility)
+    client_in(DeclareMode::Compatibility)
 }
 
 fn answer(status: u16, body: &Value) -> Input {
@@ -67,9 +71,9 @@ fn a_call_that_would_miss_its_object_is_never_sent(#[case] call: Call<(), ()>) {
 }
 
 #[rstest]
-#[case(Mode::Compatibility, json!({ "type": "topic", "durable": false }))]
-#[case(Mode::Strict, json!({ "type": "topic", "durable": false, "auto_delete": false, "internal": false, "arguments": {} }))]
-fn the_mode_decides_on_default_fields(#[case] mode: Mode, #[case] body: Value) {
+#[case(DeclareMode::Compatibility, json!({ "type": "topic", "durable": false }))]
+#[case(DeclareMode::Strict, json!({ "type": "topic", "durable": false, "auto_delete": false, "internal": false, "arguments": {} }))]
+fn the_mode_decides_on_default_fields(#[case] mode: DeclareMode, #[case] body: Value) {
     let exchange = ExchangeDefinition::new("e", ExchangeType::Topic).transient();
     assert_eq!(body_of(client_in(mode).exchanges().declare(exchange)), body);
 }

@@ -92,6 +92,6 @@ fn a_capture_does_not_depend_on_the_brokers_order() {
 #[case("{", "is not JSON")]
 fn a_bad_capture_is_refused(#[case] text: &str, #[case] why: &str) {
     let Err(Error::Topology(error)) = Capture::from_json(text) else { panic!("accepted") };
-    assert_eq!(error.kind, TopologyErrorKind::Snapshot);
+    assert_eq!(error.kind, TopologyErrorKind::StoredFile);
     assert!(error.message.contains(why), "{error}");
 }

@@ -1,4 +1,4 @@
-//! Messaging over AMQP 0-9-1, on the values of [`declare`](crate::declare).
+//! Messaging over AMQP 0-9-1, on the values of [`declare`](crate::declare). It needs the `amqp` feature.
 //!
 //! | To | Use |
 //! |---|---|

@@ -87,7 +87,7 @@ impl Connection {
     /// Takes one message, if its content type is among those in `accept` or that list is empty. Any other goes back.
     ///
     /// From a queue with `no_ack`, it comes already acknowledged.
-    pub fn get<'a>(&'a self, queue: &'a Queue, accept: &'a [&str]) -> Call<'a, Fetched<Unsettled>> {
+    pub fn fetch<'a>(&'a self, queue: &'a Queue, accept: &'a [&str]) -> Call<'a, Fetched<Unsettled>> {
         Call::new(async move {
             let session = self.live_session().await?;
             let channel = session.channel().await?;

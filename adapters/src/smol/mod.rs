@@ -1,4 +1,15 @@
 //! Runs calls on smol, or on any other executor, over `hyper`. It spawns no task.
+//!
+//! It needs the `smol` feature.
+//!
+//! ```no_run
+//! use lagomorph::{Config, Credentials};
+//!
+//! # async fn run() -> lagomorph::Result<()> {
+//! let config = Config::new("http://localhost:15672", Credentials::password("guest", "guest"))?;
+//! let queues = lagomorph::smol::client(config)?.queues().list().await?;
+//! # Ok(()) }
+//! ```
 
 mod connection;
 

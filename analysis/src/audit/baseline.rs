@@ -33,7 +33,7 @@ struct Known {
 
 impl Baseline {
     /// Accepts these findings.
-    pub fn of<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Self {
+    pub fn from_findings<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Self {
         let known = |finding: &Finding| Known {
             rule: finding.rule.into(),
             about: finding.aspect.clone(),
@@ -44,7 +44,7 @@ impl Baseline {
     }
 
     /// Reads what [`to_json`](Self::to_json) wrote.
-    pub fn parse(source: &Source) -> Result<Self, TopologyError> {
+    pub fn from_source(source: &Source) -> Result<Self, TopologyError> {
         FORMAT.read(&source.text).map_err(|error| error.in_input(&source.name))
     }
 

@@ -151,7 +151,7 @@ impl Topology {
 
 impl Gate {
     /// Reads `lagomorph.toml`. An unknown key or rule is an error that suggests the nearest one.
-    pub fn parse(source: &Source) -> Result<Self, TopologyError> {
+    pub fn from_source(source: &Source) -> Result<Self, TopologyError> {
         let gate = Self::read(source)?;
         let levelled = gate.levels.iter().map(|(id, (_, position))| (id, *position));
         for (id, position) in levelled.chain(gate.suppressions.iter().map(|own| (&own.rule, own.position))) {

@@ -48,6 +48,7 @@ pub enum Verdict {
     /// It holds for every key.
     Holds,
     /// It does not.
+    #[non_exhaustive]
     Broken {
         /// What happens instead.
         why: String,

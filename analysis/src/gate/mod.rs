@@ -15,7 +15,7 @@ pub use contract::{Contract, Verdict};
 /// ```
 /// # use lagomorph_analysis::{AuditOptions, Gate, Source, Topology};
 /// let mut options = AuditOptions::default();
-/// options.gate = Gate::parse(&Source::text("lagomorph.toml", "rules.default-user = 'off'"))?;
+/// options.gate = Gate::from_source(&Source::text("lagomorph.toml", "rules.default-user = 'off'"))?;
 /// assert!(Topology::parse("users: [{name: guest, tags: []}]")?.audit(&options).findings.is_empty());
 /// # Ok::<(), lagomorph_core::Error>(())
 /// ```

@@ -52,11 +52,11 @@ impl Source {
         if let [source] = sources
             && Loader::new().load([source.clone()])?.declared.form == Form::Capture
         {
-            let refused = |error: lagomorph_core::Error| source.error(TopologyErrorKind::Snapshot, error.to_string());
-            return Capture::from_json(&source.text).map(|capture| Snapshot::of_capture(&capture)).map_err(refused);
+            let refused = |error: lagomorph_core::Error| source.error(TopologyErrorKind::StoredFile, error.to_string());
+            return Capture::from_json(&source.text).map(|capture| Snapshot::from_capture(&capture)).map_err(refused);
         }
         // Secrets are not compared offline, so their variables need not be set.
-        Ok(Snapshot::of_definitions(&Self::definitions(sources, |name| Some(format!("${{{name}}}")))?, vhost))
+        Ok(Snapshot::from_definitions(&Self::definitions(sources, |name| Some(format!("${{{name}}}")))?, vhost))
     }
 }
 

@@ -43,7 +43,7 @@ pub(super) fn read(
         // The typed reader refuses a newer version and any damage, which the lenient one would let through.
         Capture::from_json(&source.text).map_err(|error| match error {
             lagomorph_core::Error::Topology(error) => error.in_input(&source.name),
-            other => source.error(TopologyErrorKind::Snapshot, other.to_string()),
+            other => source.error(TopologyErrorKind::StoredFile, other.to_string()),
         })?;
     } else if let Some(why) = why_not_definitions(&document, &entries) {
         return Err(source.error(TopologyErrorKind::Definitions, format!("this is not RabbitMQ definitions: {why}")));

@@ -7,6 +7,7 @@ use crate::text::Set;
 impl Trace {
     /// Keeps at most `most` hops: first the ways to where a copy is lost, stuck or looping, then those to `subjects`.
     /// If it drops any, the trace is `truncated`.
+    #[doc(hidden)]
     pub fn abridge(&mut self, subjects: &[Subject], most: usize) {
         if self.hops.len() <= most {
             return;

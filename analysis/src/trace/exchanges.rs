@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::message::Message;
-use super::{Branch, Cause, End, Tracer};
+use super::{Branch, Cause, End, Walk};
 use crate::routing::unseen;
 use crate::settings::keys::ALTERNATE_EXCHANGE;
 use crate::text::{self, Set};
@@ -27,7 +27,7 @@ struct Step {
     branch: Branch,
 }
 
-impl Tracer<'_> {
+impl Walk<'_> {
     /// `hop` is the message's arrival at `exchange`.
     pub(super) fn route(&mut self, hop: usize, exchange: ExchangeId, message: &Message) -> Routed {
         let (mut routed, mut reached) = (Routed::default(), Set::from_iter([Node::Exchange(exchange)]));

@@ -35,12 +35,12 @@ impl Topology {
     /// # Ok::<(), lagomorph_core::Error>(())
     /// ```
     pub fn trace(&self, publish: &Publish) -> Result<Trace, TopologyError> {
-        let replayer = Replayer::new(self);
-        let with_side_branches = Tracer::run(&replayer, publish, true, MOST_STEPS)?;
+        let tracer = Tracer::new(self);
+        let with_side_branches = Walk::run(&tracer, publish, true, MOST_STEPS)?;
         // What might happen must not use up the steps for what does.
         let spent_on_side =
             with_side_branches.truncated && with_side_branches.hops.iter().any(|hop| hop.branch == Branch::Side);
-        if spent_on_side { replayer.trace(publish, MOST_STEPS) } else { Ok(with_side_branches) }
+        if spent_on_side { tracer.trace(publish, MOST_STEPS) } else { Ok(with_side_branches) }
     }
 
     fn queues_called(&self, names: &[String], vhost: VhostId) -> Result<Set<QueueId>, TopologyError> {
@@ -64,12 +64,12 @@ impl Topology {
 }
 
 /// Traces many messages through one topology, such as every witness of an audit, and prepares for that only once.
-pub struct Replayer<'a> {
+pub struct Tracer<'a> {
     router: Router<'a>,
     reads_deaths: bool,
 }
 
-impl<'a> Replayer<'a> {
+impl<'a> Tracer<'a> {
     /// Prepares to trace in this topology.
     pub fn new(topology: &'a Topology) -> Self {
         let router = Router::new(topology);
@@ -81,13 +81,13 @@ impl<'a> Replayer<'a> {
 
     /// As [`Topology::trace`], without side branches. It starts no further step once it has `most_hops` hops.
     pub fn trace(&self, publish: &Publish, most_hops: usize) -> Result<Trace, TopologyError> {
-        Tracer::run(self, publish, false, most_hops)
+        Walk::run(self, publish, false, most_hops)
     }
 }
 
-impl std::fmt::Debug for Replayer<'_> {
+impl std::fmt::Debug for Tracer<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Replayer").finish_non_exhaustive()
+        f.debug_struct("Tracer").finish_non_exhaustive()
     }
 }
 
@@ -120,7 +120,7 @@ enum Work {
 /// All that decides a copy's future.
 type State = (QueueId, Message, u128, Branch);
 
-struct Tracer<'a> {
+struct Walk<'a> {
     topology: &'a Topology,
     router: &'a Router<'a>,
     most_hops: usize,
@@ -140,14 +140,14 @@ struct Tracer<'a> {
     unmatched: Map<(ExchangeId, Name), String>,
 }
 
-impl<'a> Tracer<'a> {
+impl<'a> Walk<'a> {
     fn run(
-        replayer: &'a Replayer<'a>,
+        tracer: &'a Tracer<'a>,
         publish: &Publish,
         shows_side_branches: bool,
         most_hops: usize,
     ) -> Result<Trace, TopologyError> {
-        let (router, topology) = (&replayer.router, replayer.router.topology);
+        let (router, topology) = (&tracer.router, tracer.router.topology);
         let exchange = topology.find_exchange(&publish.vhost, &publish.exchange)?;
         if topology[exchange].is_internal() {
             return Err(refusal(format!(
@@ -170,7 +170,7 @@ impl<'a> Tracer<'a> {
             rejecting,
             full,
             shows_side_branches,
-            reads_deaths: replayer.reads_deaths,
+            reads_deaths: tracer.reads_deaths,
             trace,
             tasks,
             deaths,

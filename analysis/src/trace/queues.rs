@@ -2,13 +2,13 @@
 
 use super::history::History;
 use super::message::Message;
-use super::{Branch, Cause, End, LossReason, Task, Tracer, Work};
+use super::{Branch, Cause, End, LossReason, Task, Walk, Work};
 use crate::routing::{Handover, unseen};
 use crate::settings::{QueueKind, keys};
 use crate::text;
 use crate::topology::*;
 
-impl Tracer<'_> {
+impl Walk<'_> {
     /// Decides which ways a copy takes out of a queue, and schedules them.
     pub(super) fn hold(&mut self, task: &Task) {
         let (queue, hop) = (&self.topology[task.queue], task.hop);

@@ -4,7 +4,7 @@ use rstest::rstest;
 use crate::support::*;
 
 fn gate(toml: &str) -> Result<Gate, String> {
-    Gate::parse(&Source::text("lagomorph.toml", toml)).map_err(|error| error.to_string())
+    Gate::from_source(&Source::text("lagomorph.toml", toml)).map_err(|error| error.to_string())
 }
 
 fn audit_with(sketch: &str, toml: &str, baseline: Baseline) -> Audit {
@@ -82,7 +82,7 @@ fn a_contract_is_decided_for_all_keys(#[case] contract: Contract, #[case] more: 
     let topology = topology(&format!("{SHOP}; {more}"));
     let got = match topology.check(&contract) {
         Verdict::Holds => "holds".into(),
-        Verdict::Broken { why, counterexample } => {
+        Verdict::Broken { why, counterexample, .. } => {
             assert!(counterexample.is_none_or(|publish| topology.trace(&publish).is_ok()));
             why
         }
@@ -153,7 +153,7 @@ fn levels_and_the_target_version_apply() {
 #[case::another_fault("queue old.a dlx=gone message-ttl=5; queue old.b dlx=gone", &["ignored-setting"])]
 fn only_new_findings_pass_the_baseline(#[case] sketch: &str, #[case] new: &[&str]) {
     let stored = Source::open(repository("fixtures/formats/baseline-1.json"), u64::MAX).unwrap();
-    assert_eq!(alarms(&audit_with(sketch, "", Baseline::parse(&stored[0]).unwrap())), new);
+    assert_eq!(alarms(&audit_with(sketch, "", Baseline::from_source(&stored[0]).unwrap())), new);
 }
 
 #[test]

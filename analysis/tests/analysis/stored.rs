@@ -44,8 +44,8 @@ fn a_damaged_topology_is_refused() {
         damage(&mut copy);
         Topology::parse(&copy.to_string()).unwrap_err().kind
     };
-    assert_eq!(refusal(|file| file["lagomorph_topology"] = 2.into()), TopologyErrorKind::Snapshot);
-    assert_eq!(refusal(|file| file["topology"]["queues"][0]["name"] = 7.into()), TopologyErrorKind::Snapshot);
+    assert_eq!(refusal(|file| file["lagomorph_topology"] = 2.into()), TopologyErrorKind::StoredFile);
+    assert_eq!(refusal(|file| file["topology"]["queues"][0]["name"] = 7.into()), TopologyErrorKind::StoredFile);
     assert_eq!(
         refusal(|file| file["topology"]["queues"] = vec![file["topology"]["queues"][0].clone(); 2].into()),
         TopologyErrorKind::Validation

@@ -10,10 +10,17 @@ use crate::output::{self, count};
 use crate::render;
 use crate::source::SourceArgs;
 
+const EXAMPLES: &str = "Examples:
+  lagomorph audit definitions.json
+  lagomorph audit https://mq.example:15671 --vhost billing --notes
+  lagomorph audit rabbitmq/ --baseline known.json --fail-on warning --format github";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     source: SourceArgs,
+    /// The form of the output
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
     /// Exit with 1 if a finding is at least this grave
@@ -60,7 +67,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let (topology, audit, source) = args.audit.run_with_hosts(&args.source, connection, Some(least))?;
     let shown: Vec<_> = audit.findings.iter().filter(|finding| finding.severity >= least).collect();
     if let Some(path) = &args.write_baseline {
-        output::write_file(path, Baseline::of(shown.iter().copied()).to_json().as_bytes())?;
+        output::write_file(path, Baseline::from_findings(shown.iter().copied()).to_json().as_bytes())?;
         output::note(format_args!("Wrote {} to {}.", count(shown.len(), "finding"), path.display()));
         return Ok(ExitCode::SUCCESS);
     }

@@ -1,4 +1,4 @@
-use lagomorph::autoscale::{Policy, Settings, State, Strategy, Target};
+use lagomorph::autoscale::{Autoscaler, Settings, State, Strategy, Target};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -13,7 +13,12 @@ use crate::state_file::{self, StateFile};
 use crate::targets::{DryRun, TargetArgs};
 use crate::units;
 
+const EXAMPLES: &str = "Examples:
+  lagomorph autoscale --queue orders --kubernetes deployment/worker --backlog 600 --max 30
+  lagomorph autoscale --queue orders --get-command 'workers count' --set-command 'workers scale $LAGOMORPH_REPLICAS'";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     queues: QueueArgs,
@@ -29,17 +34,18 @@ pub struct Args {
     /// Keep the cooldown and the scale-down window here, so that they hold from run to run
     #[arg(long, value_name = "FILE", value_parser = state_file::path)]
     state: Option<PathBuf>,
+    /// The form of the output
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     #[command(flatten)]
-    policy: PolicyArgs,
+    settings: SettingsArgs,
     #[command(flatten)]
     target: TargetArgs,
 }
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "How to scale")]
-struct PolicyArgs {
+struct SettingsArgs {
     /// The fewest replicas; with 0, one stays while any message does
     #[arg(long, value_name = "N", default_value_t = 1)]
     min: u32,
@@ -69,21 +75,21 @@ struct PolicyArgs {
     down_window: Duration,
 }
 
-impl PolicyArgs {
-    fn policy(&self) -> lagomorph::Result<Policy> {
+impl SettingsArgs {
+    fn autoscaler(&self) -> lagomorph::Result<Autoscaler> {
         let mut settings = Settings::new(match self.up_above.zip(self.down_below) {
             Some((up_above, down_below)) => Strategy::watermarks(up_above, down_below, self.step),
             None => Strategy::backlog_over(self.backlog, self.lookahead),
         });
         (settings.min, settings.max) = (self.min, self.max);
         (settings.cooldown, settings.down_window) = (self.cooldown, self.down_window);
-        Policy::new(settings)
+        Autoscaler::new(settings)
     }
 }
 
 struct Run<'a> {
     args: &'a Args,
-    policy: Policy,
+    autoscaler: Autoscaler,
     queues: Queues,
     target: Box<dyn Target>,
     state: State,
@@ -92,13 +98,13 @@ struct Run<'a> {
 }
 
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
-    let (policy, queues) = (args.policy.policy()?, args.queues.resolve(connection)?);
+    let (autoscaler, queues) = (args.settings.autoscaler()?, args.queues.resolve(connection)?);
     if queues.names.is_empty() {
         return Err(Failure::input("name a queue with --queue, or in QUEUE_NAME"));
     }
     let target = args.target.open(queues.client.vhost_name(), &queues.names)?;
     let target = if args.dry_run { Box::new(DryRun(target)) } else { target };
-    let mut run = Run { args, policy, queues, target, state: State::default(), has_decided: false };
+    let mut run = Run { args, autoscaler, queues, target, state: State::default(), has_decided: false };
     let (sender, stop) = mpsc::channel();
     // A signal waits for the decision in hand, so that no change goes unrecorded.
     ctrlc::set_handler(move || _ = sender.send(())).map_err(Failure::input)?;
@@ -130,8 +136,8 @@ impl Run<'_> {
         let state = stored.transpose()?.flatten().unwrap_or_else(|| self.state.clone());
         // Time with no decisions, while the daemon was stopped or its target failed, is no quiet time.
         let state = if *once || self.has_decided { state } else { state.with_caution() };
-        let load = self.queues.client.load(&self.queues.names).call()?;
-        let outcome = self.policy.tick(&state, &mut *self.target, &load, SystemTime::now());
+        let load = self.queues.client.queue_load(&self.queues.names).call()?;
+        let outcome = self.autoscaler.tick(&state, &mut *self.target, &load, SystemTime::now());
         self.has_decided = outcome.is_ok();
         let mut saved = Ok(());
         if let Ok(decision) = &outcome {

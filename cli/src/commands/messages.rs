@@ -3,7 +3,7 @@ use indicatif::ProgressBar;
 use lagomorph::Secret;
 use lagomorph::amqp::{self, Candidate, DeadLetters, Replayed};
 use lagomorph::dead_letter::DeliveryLimit;
-use lagomorph_analysis::{QueueKind, Replayer, Topology};
+use lagomorph_analysis::{QueueKind, Topology, Tracer};
 use serde_json::json;
 use std::num::NonZeroU32;
 use std::process::ExitCode;
@@ -16,11 +16,26 @@ use crate::{interact, render};
 const PEEKED_BY_DEFAULT: u64 = 1000;
 const SHOWN_BY_DEFAULT: usize = 10;
 
+const EXAMPLES: &str = "Examples:
+  lagomorph messages peek --vhost shop --queue dead
+  lagomorph messages replay --vhost shop --queue dead";
+
+const PEEK_EXAMPLES: &str = "Examples:
+  lagomorph messages peek --vhost shop --queue dead
+  lagomorph messages peek --vhost shop --queue dead --reason expired --limit 100 --format json";
+
+const REPLAY_EXAMPLES: &str = "Examples:
+  lagomorph messages replay --vhost shop --queue dead --dry-run
+  lagomorph messages replay --vhost shop --queue dead --origin billing --rate 100 --yes";
+
 #[derive(clap::Subcommand)]
+#[command(after_help = EXAMPLES)]
 pub enum Action {
     /// Show a queue's messages with their death history, and leave them there
+    #[command(after_help = PEEK_EXAMPLES)]
     Peek(Selection),
     /// Return each dead letter to the queue that it came from
+    #[command(after_help = REPLAY_EXAMPLES)]
     Replay(ReplayArgs),
 }
 
@@ -50,6 +65,7 @@ pub struct Selection {
     /// Do not ask. Without a terminal, nothing is replayed unless this is given
     #[arg(long, short)]
     yes: bool,
+    /// The form of the output
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }
@@ -135,10 +151,10 @@ fn replay(
     replay = args.to.iter().fold(replay, amqp::Replay::to);
     replay = args.rate.into_iter().fold(replay, amqp::Replay::per_second);
     if let Some(topology) = checked {
-        let replayer = std::sync::Mutex::new(Replayer::new(topology));
+        let tracer = std::sync::Mutex::new(Tracer::new(topology));
         replay = replay.unless(move |Candidate { queue, copy, origin, .. }| {
             let expired = origin.is_some_and(|death| death.reason == "expired");
-            let lost = replayer.lock().ok()?.second_death(topology.queue(vhost, queue)?, &copy.headers(), expired);
+            let lost = tracer.lock().ok()?.second_death(topology.queue(vhost, queue)?, &copy.headers(), expired);
             lost.map_or_else(
                 |error| Some(error.to_string()),
                 |loss| Some(render::messages::second_death(queue, &loss?)),

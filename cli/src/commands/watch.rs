@@ -9,7 +9,12 @@ use crate::output::{self, Format};
 use crate::queues::{QueueArgs, Queues};
 use crate::{render, units};
 
+const EXAMPLES: &str = "Examples:
+  lagomorph watch --vhost shop
+  lagomorph watch --vhost shop --queue orders --once --format json";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     queues: QueueArgs,
@@ -19,6 +24,7 @@ pub struct Args {
     /// Print one reading and exit
     #[arg(long)]
     once: bool,
+    /// The form of the output
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }
@@ -31,7 +37,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
         (true, false) => Scope::AllVhosts,
     };
     // A mistake in the settings shows at once. A later failure is an outage, which passes.
-    let first = client.activity(&scope).call();
+    let first = client.queue_activity(&scope).call();
     if first.as_ref().is_err_and(lagomorph::Error::is_not_found) {
         client.overview().call()?;
         return Err(Failure::remote(format_args!("vhost `{}` does not exist", client.vhost_name())));
@@ -50,6 +56,6 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
             return Ok(ExitCode::SUCCESS);
         }
         std::thread::sleep(args.interval);
-        reading = client.activity(&scope).call();
+        reading = client.queue_activity(&scope).call();
     }
 }

@@ -1,6 +1,6 @@
 //! The report: one page that holds its script, its styles and the results. `assets/data.js` reads what this packs.
 
-use lagomorph_analysis::{Audit, Explainer, Finding, Graph, GraphNode, Hop, Replayer, Subject, SubjectKind, Topology};
+use lagomorph_analysis::{Audit, Explainer, Finding, Graph, GraphNode, Hop, Subject, SubjectKind, Topology, Tracer};
 use serde_json::{Value, json};
 use std::collections::HashMap;
 
@@ -78,7 +78,7 @@ impl<T: Clone + Eq + std::hash::Hash> Table<T> {
 
 struct Packer<'a> {
     explainer: Explainer<'a>,
-    replayer: Replayer<'a>,
+    tracer: Tracer<'a>,
     positions: HashMap<&'a Subject, usize>,
     strings: Table<String>,
     /// Each is a pattern, then the names that go between its backticks. Thousands of objects share a few patterns.
@@ -89,7 +89,7 @@ impl<'a> Packer<'a> {
     fn new(topology: &'a Topology, graph: &'a Graph) -> Self {
         Self {
             explainer: Explainer::new(topology),
-            replayer: Replayer::new(topology),
+            tracer: Tracer::new(topology),
             positions: graph.nodes.iter().map(|node| &node.subject).zip(0..).collect(),
             strings: Table::default(),
             sentences: Table::default(),
@@ -157,7 +157,7 @@ impl<'a> Packer<'a> {
         });
         let vhosts: std::collections::BTreeSet<_> = vhosts.map(|vhost| self.name(vhost)).collect();
         let place = finding.location.as_ref().map(|location| (self.name(&location.file), location.line));
-        let trace = finding.witness.as_ref().and_then(|witness| self.replayer.trace(witness, steps).ok());
+        let trace = finding.witness.as_ref().and_then(|witness| self.tracer.trace(witness, steps).ok());
         let mut trace = trace.unwrap_or_default();
         trace.abridge(&finding.subjects, MOST_HOPS);
         let hops: Value = trace.hops.iter().map(|hop| self.hop(hop)).collect();

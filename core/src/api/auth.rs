@@ -6,6 +6,15 @@ use crate::operation::Operation;
 use crate::secret::Secret;
 
 /// Calls about [logins](https://www.rabbitmq.com/docs/access-control).
+///
+/// ```no_run
+/// # use lagomorph_core as lagomorph;
+/// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+/// for attempts in client.auth().attempts("rabbit@mq-1").call()? {
+///     println!("{}: {:?} failed", attempts.protocol, attempts.failed);
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct Auth<'c, X>(&'c Client<X>);
 

@@ -11,6 +11,18 @@ use crate::error::{ApiError, ApiErrorKind};
 use crate::operation::Operation;
 
 /// Calls about bindings, from an exchange to a queue or to another exchange.
+///
+/// ```no_run
+/// # use lagomorph_core as lagomorph;
+/// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+/// use lagomorph::api::Binding;
+///
+/// client.bindings().declare(&Binding::to_queue("events", "invoices").routing_key("order.*.paid")).call()?;
+/// for binding in client.bindings().list_from_exchange("events").call()? {
+///     println!("{} takes {}", binding.destination, binding.routing_key);
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct Bindings<'c, X>(&'c Client<X>);
 
@@ -106,23 +118,23 @@ impl<X> Bindings<'_, X> {
     }
 
     /// The bindings that leave an exchange. A missing exchange has none.
-    pub fn from_exchange(&self, exchange: &str) -> Call<X, Vec<Binding>> {
+    pub fn list_from_exchange(&self, exchange: &str) -> Call<X, Vec<Binding>> {
         self.0.list(Operation::get(["exchanges", &self.0.vhost, in_path(exchange), "bindings", "source"]))
     }
 
     /// The bindings that lead to an exchange. A missing exchange has none.
-    pub fn to_exchange(&self, exchange: &str) -> Call<X, Vec<Binding>> {
+    pub fn list_to_exchange(&self, exchange: &str) -> Call<X, Vec<Binding>> {
         self.0.list(Operation::get(["exchanges", &self.0.vhost, in_path(exchange), "bindings", "destination"]))
     }
 
     /// The bindings that lead to a queue, but for that of the default exchange, which even a missing queue is said to have.
-    pub fn to_queue(&self, queue: &str) -> Call<X, Vec<Binding>> {
+    pub fn list_to_queue(&self, queue: &str) -> Call<X, Vec<Binding>> {
         let listed = self.0.list::<Binding>(Operation::get(["queues", &self.0.vhost, queue, "bindings"]));
         listed.map(|bindings| bindings.into_iter().filter(|binding| !binding.source.is_empty()).collect())
     }
 
     /// Every binding between the two ends of this one, whatever its key and arguments.
-    pub fn between(&self, ends: &Binding) -> Call<X, Vec<Binding>> {
+    pub fn list_between(&self, ends: &Binding) -> Call<X, Vec<Binding>> {
         self.0.list(self.about(Method::GET, ends))
     }
 
@@ -159,7 +171,7 @@ impl<X> Bindings<'_, X> {
                 let is_it = |other: &Binding| {
                     (&other.routing_key, &other.arguments) == (&binding.routing_key, &binding.arguments)
                 };
-                let found = bindings.between(&binding).await?.into_iter().find(is_it);
+                let found = bindings.list_between(&binding).await?.into_iter().find(is_it);
                 let absent = || {
                     ApiError::absent(Method::DELETE, bindings.about(Method::DELETE, &binding).path(), "no such binding")
                 };

@@ -7,6 +7,15 @@ use crate::listing::Listing;
 use crate::operation::Operation;
 
 /// Calls about [AMQP 0-9-1 channels](https://www.rabbitmq.com/docs/channels).
+///
+/// ```no_run
+/// # use lagomorph_core as lagomorph;
+/// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+/// for channel in client.channels().list().call()? {
+///     println!("{} holds {:?}", channel.name, channel.messages_unacknowledged);
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct Channels<'c, X>(&'c Client<X>);
 

@@ -9,6 +9,14 @@ use crate::send;
 use crate::version::Version;
 
 /// What a node says about itself and its cluster.
+///
+/// ```no_run
+/// # use lagomorph_core as lagomorph;
+/// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+/// let overview = client.overview().call()?;
+/// println!("{:?} runs RabbitMQ {}", overview.cluster_name, overview.rabbitmq_version);
+/// # Ok(()) }
+/// ```
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Overview {

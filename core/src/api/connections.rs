@@ -6,6 +6,15 @@ use crate::listing::Listing;
 use crate::operation::Operation;
 
 /// Calls about [client connections](https://www.rabbitmq.com/docs/connections).
+///
+/// ```no_run
+/// # use lagomorph_core as lagomorph;
+/// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+/// for connection in client.connections().list_of_user("billing").call()? {
+///     client.connections().close(&connection.name, "the password has changed").call()?;
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct Connections<'c, X>(&'c Client<X>);
 

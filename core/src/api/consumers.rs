@@ -5,6 +5,15 @@ use crate::client::{Call, Client};
 use crate::operation::Operation;
 
 /// Calls about [the consumers of queues](https://www.rabbitmq.com/docs/consumers).
+///
+/// ```no_run
+/// # use lagomorph_core as lagomorph;
+/// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+/// for consumer in client.consumers().list().call()? {
+///     println!("{} reads {}", consumer.tag, consumer.queue.name);
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct Consumers<'c, X>(&'c Client<X>);
 

@@ -18,6 +18,14 @@ use crate::transport::Response;
 /// A broker's objects in RabbitMQ's own [definitions format](https://www.rabbitmq.com/docs/definitions).
 ///
 /// An export holds password hashes and the passwords in URIs. A [`Capture`](crate::Capture) holds neither.
+///
+/// ```no_run
+/// # use lagomorph_core as lagomorph;
+/// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+/// let definitions = client.vhost("billing").export_vhost_definitions().call()?;
+/// client.vhost("billing-staging").import_vhost_definitions(&definitions).call()?;
+/// # Ok(()) }
+/// ```
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]

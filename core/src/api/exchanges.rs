@@ -8,6 +8,16 @@ use crate::listing::Listing;
 use crate::operation::Operation;
 
 /// Calls about [exchanges](https://www.rabbitmq.com/docs/exchanges). The default exchange is `""`.
+///
+/// ```no_run
+/// # use lagomorph_core as lagomorph;
+/// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+/// use lagomorph::api::{ExchangeDefinition, ExchangeType, NewMessage};
+///
+/// client.exchanges().declare(ExchangeDefinition::new("events", ExchangeType::Topic)).call()?;
+/// let is_routed = client.exchanges().publish("events", &NewMessage::new("order.eu.paid", "{}")).call()?;
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct Exchanges<'c, X>(pub(super) &'c Client<X>);
 

@@ -6,6 +6,15 @@ use crate::client::{Call, Client};
 use crate::operation::Operation;
 
 /// Calls about [feature flags and deprecated features](https://www.rabbitmq.com/docs/feature-flags).
+///
+/// ```no_run
+/// # use lagomorph_core as lagomorph;
+/// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+/// for flag in client.features().flags().call()?.iter().filter(|flag| !flag.is_enabled()) {
+///     println!("{} is off", flag.name);
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct Features<'c, X>(&'c Client<X>);
 

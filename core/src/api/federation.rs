@@ -11,6 +11,18 @@ use crate::operation::Operation;
 const UPSTREAM: &str = "federation-upstream";
 
 /// Calls about [federation](https://www.rabbitmq.com/docs/federation). They need the federation management plugin.
+///
+/// ```no_run
+/// # use lagomorph_core as lagomorph;
+/// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+/// use lagomorph::api::{ApplyTo, Policy, Upstream};
+///
+/// client.federation().put_upstream(&Upstream::new("eu", "amqps://mq-eu.example")).call()?;
+/// let policy = Policy::new("federate", "^events$").apply_to(ApplyTo::Exchanges).federation_upstream("eu");
+/// client.policies().put(&policy).call()?;
+/// println!("{} links are down", client.federation().down_links().call()?.len());
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct Federation<'c, X>(&'c Client<X>);
 

@@ -9,6 +9,15 @@ use crate::operation::Operation;
 use crate::version::Version;
 
 /// Calls about [health checks](https://www.rabbitmq.com/docs/monitoring#health-checks).
+///
+/// ```no_run
+/// # use lagomorph_core as lagomorph;
+/// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+/// if let Some(failure) = client.health().alarms().call()?.failure() {
+///     println!("{:?}", failure.alarms);
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct Health<'c, X>(&'c Client<X>);
 
@@ -96,7 +105,7 @@ impl<X> Health<'_, X> {
     }
 
     /// Fails if a vhost is down on the node.
-    pub fn virtual_hosts(&self) -> Call<X, HealthCheck> {
+    pub fn vhosts(&self) -> Call<X, HealthCheck> {
         self.run(check(["virtual-hosts"]))
     }
 

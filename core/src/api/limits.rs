@@ -6,6 +6,15 @@ use crate::client::{Call, Client};
 use crate::operation::Operation;
 
 /// Calls about [the limits of vhosts](https://www.rabbitmq.com/docs/vhosts#limits).
+///
+/// ```no_run
+/// # use lagomorph_core as lagomorph;
+/// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+/// use lagomorph::api::VhostLimit;
+///
+/// client.vhost("billing").vhost_limits().set(VhostLimit::MaxQueues, 500).call()?;
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct VhostLimits<'c, X>(&'c Client<X>);
 

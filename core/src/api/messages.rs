@@ -140,6 +140,17 @@ impl<X> Queues<'_, X> {
     ///
     /// Nothing confirms that they reached you: a lost response loses removed messages. So does a property that is not
     /// UTF-8, on which the broker fails after it has removed the message.
+    ///
+    /// ```no_run
+    /// # use lagomorph_core as lagomorph;
+    /// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+    /// use lagomorph::api::AfterFetch;
+    ///
+    /// for message in client.queues().fetch("orders.dead", 10, AfterFetch::Requeue).call()? {
+    ///     println!("{}: {} bytes", message.routing_key, message.body().len());
+    /// }
+    /// # Ok(()) }
+    /// ```
     pub fn fetch(&self, queue: &str, most: u32, after: AfterFetch) -> Call<X, Vec<Message>> {
         let mode = match after {
             AfterFetch::Requeue => "ack_requeue_true",

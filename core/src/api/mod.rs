@@ -3,6 +3,8 @@
 //! A handle's `list` covers the client's vhost, and `list_all_vhosts` every vhost that the user may see.
 //! A model that names a vhost is sent there, and one that names none goes to the client's vhost.
 //!
+//! `declare` creates what is absent and fails on a difference, whereas `put` creates or replaces.
+//!
 //! Models keep what they do not know in `extra`. A statistic that the broker did not send is `None`, never 0.
 
 mod auth;

@@ -8,6 +8,15 @@ use crate::decode::{self, Decoded, Undecodable};
 use crate::operation::Operation;
 
 /// Calls about [the cluster's nodes](https://www.rabbitmq.com/docs/clustering).
+///
+/// ```no_run
+/// # use lagomorph_core as lagomorph;
+/// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+/// for node in client.nodes().list().call()? {
+///     println!("{} uses {:?} of {:?} bytes", node.name, node.mem_used, node.mem_limit);
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct Nodes<'c, X>(&'c Client<X>);
 

@@ -8,10 +8,27 @@ use crate::operation::Operation;
 use crate::redact;
 
 /// Calls about the [parameters](https://www.rabbitmq.com/docs/parameters) of a vhost, such as shovels.
+///
+/// ```no_run
+/// # use lagomorph_core as lagomorph;
+/// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+/// for parameter in client.parameters().list("federation-upstream-set").call()? {
+///     println!("{}: {}", parameter.name, parameter.value);
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct Parameters<'c, X>(&'c Client<X>);
 
 /// Calls about the parameters of the whole cluster.
+///
+/// ```no_run
+/// # use lagomorph_core as lagomorph;
+/// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+/// client.global_parameters().put("cluster_tags", serde_json::json!({ "region": "eu" })).call()?;
+/// println!("{}", client.global_parameters().get("cluster_tags").call()?.value);
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct GlobalParameters<'c, X>(&'c Client<X>);
 
@@ -66,6 +83,13 @@ impl fmt::Debug for GlobalParameter {
     }
 }
 
+impl GlobalParameter {
+    /// A parameter, as for [`Definitions`](super::Definitions).
+    pub fn new(name: impl Into<String>, value: impl Into<Value>) -> Self {
+        Self { name: name.into(), value: value.into(), extra: Fields::default() }
+    }
+}
+
 impl<X> Client<X> {
     /// Calls about the parameters of vhosts.
     pub fn parameters(&self) -> Parameters<'_, X> {
@@ -90,7 +114,7 @@ impl<X> Parameters<'_, X> {
     }
 
     /// One component's parameters in every vhost that the user may see.
-    pub fn list_component(&self, component: &str) -> Call<X, Vec<Parameter>> {
+    pub fn list_of_component(&self, component: &str) -> Call<X, Vec<Parameter>> {
         self.0.list(Operation::get(["parameters", component]))
     }
 

@@ -8,10 +8,29 @@ use crate::error::ApiError;
 use crate::operation::Operation;
 
 /// Calls about [what users may do](https://www.rabbitmq.com/docs/access-control#authorisation) in a vhost.
+///
+/// ```no_run
+/// # use lagomorph_core as lagomorph;
+/// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+/// use lagomorph::api::Permission;
+///
+/// let permission = Permission::new("mailer").read("^mail[.]").write("^events$");
+/// client.vhost("shop").permissions().put(&permission).call()?;
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct Permissions<'c, X>(&'c Client<X>);
 
 /// Calls about [topic permissions](https://www.rabbitmq.com/docs/access-control#topic-authorisation).
+///
+/// ```no_run
+/// # use lagomorph_core as lagomorph;
+/// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+/// use lagomorph::api::TopicPermission;
+///
+/// client.topic_permissions().put(&TopicPermission::new("mailer", "events").write("^mail[.]")).call()?;
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct TopicPermissions<'c, X>(&'c Client<X>);
 
@@ -71,6 +90,7 @@ impl Permission {
     }
 
     /// Whether one pattern is a usual spelling of "every name".
+    #[doc(hidden)]
     pub fn allows_everything(pattern: &str) -> bool {
         let unanchored = pattern.trim_start_matches('^').trim_end_matches('$');
         matches!(unanchored, ".*" | ".+" | "(.*)") || matches!(pattern, "^" | "$" | ".")
@@ -141,7 +161,7 @@ impl<X> Permissions<'_, X> {
     }
 
     /// One user's permissions, in every vhost.
-    pub fn of_user(&self, user: &str) -> Call<X, Vec<Permission>> {
+    pub fn list_of_user(&self, user: &str) -> Call<X, Vec<Permission>> {
         self.0.list(Operation::get(["users", user, "permissions"]))
     }
 
@@ -175,7 +195,7 @@ impl<X> TopicPermissions<'_, X> {
     }
 
     /// One user's topic permissions, in every vhost.
-    pub fn of_user(&self, user: &str) -> Call<X, Vec<TopicPermission>> {
+    pub fn list_of_user(&self, user: &str) -> Call<X, Vec<TopicPermission>> {
         self.0.list(Operation::get(["users", user, "topic-permissions"]))
     }
 

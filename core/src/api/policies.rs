@@ -6,6 +6,17 @@ use crate::client::{Call, Client};
 use crate::operation::Operation;
 
 /// Calls about [policies](https://www.rabbitmq.com/docs/policies), or about operator policies.
+///
+/// ```no_run
+/// # use lagomorph_core as lagomorph;
+/// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+/// use lagomorph::api::{ApplyTo, Policy};
+///
+/// let policy = Policy::new("dead-letters", "^orders[.]").apply_to(ApplyTo::Queues).dead_letter_exchange("dead");
+/// client.policies().put(&policy).call()?;
+/// client.operator_policies().put(&Policy::new("cap", ".*").apply_to(ApplyTo::Queues).max_length(100_000)).call()?;
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct Policies<'c, X> {
     client: &'c Client<X>,

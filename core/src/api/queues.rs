@@ -10,6 +10,19 @@ use crate::listing::Listing;
 use crate::operation::Operation;
 
 /// Calls about [queues](https://www.rabbitmq.com/docs/queues) and streams.
+///
+/// ```no_run
+/// # use lagomorph_core as lagomorph;
+/// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+/// use lagomorph::api::NewQueue;
+///
+/// client.queues().declare(NewQueue::quorum("invoices").delivery_limit(5)).call()?;
+/// for queue in client.queues().list().name_contains("invoice").call()? {
+///     println!("{}: {:?}", queue.name, queue.messages);
+/// }
+/// let is_there = client.queues().get("refunds").optional().call()?.is_some();
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct Queues<'c, X>(pub(super) &'c Client<X>);
 

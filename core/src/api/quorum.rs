@@ -6,6 +6,16 @@ use crate::client::{Call, Client};
 use crate::operation::Operation;
 
 /// Calls about [the members of quorum queues](https://www.rabbitmq.com/docs/quorum-queues#replica-management).
+///
+/// ```no_run
+/// # use lagomorph_core as lagomorph;
+/// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+/// client.quorum_queues().add_member("invoices", "rabbit@mq-3").call()?;
+/// for member in client.quorum_queues().status("invoices").call()? {
+///     println!("{}: {:?}", member.node, member.raft_state);
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct QuorumQueues<'c, X>(&'c Client<X>);
 

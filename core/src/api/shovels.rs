@@ -10,6 +10,20 @@ use crate::operation::Operation;
 use crate::redact;
 
 /// Calls about [dynamic shovels](https://www.rabbitmq.com/docs/shovel-dynamic). They need the shovel management plugin.
+///
+/// ```no_run
+/// # use lagomorph_core as lagomorph;
+/// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+/// use lagomorph::api::{Shovel, ShovelDestination, ShovelProtocol::Amqp091, ShovelSource};
+///
+/// let from = ShovelSource::queue(Amqp091, "amqp://", "orders.old");
+/// let to = ShovelDestination::queue(Amqp091, "amqp://", "orders");
+/// client.shovels().put(&Shovel::new("move-orders", from, to)).call()?;
+/// for status in client.shovels().statuses().call()? {
+///     println!("{} is running: {}", status.name, status.is_running());
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct Shovels<'c, X>(&'c Client<X>);
 
@@ -211,12 +225,12 @@ impl<X> Client<X> {
 
 impl<X> Shovels<'_, X> {
     /// The status of each shovel in the client's vhost.
-    pub fn list(&self) -> Call<X, Vec<ShovelStatus>> {
+    pub fn statuses(&self) -> Call<X, Vec<ShovelStatus>> {
         self.0.list(Operation::get(["shovels", &self.0.vhost]))
     }
 
     /// The status of each shovel in every vhost that the user may see.
-    pub fn list_all_vhosts(&self) -> Call<X, Vec<ShovelStatus>> {
+    pub fn statuses_all_vhosts(&self) -> Call<X, Vec<ShovelStatus>> {
         self.0.list(Operation::get(["shovels"]))
     }
 
@@ -225,7 +239,7 @@ impl<X> Shovels<'_, X> {
         self.0.object(Operation::get(["shovels", "vhost", &self.0.vhost, name]))
     }
 
-    /// Creates or replaces a shovel. That succeeds even if it cannot log in, so check [its status](Self::list).
+    /// Creates or replaces a shovel. That succeeds even if it cannot log in, so check [its status](Self::statuses).
     pub fn put(&self, shovel: &Shovel) -> Call<X, ()> {
         let operation = self.0.parameters().putting(&shovel.clone().into());
         // An older broker answers a protocol that it does not know with an empty 500.

@@ -11,6 +11,18 @@ use crate::listing::Listing;
 use crate::operation::Operation;
 
 /// Calls about [the stream protocol and super streams](https://www.rabbitmq.com/docs/stream).
+///
+/// ```no_run
+/// # use lagomorph_core as lagomorph;
+/// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+/// use lagomorph::api::NewSuperStream;
+///
+/// client.streams().create_super_stream(&NewSuperStream::with_partitions("clicks", 3)).call()?;
+/// for consumer in client.streams().consumers().call()? {
+///     println!("{} is {:?} behind", consumer.stream.name, consumer.offset_lag);
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct Streams<'c, X>(&'c Client<X>);
 

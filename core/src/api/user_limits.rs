@@ -6,6 +6,15 @@ use crate::client::{Call, Client};
 use crate::operation::Operation;
 
 /// Calls about [the limits of users](https://www.rabbitmq.com/docs/user-limits).
+///
+/// ```no_run
+/// # use lagomorph_core as lagomorph;
+/// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+/// use lagomorph::api::UserLimit;
+///
+/// client.user_limits().set("mailer", UserLimit::MaxConnections, 20).call()?;
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct UserLimits<'c, X>(&'c Client<X>);
 

@@ -11,6 +11,17 @@ use crate::operation::Operation;
 use crate::secret::Secret;
 
 /// Calls about [users](https://www.rabbitmq.com/docs/access-control) in the broker's own database.
+///
+/// ```no_run
+/// # use lagomorph_core as lagomorph;
+/// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+/// # let password = "";
+/// client.users().put("grafana", password, &["monitoring"]).call()?;
+/// for user in client.users().list_without_permissions().call()? {
+///     println!("{} may enter no vhost", user.name);
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct Users<'c, X>(&'c Client<X>);
 

@@ -8,6 +8,16 @@ use crate::decode;
 use crate::operation::Operation;
 
 /// Calls about [virtual hosts](https://www.rabbitmq.com/docs/vhosts).
+///
+/// ```no_run
+/// # use lagomorph_core as lagomorph;
+/// # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+/// use lagomorph::api::{QueueType, Vhost};
+///
+/// client.vhosts().put(&Vhost::new("billing").description("Invoices").default_queue_type(QueueType::Quorum)).call()?;
+/// let billing = client.vhost("billing");
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct Vhosts<'c, X>(&'c Client<X>);
 

@@ -1,7 +1,7 @@
 use std::time::SystemTime;
 
 use super::load::{Load, UnknownLoad};
-use super::policy::{Policy, Settings, Strategy};
+use super::settings::{Autoscaler, Settings, Strategy};
 use super::state::State;
 
 /// How many replicas there should be, and why.
@@ -27,7 +27,7 @@ struct Demand {
     reason: String,
 }
 
-impl Policy {
+impl Autoscaler {
     /// The decision for a target that has `replicas`. An unknown load changes nothing, and restarts the scale-down window.
     pub fn decide(&self, state: &State, replicas: u32, load: &Result<Load, UnknownLoad>, now: SystemTime) -> Decision {
         let (Settings { strategy, min, max, cooldown, down_window }, mut state) = (self.0, state.clone());

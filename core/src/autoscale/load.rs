@@ -42,7 +42,10 @@ impl<X> Client<X> {
     /// The summed load of queues in the client's vhost, read the freshest way. A `monitoring` user may ask.
     ///
     /// It is unknown if any queue's depth is. The rate is that of the queues which have one.
-    pub fn load<S: Into<String>>(&self, queues: impl IntoIterator<Item = S>) -> Call<X, Result<Load, UnknownLoad>> {
+    pub fn queue_load<S: Into<String>>(
+        &self,
+        queues: impl IntoIterator<Item = S>,
+    ) -> Call<X, Result<Load, UnknownLoad>> {
         let names: BTreeSet<String> = queues.into_iter().map(Into::into).collect();
         self.workflow(|client| async move {
             if names.is_empty() {

@@ -1,26 +1,26 @@
 //! Decides how many consumers a queue needs.
 //!
-//! [`Policy::decide`] is a pure function. [`Policy::tick`] runs it between reading and setting a [`Target`].
+//! [`Autoscaler::decide`] is a pure function. [`Autoscaler::tick`] runs it between reading and setting a [`Target`].
 //!
 //! ```
 //! # use lagomorph_core::api::Depth;
-//! # use lagomorph_core::autoscale::{Load, Policy, Settings, State, Strategy};
+//! # use lagomorph_core::autoscale::{Load, Autoscaler, Settings, State, Strategy};
 //! # use std::time::SystemTime;
-//! let policy = Policy::new(Settings::new(Strategy::backlog(100)))?;
+//! let autoscaler = Autoscaler::new(Settings::new(Strategy::backlog(100)))?;
 //! let load = Ok(Load::new(Depth::new(420, 30), None));
-//! let decision = policy.decide(&State::default(), 1, &load, SystemTime::UNIX_EPOCH);
+//! let decision = autoscaler.decide(&State::default(), 1, &load, SystemTime::UNIX_EPOCH);
 //! assert_eq!(decision.to, 5);
 //! # Ok::<(), lagomorph_core::Error>(())
 //! ```
 
 mod decision;
 mod load;
-mod policy;
+mod settings;
 mod state;
 mod target;
 
 pub use decision::Decision;
 pub use load::{Load, UnknownLoad};
-pub use policy::{Policy, Settings, Strategy};
+pub use settings::{Autoscaler, Settings, Strategy};
 pub use state::State;
 pub use target::{Target, TargetError};

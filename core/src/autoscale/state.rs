@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use std::time::{Duration, SystemTime};
 
-use crate::error::TopologyError;
+use crate::error::Result;
 use crate::stored::Format;
 
 const FORMAT: Format = Format { marker: "lagomorph_autoscaler_state", version: 1 };
@@ -36,8 +36,8 @@ impl State {
     }
 
     /// Reads what [`to_json`](Self::to_json) wrote, in this or any earlier release.
-    pub fn from_json(text: &str) -> Result<Self, TopologyError> {
-        FORMAT.read(text)
+    pub fn from_json(text: &str) -> Result<Self> {
+        Ok(FORMAT.read(text)?)
     }
 
     /// The state as a versioned file.

@@ -2,10 +2,10 @@ use std::time::SystemTime;
 
 use super::decision::Decision;
 use super::load::{Load, UnknownLoad};
-use super::policy::Policy;
+use super::settings::Autoscaler;
 use super::state::State;
 
-/// Something that runs consumers. One that is async needs no trait: call [`Policy::decide`] between its own calls.
+/// Something that runs consumers. One that is async needs no trait: call [`Autoscaler::decide`] between its own calls.
 pub trait Target {
     /// How many replicas it is set to.
     fn replicas(&mut self) -> Result<u32, TargetError>;
@@ -25,7 +25,7 @@ pub enum TargetError {
     Failed(String),
 }
 
-impl Policy {
+impl Autoscaler {
     /// Reads the target's count, decides, and carries that out. A change by somebody else is left as it is.
     pub fn tick(
         &self,

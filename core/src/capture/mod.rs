@@ -1,4 +1,14 @@
 //! A broker's definitions and what it reports about them, in one file that holds no secrets.
+//!
+//! ```no_run
+//! # use lagomorph_core as lagomorph;
+//! # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+//! let json = client.capture().call()?.to_json();
+//! for missing in lagomorph::Capture::from_json(&json)?.missing {
+//!     println!("this user may not read {}", missing.section);
+//! }
+//! # Ok(()) }
+//! ```
 
 mod listings;
 mod missing;
@@ -49,6 +59,7 @@ pub struct Broker {
 
 impl Capture {
     /// The marker and version of a capture file.
+    #[doc(hidden)]
     pub const FORMAT: Format = Format { marker: "lagomorph_capture", version: 1 };
 
     /// Reads what [`to_json`](Self::to_json) wrote.

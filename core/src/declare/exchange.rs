@@ -142,6 +142,7 @@ impl Exchange {
     }
 
     /// Whether it, or an exchange that it is bound to, can go without being deleted.
+    #[doc(hidden)]
     pub fn can_vanish(&self) -> bool {
         self.auto_delete || self.bindings.iter().any(|binding| binding.exchange.can_vanish())
     }
@@ -236,6 +237,7 @@ impl Binding {
     }
 
     /// The binding as the broker has it.
+    #[doc(hidden)]
     pub fn to(&self, destination: Destination<'_>) -> api::Binding {
         let ends = match destination {
             Destination::Queue(name) => api::Binding::to_queue(&self.exchange.name, name),
@@ -245,6 +247,7 @@ impl Binding {
     }
 
     /// The binding that unbinding removes.
+    #[doc(hidden)]
     pub fn to_unbind(&self, destination: Destination<'_>) -> api::Binding {
         let arguments = self.unbind_arguments.as_ref().unwrap_or(&self.arguments).clone();
         api::Binding { arguments, ..self.to(destination) }

@@ -37,6 +37,7 @@ impl<M> Fetched<M> {
 }
 
 /// Whether a content type is among those accepted, whatever its case and parameters. An empty list accepts anything.
+#[doc(hidden)]
 pub fn accepts(accepted: &[impl AsRef<str>], content_type: Option<&str>) -> bool {
     fn essence(text: &str) -> &str {
         text.split(';').next().unwrap_or_default().trim()
@@ -110,7 +111,7 @@ impl<X> Declarations<'_, X> {
     ///
     /// HTTP has no later acknowledgement, so `after` says what becomes of it. To check the type, it is first fetched and
     /// put back, which counts toward a quorum queue's delivery limit.
-    pub fn get(&self, queue: &Queue, after: AfterFetch, accept: &[&str]) -> Call<X, Fetched<Message>> {
+    pub fn fetch(&self, queue: &Queue, after: AfterFetch, accept: &[&str]) -> Call<X, Fetched<Message>> {
         let (name, accept): (_, Vec<String>) = (queue.name.clone(), accept.iter().map(|&kind| kind.into()).collect());
         self.0.workflow(move |client| async move {
             let mut action = if accept.is_empty() { after } else { AfterFetch::Requeue };

@@ -4,7 +4,8 @@
 //! over AMQP. [`Design`] turns them into definitions, to audit, trace or plan with no broker.
 //!
 //! ```
-//! use lagomorph_core::declare::{Design, Exchange, Queue};
+//! # use lagomorph_core as lagomorph;
+//! use lagomorph::declare::{Design, Exchange, Queue};
 //! use std::time::Duration;
 //!
 //! let invoices = Queue::quorum("invoices")

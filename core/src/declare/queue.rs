@@ -211,6 +211,7 @@ impl Queue {
     }
 
     /// The exchange and the key that reach it.
+    #[doc(hidden)]
     pub fn address(&self) -> (&str, &str) {
         match self.exchange.as_ref().filter(|exchange| !exchange.name.is_empty()) {
             Some(exchange) => (&exchange.name, &self.routing_key),
@@ -219,6 +220,7 @@ impl Queue {
     }
 
     /// Whether it, or an exchange that it is bound to, can go without being deleted.
+    #[doc(hidden)]
     pub fn can_vanish(&self) -> bool {
         let mut exchanges = self.exchange.iter().chain(self.bindings.iter().map(|binding| &binding.exchange));
         let expires = self.expires.is_some() || self.arguments.contains_key("x-expires");

@@ -58,6 +58,7 @@ pub enum AmqpErrorKind {
 
 impl AmqpErrorKind {
     /// An error of this kind.
+    #[doc(hidden)]
     pub fn because(self, reason: impl std::fmt::Display) -> super::Error {
         AmqpError { kind: self, reason: redact::text(&reason.to_string()) }.into()
     }

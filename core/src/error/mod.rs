@@ -1,4 +1,17 @@
 //! One error type for the client and the analysis, so that `?` works across both.
+//!
+//! ```no_run
+//! # use lagomorph_core as lagomorph;
+//! # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+//! use lagomorph::api::NewQueue;
+//! use lagomorph::error::ApiErrorKind;
+//!
+//! match client.queues().declare(NewQueue::quorum("orders")).call() {
+//!     Err(error) if error.api_kind() == Some(ApiErrorKind::Conflict) => println!("it exists, with other properties"),
+//!     outcome => outcome?,
+//! }
+//! # Ok(()) }
+//! ```
 
 mod amqp;
 mod api;
@@ -71,6 +84,7 @@ impl Error {
     }
 
     /// For a refused request, whether the password, the user's tags or the vhost's permissions are the cause.
+    #[doc(hidden)]
     pub fn access_problem(&self) -> Option<&'static str> {
         let Self::Api(ApiError { kind, reason, .. }) = self else { return None };
         match kind {

@@ -23,7 +23,7 @@ pub enum TopologyErrorKind {
     /// The input is well-formed, but is not RabbitMQ definitions.
     Definitions,
     /// A stored file, such as a capture, is damaged or from a newer release.
-    Snapshot,
+    StoredFile,
     /// The input is not JSON or YAML.
     Parse,
     /// The input contradicts itself or holds a value that cannot be used.

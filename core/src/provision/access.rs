@@ -13,6 +13,7 @@ const RIGHTS: [&str; 3] = ["configure", "write", "read"];
 impl Plan {
     /// Refuses what the permissions of the user who applies it do not cover. Core evaluates no patterns, so `matches`
     /// says whether a pattern may match a name.
+    #[doc(hidden)]
     pub fn check_permissions(&mut self, mut matches: impl FnMut(&str, &str) -> bool) {
         let mut reasons = Vec::new();
         for change in &self.changes {

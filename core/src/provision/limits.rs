@@ -16,11 +16,13 @@ impl Plan {
     /// vhost and name and the policy keys that drop messages, and answers in words that can follow "would get".
     ///
     /// Core evaluates no policy patterns, so until then a changed policy puts every queue of its vhost under suspicion.
+    #[doc(hidden)]
     pub fn narrow_limits(&mut self, mut tightened: impl FnMut(&str, &str, &[&str]) -> Option<String>) {
         self.tightened.retain(|id, limit| tightened(id.vhost(), &id.name, &LIMITS).map(|own| *limit = own).is_some());
     }
 
     /// One vhost's queues and policies after each step that may uncover a policy which a later step covers again.
+    #[doc(hidden)]
     pub fn passing_states(&self) -> Vec<Value> {
         let suspected: BTreeSet<_> = self.tightened.keys().map(|id| id.vhost()).collect();
         let mut steps = self.steps();

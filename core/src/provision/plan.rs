@@ -90,11 +90,13 @@ impl Plan {
     }
 
     /// The definitions before and after, without secrets, for analysis.
+    #[doc(hidden)]
     pub fn states(&self) -> [Value; 2] {
         [&self.before.state, &self.after].map(|state| state::to_definitions(state, self.before.version.as_deref()))
     }
 
     /// Adds a reason why it must not be applied.
+    #[doc(hidden)]
     pub fn refuse(&mut self, reason: impl Into<String>) {
         self.refusals.push(reason.into());
     }

@@ -81,7 +81,7 @@ pub(super) async fn delete(client: &Client<InFlow>, id: &ObjectId, fields: &Valu
     }
     let binding = binding(id, fields)?;
     let copies = async || {
-        let mut listed = client.bindings().between(&binding).optional().await?.unwrap_or_default();
+        let mut listed = client.bindings().list_between(&binding).optional().await?.unwrap_or_default();
         listed.retain(|own| (&own.routing_key, &own.arguments) == (&binding.routing_key, &binding.arguments));
         Ok::<_, Error>(listed)
     };

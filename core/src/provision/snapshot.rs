@@ -24,8 +24,8 @@ pub struct Snapshot {
 
 impl Snapshot {
     /// A capture, to plan offline. Its secrets are not compared, and the plan cannot be applied.
-    pub fn of_capture(capture: &Capture) -> Self {
-        let mut snapshot = Self::of_definitions(&capture.definitions, "/");
+    pub fn from_capture(capture: &Capture) -> Self {
+        let mut snapshot = Self::from_definitions(&capture.definitions, "/");
         for queue in &capture.observations.queues {
             snapshot.observe(queue.vhost.as_deref(), &queue.name, queue.kind.as_ref(), queue.exclusive);
         }
@@ -33,7 +33,7 @@ impl Snapshot {
     }
 
     /// Definitions, to plan offline in the same way. Objects that name no vhost are in `vhost`.
-    pub fn of_definitions(definitions: &Definitions, vhost: &str) -> Self {
+    pub fn from_definitions(definitions: &Definitions, vhost: &str) -> Self {
         let mut state: State = state::objects(definitions, vhost).into_iter().collect();
         let used: BTreeSet<_> = state.keys().filter_map(|id| id.vhost.clone()).collect();
         for name in used.iter().map(String::as_str).chain(definitions.vhosts.is_empty().then_some(vhost)) {
@@ -88,7 +88,7 @@ impl<X> Client<X> {
             // Unlike the export, this has the bindings of exclusive queues, which a replaced exchange would lose.
             let listed = client.bindings().list_all_vhosts().await?;
             definitions.bindings.extend(listed);
-            let mut snapshot = Snapshot::of_definitions(&definitions, "/");
+            let mut snapshot = Snapshot::from_definitions(&definitions, "/");
             for queue in client.queues().list_all_vhosts().disable_stats().await? {
                 snapshot.observe(
                     queue.vhost.as_deref(),

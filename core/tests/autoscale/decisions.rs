@@ -1,5 +1,5 @@
 use lagomorph_core::api::Depth;
-use lagomorph_core::autoscale::{Load, Policy, Settings, State, Strategy, Target, TargetError, UnknownLoad};
+use lagomorph_core::autoscale::{Autoscaler, Load, Settings, State, Strategy, Target, TargetError, UnknownLoad};
 use rstest::rstest;
 use std::time::{Duration, SystemTime};
 
@@ -7,10 +7,10 @@ fn at(seconds: u64) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_secs(1_800_000_000 + seconds)
 }
 
-fn policy(strategy: Strategy) -> Policy {
+fn autoscaler(strategy: Strategy) -> Autoscaler {
     let mut settings = Settings::new(strategy);
     settings.min = 0;
-    Policy::new(settings).unwrap()
+    Autoscaler::new(settings).unwrap()
 }
 
 fn marks() -> Strategy {
@@ -29,7 +29,7 @@ fn counts<const N: usize>(
     readings: [(u64, Option<u64>); N],
 ) -> [u32; N] {
     readings.map(|(seconds, depth)| {
-        let decision = policy(strategy).decide(&state, replicas, &load(depth), at(seconds));
+        let decision = autoscaler(strategy).decide(&state, replicas, &load(depth), at(seconds));
         (state, replicas) = (State::from_json(&decision.state.to_json()).unwrap(), decision.to);
         replicas
     })
@@ -58,7 +58,7 @@ fn one_decision(
     #[case] words: &str,
 ) {
     let decision =
-        policy(strategy).decide(&State::default(), from, &Ok(Load::new(Depth::new(depth.0, depth.1), rate)), at(0));
+        autoscaler(strategy).decide(&State::default(), from, &Ok(Load::new(Depth::new(depth.0, depth.1), rate)), at(0));
     assert!(decision.to == to && decision.reason.contains(words), "{decision:?}");
 }
 
@@ -109,7 +109,7 @@ fn a_clock_that_is_set_back_holds_for_one_cooldown() {
 fn contradictions_are_refused(#[case] strategy: Strategy, #[case] min: u32, #[case] max: u32, #[case] words: &str) {
     let mut settings = Settings::new(strategy);
     (settings.min, settings.max) = (min, max);
-    assert!(Policy::new(settings).unwrap_err().to_string().contains(words));
+    assert!(Autoscaler::new(settings).unwrap_err().to_string().contains(words));
 }
 
 #[test]
@@ -123,7 +123,7 @@ fn somebody_elses_change_stands() {
             Err(TargetError::Changed(7))
         }
     }
-    let decision = policy(marks()).tick(&State::default(), &mut Contested, &load(Some(2000)), at(0)).unwrap();
+    let decision = autoscaler(marks()).tick(&State::default(), &mut Contested, &load(Some(2000)), at(0)).unwrap();
     assert_eq!((decision.from, decision.to), (7, 7));
 }
 

@@ -1,7 +1,7 @@
 //! One queue for an hour, second by second. `docs/scaling.md` states the model and holds the results.
 
 use lagomorph_core::api::Depth;
-use lagomorph_core::autoscale::{Load, Policy, Settings, State, Strategy};
+use lagomorph_core::autoscale::{Autoscaler, Load, Settings, State, Strategy};
 use std::time::{Duration, SystemTime};
 
 const HOUR: usize = 3600;
@@ -62,9 +62,9 @@ fn script(load: &str) -> Outcome {
 fn ours(load: &str, strategy: Strategy) -> Outcome {
     let mut settings = Settings::new(strategy);
     settings.max = MOST_REPLICAS;
-    let (policy, mut state) = (Policy::new(settings).unwrap(), State::cautious());
+    let (autoscaler, mut state) = (Autoscaler::new(settings).unwrap(), State::cautious());
     simulate(load, |replicas, load, now| {
-        let decision = policy.decide(&state, replicas, &Ok(load), now);
+        let decision = autoscaler.decide(&state, replicas, &Ok(load), now);
         state = decision.state;
         decision.to
     })

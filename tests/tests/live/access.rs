@@ -17,7 +17,9 @@ fn topic_permissions_are_kept_apart_by_exchange() {
     assert!(matches!(topics.delete(&user.name, "").call(), Err(Error::InvalidInput(_))));
     topics.delete(&user.name, "b").call().unwrap();
     assert_eq!(topics.get(&user.name, "b").optional().call().unwrap(), None);
-    for listing in [topics.get_all(&user.name), topics.of_user(&user.name), topics.list(), topics.list_all_vhosts()] {
+    for listing in
+        [topics.get_all(&user.name), topics.list_of_user(&user.name), topics.list(), topics.list_all_vhosts()]
+    {
         assert_eq!(listing.call().unwrap().iter().filter(|own| own.user == user.name).count(), 2);
     }
     topics.delete_all(&user.name).call().unwrap();
@@ -38,7 +40,7 @@ fn users_have_limits_and_go_in_bulk() {
     let mut granted = Permission::new(&user.name);
     granted.vhost = Some(vhost.name().into());
     assert!(vhost.permissions().list_all_vhosts().call().unwrap().contains(&granted));
-    assert_eq!(vhost.permissions().of_user(&user.name).call().unwrap(), [granted]);
+    assert_eq!(vhost.permissions().list_of_user(&user.name).call().unwrap(), [granted]);
     vhost.permissions().delete(&user.name).call().unwrap();
     assert!(vhost.users().list_without_permissions().call().unwrap().iter().any(|listed| listed.name == user.name));
     vhost.users().delete_many(&[&user.name, "lagomorph-nobody"]).call().unwrap();

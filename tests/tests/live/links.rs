@@ -39,7 +39,7 @@ fn a_shovel_of_each_protocol_moves_a_message() {
         let shovel = shovel.ack(ShovelAck::OnConfirm).reconnect_delay(Duration::from_secs(1));
         let runs = |all: Vec<ShovelStatus>| all.into_iter().find(|own| own.name == shovel.name && own.is_running());
         vhost.shovels().put(&shovel).call().unwrap();
-        let status = eventually(&shovel.name, || runs(vhost.shovels().list().call().unwrap()));
+        let status = eventually(&shovel.name, || runs(vhost.shovels().statuses().call().unwrap()));
         assert!(!status.src_uri.unwrap_or_default().contains('@'));
         eventually("its binding", || {
             vhost.exchanges().publish("amq.topic", &NewMessage::new(&shovel.name, "m")).call().unwrap().then_some(())
@@ -47,7 +47,7 @@ fn a_shovel_of_each_protocol_moves_a_message() {
         assert_eq!(arrives(&vhost, "out").body(), b"m");
         assert_eq!(vhost.shovels().get(&shovel.name).call().unwrap().settings, shovel.settings);
         vhost.shovels().restart(&shovel.name).call().unwrap();
-        eventually("the restart", || runs(vhost.shovels().list_all_vhosts().call().unwrap()));
+        eventually("the restart", || runs(vhost.shovels().statuses_all_vhosts().call().unwrap()));
         vhost.shovels().delete(&shovel.name).call().unwrap();
     }
     assert_eq!(vhost.parameters().list("shovel").call().unwrap(), []);
@@ -91,7 +91,7 @@ fn a_federation_link_runs_and_a_broken_one_is_down() {
     assert!(federation.upstreams().call().unwrap().iter().any(|listed| listed.settings == good.settings));
     assert!(
         down.parameters()
-            .list_component("federation-upstream-set")
+            .list_of_component("federation-upstream-set")
             .call()
             .unwrap()
             .iter()

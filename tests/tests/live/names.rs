@@ -61,17 +61,17 @@ fn a_key_reaches_its_own_binding() {
     let binding = |key: &str| Binding::to_queue("x/y", "q+r").routing_key(key);
     keys.iter().for_each(|key| bindings.declare(&binding(key)).call().unwrap());
     assert_eq!(vhost.exchanges().delete_if_unused("x/y").call().unwrap_err().api_kind(), Some(PreconditionFailed));
-    for listed in bindings.from_exchange("x/y").call().unwrap() {
+    for listed in bindings.list_from_exchange("x/y").call().unwrap() {
         assert_eq!(bindings.get(&listed).call().unwrap(), listed);
     }
     while let Some(key) = keys.pop_first() {
         bindings.delete(&binding(&key)).call().unwrap();
-        let left = bindings.to_queue("q+r").call().unwrap().into_iter().map(|binding| binding.routing_key);
+        let left = bindings.list_to_queue("q+r").call().unwrap().into_iter().map(|binding| binding.routing_key);
         assert_eq!(left.collect::<BTreeSet<_>>(), keys, "after {key:?}");
     }
     assert!(bindings.delete(&binding("gone")).call().unwrap_err().is_not_found());
     bindings.declare(&Binding::to_exchange("amq.fanout", "x/y")).call().unwrap();
-    assert_eq!(bindings.to_exchange("x/y").call().unwrap()[0].source, "amq.fanout");
+    assert_eq!(bindings.list_to_exchange("x/y").call().unwrap()[0].source, "amq.fanout");
     assert!(bindings.list_all_vhosts().call().unwrap().iter().any(|binding| binding.destination == "x/y"));
     vhost.exchanges().delete_if_unused("x/y").call().unwrap();
 }

@@ -2,7 +2,7 @@ use lagomorph::api::{
     Binding, Definitions, ExchangeDefinition, ExchangeType, NewQueue, Overflow, Permission, QueueDefinition, QueueType,
     Vhost, VhostLimit,
 };
-use lagomorph::{Mode, blocking};
+use lagomorph::{DeclareMode, blocking};
 use lagomorph_tests::live::{self, TestVhost};
 use lagomorph_tests::scenarios;
 use serde_json::json;
@@ -22,7 +22,7 @@ fn the_broker_describes_itself() {
 #[ignore = "needs a broker"]
 fn every_queue_setting_is_accepted_in_both_modes() {
     let (vhost, minute) = (TestVhost::new("queues"), Duration::from_secs(60));
-    let strict = blocking::client(live::config().with_mode(Mode::Strict)).unwrap().vhost(vhost.name());
+    let strict = blocking::client(live::config().with_declare_mode(DeclareMode::Strict)).unwrap().vhost(vhost.name());
     let queues: [QueueDefinition; 4] = [
         NewQueue::classic("a/b %+#?é").auto_delete().max_priority(3).max_length(9).dead_letter_overflow().into(),
         NewQueue::classic("c").transient().expires(minute).overflow(Overflow::DropHead).single_active_consumer().into(),

@@ -100,7 +100,7 @@ impl<'a> Replay<'a> {
 
     /// Asks before each message for a reason to leave it.
     ///
-    /// `Replayer::second_death` of the analysis crate is made for this.
+    /// `Tracer::second_death` of the analysis crate is made for this.
     pub fn unless(self, objection: impl Fn(Candidate<'_>) -> Option<String> + Send + Sync + 'a) -> Self {
         Self { check: Box::new(objection), ..self }
     }

@@ -37,6 +37,8 @@ mod unrestricted_permissions;
 mod unused_suppression;
 mod wildcard_on_direct;
 
+use lagomorph_core::error::{TopologyError, TopologyErrorKind};
+
 use super::context::{Context, Findings};
 use super::finding::Severity;
 use super::rule::Rule;
@@ -112,10 +114,10 @@ impl Rule {
     }
 
     /// The rule with this id. The error suggests the nearest one.
-    pub fn find(id: &str) -> Result<&'static Self, lagomorph_core::Error> {
+    pub fn find(id: &str) -> Result<&'static Self, TopologyError> {
         Self::all().find(|rule| rule.id == id).ok_or_else(|| {
             let hint = text::did_you_mean(id, Self::all().map(|rule| rule.id));
-            lagomorph_core::Error::InvalidInput(format!("there is no rule `{id}`. {hint}").trim_end().to_owned())
+            TopologyError::new(TopologyErrorKind::Analysis, format!("there is no rule `{id}`. {hint}").trim_end())
         })
     }
 

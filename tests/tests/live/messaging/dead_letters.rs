@@ -44,7 +44,7 @@ impl Shop {
 
     fn reject(&self, queue: &str) {
         let queue = Queue::new(queue);
-        eventually("a message", || self.amqp.get(&queue, &[]).call().unwrap().accepted()).reject().call().unwrap();
+        eventually("a message", || self.amqp.fetch(&queue, &[]).call().unwrap().accepted()).reject().call().unwrap();
     }
 
     fn kill(&self, queue: &str, bodies: &str) {

@@ -62,7 +62,7 @@ fn values_work_over_http() {
             .call()
             .unwrap()
     };
-    let get = |accept| http.get(&queue, AfterFetch::Remove, accept).call().unwrap();
+    let get = |accept| http.fetch(&queue, AfterFetch::Remove, accept).call().unwrap();
     assert!(publish() && matches!(get(&["application/json"]), Fetched::Unaccepted { requeued: true, .. }));
     assert!(http.delete_queue_if(&queue, DeleteIf::Empty).call().is_err());
     assert_eq!(get(&["text/plain"]).accepted().unwrap().properties["delivery_mode"], 2);
@@ -88,11 +88,11 @@ fn values_work_over_amqp() {
         (shop.declared(Queue::new("q").exchange(&events)), Exchange::new("mirror"), Binding::new(&events, ""));
     let message = Message::json(&1).unwrap();
     (0..4).for_each(|_| amqp.publish(&events, "", &message).call().unwrap());
-    assert!(matches!(amqp.get(&queue, &["text/plain"]).call().unwrap(), Fetched::Unaccepted { .. }));
-    let got = amqp.get(&queue, &["application/json"]).call().unwrap().accepted().unwrap();
+    assert!(matches!(amqp.fetch(&queue, &["text/plain"]).call().unwrap(), Fetched::Unaccepted { .. }));
+    let got = amqp.fetch(&queue, &["application/json"]).call().unwrap().accepted().unwrap();
     assert!(got.redelivered() && got.properties()["delivery_mode"] == 2);
     got.ack().call().unwrap();
-    drop(amqp.get(&queue, &[]).call().unwrap());
+    drop(amqp.fetch(&queue, &[]).call().unwrap());
     shop.await_depth("q", 3);
     assert_eq!(kind(amqp.delete_queue_if(&queue, DeleteIf::Empty)), AmqpErrorKind::PreconditionFailed);
     assert_eq!(kind(amqp.declare_queue(&queue.clone().max_length(1))), AmqpErrorKind::Conflict);

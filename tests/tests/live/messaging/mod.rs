@@ -63,7 +63,7 @@ impl Shop {
     /// Waits for a message, and removes it.
     fn take(&self, queue: &str) -> Delivery {
         let queue = Queue::new(queue).no_ack();
-        eventually("a message", || Some(self.amqp.get(&queue, &[]).call().ok()?.accepted()?.clone()))
+        eventually("a message", || Some(self.amqp.fetch(&queue, &[]).call().ok()?.accepted()?.clone()))
     }
 
     /// Waits until this many are ready, by a count that does not trail.

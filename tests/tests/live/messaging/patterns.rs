@@ -49,7 +49,8 @@ fn in_both_directions(shop: &Shop, between: impl FnOnce()) {
             await_server(shop, "loud");
             between();
             await_server(shop, "loud");
-            let is_bound = || shop.http.bindings().from_exchange("news").call().ok().filter(|bound| !bound.is_empty());
+            let is_bound =
+                || shop.http.bindings().list_from_exchange("news").call().ok().filter(|bound| !bound.is_empty());
             eventually("the subscription", is_bound);
             eventually("the queue of jobs", || shop.has_queue("jobs").then_some(()));
 

@@ -14,7 +14,7 @@ fn a_healthy_node_passes_every_check() {
     let always = [
         health.alarms(),
         health.local_alarms(),
-        health.virtual_hosts(),
+        health.vhosts(),
         health.node_is_quorum_critical(),
         health.port_listener(url.port_u16().unwrap_or(5672)),
         health.protocol_listener("amqp"),

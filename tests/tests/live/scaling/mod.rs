@@ -44,7 +44,7 @@ fn a_load_is_fresh_summed_and_never_guessed() {
     shop.vhost.queues().declare(NewQueue::stream("log")).call().unwrap();
     shop.publish("orders", 3);
     shop.publish("refunds", 4);
-    let load = |names: &[&str]| shop.user.client().load(names.iter().copied()).call().unwrap();
+    let load = |names: &[&str]| shop.user.client().queue_load(names.iter().copied()).call().unwrap();
     assert_eq!(load(&["orders", "refunds", "orders"]).unwrap().depth.total(), 7);
     assert!(matches!(load(&["orders", "log"]), Err(UnknownLoad::NoCount(name)) if name == "log"));
     assert!(matches!(load(&["orders", "gone"]), Err(UnknownLoad::NoQueue(name)) if name == "gone"));
@@ -60,7 +60,7 @@ fn activity_is_deepest_first_and_has_a_time_to_drain() {
     let shop = Shop::new();
     shop.vhost.queues().declare(NewQueue::classic("refunds")).call().unwrap();
     shop.publish("refunds", 600);
-    let activity = |scope| shop.user.client().activity(&scope).call().unwrap();
+    let activity = |scope| shop.user.client().queue_activity(&scope).call().unwrap();
     let depths: Vec<_> = activity(Scope::AllVhosts).into_iter().map(|own| (own.depth(), own.name)).collect();
     assert_eq!(depths, [(Some(600), "refunds".into()), (Some(0), "orders".into())]);
     let gone = &activity(Scope::Queues(["gone".into()].into()))[0];

@@ -43,7 +43,7 @@ impl Strategy {
     }
 }
 
-/// What a [`Policy`] is made from.
+/// What an [`Autoscaler`] is made from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Settings {
@@ -68,9 +68,9 @@ impl Settings {
 
 /// Settings that agree with each other.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Policy(pub(super) Settings);
+pub struct Autoscaler(pub(super) Settings);
 
-impl Policy {
+impl Autoscaler {
     /// Refuses settings that must flap or that contradict each other.
     pub fn new(settings: Settings) -> Result<Self> {
         let Settings { strategy, min, max, .. } = settings;
