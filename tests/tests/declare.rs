@@ -47,10 +47,8 @@ fn a_retry_design_audits_clean_and_keeps_to_itself(#[values(Queue::new("a"), Que
     let mut design = Design::from(&retry);
     design.queues.push(Queue::new("b").exchange("events"));
     let topology = Topology::from_definitions(&design.definitions().unwrap()).unwrap();
-    let mut rules: Vec<_> =
+    let rules: Vec<_> =
         topology.audit(&AuditOptions::default()).findings.into_iter().map(|finding| finding.rule).collect();
-    // The audit does not know yet that the parking queue's limit is out of reach.
-    rules.retain(|rule| *rule != "delivery-limit-drops");
     assert_eq!(rules, ["retry-ring"]);
     let trace = topology.trace(&Publish::new("", "a").reject("a")).unwrap();
     assert!(trace.loops && trace.drops.is_empty() && trace.rests_in.is_empty());
@@ -62,7 +60,7 @@ fn a_plan_leaves_alone_what_others_declare() {
     let mut live = design.definitions().unwrap();
     (live.queues, live.bindings, live.exchanges[0].internal) = (vec![], vec![], true);
     let plan =
-        Plan::new(&design.own_definitions().unwrap(), &Snapshot::of_definitions(&live, "/"), &PlanOptions::default())
+        Plan::new(&design.own_definitions().unwrap(), &Snapshot::from_definitions(&live, "/"), &PlanOptions::default())
             .unwrap();
     assert_eq!((plan.changes().len(), plan.refusals()), (2, &[][..]));
 }

@@ -95,6 +95,18 @@ fn the_target_version_decides_between_error_and_warning() {
 }
 
 #[test]
+fn a_delivery_limit_of_minus_one_is_advised_only_from_version_4() {
+    let topology = topology("queue q type=quorum x-delivery-limit=5");
+    for (version, advice) in [("3.13", "remove the delivery limit."), ("4.0", "`delivery-limit` to -1.")] {
+        let mut options = AuditOptions::default();
+        options.target_version = version.parse().ok();
+        let findings = topology.audit(&options).findings;
+        let finding = findings.iter().find(|finding| finding.rule == "delivery-limit-drops").unwrap();
+        assert!(finding.help.ends_with(advice), "{version}: {}", finding.help);
+    }
+}
+
+#[test]
 fn structural_cycles_stop_at_the_limit() {
     let topology = topology("fanout a; fanout b; fanout c; bind a b; bind b a; bind b c; bind c b");
     for (max_cycles, truncated) in [(0, true), (1, true), (2, false)] {

@@ -1,13 +1,16 @@
+use lagomorph_core::dead_letter::DeliveryLimit;
+
 use super::*;
 use crate::settings::{QueueKind, Resolved, keys};
 
 pub(super) const RULE: Rule = Rule {
     id: "delivery-limit-drops",
-    severity: "note",
+    severity: "note; warning for -1 before 4.0",
     summary: "A quorum queue has a delivery limit and no dead-letter route.",
     details: "From RabbitMQ 4.0 the limit is 20 unless it is set. A message that is returned to the queue more \
-        often than that is dropped.",
-    fix: "Set a dead-letter exchange, or `delivery-limit` to -1.",
+        often than that is dropped. Before 4.0 there is no limit unless one is set, and -1 does not lift it: it drops \
+        a message at its first return. A limit of 2147483647 or more counts as none.",
+    fix: "Set a dead-letter exchange, or lift the limit: from 4.0 set `delivery-limit` to -1, and before that remove it.",
     needs: POLICIES,
     reports_absence: true,
     check,
@@ -18,21 +21,32 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
     let unguarded = cx.queues().filter(|(_, queue)| {
         queue.kind == QueueKind::Quorum && queue.behaviour.dead_letter.is_none() && queue.behaviour.unknown.is_none()
     });
+    let is_before_4 = cx.target.major < 4;
     let limited = unguarded.filter_map(|(id, queue)| {
         let (limit, by) = match topology.queue_settings(queue).resolve(keys::DELIVERY_LIMIT) {
-            Resolved::Set(offer) => (offer.value.as_u64()?, offer.by),
-            Resolved::Unset if cx.target.major >= 4 => (keys::DEFAULT_DELIVERY_LIMIT, None),
+            Resolved::Set(offer) => (offer.value.as_number()?.as_i128()?, offer.by),
+            Resolved::Unset if !is_before_4 => (keys::DEFAULT_DELIVERY_LIMIT.into(), None),
             _ => return None,
         };
-        Some(((queue.vhost, limit, by), Node::Queue(id)))
+        let is_reached = limit < DeliveryLimit::OUT_OF_REACH.into() && (limit >= 0 || is_before_4);
+        is_reached.then_some(((queue.vhost, limit, by), Node::Queue(id)))
     });
     for ((_, limit, _), nodes) in grouped(limited) {
-        found
-            .note(format!(
-                "a message that returns to {} more than {limit} times is dropped: there is no dead-letter exchange",
-                cx.names(&nodes)
-            ))
-            .help("Set a dead-letter exchange, or `delivery-limit` to -1.")
+        let names = cx.names(&nodes);
+        let finding = match limit {
+            ..0 => found.warning(format!(
+                "a message that returns to {names} even once is dropped: before RabbitMQ 4.0 a delivery limit of \
+                 {limit} allows no return, and there is no dead-letter exchange"
+            )),
+            _ => found.note(format!(
+                "a message that returns to {names} more than {limit} times is dropped: there is no dead-letter exchange"
+            )),
+        };
+        finding
+            .help(match is_before_4 {
+                true => "Set a dead-letter exchange, or remove the delivery limit.",
+                false => "Set a dead-letter exchange, or `delivery-limit` to -1.",
+            })
             .about(cx.subjects(&nodes))
             .at_setting(topology, nodes[0], keys::DELIVERY_LIMIT);
     }
