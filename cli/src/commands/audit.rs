@@ -10,10 +10,11 @@ use crate::output::{self, count};
 use crate::render;
 use crate::source::SourceArgs;
 
-const EXAMPLES: &str = "Examples:
+const EXAMPLES: &str = r"Examples:
   lagomorph audit definitions.json
   lagomorph audit https://mq.example:15671 --vhost billing --notes
-  lagomorph audit rabbitmq/ --baseline known.json --fail-on warning --format github";
+  lagomorph audit rabbitmq/ --baseline known.json --fail-on warning \
+    --format github";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

@@ -13,9 +13,11 @@ use crate::state_file::{self, StateFile};
 use crate::targets::{DryRun, TargetArgs};
 use crate::units;
 
-const EXAMPLES: &str = "Examples:
-  lagomorph autoscale --queue orders --kubernetes deployment/worker --backlog 600 --max 30
-  lagomorph autoscale --queue orders --get-command 'workers count' --set-command 'workers scale $LAGOMORPH_REPLICAS'";
+const EXAMPLES: &str = r"Examples:
+  lagomorph autoscale --queue orders --kubernetes deployment/worker \
+    --backlog 600 --max 30
+  lagomorph autoscale --queue orders --get-command 'workers count' \
+    --set-command 'workers scale $LAGOMORPH_REPLICAS'";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

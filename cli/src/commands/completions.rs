@@ -5,9 +5,9 @@ use crate::failure::Failure;
 use crate::output;
 
 const EXAMPLES: &str = "Examples:
-  lagomorph completions bash > ~/.local/share/bash-completion/completions/lagomorph
-  lagomorph completions zsh > ~/.zfunc/_lagomorph
-  lagomorph completions fish > ~/.config/fish/completions/lagomorph.fish";
+  lagomorph completions bash > ~/.lagomorph.bash  # source it in ~/.bashrc
+  lagomorph completions zsh > _lagomorph          # move it into $fpath
+  lagomorph completions fish | source             # in config.fish";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

@@ -20,13 +20,15 @@ const EXAMPLES: &str = "Examples:
   lagomorph messages peek --vhost shop --queue dead
   lagomorph messages replay --vhost shop --queue dead";
 
-const PEEK_EXAMPLES: &str = "Examples:
+const PEEK_EXAMPLES: &str = r"Examples:
   lagomorph messages peek --vhost shop --queue dead
-  lagomorph messages peek --vhost shop --queue dead --reason expired --limit 100 --format json";
+  lagomorph messages peek --vhost shop --queue dead --reason expired \
+    --limit 100 --format json";
 
-const REPLAY_EXAMPLES: &str = "Examples:
+const REPLAY_EXAMPLES: &str = r"Examples:
   lagomorph messages replay --vhost shop --queue dead --dry-run
-  lagomorph messages replay --vhost shop --queue dead --origin billing --rate 100 --yes";
+  lagomorph messages replay --vhost shop --queue dead --origin billing \
+    --rate 100 --yes";
 
 #[derive(clap::Subcommand)]
 #[command(after_help = EXAMPLES)]

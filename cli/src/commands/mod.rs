@@ -21,9 +21,10 @@ use std::process::ExitCode;
 use crate::connection::Connection;
 use crate::failure::{EXIT_CODES, Failure};
 
-const EXAMPLES: &str = "Examples:
+const EXAMPLES: &str = r"Examples:
   lagomorph audit definitions.json
-  lagomorph trace definitions.json --exchange events --routing-key order.eu.created";
+  lagomorph trace definitions.json --exchange events \
+    --routing-key order.eu.created";
 
 /// Knows where the messages go in RabbitMQ.
 #[derive(Parser)]
@@ -105,14 +106,14 @@ mod tests {
 
     #[test]
     fn every_command_has_examples_of_itself_that_parse() {
-        for (words, _) in commands() {
+        for (words, command) in commands() {
             let help = Cli::try_parse_from(words.iter().map(String::as_str).chain(["--help"])).err().unwrap();
             assert!(help.to_string().contains("\nExamples:\n  lagomorph "), "{words:?} shows no example");
-        }
-        // Not from the rendered help, which wraps long lines.
-        for (words, command) in commands() {
             let text = command.get_after_help().unwrap().to_string();
-            for example in text.lines().skip(1).take_while(|line| !line.is_empty()) {
+            let examples = text.split("\n\n").next().unwrap();
+            // clap wraps at the terminal's width, and a wrapped example cannot be pasted.
+            assert!(examples.lines().all(|line| line.len() <= 80), "{examples}");
+            for example in examples.replace("\\\n", "").lines().skip(1) {
                 let mut typed = shlex::split(example).unwrap();
                 typed.truncate(typed.iter().position(|word| word == "|" || word == ">").unwrap_or(typed.len()));
                 assert!(typed.starts_with(&words), "`{example}` is no example of {words:?}");

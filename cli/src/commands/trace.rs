@@ -8,9 +8,11 @@ use crate::output::{self, Format};
 use crate::render;
 use crate::source::{Loaded, SourceArgs};
 
-const EXAMPLES: &str = "Examples:
-  lagomorph trace definitions.json --exchange events --routing-key order.eu.created
-  lagomorph trace definitions.json --exchange events --routing-key order.eu.created --reject orders";
+const EXAMPLES: &str = r"Examples:
+  lagomorph trace definitions.json --exchange events \
+    --routing-key order.eu.created
+  lagomorph trace definitions.json --exchange events \
+    --routing-key order.eu.created --reject orders";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
