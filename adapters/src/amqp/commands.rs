@@ -16,6 +16,17 @@ use super::queues::Settlement;
 use super::session::Session;
 
 /// A queue of commands, each of which is handled at least once.
+///
+/// ```no_run
+/// # async fn run(connection: lagomorph::amqp::Connection) -> lagomorph::Result<()> {
+/// use lagomorph::amqp::{Delivery, Message};
+/// use lagomorph::declare::Queue;
+///
+/// let invoices = connection.commands(Queue::quorum("invoices")).concurrency(4);
+/// invoices.send(&Message::json(&7)?).await?;
+/// invoices.serve(|command: Delivery| async move { command.parse::<u32>().map(|id| println!("{id}")) }).await?;
+/// # Ok(()) }
+/// ```
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Commands {

@@ -16,6 +16,17 @@ const PREFETCH: u16 = 256;
 ///
 /// A subscriber misses what is published while it is away. For one that must not, bind a durable queue to the exchange
 /// and serve it as [`Commands`](super::Commands).
+///
+/// ```no_run
+/// # async fn run(connection: lagomorph::amqp::Connection) -> lagomorph::Result<()> {
+/// let news = connection.pub_sub("news");
+/// let subscription = news.subscribe().await?;
+/// news.publish(&lagomorph::amqp::Message::new("open")).await?;
+/// while let Some(delivery) = subscription.receive().await? {
+///     println!("{} bytes", delivery.body().len());
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Debug, Clone)]
 pub struct PubSub {
     connection: Connection,

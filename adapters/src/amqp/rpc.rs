@@ -26,6 +26,18 @@ const DIRECT_REPLY_TO: &str = "amq.rabbitmq.reply-to";
 const ERROR: &str = "x-lagomorph-error";
 
 /// Requests and replies, over [direct reply-to](https://www.rabbitmq.com/docs/direct-reply-to).
+///
+/// ```no_run
+/// # async fn run(connection: lagomorph::amqp::Connection) -> lagomorph::Result<()> {
+/// use lagomorph::amqp::{Delivery, Message};
+///
+/// // In the server:
+/// let add = |request: Delivery| async move { Message::json(&request.parse::<Vec<u32>>()?.iter().sum::<u32>()) };
+/// connection.rpc("add").serve(add).await?;
+/// // In a client:
+/// let sum: u32 = connection.rpc("add").request(&Message::json(&[2, 3])?).await?.parse()?;
+/// # Ok(()) }
+/// ```
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Rpc {

@@ -19,6 +19,17 @@ pub use replay::{Candidate, Left, Replay, Replayed};
 ///
 /// Every requeue counts toward a quorum queue's delivery limit. Unless the queue is known to have none, whatever would
 /// requeue is [refused](AmqpErrorKind::WouldLoseMessages) before anything is fetched.
+///
+/// ```no_run
+/// # async fn run(connection: lagomorph::amqp::Connection) -> lagomorph::Result<()> {
+/// use lagomorph::dead_letter::DeliveryLimit;
+///
+/// // A classic queue has no delivery limit.
+/// let letters = connection.dead_letters("dead", DeliveryLimit::Unlimited).origin("billing");
+/// println!("{:?}", letters.peek().await?.counts);
+/// println!("{:?}", letters.replay().run(|_| {}).await?.replayed);
+/// # Ok(()) }
+/// ```
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct DeadLetters {
