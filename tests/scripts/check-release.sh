@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # Packages the last commit, and uses the result outside the checkout as somebody else would.
-# Set CARGO_TARGET_DIR, to an absolute path, to keep what it builds for the next run.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/../.." && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 # One directory and one profile for every step, so that the steps share their dependencies' builds.
-export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$work/target} CARGO_PROFILE_DEV_DEBUG=false CARGO_INCREMENTAL=0
+# It is new each time, since cargo takes a package that it has built before under this version to be unchanged.
+export CARGO_TARGET_DIR=$work/target CARGO_PROFILE_DEV_DEBUG=false CARGO_INCREMENTAL=0
 crates=(lagomorph-core lagomorph-analysis lagomorph lagomorph-cli)
 
 fail() {
