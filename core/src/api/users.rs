@@ -62,7 +62,7 @@ impl User {
         }
     }
 
-    /// Sets the password, which is hashed before it is sent.
+    /// Sets the password. [`Client::apply`] sends only its hash, whereas an import sends it as it is.
     #[must_use]
     pub fn password(mut self, password: impl Into<Secret>) -> Self {
         self.extra.set("password", password.into().expose());
