@@ -8,7 +8,7 @@ use super::json::{Json, Reader};
 use super::{stored, syntax};
 use crate::declared::*;
 use crate::source::Source;
-use crate::text::{Interner, Name, nearest};
+use crate::text::{Interner, Name, Set, nearest};
 
 #[derive(PartialEq)]
 pub(super) enum Document {
@@ -109,10 +109,11 @@ fn read_header(document: &Json<'_>, source: u32, own: &mut Declared) {
         own.parameters.iter_mut().for_each(|parameter| parameter.password_in = None);
     }
     let place = Some(Place { source, section: None, index: 0 });
-    for (position, (key, value)) in document.fields().iter().enumerate() {
-        let repeated = || document.fields()[..position].iter().any(|(earlier, _)| earlier == key);
+    let mut seen = Set::default();
+    for (key, value) in document.fields() {
+        let repeated = !seen.insert(key);
         let (effect, message, help) = match (Section::named(key), value) {
-            (Some(_), Json::List(_)) if repeated() => (
+            (Some(_), Json::List(_)) if repeated => (
                 Effect::Ignored,
                 format!("`{key}` appears twice, and the broker reads only one"),
                 "Join the two lists.".into(),

@@ -1,11 +1,13 @@
 //! A JSON value that borrows from its text, and a reader that hands over long sections one entry at a time.
 
-use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Number, Value};
 use std::borrow::Cow;
 use std::fmt;
 
 use crate::declared::Section;
+
+const KEY_IS_NO_SCALAR: &str = "a key is a list or a map; a placeholder such as `{{ name }}` needs quotes";
 
 #[derive(Debug, Clone)]
 pub(super) enum Json<'a> {
@@ -127,7 +129,12 @@ impl<'de> Visitor<'de> for Reader<'_> {
     fn visit_map<A: MapAccess<'de>>(mut self, mut object: A) -> Result<Json<'de>, A::Error> {
         let mut fields = Vec::new();
         while let Some(key) = object.next_key_seed(Reader::Whole)? {
-            let key = if let Json::Text(key) = key { key } else { key.to_value().to_string().into() };
+            let key = match key {
+                Json::Text(key) => key,
+                // Spelt as text, keys within keys would double in length at each level.
+                Json::List(_) | Json::Object(_) => return Err(A::Error::custom(KEY_IS_NO_SCALAR)),
+                scalar => scalar.to_value().to_string().into(),
+            };
             let reader = match &mut self {
                 Self::Document(sink) if key == "definitions" => Reader::Document(*sink),
                 Self::Document(sink) => {

@@ -2,6 +2,7 @@
 
 use lagomorph_core::error::{Position, TopologyError, TopologyErrorKind};
 use serde::de::DeserializeSeed;
+use serde_saphyr::budget::BudgetBreach;
 
 use super::json::{Json, Reader};
 use crate::source::{Source, position};
@@ -9,6 +10,7 @@ use crate::source::{Source, position};
 const DEEPEST: usize = 128;
 /// The YAML reader takes far more stack for each level.
 const DEEPEST_YAML: usize = 32;
+const MOST_REPEATED_MIB: usize = 16;
 
 pub(super) fn parse<'a>(source: &'a Source, reader: Reader<'_>) -> Result<Json<'a>, TopologyError> {
     let refuse = |message| Err(source.error(TopologyErrorKind::Parse, message));
@@ -31,28 +33,38 @@ pub(super) fn parse<'a>(source: &'a Source, reader: Reader<'_>) -> Result<Json<'
         .map_err(|error| json_error(source, &error))
 }
 
-/// Aliases may multiply a file's nodes, but only in proportion to its size.
+/// Only aliases can make a document outgrow its text, so only what they add is limited.
 pub(crate) fn yaml_options(source: &Source) -> serde_saphyr::Options {
-    let most = source.text.len().saturating_mul(4).saturating_add(100_000);
+    let nodes = most_repeated_nodes(source);
+    // An escape such as `\L` is longer once it is read.
+    let bytes = source.text.len().saturating_add(source.text.len() / 2).saturating_add(MOST_REPEATED_MIB << 20);
     serde_saphyr::options! {
         with_snippet: false,
         strict_booleans: true,
+        // The reader would otherwise refuse a long run of them inside an entry.
+        emit_comments: false,
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: nodes },
         budget: serde_saphyr::budget! {
             max_depth: DEEPEST_YAML,
-            max_nodes: most,
-            max_events: most.saturating_mul(2),
-            max_aliases: most,
-            max_anchors: most,
-            max_merge_keys: most,
-            max_total_scalar_bytes: most.saturating_mul(16),
+            max_nodes: usize::MAX,
+            max_events: usize::MAX,
+            max_aliases: usize::MAX,
+            max_anchors: usize::MAX,
+            max_merge_keys: usize::MAX,
+            max_total_scalar_bytes: bytes,
+            max_recorded_anchor_bytes: bytes,
+            max_recorded_anchor_events: nodes,
             enforce_alias_anchor_ratio: false,
         },
     }
 }
 
+fn most_repeated_nodes(source: &Source) -> usize {
+    source.text.len().saturating_mul(4).saturating_add(100_000).min(1_000_000)
+}
+
 fn yaml_error(source: &Source, error: &serde_saphyr::Error) -> TopologyError {
-    let text = error.to_string();
-    let cause = text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause);
+    let cause = yaml_cause(source, error.original_error());
     // A key that such a space follows reads as text, and the parser stumbles only on the next line.
     let line = error.location().map_or(0, |at| at.line() as usize);
     let mut near = (1..).zip(source.text.lines()).take(line).skip(line.saturating_sub(2));
@@ -63,6 +75,28 @@ fn yaml_error(source: &Source, error: &serde_saphyr::Error) -> TopologyError {
     match error.location() {
         Some(at) => refusal.at(Position { line: at.line() as usize, column: at.column() as usize }),
         None => refusal,
+    }
+}
+
+/// The reader's own words for a limit are meant for its callers, and do not say what the limit is.
+fn yaml_cause(source: &Source, error: &serde_saphyr::Error) -> String {
+    use serde_saphyr::Error::{AliasReplayLimitExceeded, Budget};
+    let (text, nodes) = (error.to_string(), most_repeated_nodes(source));
+    let too_deep = || format!("values are nested deeper than the limit of {DEEPEST_YAML}");
+    match error {
+        Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep(),
+        Budget { breach: BudgetBreach::ScalarBytes { .. } | BudgetBreach::RecordedAnchorBytes { .. }, .. } => {
+            format!("anchors and aliases repeat more text than the limit of {MOST_REPEATED_MIB} MiB")
+        }
+        Budget { breach: BudgetBreach::RecordedAnchorEvents { .. }, .. } | AliasReplayLimitExceeded { .. } => {
+            format!("anchors and aliases repeat more nodes than the limit of {nodes}")
+        }
+        _ if text.starts_with("recursion limit") => too_deep(),
+        _ if text.starts_with("recursive references") => "an alias is inside the value that it names".into(),
+        _ if text.starts_with("multiple YAML documents") => {
+            "a second document starts here; give each a file of its own, in one directory".into()
+        }
+        _ => text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause).into(),
     }
 }
 

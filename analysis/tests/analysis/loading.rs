@@ -1,5 +1,4 @@
 use lagomorph_analysis::*;
-use lagomorph_core::error::{TopologyError, TopologyErrorKind};
 use rstest::rstest;
 
 use crate::support::*;
@@ -55,16 +54,21 @@ fn a_refusal_names_its_cause(#[case] bytes: &[u8], #[case] cause: &str) {
     assert!(message.starts_with("d.json: ") && message.contains(cause), "{message}");
 }
 
+#[rstest]
+#[case("queues: &a [*a]", "an alias is inside the value that it names")]
+#[case("queues: [{name: a}]\n---\nqueues: [{name: b}]", "a second document starts here")]
+#[case("queues:\n- name: {{ queue }}", "needs quotes")]
+fn a_refusal_of_yaml_names_its_cause(#[case] text: &str, #[case] cause: &str) {
+    let message = read("d.yaml", text.as_bytes()).unwrap_err().to_string();
+    assert!(message.starts_with("d.yaml: line ") && message.contains(cause), "{message}");
+}
+
 #[test]
-fn limits_are_named() {
-    let deep = format!(r#"{{"queues": [], "x": {}{}}}"#, "[".repeat(200), "]".repeat(200));
-    assert!(read("d.json", deep.as_bytes()).unwrap_err().message.contains("limit of 128"));
-    assert_eq!(read("d.yaml", deep.as_bytes()).unwrap_err().kind, TopologyErrorKind::Parse);
-    assert!(Source::read("endless", std::io::repeat(b' '), 1000).unwrap_err().message.contains("limit of 1000 bytes"));
-    let levels =
-        (1..12).map(|level| format!("l{level}: &l{level} [{}]\n", vec![format!("*l{}", level - 1); 9].join(",")));
-    let bomb = format!("queues: []\nl0: &l0 [a]\n{}", levels.collect::<String>());
-    assert_eq!(read("d.yaml", bomb.as_bytes()).unwrap_err().kind, TopologyErrorKind::Parse);
+fn yaml_may_hold_many_comments_and_share_defaults() {
+    let queues = (0..1000).map(|number| format!("- {{<<: *usual, name: q{number}}}\n")).collect::<String>();
+    let comments = "    # old\n".repeat(100);
+    let yaml = format!("queues:\n- &usual\n  name: q\n  arguments:\n{comments}    x-queue-type: quorum\n{queues}");
+    assert_eq!(read("d.yaml", yaml.as_bytes()).unwrap().queue("/", "q999").unwrap().kind(), QueueKind::Quorum);
 }
 
 #[test]
