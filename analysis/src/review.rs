@@ -1,6 +1,5 @@
 //! What the routing model adds to a plan.
 
-use fancy_regex::Regex;
 use lagomorph_core::error::TopologyError;
 use lagomorph_core::provision::Plan;
 use serde_json::Value;
@@ -9,7 +8,7 @@ use std::collections::HashMap;
 use crate::audit::{AuditOptions, Baseline, Finding, Severity};
 use crate::diff::Diff;
 use crate::load::Loader;
-use crate::settings::{Key, Resolved};
+use crate::settings::{Backtracking, Key, Resolved};
 use crate::source::Source;
 use crate::subject::{Subject, SubjectKind};
 use crate::topology::Topology;
@@ -43,9 +42,9 @@ impl Loader {
 
         let mut compiled = HashMap::new();
         plan.check_permissions(|pattern, name| {
-            let regex = compiled.entry(pattern.to_owned()).or_insert_with(|| Regex::new(pattern).ok());
+            let regex = compiled.entry(pattern.to_owned()).or_insert_with(|| Backtracking::new(pattern));
             // The broker matches bytes, so beyond ASCII the two may disagree.
-            !name.is_ascii() || regex.as_ref().is_none_or(|regex| regex.is_match(name).unwrap_or(true))
+            !name.is_ascii() || regex.matches(name).unwrap_or(true)
         });
         plan.narrow_limits(|vhost, name, keys| {
             let on = |state| tightened([&before, state], vhost, name, keys);

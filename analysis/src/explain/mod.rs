@@ -4,10 +4,10 @@ mod settings;
 
 use lagomorph_core::error::TopologyError;
 use serde::{Serialize, Serializer};
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 
-use crate::flow::leaks::Leaks;
-use crate::flow::{Flow, MoveId, MoveKind, Sender};
+use crate::flow::leaks::{Leaks, Outcome};
+use crate::flow::{Flow, MoveId, MoveKind, Sender, StageId};
 use crate::graph::{Link, Route};
 use crate::keys::KeySet;
 use crate::settings::QueueKind;
@@ -35,6 +35,8 @@ pub struct Explainer<'a> {
     /// With the moves into each of its stages.
     possible: OnceCell<(Flow<'a>, Vec<Vec<MoveId>>)>,
     links: OnceCell<Map<Node, Vec<Link>>>,
+    /// Many queues share a dead-letter route, which is followed only once.
+    outcomes: Cell<Map<StageId, Outcome>>,
 }
 
 /// An object's effective settings, and the ways into and out of it.
@@ -110,7 +112,13 @@ impl Explanation {
 impl<'a> Explainer<'a> {
     /// An explainer that has worked nothing out yet.
     pub fn new(topology: &'a Topology) -> Self {
-        Self { topology, expected: OnceCell::new(), possible: OnceCell::new(), links: OnceCell::new() }
+        Self {
+            topology,
+            expected: OnceCell::new(),
+            possible: OnceCell::new(),
+            links: OnceCell::new(),
+            outcomes: Cell::default(),
+        }
     }
 
     /// Explains a queue.
@@ -210,12 +218,16 @@ impl<'a> Explainer<'a> {
         let deaths = flow.stages_in(queue).iter().filter_map(|&stage| flow.dead_letter_move(stage));
         let next = deaths.flat_map(|death| flow.stages[flow.moves[death].to].moves.clone());
         let presence = topology[route.exchange].presence;
+        let mut leaks = Leaks::new(flow);
+        leaks.outcomes = self.outcomes.take();
+        let lost_key = leaks.of(queue).map(|leak| leak.key);
+        self.outcomes.set(leaks.outcomes);
         Some(DeadLetters {
             exchange: topology[route.exchange].subject(),
             exchange_exists: (presence != Presence::Unseen).then(|| presence.exists()),
             routing_key: route.key.as_deref().map(Into::into),
             reach: sorted(next.map(|id| topology.subject(flow.stages[flow.moves[id].to].at))),
-            lost_key: Leaks::new(flow).of(queue).map(|leak| leak.key),
+            lost_key,
         })
     }
 }

@@ -28,7 +28,7 @@ pub(crate) enum Extent {
 }
 
 #[derive(Clone, Default)]
-struct Outcome {
+pub(crate) struct Outcome {
     delivers_some: bool,
     needs_trace: bool,
     lost: Option<Lost>,
@@ -42,7 +42,7 @@ const MOST_TRACES: usize = 500;
 /// Finds leaks. Many queues share a dead-letter exchange and key, so it remembers what it has worked out.
 pub(crate) struct Leaks<'a> {
     flow: &'a Flow<'a>,
-    outcomes: Map<StageId, Outcome>,
+    pub outcomes: Map<StageId, Outcome>,
     traces: usize,
     /// Some set of keys was too hard to decide.
     pub truncated: bool,

@@ -13,7 +13,7 @@ use crate::table::Table;
 use choice::{Choice, PolicyId};
 use keys::Conflict;
 pub(crate) use keys::Key;
-pub(crate) use patterns::is_malformed;
+pub(crate) use patterns::{Backtracking, is_malformed};
 
 /// The type of a queue.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]

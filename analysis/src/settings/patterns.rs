@@ -5,6 +5,9 @@ use regex::bytes::{RegexSet, RegexSetBuilder};
 use std::cell::{Cell, OnceCell};
 
 const MOST_BACKTRACKS: usize = 100_000;
+/// A pattern may take more than these on only a few names, or one just within the limit would stall a large estate.
+const USUAL_BACKTRACKS: usize = 2_000;
+const MOST_COSTLY_NAMES: usize = 100;
 
 pub(super) struct Patterns {
     /// Those that need no backtracking, to test a name against all of them in one pass.
@@ -14,9 +17,12 @@ pub(super) struct Patterns {
     all: Vec<Backtracking>,
 }
 
-struct Backtracking {
+/// One pattern, with limits on its work.
+pub(crate) struct Backtracking {
     pattern: String,
-    compiled: OnceCell<Option<Regex>>,
+    usual: OnceCell<Option<Regex>>,
+    patient: OnceCell<Option<Regex>>,
+    costly_names: Cell<usize>,
     /// Set once the pattern has run out of steps, so that it does not do so again for every name.
     hopeless: Cell<bool>,
 }
@@ -32,12 +38,8 @@ impl Patterns {
             positions_of_others.append(&mut positions_of_plain);
             RegexSet::empty()
         });
-        let backtracking = |pattern: &&str| Backtracking {
-            pattern: latin1(pattern),
-            compiled: OnceCell::new(),
-            hopeless: false.into(),
-        };
-        Self { plain, positions_of_plain, positions_of_others, all: patterns.iter().map(backtracking).collect() }
+        let all = patterns.iter().copied().map(Backtracking::new).collect();
+        Self { plain, positions_of_plain, positions_of_others, all }
     }
 
     /// The patterns that match or cannot be evaluated, in order, each with whether it surely matches.
@@ -59,11 +61,24 @@ impl Patterns {
 }
 
 impl Backtracking {
-    fn matches(&self, name: &str) -> Option<bool> {
-        let regex = self
-            .compiled
-            .get_or_init(|| RegexBuilder::new(&self.pattern).backtrack_limit(MOST_BACKTRACKS).build().ok());
-        let verdict = regex.as_ref().filter(|_| !self.hopeless.get())?.is_match(&*latin1(name)).ok();
+    pub fn new(pattern: &str) -> Self {
+        let (usual, patient, costly_names, hopeless) = Default::default();
+        Self { pattern: latin1(pattern), usual, patient, costly_names, hopeless }
+    }
+
+    /// `None` if it cannot be evaluated.
+    pub fn matches(&self, name: &str) -> Option<bool> {
+        if self.hopeless.get() {
+            return None;
+        }
+        let within = |steps, compiled: &OnceCell<Option<Regex>>| {
+            let regex = compiled.get_or_init(|| RegexBuilder::new(&self.pattern).backtrack_limit(steps).build().ok());
+            regex.as_ref()?.is_match(&*latin1(name)).ok()
+        };
+        let verdict = within(USUAL_BACKTRACKS, &self.usual).or_else(|| {
+            self.costly_names.update(|count| count + 1);
+            (self.costly_names.get() <= MOST_COSTLY_NAMES).then(|| within(MOST_BACKTRACKS, &self.patient))?
+        });
         self.hopeless.set(verdict.is_none());
         verdict
     }
@@ -118,5 +133,12 @@ mod tests {
     fn what_cannot_be_evaluated_is_unknown() {
         let patterns = Patterns::new(&["(", r"^(?=a)(a|aa|\1)*b$"]);
         assert_eq!(patterns.matching(&"a".repeat(200)), [(0, false), (1, false)]);
+    }
+
+    #[test]
+    fn a_pattern_is_costly_on_only_so_many_names() {
+        let (pattern, name) = (Backtracking::new(r"^(?=a)(a|aa|\1c)*b$"), "a".repeat(14) + "!b");
+        assert!((0..MOST_COSTLY_NAMES).all(|_| pattern.matches(&name) == Some(false)));
+        assert_eq!((pattern.matches("ab"), pattern.matches(&name)), (Some(true), None));
     }
 }
