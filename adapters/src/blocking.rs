@@ -50,6 +50,9 @@ impl Transport {
         let (head, body) = request.http.clone().into_parts();
         let outgoing = self.0.configure_request(http::Request::from_parts(head, &body[..]));
         let (head, body) = self.0.run(outgoing.timeout_global(Some(request.timeout)).build())?.into_parts();
+        if body.content_length().is_some_and(|announced| announced > request.max_response_bytes as u64) {
+            return Err(ureq::Error::BodyExceedsLimit(request.max_response_bytes as u64));
+        }
         // One byte more than the limit tells a body that is too large from one that just fits.
         let mut bytes = Vec::new();
         body.into_reader().take((request.max_response_bytes as u64).saturating_add(1)).read_to_end(&mut bytes)?;
@@ -59,11 +62,11 @@ impl Transport {
 
 impl BlockingTransport for Transport {
     fn send(&self, request: Request) -> Result<Response, TransportError> {
-        let response = self.exchange(&request).map_err(classify)?;
-        if response.body().len() > request.max_response_bytes {
-            return Err(TransportError::too_large(request.max_response_bytes));
+        match self.exchange(&request) {
+            Ok(response) if response.body().len() <= request.max_response_bytes => Ok(response.map(Into::into)),
+            Ok(_) | Err(ureq::Error::BodyExceedsLimit(_)) => Err(TransportError::too_large(request.max_response_bytes)),
+            Err(error) => Err(classify(error)),
         }
-        Ok(response.map(Into::into))
     }
 
     fn sleep(&self, duration: Duration) {

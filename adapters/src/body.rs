@@ -7,12 +7,15 @@ use lagomorph_core::transport::Response;
 
 use crate::shared;
 
-/// Reads the whole body, and stops as soon as it passes `limit` bytes.
+/// Reads the whole body, and stops as soon as it announces or passes `limit` bytes.
 pub(crate) async fn read<B>(response: http::Response<B>, limit: usize) -> Result<Response, TransportError>
 where
     B: Body<Error: std::error::Error + Send + Sync + 'static>,
 {
     let (head, body) = response.into_parts();
+    if body.size_hint().lower() > limit as u64 {
+        return Err(TransportError::too_large(limit));
+    }
     match Limited::new(body, limit).collect().await {
         Ok(body) => Ok(Response::from_parts(head, body.to_bytes())),
         Err(error) if error.is::<LengthLimitError>() => Err(TransportError::too_large(limit)),

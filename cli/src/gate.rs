@@ -2,7 +2,6 @@
 
 use lagomorph::Version;
 use lagomorph_analysis::{Audit, AuditOptions, Baseline, Gate, Loader, Severity, Source, Topology};
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use crate::connection::Connection;
@@ -32,9 +31,8 @@ impl ConfigArgs {
 }
 
 fn read(path: &Path, source: &SourceArgs) -> Result<Source, Failure> {
-    let file = File::open(path)
-        .map_err(|error| Failure::input(format_args!("{}: cannot be read: {error}", path.display())))?;
-    Ok(Source::read(path.display().to_string(), file, source.reading.limit())?)
+    let file = if path.is_dir() { None } else { Source::open(path, source.reading.limit())?.pop() };
+    file.ok_or_else(|| Failure::input(format_args!("{}: cannot be read: it is a directory", path.display())))
 }
 
 #[derive(clap::Args)]

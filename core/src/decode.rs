@@ -72,9 +72,14 @@ pub(crate) fn json(body: &[u8]) -> Decoded<Value> {
         Undecodable::whole(match body.trim_ascii_start().first() {
             None => "the body is empty".to_owned(),
             Some(b'<') => "the body is HTML, not JSON; is this the management API's URL?".to_owned(),
-            Some(_) => format!("the body is not JSON: {error}"),
+            Some(_) => format!("the body is not JSON: {}", syntax_error(&error)),
         })
     })
+}
+
+/// Serde does not say what its limit is.
+pub(crate) fn syntax_error(error: &serde_json::Error) -> String {
+    error.to_string().replace("recursion limit exceeded", "values are nested deeper than the limit of 128")
 }
 
 const MOST_ODD_FIELDS: usize = 64;

@@ -42,7 +42,7 @@ impl Format {
 
     /// A syntax error quotes nothing of the text, so its words are safe to pass on.
     fn not_json(&self, text: &str, error: &serde_json::Error) -> TopologyError {
-        let words = error.to_string();
+        let words = crate::decode::syntax_error(error);
         let cause = match error.is_eof() {
             true if text.trim().is_empty() => "it is empty",
             true => "it ends too early",

@@ -91,6 +91,11 @@ on_each_adapter! {
         assert_eq!(failure(adapter, config(&server).with_max_response_bytes(100_000)), TransportErrorKind::TooLarge);
     }
 
+    fn a_body_that_is_announced_too_large_is_not_read(adapter: Adapter) {
+        let server = Server::start(|_, stream| write!(stream, "HTTP/1.1 200 X\r\ncontent-length: 536870913\r\n\r\n"));
+        assert_eq!(failure(adapter, config(&server)), TransportErrorKind::TooLarge);
+    }
+
     fn the_cap_is_exact(adapter: Adapter) {
         let server = Server::always(200, NAME);
         let capped = |limit| config(&server).with_max_response_bytes(limit);
