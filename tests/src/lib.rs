@@ -4,6 +4,7 @@ pub mod bench;
 pub mod estate;
 pub mod live;
 pub mod manual;
+pub mod mutate;
 pub mod process;
 pub mod relay;
 pub mod scenarios;
