@@ -18,4 +18,6 @@ pub mod server;
 #[doc = include_str!("../../docs/provisioning.md")]
 #[doc = include_str!("../../docs/scaling.md")]
 #[doc = include_str!("../../docs/messaging.md")]
+#[doc = include_str!("../../docs/secrets.md")]
+#[doc = include_str!("../../docs/contributing.md")]
 struct Manual;
