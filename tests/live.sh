@@ -51,6 +51,8 @@ else
     if (($# == 0)); then
       with_cluster 4.2.5 on_three_nodes
       PROPTEST_CASES=3000 cargo test --locked -p lagomorph-analysis
+      PROPTEST_CASES=3000 cargo test --locked -p lagomorph-tests --test mutation
+      cargo test --locked -p lagomorph-cli --test cli extremes:: -- --ignored
     fi
   fi
 fi

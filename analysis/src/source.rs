@@ -34,6 +34,10 @@ impl Source {
             return Err(too_large(&name, limit));
         }
         match encoding_rs::UTF_8.decode(&bytes) {
+            (text, ..) if text.chars().take(4).any(|c| c == '\0') => {
+                let message = "the input has NUL bytes, as UTF-16 without a byte-order mark does; save it as UTF-8";
+                Err(TopologyError::new(TopologyErrorKind::Parse, message).in_input(name))
+            }
             (text, encoding, true) => {
                 let message = format!("this is not valid {}; save the file as UTF-8", encoding.name());
                 let position = position(&text, text.find('\u{fffd}').unwrap_or_default());

@@ -6,7 +6,7 @@ use crate::failure::Failure;
 
 const LARGEST_MIB: u64 = 16;
 
-/// A settings or PEM file as text: UTF-8, or UTF-16 with a byte-order mark.
+/// A settings or PEM file as text: UTF-8, or UTF-16 with a byte-order mark, and with any line ends.
 pub fn read(path: &Path) -> Result<String, Failure> {
     let failure = |why: String| Failure::input(format_args!("cannot read {}: {why}", path.display()));
     let mut bytes = Vec::new();
@@ -15,7 +15,7 @@ pub fn read(path: &Path) -> Result<String, Failure> {
         return Err(failure(format!("it is larger than {LARGEST_MIB} MiB")));
     }
     match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
+        (text, _, false) if !text.contains('\0') => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
         _ => Err(failure("it is not UTF-8 text".into())),
     }
 }
@@ -25,5 +25,6 @@ pub fn fault(path: &Path, text: &str, offset: usize, what: &str) -> Failure {
     let before = text.get(..offset).unwrap_or(text);
     let line = before.matches('\n').count() + 1;
     let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
-    Failure::input(format_args!("{}: line {line}, column {column}: {what}", path.display()))
+    let hint = if text[before.len()..].starts_with('\u{a0}') { "; this is a no-break space, U+00A0" } else { "" };
+    Failure::input(format_args!("{}: line {line}, column {column}: {what}{hint}", path.display()))
 }

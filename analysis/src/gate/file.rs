@@ -121,6 +121,7 @@ fn with_suggestion(message: &str, rest: &str) -> String {
     // Serde quotes the unknown word first, and then those that it knows.
     let mut quoted = message.split('`').skip(1).step_by(2);
     let hint = match quoted.next() {
+        _ if rest.starts_with('\u{a0}') => "This is a no-break space, U+00A0".into(),
         Some(unknown) if message.starts_with("unknown ") => did_you_mean(unknown, quoted),
         Some(_) if message.ends_with("expected a string") => "Put it in quotes".into(),
         _ if !message.ends_with("expected a sequence") => String::new(),

@@ -13,12 +13,8 @@ const DEEPEST_YAML: usize = 32;
 const MOST_REPEATED_MIB: usize = 16;
 
 pub(super) fn parse<'a>(source: &'a Source, reader: Reader<'_>) -> Result<Json<'a>, TopologyError> {
-    let refuse = |message| Err(source.error(TopologyErrorKind::Parse, message));
     if source.text.trim_start().is_empty() {
-        return refuse("the input is empty");
-    }
-    if source.text.chars().take(4).any(|c| c == '\0') {
-        return refuse("the input has NUL bytes, as UTF-16 without a byte-order mark does; save it as UTF-8");
+        return Err(source.error(TopologyErrorKind::Parse, "the input is empty"));
     }
     if source.is_yaml() {
         return serde_saphyr::with_deserializer_from_str_with_options(&source.text, yaml_options(source), |yaml| {

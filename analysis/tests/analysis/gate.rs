@@ -115,6 +115,7 @@ fn contracts_in_the_file_are_findings_at_their_line() {
 #[case("[[suppress]]\nrule = 'retry-rings'\nreason = 'r'", "line 2", "Did you mean `retry-ring`?")]
 #[case("[[contract]]\nkeys = 'a'\nreaches = 'q'", "line 1", "a contract has")]
 #[case("target-version = 'new'", "line 1", "such as 4.2")]
+#[case("target-version =\u{a0}'4.2'", "line 1, column 17", "no-break space")]
 fn a_slip_in_the_file_is_an_error(#[case] toml: &str, #[case] place: &str, #[case] cause: &str) {
     let message = gate(toml).unwrap_err();
     assert!(message.contains(place) && message.contains(cause), "{message}");

@@ -73,6 +73,7 @@ fn flags_beat_the_environment_which_beats_files(#[case] words: &str, #[case] exp
 }
 
 #[rstest]
+#[case::cr(|text: &str| text.replace('\n', "\r").into())]
 #[case::crlf(|text: &str| text.replace('\n', "\r\n").into())]
 #[case::bom(|text: &str| format!("\u{feff}{text}").into())]
 #[case::utf16(|text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect())]
@@ -92,6 +93,7 @@ fn files_from_windows_read_the_same(#[case] encode: fn(&str) -> Vec<u8>) {
 #[case("--node a RABBITMQADMIN_CONFIG_FILE_PATH=bad", "[a]\nhost = 'mq'", "unknown key `host`")]
 #[case("--token hunter2 --password hunter2", "", "--token cannot go with")]
 #[case("--timeout 0", "", "--timeout")]
+#[case("--node a RABBITMQADMIN_CONFIG_FILE_PATH=bad", "[a]\npassword =\u{a0}'hunter2'", "no-break space")]
 #[case("--tls-cert-file bad", "", "--tls-key-file")]
 #[case("--tls-ca-cert-file bad", "", "does not start with https://")]
 #[case("--url https://HOST --tls-ca-cert-file bad", "hunter2", "CA bundle")]

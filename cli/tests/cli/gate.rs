@@ -5,6 +5,16 @@ use serde_json::{Value, json};
 use crate::support::Sandbox;
 
 #[test]
+fn utf16_without_its_mark_is_named() {
+    let sandbox = Sandbox::with_shop();
+    sandbox.write("wide", Vec::from_iter("{}".encode_utf16().flat_map(u16::to_le_bytes)));
+    for flag in ["--config", "--baseline"] {
+        let ran = sandbox.run(&["audit", "shop.json", flag, "wide"]);
+        assert!(ran.code == 2 && ran.stderr.contains("wide: the input has NUL bytes, as UTF-16"), "{ran:?}");
+    }
+}
+
+#[test]
 fn a_baseline_fails_only_on_what_is_new() {
     let sandbox = Sandbox::with_shop();
     assert_eq!(sandbox.run(&["audit", "shop.json", "--write-baseline", "known.json"]).code, 0);
