@@ -13,6 +13,7 @@ if [[ ${1:-} == --full || ${1:-} == --cluster ]]; then
   shift
 fi
 
+# shellcheck disable=SC2119 # The arguments are for the tests, not for cargo.
 build_binary
 install_pika
 suite=(cargo test --locked -p lagomorph-tests --test live)
