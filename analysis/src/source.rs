@@ -28,7 +28,10 @@ impl Source {
 
     /// Reads at most `limit` bytes of UTF-8, or of UTF-16 with a byte-order mark.
     pub fn read(name: impl Into<String>, reader: impl Read, limit: u64) -> Result<Self, TopologyError> {
-        let (name, mut bytes) = (name.into(), Vec::new());
+        Self::read_into(Vec::new(), name.into(), reader, limit)
+    }
+
+    fn read_into(mut bytes: Vec<u8>, name: String, reader: impl Read, limit: u64) -> Result<Self, TopologyError> {
         reader.take(limit.saturating_add(1)).read_to_end(&mut bytes).map_err(|error| unreadable(&name, &error))?;
         if bytes.len() as u64 > limit {
             return Err(too_large(&name, limit));
@@ -70,7 +73,10 @@ impl Source {
         let read = |file: &PathBuf| {
             let name = file.display().to_string();
             let file = File::open(file).map_err(|error| unreadable(&name, &error))?;
-            Self::read(name, file, limit)
+            // A buffer that grows holds a large file twice for a moment.
+            let (mut bytes, size) = (Vec::new(), file.metadata().map_or(0, |metadata| metadata.len().min(limit)));
+            bytes.try_reserve_exact(size as usize).map_err(|error| unreadable(&name, &error.into()))?;
+            Self::read_into(bytes, name, file, limit)
         };
         files.iter().map(read).collect()
     }

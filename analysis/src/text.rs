@@ -1,27 +1,12 @@
 //! Shared strings, and the wording helpers that messages are built from.
 
 use std::fmt::Display;
-use std::sync::Arc;
 
 pub(crate) type Map<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
 pub(crate) type Set<T> = std::collections::HashSet<T, foldhash::fast::RandomState>;
 
-/// A name or a key. A large estate repeats each many times, so copies share their bytes.
-pub(crate) type Name = Arc<str>;
-
-#[derive(Default)]
-pub(crate) struct Interner(Set<Name>);
-
-impl Interner {
-    pub fn name(&mut self, text: &str) -> Name {
-        if let Some(known) = self.0.get(text) {
-            return known.clone();
-        }
-        let name = Name::from(text);
-        self.0.insert(name.clone());
-        name
-    }
-}
+/// A name or a key. A short one lies inline, where reading it misses no cache, and copies of a long one share its bytes.
+pub(crate) type Name = smol_str::SmolStr;
 
 /// The most candidates that one suggestion compares, so that many typos in a large estate stay cheap.
 pub(crate) const MOST_CANDIDATES: usize = 2_000;

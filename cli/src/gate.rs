@@ -54,13 +54,8 @@ pub struct AuditArgs {
 }
 
 impl AuditArgs {
-    pub fn run(
-        &self,
-        source: &SourceArgs,
-        connection: &Connection,
-        locate_from: Option<Severity>,
-    ) -> Result<(Topology, Audit), Failure> {
-        let (topology, audit, _) = self.run_with_hosts(source, connection, locate_from)?;
+    pub fn run(&self, source: &SourceArgs, connection: &Connection) -> Result<(Topology, Audit), Failure> {
+        let (topology, audit, _) = self.run_with_hosts(source, connection, Severity::Note)?;
         Ok((topology, audit))
     }
 
@@ -69,7 +64,7 @@ impl AuditArgs {
         &self,
         source: &SourceArgs,
         connection: &Connection,
-        locate_from: Option<Severity>,
+        list_from: Severity,
     ) -> Result<(Topology, Audit, SourceArgs), Failure> {
         let (gate, source) = self.config.read(source)?;
         let mut options = AuditOptions::default();
@@ -79,7 +74,7 @@ impl AuditArgs {
         }
         options.max_cycles = self.max_cycles;
         options.target_version = self.target_version;
-        options.locate_from = locate_from;
+        options.list_from = list_from;
         options.vhost = source.reading.vhost.clone();
         let topology = source.load(self.label.iter().fold(Loader::new(), Loader::label), connection)?.topology;
         let audit = topology.audit(&options);

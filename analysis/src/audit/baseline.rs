@@ -53,6 +53,10 @@ impl Baseline {
         FORMAT.write(self)
     }
 
+    pub(super) fn knows(&self, rule: &str) -> bool {
+        self.findings.iter().any(|known| known.rule == rule)
+    }
+
     pub(super) fn remove_known(&self, findings: &mut Vec<Finding>) {
         let by_subject = self.findings.iter().flat_map(|known| {
             let subjects = known.subjects.iter().map(Some).chain(known.subjects.is_empty().then_some(None));

@@ -1,6 +1,7 @@
 //! What a rule reads, and where it writes.
 
 use lagomorph_core::Version;
+use std::collections::BTreeMap;
 
 use super::finding::{Finding, Severity, Skipped};
 use crate::declared::{Effect, PolicyEntry};
@@ -25,6 +26,9 @@ pub(super) struct Context<'a> {
 pub(super) struct Findings {
     pub rule: &'static str,
     pub list: Vec<Finding>,
+    /// Nothing will read a milder finding of this rule.
+    pub needed_from: Option<Severity>,
+    pub unlisted: BTreeMap<Severity, usize>,
     /// Exchanges whose fault has been reported, so that later rules do not report the same cause again.
     pub explained: Set<ExchangeId>,
     pub explained_bindings: Set<BindingId>,
@@ -51,6 +55,15 @@ impl Findings {
             spot,
             aspect,
         })
+    }
+
+    /// Counts a finding if nothing will read it, so that a rule with many need not put each into words.
+    pub fn only_count(&mut self, severity: Severity) -> bool {
+        let is_unread = self.needed_from.is_some_and(|least| severity < least);
+        if is_unread {
+            *self.unlisted.entry(severity).or_default() += 1;
+        }
+        is_unread
     }
 
     /// Reports what the loader noticed.

@@ -10,6 +10,7 @@ mod rules;
 use lagomorph_core::Version;
 use lagomorph_core::error::{TopologyError, TopologyErrorKind};
 use serde::Serialize;
+use std::collections::BTreeMap;
 
 use crate::flow::{Flow, rings};
 use crate::gate::{Gate, Level};
@@ -32,8 +33,10 @@ pub struct AuditOptions {
     pub max_cycles: usize,
     /// The version that the topology must work on. The default is the gate's, else its own, else 4.2.
     pub target_version: Option<Version>,
-    /// The least severity for which a finding gets its [`Location`], which costs a second parse. The default is all.
-    pub locate_from: Option<Severity>,
+    /// Milder findings are [counted](Audit::count) but not listed, which is quicker. The default lists all.
+    pub list_from: Severity,
+    /// Whether findings get their [`Location`], which costs a second parse. The default is yes.
+    pub locate: bool,
     /// Keeps only findings that concern this vhost, or none at all.
     pub vhost: Option<String>,
     /// Rule levels, suppressions and contracts.
@@ -47,11 +50,22 @@ impl Default for AuditOptions {
         Self {
             max_cycles: 100,
             target_version: None,
-            locate_from: Some(Severity::Note),
+            list_from: Severity::Note,
+            locate: true,
             vhost: None,
             gate: Gate::default(),
             baseline: Baseline::default(),
         }
+    }
+}
+
+impl AuditOptions {
+    /// Whether something may drop a finding of this rule, or change its severity.
+    fn sifts(&self, rule: &str) -> bool {
+        self.vhost.is_some()
+            || self.gate.levels.contains_key(rule)
+            || self.gate.suppressions.iter().any(|suppression| suppression.rule == rule)
+            || self.baseline.knows(rule)
     }
 }
 
@@ -69,17 +83,20 @@ pub struct Audit {
     pub in_baseline: usize,
     /// Errors, then warnings, then notes. Within each, in the order of [`Rule::all`], whatever the order of the source.
     pub findings: Vec<Finding>,
+    #[serde(skip)]
+    unlisted: BTreeMap<Severity, usize>,
 }
 
 impl Audit {
-    /// How many findings have this severity.
+    /// How many findings have this severity, listed or not.
     pub fn count(&self, severity: Severity) -> usize {
-        self.findings.iter().filter(|finding| finding.severity == severity).count()
+        let listed = self.findings.iter().filter(|finding| finding.severity == severity).count();
+        listed + self.unlisted.get(&severity).unwrap_or(&0)
     }
 
-    /// The gravest severity among the findings.
+    /// The gravest severity among the findings, listed or not.
     pub fn worst(&self) -> Option<Severity> {
-        self.findings.iter().map(|finding| finding.severity).max()
+        self.findings.iter().map(|finding| finding.severity).chain(self.unlisted.keys().copied()).max()
     }
 }
 
@@ -94,7 +111,7 @@ impl Topology {
     /// ```
     pub fn audit(&self, options: &AuditOptions) -> Audit {
         let AuditOptions { gate, baseline, .. } = options;
-        let Findings { list: mut findings, all_skipped: mut skipped, suppressed, truncated, .. } =
+        let Findings { list: mut findings, all_skipped: mut skipped, mut unlisted, suppressed, truncated, .. } =
             self.run_rules(options);
         let level = |rule: &str| gate.levels.get(rule).map(|(level, _)| *level);
         skipped.retain(|skipped| level(skipped.rule) != Some(Level::Off));
@@ -110,6 +127,10 @@ impl Topology {
         });
         let unfiltered = findings.len();
         baseline.remove_known(&mut findings);
+        let in_baseline = unfiltered - findings.len();
+        for finding in findings.extract_if(.., |finding| finding.severity < options.list_from) {
+            *unlisted.entry(finding.severity).or_default() += 1;
+        }
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
         for finding in &mut findings {
             let mut seen = Set::default();
@@ -118,10 +139,10 @@ impl Topology {
             finding.subjects.retain(|_| is_first.next().unwrap_or(true));
             finding.fingerprint = baseline::fingerprint(finding);
         }
-        let wanted =
-            findings.iter_mut().filter(|finding| options.locate_from.is_some_and(|least| finding.severity >= least));
-        locate::locate(&self.sources, wanted);
-        Audit { truncated, skipped, suppressed, in_baseline: unfiltered - findings.len(), findings }
+        if options.locate {
+            locate::locate(&self.sources, findings.iter_mut());
+        }
+        Audit { truncated, skipped, suppressed, in_baseline, findings, unlisted }
     }
 
     fn run_rules(&self, options: &AuditOptions) -> Findings {
@@ -133,6 +154,7 @@ impl Topology {
         let mut found = Findings { truncated: flow.truncated || rings.truncated, ..Findings::default() };
         for rule in Rule::all() {
             found.rule = rule.id;
+            found.needed_from = Some(options.list_from).filter(|_| !options.sifts(rule.id));
             let gaps: Vec<_> = self.gaps().iter().filter(|gap| rule.needs.contains(&&*gap.section)).collect();
             // What can be seen is still worth judging, unless the rule reports that something is absent.
             if !(rule.reports_absence && gaps.iter().any(|gap| gap.vhost.is_none())) {

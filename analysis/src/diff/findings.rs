@@ -12,7 +12,7 @@ pub(super) fn compare(sides: [&Topology; 2], vhost: Option<&str>, diff: &mut Dif
     // One target for both, or a version that only one source states would look like a change.
     let target_version = sides[1].version().or(sides[0].version());
     let options =
-        AuditOptions { locate_from: None, target_version, vhost: vhost.map(String::from), ..AuditOptions::default() };
+        AuditOptions { locate: false, target_version, vhost: vhost.map(String::from), ..AuditOptions::default() };
     let [before, after] = sides.map(|side| side.audit(&options));
     let mut ignored = Set::default();
     if sides[0].declared.form != sides[1].declared.form || sides[0].gaps() != sides[1].gaps() {

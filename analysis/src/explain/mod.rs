@@ -173,14 +173,14 @@ impl<'a> Explainer<'a> {
         self.possible.get_or_init(|| {
             let flow = Flow::possible(self.topology);
             let mut into = vec![Vec::new(); flow.stages.len()];
-            flow.moves.iter().enumerate().for_each(|(id, step)| into[step.to].push(id));
+            flow.each_move().for_each(|id| into[flow.moves[id].to.0 as usize].push(id));
             (flow, into)
         })
     }
 
     fn arrivals(&self, queue: QueueId) -> Vec<Arrival> {
         let (topology, (flow, into)) = (self.topology, self.possible());
-        let moves = flow.stages_in(queue).iter().flat_map(|&stage| &into[stage]).map(|&id| {
+        let moves = flow.stages_in(queue).iter().flat_map(|&stage| &into[stage.0 as usize]).map(|&id| {
             let from = &flow.stages[flow.moves[id].from];
             ((from.sender.unwrap_or(Sender::Shovel), from.at, &flow.class_of(id).headers), id)
         });
@@ -190,7 +190,7 @@ impl<'a> Explainer<'a> {
             let is_exchange = matches!(at, Node::Exchange(_));
             let stages = grouped(moves.iter().map(|&id| (flow.moves[id].from, ())));
             let sent_by = if is_exchange {
-                stages.iter().flat_map(|(stage, _)| &into[*stage]).collect()
+                stages.iter().flat_map(|(stage, _)| &into[stage.0 as usize]).collect()
             } else {
                 Vec::from_iter(&moves)
             };
@@ -216,7 +216,7 @@ impl<'a> Explainer<'a> {
         let (topology, route) = (self.topology, self.topology[queue].behaviour.dead_letter.as_ref()?);
         let flow = self.expected.get_or_init(|| Flow::expected(topology));
         let deaths = flow.stages_in(queue).iter().filter_map(|&stage| flow.dead_letter_move(stage));
-        let next = deaths.flat_map(|death| flow.stages[flow.moves[death].to].moves.clone());
+        let next = deaths.flat_map(|death| flow.stages[flow.moves[death].to].moves());
         let presence = topology[route.exchange].presence;
         let mut leaks = Leaks::new(flow);
         leaks.outcomes = self.outcomes.take();

@@ -60,7 +60,7 @@ impl<'a> Leaks<'a> {
     /// The worst leak among the messages that leave a queue in one way.
     pub fn by(&mut self, queue: QueueId, kind: MoveKind) -> Option<Leak> {
         let (flow, mut delivers_some, mut worst) = (self.flow, self.flow.truncated, None::<Leak>);
-        let exits = flow.stages_in(queue).iter().flat_map(|&stage| flow.stages[stage].moves.clone());
+        let exits = flow.stages_in(queue).iter().flat_map(|&stage| flow.stages[stage].moves());
         for exit in exits.filter(|&id| flow.moves[id].kind == kind && flow.class_of(id).evidence != Evidence::Supposed)
         {
             let outcome = self.outcome(flow.moves[exit].to);

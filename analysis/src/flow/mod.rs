@@ -4,6 +4,7 @@
 //! narrowed by patterns of the topology or replaced by its keys.
 
 mod deliveries;
+mod ids;
 pub(crate) mod leaks;
 mod reach;
 pub(crate) mod rings;
@@ -17,12 +18,14 @@ use crate::routing::{Handover, Router};
 use crate::text::{Map, Name};
 use crate::topology::*;
 pub use deliveries::Deliveries;
+pub(crate) use ids::{MoveId, StageId};
 use indexmap::IndexSet;
+use smallvec::SmallVec;
 pub(crate) use spread::{Class, Evidence};
 
-pub(crate) type StageId = usize;
-pub(crate) type MoveId = usize;
-type ClassId = usize;
+type ClassId = u32;
+/// The default class, which every flow starts with.
+const ANY: ClassId = 0;
 
 pub(crate) struct Flow<'a> {
     pub topology: &'a Topology,
@@ -30,9 +33,12 @@ pub(crate) struct Flow<'a> {
     classes: IndexSet<Class, foldhash::fast::RandomState>,
     pub stages: Vec<Stage>,
     pub moves: Vec<Move>,
+    /// The first stage of each class.
+    first_of_class: Vec<Option<StageId>>,
+    /// The stages that are the first of neither their class nor their queue. Most are, and need no hashing.
     stage_ids: Map<(Node, ClassId, Option<Sender>), StageId>,
     /// Each queue's stages.
-    held: Vec<Vec<StageId>>,
+    held: Vec<SmallVec<[StageId; 4]>>,
     /// For each binding, the best evidence of a class that passes it.
     passed: Vec<Option<Evidence>>,
     /// For each exchange, whether anything enters it, and whether a client's publish does.
@@ -50,8 +56,19 @@ pub(crate) struct Stage {
     pub sender: Option<Sender>,
     /// The move that first reached it.
     first_move: Option<MoveId>,
-    pub moves: Range<MoveId>,
+    moves: Range<u32>,
     plainly_delivered: bool,
+}
+
+impl Stage {
+    /// The moves that leave it.
+    pub fn moves(&self) -> impl ExactSizeIterator<Item = MoveId> + Clone + use<> {
+        self.moves.clone().map(MoveId)
+    }
+
+    pub fn is_end(&self) -> bool {
+        self.moves.is_empty()
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -85,6 +102,10 @@ impl<'a> Flow<'a> {
     /// entrance only if it has a binding that nothing else explains.
     pub fn expected(topology: &'a Topology) -> Self {
         let mut flow = Self::new(topology);
+        let routes = topology.bindings.len() + topology.queues.len();
+        flow.classes.reserve(topology.queues.len() + topology.exchanges.len());
+        flow.stages.reserve(routes);
+        flow.moves.reserve(2 * routes);
         let (mut inner, front): (Vec<_>, Vec<_>) = entrances(topology).partition(|&id| topology[id].is_fed);
         front.into_iter().for_each(|exchange| flow.enter(exchange, Class::default()));
         for (id, _) in topology.each_queue().filter(|(_, queue)| queue.inbound.is_empty() && !queue.is_named) {
@@ -110,22 +131,23 @@ impl<'a> Flow<'a> {
                 flow.enter(exchange, Class::default());
             }
         }
-        let mut by_name: Vec<_> = topology.each_queue().collect();
-        by_name.sort_by_key(|(_, queue)| std::cmp::Reverse(queue.behaviour.ttl.unwrap_or(u64::MAX)));
-        for (id, queue) in by_name {
-            let from_afar = || {
-                queue.is_named
-                    && topology.shovels.iter().any(|shovel| {
-                        shovel.queue.is_none() && matches!(shovel.destination, Destination::Queue(to) if to == id)
-                    })
-            };
-            if flow.stages_in(id).iter().all(|&stage| flow.class_at(stage).evidence == Evidence::Supposed)
-                || from_afar()
-            {
+        let mut by_name: Vec<_> = topology.each_queue().filter(|&(id, _)| flow.needs_its_name(id)).collect();
+        by_name.sort_by_cached_key(|(_, queue)| std::cmp::Reverse(queue.behaviour.ttl.unwrap_or(u64::MAX)));
+        for (id, _) in by_name {
+            if flow.needs_its_name(id) {
                 flow.enter_by_name(id);
             }
         }
         flow
+    }
+
+    /// Whether a publish by the queue's name is the best explanation of what it is for.
+    fn needs_its_name(&self, id: QueueId) -> bool {
+        let from_afar = |shovel: &Shovel| {
+            shovel.queue.is_none() && matches!(shovel.destination, Destination::Queue(to) if to == id)
+        };
+        self.stages_in(id).iter().all(|&stage| self.class_at(stage).evidence == Evidence::Supposed)
+            || (self.topology[id].is_named && self.topology.shovels.iter().any(from_afar))
     }
 
     /// Every message that a client could publish, with one key.
@@ -140,11 +162,12 @@ impl<'a> Flow<'a> {
         Self {
             topology,
             router: Router::new(topology),
-            classes: IndexSet::default(),
+            classes: IndexSet::from_iter([Class::default()]),
             stages: Vec::new(),
             moves: Vec::new(),
+            first_of_class: vec![None],
             stage_ids: Map::default(),
-            held: vec![Vec::new(); topology.queues.len()],
+            held: vec![SmallVec::new(); topology.queues.len()],
             passed: vec![None; topology.bindings.len()],
             entered: vec![None; topology.exchanges.len()],
             steps_left: 2_000_000 + 32 * (topology.bindings.len() + topology.queues.len()),
@@ -154,11 +177,19 @@ impl<'a> Flow<'a> {
     }
 
     pub fn class_at(&self, stage: StageId) -> &Class {
-        &self.classes[self.stages[stage].class]
+        &self.classes[self.stages[stage].class as usize]
     }
 
     pub fn class_of(&self, id: MoveId) -> &Class {
-        &self.classes[self.moves[id].class]
+        &self.classes[self.moves[id].class as usize]
+    }
+
+    pub fn each_stage(&self) -> impl Iterator<Item = StageId> + use<> {
+        (0..self.stages.len() as u32).map(StageId)
+    }
+
+    pub fn each_move(&self) -> impl Iterator<Item = MoveId> + use<> {
+        (0..self.moves.len() as u32).map(MoveId)
     }
 
     pub fn stages_in(&self, queue: QueueId) -> &[StageId] {
@@ -193,7 +224,7 @@ impl<'a> Flow<'a> {
 
     /// The move by which a stage in a queue is dead-lettered.
     pub fn dead_letter_move(&self, stage: StageId) -> Option<MoveId> {
-        self.stages[stage].moves.clone().find(|&id| matches!(self.moves[id].kind, MoveKind::DeadLetter(_)))
+        self.stages[stage].moves().find(|&id| matches!(self.moves[id].kind, MoveKind::DeadLetter(_)))
     }
 
     fn enter_by_name(&mut self, queue: QueueId) {
@@ -210,19 +241,19 @@ impl<'a> Flow<'a> {
     }
 
     fn enter_as(&mut self, exchange: ExchangeId, class: Class, sender: Sender) -> StageId {
-        let mut next = self.stages.len();
-        let class = self.published(exchange, class);
+        let mut next = StageId(self.stages.len() as u32);
+        let class = self.published(exchange, class, None);
         let start = self.stage(Node::Exchange(exchange), class, Some(sender), None);
-        while next < self.stages.len() {
+        while (next.0 as usize) < self.stages.len() {
             self.truncated |= self.steps_left == 0;
-            let first = self.moves.len();
+            let first = self.next_move();
             match self.stages[next].at {
                 _ if self.steps_left == 0 => {}
                 Node::Exchange(exchange) => self.route(next, exchange),
                 Node::Queue(queue) => self.leave(next, queue),
             }
-            self.stages[next].moves = first..self.moves.len();
-            next += 1;
+            self.stages[next].moves = first.0..self.next_move().0;
+            next.0 += 1;
         }
         start
     }
@@ -255,12 +286,15 @@ impl<'a> Flow<'a> {
         // Where the key no longer matters, all classes share one stage.
         let merged = match &queue.behaviour.dead_letter {
             _ if !queue.shovels.is_empty() => None,
-            None => Some(Class::default()),
-            Some(route) => route.key.as_ref().map(|key| rekeyed(&class, Some(key))),
+            None => Some(ANY),
+            Some(route) => route.key.as_ref().map(|key| {
+                let first = self.stages_in(id).first().copied();
+                self.class_id(Class { came_through: None, ..rekeyed(&class, Some(key)) }, first)
+            }),
         };
-        let class = self.classes.insert_full(class).0;
-        let held = merged.map_or(class, |merged| self.classes.insert_full(Class { came_through: None, ..merged }).0);
-        let to = self.stage(Node::Queue(id), held, None, Some(self.moves.len()));
+        let class = self.class_id(class, Some(from));
+        let held = merged.unwrap_or(class);
+        let to = self.stage(Node::Queue(id), held, None, Some(self.next_move()));
         self.moves.push(Move { from, to, class, kind, replaces_key: false });
     }
 
@@ -285,19 +319,44 @@ impl<'a> Flow<'a> {
     }
 
     fn publish(&mut self, from: StageId, exchange: ExchangeId, key: Option<&Name>, kind: MoveKind) {
-        let class = self.published(exchange, rekeyed(self.class_at(from), key));
+        let class = self.published(exchange, rekeyed(self.class_at(from), key), Some(from));
         let sender = if matches!(kind, MoveKind::Shovel(_)) { Sender::Shovel } else { Sender::DeadLetter };
-        let to = self.stage(Node::Exchange(exchange), class, Some(sender), Some(self.moves.len()));
+        let to = self.stage(Node::Exchange(exchange), class, Some(sender), Some(self.next_move()));
         self.moves.push(Move { from, to, class, kind, replaces_key: key.is_some() });
     }
 
-    fn published(&mut self, exchange: ExchangeId, class: Class) -> ClassId {
-        self.classes.insert_full(Class { came_through: self.router.republishes.then_some(exchange), ..class }).0
+    fn published(&mut self, exchange: ExchangeId, class: Class, from: Option<StageId>) -> ClassId {
+        self.class_id(Class { came_through: self.router.republishes.then_some(exchange), ..class }, from)
+    }
+
+    /// A class is often that of a stage at hand, which is quicker to compare with than to hash.
+    fn class_id(&mut self, class: Class, likely_at: Option<StageId>) -> ClassId {
+        if let Some(stage) = likely_at.filter(|&stage| *self.class_at(stage) == class) {
+            return self.stages[stage].class;
+        }
+        let id = self.classes.insert_full(class).0;
+        self.first_of_class.resize(self.classes.len(), None);
+        id as ClassId
+    }
+
+    fn next_move(&self) -> MoveId {
+        MoveId(self.moves.len() as u32)
     }
 
     fn stage(&mut self, at: Node, class: ClassId, sender: Option<Sender>, first_move: Option<MoveId>) -> StageId {
-        let id = *self.stage_ids.entry((at, class, sender)).or_insert(self.stages.len());
-        if id == self.stages.len() {
+        let new = StageId(self.stages.len() as u32);
+        let is_it = |&id: &StageId| {
+            id == new || (self.stages[id].at, self.stages[id].class, self.stages[id].sender) == (at, class, sender)
+        };
+        let first_of_queue = if let Node::Queue(queue) = at {
+            Some(self.stages_in(queue).first().copied().unwrap_or(new))
+        } else {
+            None
+        };
+        let id = (first_of_queue.filter(is_it))
+            .or_else(|| Some(*self.first_of_class[class as usize].get_or_insert(new)).filter(is_it))
+            .unwrap_or_else(|| *self.stage_ids.entry((at, class, sender)).or_insert(new));
+        if id == new {
             self.stages.push(Stage { at, class, sender, first_move, moves: 0..0, plainly_delivered: false });
             if let Node::Queue(queue) = at {
                 self.held[queue.0 as usize].push(id);

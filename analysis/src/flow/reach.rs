@@ -41,11 +41,11 @@ impl<'a> Flow<'a> {
 
     /// The moves into a queue.
     pub fn moves_into(&self, queue: QueueId) -> impl Iterator<Item = MoveId> {
-        (0..self.moves.len()).filter(move |&id| self.queue_after(id) == Some(queue))
+        self.each_move().filter(move |&id| self.queue_after(id) == Some(queue))
     }
 
     fn stages_sure_to_reach(&self, queue: QueueId) -> Set<StageId> {
-        let sure = (0..self.stages.len()).flat_map(|stage| self.sure_moves(stage));
+        let sure = self.each_stage().flat_map(|stage| self.sure_moves(stage));
         let before: Map<_, _> = grouped(sure.map(|id| (self.moves[id].to, self.moves[id].from))).into_iter().collect();
         let mut pending = self.stages_in(queue).to_vec();
         let mut found: Set<_> = pending.iter().copied().collect();
@@ -56,7 +56,7 @@ impl<'a> Flow<'a> {
     }
 
     fn sure_moves(&self, stage: StageId) -> impl Iterator<Item = MoveId> {
-        self.stages[stage].moves.clone().filter(move |&id| {
+        self.stages[stage].moves().filter(move |&id| {
             let Node::Queue(queue) = self.stages[stage].at else {
                 return self.class_of(id).evidence != Evidence::Supposed;
             };

@@ -39,12 +39,11 @@ pub(crate) fn find(flow: &Flow<'_>) -> Rings {
     let topology = flow.topology;
     let goes_on = |&id: &MoveId| {
         let is_certain = flow.queue_after(id).is_none_or(|queue| topology[queue].behaviour.unknown.is_none());
-        is_certain
-            && flow.stages[flow.moves[id].from].first_move.is_some()
-            && !flow.stages[flow.moves[id].to].moves.is_empty()
+        is_certain && flow.stages[flow.moves[id].from].first_move.is_some() && !flow.stages[flow.moves[id].to].is_end()
     };
-    let mut search = Search { flow, covered: Map::default(), rings: Vec::new(), steps_left: 0, truncated: false };
-    let cyclic = search.by_queue((0..flow.moves.len()).filter(goes_on)).concat();
+    let mut search =
+        Search { flow, covered: vec![None; topology.queues.len()], rings: Vec::new(), steps_left: 0, truncated: false };
+    let cyclic = components::on_cycles(flow.each_move().filter(goes_on), |id| search.merged_ends(id));
     search.steps_left = 1_000_000 + 32 * cyclic.len();
     let (shown, supposed): (Vec<_>, Vec<_>) =
         cyclic.iter().partition(|&&id| flow.class_of(id).evidence != Evidence::Supposed);
@@ -58,8 +57,8 @@ pub(crate) fn find(flow: &Flow<'_>) -> Rings {
 
 struct Search<'a> {
     flow: &'a Flow<'a>,
-    /// Queues that a ring already accounts for, with its fate.
-    covered: Map<QueueId, Fate>,
+    /// For each queue, the gravest fate among the rings that already account for it.
+    covered: Vec<Option<Fate>>,
     rings: Vec<Ring>,
     steps_left: usize,
     truncated: bool,
@@ -93,20 +92,23 @@ impl Search<'_> {
             starts.sort_by_key(|&id| self.queue_before(id).is_some_and(|queue| !topology[queue].kills_by_itself()));
             let mut ring: Option<Ring> = None;
             for start in starts {
-                if self.queue_before(start).and_then(|queue| self.covered.get(&queue)).is_some_and(|own| *own <= fate) {
+                if self
+                    .queue_before(start)
+                    .and_then(|queue| self.covered[queue.0 as usize])
+                    .is_some_and(|own| own <= fate)
+                {
                     continue;
                 }
                 let Some(lap) = self.lap(start, &knot, fate).filter(|lap| self.meets(lap, fate)) else {
                     continue;
                 };
-                let mut members = lap.clone();
-                match (fate, &ring) {
-                    (Fate::Cut, None) => members.extend(self.by_stage(knot.iter().copied()).concat()),
-                    (Fate::Cut, Some(_)) => {}
-                    _ => members = knot.clone(),
-                }
+                let members = match (fate, &ring) {
+                    (Fate::Cut, None) => [lap.clone(), self.by_stage(knot.iter().copied()).concat()].concat(),
+                    (Fate::Cut, Some(_)) => lap.clone(),
+                    _ => knot.clone(),
+                };
                 for queue in members.iter().filter_map(|&id| flow.queue_after(id)) {
-                    let own = self.covered.entry(queue).or_insert(fate);
+                    let own = self.covered[queue.0 as usize].get_or_insert(fate);
                     *own = fate.min(*own);
                 }
                 ring.get_or_insert(Ring { fate, lap, knot: Vec::new(), is_shown }).knot.extend(members);
@@ -120,15 +122,19 @@ impl Search<'_> {
     }
 
     fn by_stage(&self, moves: impl Iterator<Item = MoveId>) -> Vec<Vec<MoveId>> {
-        components::cyclic(moves, |id| (self.flow.moves[id].from, self.flow.moves[id].to))
+        components::cyclic(moves, |id| (self.flow.moves[id].from.0, self.flow.moves[id].to.0))
     }
 
     /// Components in which all the stages of one queue count as one.
     fn by_queue(&self, moves: impl Iterator<Item = MoveId>) -> Vec<Vec<MoveId>> {
+        components::cyclic(moves, |id| self.merged_ends(id))
+    }
+
+    fn merged_ends(&self, id: MoveId) -> (u32, u32) {
         let merged = |stage: StageId| {
             if let Node::Queue(queue) = self.flow.stages[stage].at { self.flow.stages_in(queue)[0] } else { stage }
         };
-        components::cyclic(moves, |id| (merged(self.flow.moves[id].from), merged(self.flow.moves[id].to)))
+        (merged(self.flow.moves[id].from).0, merged(self.flow.moves[id].to).0)
     }
 
     /// The shortest way round that begins with `start` and stays within the sorted `knot`.
@@ -142,12 +148,12 @@ impl Search<'_> {
                 return Some(back.collect::<Vec<_>>().into_iter().rev().collect());
             }
             if *reached_by.entry(to).or_insert(id) == id {
-                let Some(left) = self.steps_left.checked_sub(flow.stages[to].moves.len() + 1) else {
+                let Some(left) = self.steps_left.checked_sub(flow.stages[to].moves().len() + 1) else {
                     self.truncated = true;
                     return None;
                 };
                 self.steps_left = left;
-                pending.extend(flow.stages[to].moves.clone().filter(|id| knot.binary_search(id).is_ok()));
+                pending.extend(flow.stages[to].moves().filter(|id| knot.binary_search(id).is_ok()));
             }
         }
         None
@@ -159,6 +165,6 @@ impl Search<'_> {
             Fate::Cut => self.flow.is_cut(lap.iter().copied(), true),
             _ => self.flow.is_cut(lap.iter().chain(lap).copied(), false),
         };
-        is_cut == (fate == Fate::Cut) && self.flow.witness(lap, None, is_cut).is_some()
+        is_cut == (fate == Fate::Cut) && self.flow.has_witness(lap)
     }
 }

@@ -138,6 +138,7 @@ impl Walk<'_> {
             return self.route_by_name(exchange.vhost, class);
         }
         let candidates = self.router.candidates(id, class.keys.required().first());
+        self.spread.arrivals.reserve(if class.keys.required().is_empty() { candidates.len() } else { 0 });
         self.spread.steps += (candidates.len() + exchange.dangling.len() + 1) * (class.keys.excluded().len() + 1);
         for &binding in candidates.iter() {
             self.pass(binding, class, |walk, passed| {

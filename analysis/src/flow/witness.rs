@@ -38,13 +38,29 @@ impl Flow<'_> {
     ///
     /// It ends with the key `wanted`, if it has a choice. With `by_overflow`, those moves need no consumer.
     pub fn witness(&self, last_moves: &[MoveId], wanted: Option<&str>, by_overflow: bool) -> Option<Publish> {
-        let way = [&self.way_to(self.moves[*last_moves.first()?].from), last_moves].concat();
+        let (way, start, mut witness) = self.departure(last_moves, wanted)?;
+        let overflowing: Vec<_> = self.helped_deaths(last_moves).filter(|_| by_overflow).collect();
+        let rejecting = self.helped_deaths(&way[start..]).filter(|queue| !overflowing.contains(queue)).collect();
+        witness.headers = self.class_of(*way.last()?).headers.to_map();
+        (witness.reject, witness.full) = (self.names_on(&way, rejecting), self.names_on(&way, overflowing));
+        Some(witness)
+    }
+
+    /// Whether one message can reach the start of these moves and then make them.
+    pub fn has_witness(&self, last_moves: &[MoveId]) -> bool {
+        self.departure(last_moves, None).is_some()
+    }
+
+    /// The whole way that ends with `last_moves`, the step on it at which a message can be published, and that publish.
+    fn departure(&self, last_moves: &[MoveId], wanted: Option<&str>) -> Option<(Vec<MoveId>, usize, Publish)> {
+        let mut way = self.way_to(self.moves[*last_moves.first()?].from);
+        way.extend(last_moves);
         let approach = way.len() - last_moves.len();
         let can_be_taken = |start: usize| {
             !self.is_cut(way[start..approach].iter().copied(), false) && self.has_one_consumer_each(&way[start..])
         };
         // Failing the whole way, it can start where the key is replaced: anybody may publish to that queue by name.
-        let (start, mut witness) = match can_be_taken(0) {
+        let (start, publish) = match can_be_taken(0) {
             true => (0, self.first_publish(&way, wanted)?),
             false => (0..=approach).rev().find_map(|start| {
                 let Node::Queue(queue) = self.stages[self.moves[way[start]].from].at else { return None };
@@ -55,11 +71,7 @@ impl Flow<'_> {
                     .then(|| (start, Publish::new("", queue.name()).vhost(queue.vhost())))
             })?,
         };
-        let overflowing: Vec<_> = self.helped_deaths(last_moves).filter(|_| by_overflow).collect();
-        let rejecting = self.helped_deaths(&way[start..]).filter(|queue| !overflowing.contains(queue)).collect();
-        witness.headers = self.class_of(*way.last()?).headers.to_map();
-        (witness.reject, witness.full) = (self.names_on(&way, rejecting), self.names_on(&way, overflowing));
-        Some(witness)
+        Some((way, start, publish))
     }
 
     fn first_publish(&self, way: &[MoveId], wanted: Option<&str>) -> Option<Publish> {

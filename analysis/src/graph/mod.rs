@@ -6,6 +6,7 @@ mod drawing;
 
 use serde::Serialize;
 use serde_json::{Map, Value};
+use smallvec::{SmallVec, smallvec};
 
 use crate::subject::Subject;
 use crate::text::Set;
@@ -114,7 +115,10 @@ impl Topology {
     }
 
     fn cyclic_nodes(&self) -> Vec<Vec<Node>> {
-        components::cyclic(self.links(), |link| (link.from, link.to)).iter().map(|links| nodes_of(links)).collect()
+        components::cyclic(self.links(), |link| (link.from.number(), link.to.number()))
+            .iter()
+            .map(|links| nodes_of(links))
+            .collect()
     }
 
     fn subjects(&self, nodes: Vec<Node>) -> Vec<Subject> {
@@ -126,7 +130,7 @@ impl Topology {
     }
 
     pub(crate) fn links(&self) -> Vec<Link> {
-        let mut links = Vec::new();
+        let mut links = Vec::with_capacity(self.bindings.len() + self.queues.len());
         for (id, exchange) in self.each_exchange() {
             let from = Node::Exchange(id);
             links.extend(exchange.bindings.iter().map(|&id| Link {
@@ -144,7 +148,7 @@ impl Topology {
         for (id, shovel) in self.shovels.iter().enumerate() {
             let Some(queue) = shovel.queue else { continue };
             let ends = match &shovel.destination {
-                Destination::Queue(to) => vec![Node::Queue(*to)],
+                Destination::Queue(to) => smallvec![Node::Queue(*to)],
                 Destination::Exchange(to, key) => self.ends(queue, *to, key.as_deref()),
                 Destination::Original(vhost, key) => {
                     let sources = self[queue].inbound.iter().map(|&binding| self[self[binding].source].name());
@@ -159,7 +163,9 @@ impl Topology {
             let from = shovel.source_exchange.map_or(Node::Queue(queue), Node::Exchange);
             links.extend(ends.into_iter().map(|to| Link { from, to, via: Via::Shovel(id) }));
         }
-        links.retain(|link| self.is_drawn(link.from) && self.is_drawn(link.to));
+        let is_all_drawn = self.each_queue().all(|(id, _)| self.is_drawn(Node::Queue(id)))
+            && self.each_exchange().all(|(id, _)| self.is_drawn(Node::Exchange(id)));
+        links.retain(|link| is_all_drawn || self.is_drawn(link.from) && self.is_drawn(link.to));
         links
     }
 
@@ -167,19 +173,23 @@ impl Topology {
     ///
     /// As one node, the default exchange would tie all of a vhost's queues into one component. So a route through it
     /// goes to the queues that its keys name, and ends at the exchange only if they name none.
-    fn ends(&self, from: QueueId, exchange: ExchangeId, key: Option<&str>) -> Vec<Node> {
-        let (queue, mut named) = (&self[from], Vec::new());
+    fn ends(&self, from: QueueId, exchange: ExchangeId, key: Option<&str>) -> SmallVec<[Node; 2]> {
+        let (queue, mut named) = (&self[from], SmallVec::new());
         if self[exchange].kind == ExchangeKind::Default {
             let by_key =
                 queue.inbound.iter().map(|&id| &self[id]).filter(|binding| self[binding.source].kind.routes_by_key());
             let own_name = (queue.inbound.is_empty() || queue.is_named).then(|| queue.name());
-            let keys: Vec<_> =
-                key.map_or_else(|| by_key.map(|binding| &*binding.key).chain(own_name).collect(), |key| vec![key]);
-            named.extend(keys.into_iter().filter_map(|key| self.queue_in(self[exchange].vhost, key)).map(Node::Queue));
+            let kept = key.is_none().then(|| by_key.map(|binding| &*binding.key).chain(own_name));
+            named.extend(
+                key.into_iter()
+                    .chain(kept.into_iter().flatten())
+                    .filter_map(|key| self.queue_in(self[exchange].vhost, key))
+                    .map(Node::Queue),
+            );
         }
         named.sort();
         named.dedup();
-        if named.is_empty() { vec![Node::Exchange(exchange)] } else { named }
+        if named.is_empty() { smallvec![Node::Exchange(exchange)] } else { named }
     }
 
     pub(crate) fn route(&self, link: Link) -> Route {

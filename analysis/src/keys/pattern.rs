@@ -21,11 +21,12 @@ pub(crate) enum Token<'a> {
 
 /// The empty key has no words. Any other keeps its empty ones.
 pub(crate) fn words(key: &str) -> impl Iterator<Item = &str> + Clone {
-    key.split('.').take(if key.is_empty() { 0 } else { usize::MAX })
+    // For short words, a plain scan beats the search that a `char` pattern sets up.
+    key.split(['.']).take(if key.is_empty() { 0 } else { usize::MAX })
 }
 
 pub(crate) fn has_wildcard(text: &str) -> bool {
-    text.contains(['*', '#']) && words(text).any(|word| matches!(word, "*" | "#"))
+    text.as_bytes().split(|byte| *byte == b'.').any(|word| matches!(word, b"*" | b"#"))
 }
 
 impl Pattern {

@@ -1,3 +1,4 @@
+use smallvec::SmallVec;
 use std::fmt;
 
 use super::pattern::Pattern;
@@ -7,13 +8,13 @@ use crate::text::Name;
 /// The keys that match all of some patterns and none of some others. A single key is always held as just that key.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Term {
-    all: Vec<Pattern>,
+    all: SmallVec<[Pattern; 1]>,
     none: Vec<Pattern>,
 }
 
 impl Term {
     pub fn exact(key: Name) -> Self {
-        Self { all: vec![Pattern::exact(key)], none: Vec::new() }
+        Self { all: [Pattern::exact(key)].into(), none: Vec::new() }
     }
 
     pub fn as_exact(&self) -> Option<&Name> {
@@ -48,7 +49,8 @@ impl Term {
             _ if pattern.matches_everything() || self.all.contains(pattern) => Some(self.clone()),
             _ if !self.all.iter().all(|own| own.may_overlap(pattern)) => None,
             _ => {
-                let mut all = [&self.all[..], std::slice::from_ref(pattern)].concat();
+                let mut all = self.all.clone();
+                all.push(pattern.clone());
                 all.sort();
                 Self { all, none: self.none.iter().filter(|other| other.may_overlap(pattern)).cloned().collect() }
                     .unless_empty()

@@ -4,11 +4,12 @@ use lagomorph_core::error::{TopologyError, TopologyErrorKind};
 use lagomorph_core::{Capture, Version};
 
 use super::entries::Entries;
+use super::interner::Interner;
 use super::json::{Json, Reader};
 use super::{stored, syntax};
 use crate::declared::*;
 use crate::source::Source;
-use crate::text::{Interner, Name, Set, nearest};
+use crate::text::{Name, Set, nearest};
 
 #[derive(PartialEq)]
 pub(super) enum Document {

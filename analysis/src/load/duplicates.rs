@@ -1,8 +1,8 @@
-//! Keeps one entry for each object, as an import does.
+//! Keeps one entry for each object, as an import does, and leaves the entries sorted.
 
 use crate::declared::{Declared, Effect, PermissionEntry, Place, Remark};
 use crate::subject::{Subject, SubjectKind};
-use crate::text::{Map, Set};
+use crate::text::Set;
 
 pub(super) fn remove(declared: &mut Declared) {
     keep_last_permissions(&mut declared.permissions);
@@ -62,21 +62,21 @@ fn keep_last<T>(
     agree: impl Fn(&T, &T) -> bool,
     subject: impl Fn(&T) -> Subject,
 ) {
-    let mut latest = Map::with_capacity_and_hasher(entries.len(), Default::default());
-    let mut kept = vec![true; entries.len()];
-    for (position, entry) in entries.iter().enumerate() {
+    entries.sort_unstable_by(|a, b| identify(a).cmp(&identify(b)));
+    entries.dedup_by(|entry, earlier| {
         let (identity, place) = identify(entry);
-        let Some(earlier) = latest.insert(identity, position) else { continue };
-        kept[earlier] = false;
+        if identity != identify(earlier).0 {
+            return false;
+        }
         let file = |place: Option<Place>| place.map(|place| place.source);
-        let agree = agree(entry, &entries[earlier]);
-        if !agree || file(place) == file(identify(&entries[earlier]).1) {
+        let agree = agree(entry, earlier);
+        if !agree || file(place) == file(identify(earlier).1) {
             let (subject, how) = (subject(entry), if agree { "" } else { " with different settings" });
             let message = format!("{subject} is declared twice{how}, and the broker keeps only one entry");
             let (help, field) = ("Remove one of them.".into(), Some("name".into()));
             remarks.push(Remark { effect: Effect::Ignored, message, help, subject: Some(subject), place, field });
         }
-    }
-    let mut kept = kept.into_iter();
-    entries.retain(|_| kept.next().unwrap_or(true));
+        std::mem::swap(entry, earlier);
+        true
+    });
 }

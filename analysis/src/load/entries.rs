@@ -1,11 +1,12 @@
 //! Reads the entries of one document's sections. A faulty entry becomes a remark, never a failed load.
 
+use super::interner::Interner;
 use super::json::Json;
 use super::secrets;
 use crate::declared::*;
 use crate::subject::{Subject, SubjectKind};
 use crate::table::Table;
-use crate::text::{Interner, Name, nearest};
+use crate::text::{Name, nearest};
 
 pub(super) struct Entries<'a> {
     pub declared: &'a mut Declared,
@@ -176,8 +177,11 @@ impl Entries<'_> {
 
     fn table(&mut self, entry: &Json<'_>, key: &'static str) -> Result<Table, Fault> {
         match entry.at(key) {
+            Json::Object(fields) if fields.is_empty() => Ok(Table::default()),
             Json::Object(fields) => {
-                Ok(fields.iter().map(|(key, value)| (self.names.name(key), secrets::clean_argument(value))).collect())
+                let pairs = fields.iter().map(|(key, value)| (self.names.name(key), secrets::clean_argument(value)));
+                let table = pairs.collect();
+                Ok(self.names.table(table))
             }
             Json::Null => Ok(Table::default()),
             Json::List(items) if items.is_empty() => Ok(Table::default()),

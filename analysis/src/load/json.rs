@@ -8,6 +8,7 @@ use std::fmt;
 use crate::declared::Section;
 
 const KEY_IS_NO_SCALAR: &str = "a key is a list or a map; a placeholder such as `{{ name }}` needs quotes";
+const USUAL_FIELDS: usize = 8;
 
 #[derive(Debug, Clone)]
 pub(super) enum Json<'a> {
@@ -135,6 +136,9 @@ impl<'de> Visitor<'de> for Reader<'_> {
                 Json::List(_) | Json::Object(_) => return Err(A::Error::custom(KEY_IS_NO_SCALAR)),
                 scalar => scalar.to_value().to_string().into(),
             };
+            if fields.is_empty() {
+                fields = Vec::with_capacity(USUAL_FIELDS);
+            }
             let reader = match &mut self {
                 Self::Document(sink) if key == "definitions" => Reader::Document(*sink),
                 Self::Document(sink) => {

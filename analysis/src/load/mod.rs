@@ -4,6 +4,7 @@ mod desired;
 mod document;
 mod duplicates;
 mod entries;
+mod interner;
 mod json;
 mod secrets;
 mod stored;
@@ -13,9 +14,9 @@ use lagomorph_core::error::{TopologyError, TopologyErrorKind};
 
 use crate::declared::Declared;
 use crate::source::Source;
-use crate::text::Interner;
 use crate::topology::Topology;
 use document::Document;
+use interner::Interner;
 
 impl Topology {
     /// Reads definitions, a capture or a stored topology from JSON or YAML text.

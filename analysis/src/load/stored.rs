@@ -12,20 +12,20 @@ use crate::topology::Topology;
 pub(super) const FORMAT: Format = Format { marker: "lagomorph_topology", version: 1 };
 
 #[derive(Serialize, Deserialize)]
-struct Stored<T> {
-    topology: T,
+struct Stored {
+    topology: Declared,
 }
 
 impl Topology {
     /// The topology as a versioned file with no secrets. Every loader reads it back.
     pub fn to_json(&self) -> String {
-        FORMAT.write(&Stored { topology: &self.declared })
+        let (queues, bindings) = (self.queue_entries().cloned().collect(), self.binding_entries(|_| true).collect());
+        FORMAT.write(&Stored { topology: Declared { queues, bindings, ..self.declared.clone() } })
     }
 }
 
 pub(super) fn read(source: &Source) -> Result<Declared, TopologyError> {
-    let Stored::<Declared> { mut topology } =
-        FORMAT.read(&source.text).map_err(|error| error.in_input(&source.name))?;
+    let Stored { mut topology } = FORMAT.read(&source.text).map_err(|error| error.in_input(&source.name))?;
     let remarks = topology.remarks.len();
     duplicates::remove(&mut topology);
     match topology.remarks.get(remarks).and_then(|remark| remark.subject.as_ref()) {

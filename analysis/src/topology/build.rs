@@ -70,15 +70,16 @@ impl Builder {
                 self.add_exchange(vhost, entry, Presence::Declared);
             }
         }
-        for position in 0..self.topology.declared.queues.len() {
-            let entry = self.topology.declared.queues[position].clone();
-            let vhost = self.vhost(&entry.vhost);
-            self.add_queue(vhost, entry, Presence::Declared);
+        for own in std::mem::take(&mut self.topology.declared.queues).chunk_by(|a, b| a.vhost == b.vhost) {
+            let (vhost, first) = (self.vhost(&own[0].vhost), self.topology.queues.len());
+            self.topology.vhosts[vhost].queues.reserve(own.len());
+            self.topology.vhosts[vhost].declared_queues = first..first + own.len();
+            own.iter().for_each(|entry| _ = self.add_queue(vhost, entry.clone(), Presence::Declared));
         }
         let Declared { policies, parameters, bindings, .. } = &self.topology.declared;
         let used = policies.iter().map(|entry| &entry.vhost).chain(parameters.iter().map(|entry| &entry.vhost));
         let used = used
-            .chain(bindings.iter().map(|entry| &entry.vhost))
+            .chain(bindings.chunk_by(|a, b| a.vhost == b.vhost).map(|run| &run[0].vhost))
             .filter(|name| !self.topology.vhost_ids.contains_key(*name));
         for name in used.cloned().collect::<std::collections::BTreeSet<_>>() {
             self.vhost(&name);
@@ -89,22 +90,11 @@ impl Builder {
     }
 
     fn add_bindings(&mut self) {
-        let entries = std::mem::take(&mut self.topology.declared.bindings);
-        // The default exchange takes no bindings, from either side.
-        let counts =
-            |entry: &&BindingEntry| !(entry.source.is_empty() || entry.to_exchange && entry.destination.is_empty());
-        for entry in entries.iter().filter(counts) {
-            let vhost = self.vhost(&entry.vhost);
-            let source = self.exchange(vhost, &entry.source);
-            let destination = match entry.to_exchange {
-                true => Node::Exchange(self.exchange(vhost, &entry.destination)),
-                false => Node::Queue(self.queue(vhost, &entry.destination)),
-            };
-            let (key, arguments) = (entry.routing_key.clone(), entry.arguments.clone());
-            self.topology.bindings.push(Binding { source, destination, key, arguments, place: entry.place });
+        for run in std::mem::take(&mut self.topology.declared.bindings).chunk_by(|a, b| a.vhost == b.vhost) {
+            let vhost = self.vhost(&run[0].vhost);
+            run.iter().for_each(|entry| self.add_binding(vhost, entry));
         }
         let topology = &mut self.topology;
-        topology.declared.bindings = entries;
         topology.bindings.sort_unstable_by(|a, b| {
             let arguments = |binding: &Binding| serde_json::Value::from(binding.arguments.to_map()).to_string();
             let by_names = (a.source, a.destination, &a.key).cmp(&(b.source, b.destination, &b.key));
@@ -127,6 +117,20 @@ impl Builder {
         }
     }
 
+    fn add_binding(&mut self, vhost: VhostId, entry: &BindingEntry) {
+        // The default exchange takes no bindings, from either side.
+        if entry.source.is_empty() || entry.to_exchange && entry.destination.is_empty() {
+            return self.topology.declared.bindings.push(entry.clone());
+        }
+        let source = self.exchange(vhost, &entry.source);
+        let destination = match entry.to_exchange {
+            true => Node::Exchange(self.exchange(vhost, &entry.destination)),
+            false => Node::Queue(self.queue(vhost, &entry.destination)),
+        };
+        let (key, arguments) = (entry.routing_key.clone(), entry.arguments.clone());
+        self.topology.bindings.push(Binding { source, destination, key, arguments, place: entry.place });
+    }
+
     pub fn vhost(&mut self, name: &Name) -> VhostId {
         if let Some(&id) = self.topology.vhost_ids.get(name) {
             return id;
@@ -143,6 +147,7 @@ impl Builder {
             default_exchange: ExchangeId(topology.exchanges.len() as u32),
             exchanges: Map::default(),
             queues: Map::default(),
+            declared_queues: 0..0,
         });
         for (exchange, kind) in BUILT_INS {
             self.add_built_in(id, exchange.into(), kind);
@@ -234,7 +239,7 @@ impl Builder {
             policy: self.no_policy.clone(),
             operator_policy: self.no_policy.clone(),
             behaviour: Behaviour::default(),
-            inbound: Vec::new(),
+            inbound: Default::default(),
             shovels: Vec::new(),
             is_named: false,
             feeds_federation: false,

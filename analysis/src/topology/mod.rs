@@ -12,7 +12,7 @@ use lagomorph_core::error::{TopologyError, TopologyErrorKind};
 use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
-use crate::declared::{Declared, Form, Gap};
+use crate::declared::{BindingEntry, Declared, Form, Gap, QueueEntry};
 use crate::settings::Settings;
 use crate::source::Source;
 use crate::subject::Subject;
@@ -27,6 +27,7 @@ pub(crate) use shovel::{Destination, Shovel, Side};
 /// It includes what exists without being declared: the default and `amq.*` exchanges, and queues that shovels make.
 #[derive(Debug)]
 pub struct Topology {
+    /// Without the queues and bindings that have moved to the fields below.
     pub(crate) declared: Declared,
     pub(crate) sources: Vec<Source>,
     pub(crate) vhosts: Vec<Vhost>,
@@ -139,9 +140,35 @@ impl Topology {
 
     /// The declared queues of a vhost, in name order.
     pub(crate) fn queue_names(&self, vhost: VhostId) -> impl Iterator<Item = &str> {
-        let (all, name) = (&self.declared.queues, &self.vhosts[vhost].name);
-        let own = &all[all.partition_point(|queue| queue.vhost < *name)..];
-        own.iter().take_while(move |queue| queue.vhost == *name).map(|queue| &*queue.name)
+        self.queues[self.vhosts[vhost].declared_queues.clone()].iter().map(Queue::name)
+    }
+
+    /// The entry of each declared queue.
+    pub(crate) fn queue_entries(&self) -> impl Iterator<Item = &QueueEntry> {
+        self.queues.iter().filter(|queue| queue.presence == Presence::Declared).map(|queue| &queue.entry)
+    }
+
+    /// The entries of the declared bindings that pass a test, and of all those that the broker would skip.
+    pub(crate) fn binding_entries(&self, wanted: impl Fn(&Binding) -> bool) -> impl Iterator<Item = BindingEntry> {
+        let entries = self.bindings.iter().filter(move |binding| wanted(binding)).filter_map(|binding| {
+            let (destination, to_exchange) = match binding.destination {
+                Node::Queue(id) if matches!(self[id].presence, Presence::Private(_)) => return None,
+                Node::Queue(id) => (self[id].entry.name.clone(), false),
+                Node::Exchange(id) => (self[id].entry.name.clone(), true),
+            };
+            let (Binding { key, arguments, place, .. }, source) = (binding, &self[binding.source].entry);
+            let (vhost, source, routing_key) = (source.vhost.clone(), source.name.clone(), key.clone());
+            Some(BindingEntry {
+                vhost,
+                source,
+                destination,
+                to_exchange,
+                routing_key,
+                arguments: arguments.clone(),
+                place: *place,
+            })
+        });
+        self.declared.bindings.iter().cloned().chain(entries)
     }
 
     /// The built-in and declared exchanges of a vhost, in a fixed order.
@@ -169,6 +196,11 @@ impl Topology {
         let hint = || did_you_mean(name, self.exchange_names(id));
         let found = self.exchange_in(id, name).or((name == "amq.default").then_some(self.vhosts[id].default_exchange));
         found.ok_or_else(|| absent(format!("there is no exchange `{name}` in vhost `{vhost}`. {}", hint())))
+    }
+
+    /// Every [`Node::number`] is less than this.
+    pub(crate) fn node_numbers(&self) -> usize {
+        2 * self.queues.len().max(self.exchanges.len())
     }
 
     pub(crate) fn presence(&self, node: Node) -> Presence {

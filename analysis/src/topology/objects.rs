@@ -29,6 +29,16 @@ pub(crate) enum Node {
     Exchange(ExchangeId),
 }
 
+impl Node {
+    /// A small number that no other node has.
+    pub fn number(self) -> u32 {
+        match self {
+            Self::Queue(id) => 2 * id.0,
+            Self::Exchange(id) => 2 * id.0 + 1,
+        }
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Vhost {
     pub name: Name,
@@ -39,6 +49,8 @@ pub(crate) struct Vhost {
     pub default_exchange: ExchangeId,
     pub exchanges: Map<Name, ExchangeId>,
     pub queues: Map<Name, QueueId>,
+    /// Their positions among the topology's queues, which are in name order.
+    pub declared_queues: std::ops::Range<usize>,
 }
 
 /// Why an object is in the topology.
@@ -71,7 +83,7 @@ pub struct Queue {
     pub(crate) policy: Arc<Choice>,
     pub(crate) operator_policy: Arc<Choice>,
     pub(crate) behaviour: Behaviour,
-    pub(crate) inbound: Vec<BindingId>,
+    pub(crate) inbound: smallvec::SmallVec<[BindingId; 4]>,
     /// The shovels that consume from it.
     pub(crate) shovels: Vec<ShovelId>,
     /// A dead-letter route or a shovel names it.

@@ -161,3 +161,19 @@ fn only_new_findings_pass_the_baseline(#[case] sketch: &str, #[case] new: &[&str
 fn a_fingerprint_never_changes() {
     assert_eq!(audit(&topology(TWO_BROKEN)).findings[0].fingerprint, "2fe2ff39e0b6905334bb5a7ef691c544");
 }
+
+#[rstest]
+#[case("", 0, 1)]
+#[case("[rules]\nretry-ring = 'warning'", 1, 0)]
+#[case("[rules]\nretry-ring = 'off'", 0, 0)]
+#[case("[[suppress]]\nrule = 'retry-ring'\nname = 'work'\nreason = 'meant'", 0, 0)]
+fn notes_that_are_only_counted_still_meet_the_gate(#[case] toml: &str, #[case] listed: usize, #[case] notes: usize) {
+    let retry = topology(r#"queue work dlx="" key=wait; queue wait ttl=5 dlx="" key=work"#);
+    let mut options = AuditOptions::default();
+    options.gate = gate(toml).unwrap();
+    let whole = retry.audit(&options);
+    options.list_from = Severity::Warning;
+    let brief = retry.audit(&options);
+    assert_eq!((brief.findings.len(), brief.count(Severity::Note)), (listed, notes));
+    assert_eq!((brief.worst(), brief.suppressed), (whole.worst(), whole.suppressed));
+}

@@ -62,7 +62,7 @@ fn findings_do_not_depend_on_the_order_of_the_file() {
         serde_json::from_slice(&std::fs::read(repository("fixtures/shop.json")).unwrap()).unwrap();
     let findings = |document: &serde_json::Value| {
         let mut options = AuditOptions::default();
-        options.locate_from = None;
+        options.locate = false;
         serde_json::to_value(Topology::parse(&document.to_string()).unwrap().audit(&options)).unwrap()
     };
     let before = findings(&document);

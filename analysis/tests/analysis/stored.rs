@@ -6,7 +6,7 @@ use crate::support::*;
 
 fn findings(topology: &Topology) -> Value {
     let mut options = AuditOptions::default();
-    options.locate_from = None;
+    options.locate = false;
     serde_json::to_value(topology.audit(&options)).unwrap()
 }
 

@@ -65,8 +65,8 @@ struct Report<'a> {
 
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let least = if args.notes || args.format == Format::Json { Severity::Note } else { Severity::Warning };
-    let (topology, audit, source) = args.audit.run_with_hosts(&args.source, connection, Some(least))?;
-    let shown: Vec<_> = audit.findings.iter().filter(|finding| finding.severity >= least).collect();
+    let (topology, audit, source) = args.audit.run_with_hosts(&args.source, connection, least)?;
+    let shown: Vec<_> = audit.findings.iter().collect();
     if let Some(path) = &args.write_baseline {
         output::write_file(path, Baseline::from_findings(shown.iter().copied()).to_json().as_bytes())?;
         output::note(format_args!("Wrote {} to {}.", count(shown.len(), "finding"), path.display()));

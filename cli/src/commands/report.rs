@@ -1,5 +1,4 @@
 use lagomorph::redact;
-use lagomorph_analysis::Severity;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -26,7 +25,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
-    let (topology, audit) = args.audit.run(&args.source, connection, Some(Severity::Note))?;
+    let (topology, audit) = args.audit.run(&args.source, connection)?;
     let source = args.source.source.as_deref().filter(|source| *source != "-").map(redact::uri);
     let title = topology.label().or(source.as_deref()).or(topology.cluster_name()).unwrap_or("Topology");
     let page = html::page(title, &topology, &audit, args.source.reading.vhost.as_deref())?;

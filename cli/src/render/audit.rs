@@ -17,7 +17,7 @@ pub fn write(
     source: &SourceArgs,
     least: Severity,
 ) -> io::Result<()> {
-    for finding in audit.findings.iter().filter(|finding| finding.severity >= least) {
+    for finding in &audit.findings {
         write_finding(out, finding, finding.witness.as_ref().map(|witness| trace_command(witness, source)))?;
     }
     let mut skipped = BTreeMap::<_, Vec<_>>::new();

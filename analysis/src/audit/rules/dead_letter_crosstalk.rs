@@ -114,7 +114,7 @@ fn shared_retry(cx: &Context<'_>, ring: &Ring, back: MoveId) -> Option<(Exchange
         return None;
     }
     let class = flow.class_of(back);
-    let shared = stage.moves.clone().filter_map(|id| {
+    let shared = stage.moves().filter_map(|id| {
         let (other, to) = (flow.class_of(id), flow.queue_after(id).filter(|to| *to != work)?);
         let is_shown = other.evidence != Evidence::Supposed && other.headers == class.headers;
         Some((Node::Queue(to), other.keys.intersection(&class.keys).filter(|_| is_shown)?))
@@ -145,9 +145,8 @@ fn shared_waits(cx: &Context<'_>, found: &mut Findings) {
     let deaths = cx.queues().filter(|(_, queue)| !queue.kills_by_itself() && !waits.is_empty()).flat_map(|(id, _)| {
         flow.stages_in(id).iter().filter_map(move |&stage| Some((id, flow.dead_letter_move(stage)?)))
     });
-    let strays = deaths.flat_map(|(queue, death)| {
-        flow.stages[flow.moves[death].to].moves.clone().map(move |next| (queue, death, next))
-    });
+    let strays = deaths
+        .flat_map(|(queue, death)| flow.stages[flow.moves[death].to].moves().map(move |next| (queue, death, next)));
     let strays = strays.filter_map(|(queue, death, next)| {
         let wait = flow.queue_after(next).filter(|_| flow.class_of(next).evidence != Evidence::Supposed)?;
         let work = *waits.get(&wait).filter(|work| **work != queue)?;

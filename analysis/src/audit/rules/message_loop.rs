@@ -1,6 +1,6 @@
 use super::*;
-use crate::flow::MoveKind;
 use crate::flow::rings::{Fate, Ring};
+use crate::flow::{MoveId, MoveKind};
 
 pub(super) const RULE: Rule = Rule {
     id: "message-loop",
@@ -43,7 +43,7 @@ fn growth(cx: &Context<'_>, ring: &Ring) -> String {
             (MoveKind::Shovel(_), Node::Queue(queue)) => topology[queue].kind == crate::settings::QueueKind::Stream,
             _ => false,
         };
-        let is_another_copy = |&other: &usize| {
+        let is_another_copy = |&other: &MoveId| {
             let to_elsewhere =
                 other != id && (flow.queue_after(other).is_none() || flow.queue_after(other) != flow.queue_after(id));
             copies
@@ -51,7 +51,7 @@ fn growth(cx: &Context<'_>, ring: &Ring) -> String {
                 && flow.class_of(other).headers == flow.class_of(id).headers
                 && flow.class_of(other).keys.intersection(&flow.class_of(id).keys).is_some()
         };
-        for other in flow.stages[flow.moves[id].from].moves.clone().filter(is_another_copy) {
+        for other in flow.stages[flow.moves[id].from].moves().filter(is_another_copy) {
             multiplies |= ring.knot.contains(&other);
             flooded.extend(flow.queue_after(other).map(Node::Queue));
         }

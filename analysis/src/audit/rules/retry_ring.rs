@@ -20,29 +20,26 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
     let topology = cx.topology;
     for ring in cx.rings(Fate::HotRetry).chain(cx.rings(Fate::Retry)) {
         let Some(rejecting) = cx.dying(&ring.lap).next() else { continue };
+        let severity = if ring.is_shown && ring.fate == Fate::HotRetry { Severity::Warning } else { Severity::Note };
+        if found.only_count(severity) {
+            continue;
+        }
         let wait = cx.dying(&ring.lap).filter_map(|queue| topology[queue].behaviour.ttl).fold(0, u64::saturating_add);
-        let (severity, when, help) = match ring.fate {
+        let (when, help) = match ring.fate {
             Fate::Retry => (
-                Severity::Note,
                 format!("after {}", text::duration(wait)),
                 "Have the consumer count attempts in `x-death`, and give up at last.",
             ),
             _ if cx.dying(&ring.lap).nth(1).is_some() => (
-                Severity::Warning,
                 "with no wait".into(),
                 "Give the wait queue a TTL. Without one, a retry stays there unless it has an expiration of its own.",
             ),
             _ => (
-                Severity::Warning,
                 "at once".into(),
                 "Dead-letter it elsewhere, or not at all. If a policy sets this, keep the policy off this queue.",
             ),
         };
-        let (severity, which) = if ring.is_shown {
-            (severity, "a message")
-        } else {
-            (Severity::Note, "depending on what is published, a message")
-        };
+        let which = if ring.is_shown { "a message" } else { "depending on what is published, a message" };
         let (name, way) = (topology[rejecting].name(), cx.describe(&ring.lap));
         found
             .add(

@@ -17,10 +17,12 @@ pub(super) const RULE: Rule = Rule {
 
 fn check(cx: &Context<'_>, found: &mut Findings) {
     let topology = cx.topology;
-    let in_rings = cx.rings.iter().flat_map(|ring| &ring.knot).map(|&id| cx.flow.stages[cx.flow.moves[id].to].at);
-    let (in_rings, mut room): (text::Set<_>, _) = (in_rings.collect(), cx.max_cycles);
-    for links in components::cyclic(topology.links(), |link| (link.from, link.to)) {
-        if links.iter().any(|link| in_rings.contains(&link.from)) {
+    let (mut is_in_ring, mut room) = (vec![false; topology.node_numbers()], cx.max_cycles);
+    for &id in cx.rings.iter().flat_map(|ring| &ring.knot) {
+        is_in_ring[cx.flow.stages[cx.flow.moves[id].to].at.number() as usize] = true;
+    }
+    for links in components::cyclic(topology.links(), |link| (link.from.number(), link.to.number())) {
+        if links.iter().any(|link| is_in_ring[link.from.number() as usize]) {
             continue;
         }
         let (cycles, has_more) = cycles::find(&links, |_| true, room);

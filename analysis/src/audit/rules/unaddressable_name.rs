@@ -17,7 +17,7 @@ pub(super) const RULE: Rule = Rule {
 fn check(cx: &Context<'_>, found: &mut Findings) {
     use SubjectKind::*;
     let declared = &cx.topology.declared;
-    let names = (declared.queues.iter().map(|entry| (Queue, &*entry.vhost, &*entry.name, entry.place)))
+    let names = (cx.topology.queue_entries().map(|entry| (Queue, &*entry.vhost, &*entry.name, entry.place)))
         .chain(declared.exchanges.iter().map(|entry| (Exchange, &*entry.vhost, &*entry.name, entry.place)))
         .chain(declared.policies.iter().map(|entry| (entry.subject().kind, &*entry.vhost, &*entry.name, entry.place)))
         .chain(declared.parameters.iter().map(|entry| (entry.subject().kind, &*entry.vhost, &*entry.name, entry.place)))

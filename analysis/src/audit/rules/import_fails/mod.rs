@@ -41,12 +41,15 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
 /// Vhosts and users that are used and not declared. A file that declares none may count on their being there.
 fn undeclared(topology: &Topology, found: &mut Findings) {
     let declared = &topology.declared;
+    let in_no_vhost = |binding: &Binding| !topology.vhosts[topology[binding.source].vhost].declared;
+    let bindings: Vec<_> =
+        topology.binding_entries(|binding| in_no_vhost(binding) && topology[binding.source].vhost() != "/").collect();
     let places = (declared.permissions.iter().map(|entry| (&entry.vhost, entry.place)))
         .chain(declared.exchanges.iter().map(|entry| (&entry.vhost, entry.place)))
         .chain(declared.policies.iter().map(|entry| (&entry.vhost, entry.place)))
         .chain(declared.parameters.iter().map(|entry| (&entry.vhost, entry.place)))
-        .chain(declared.queues.iter().map(|entry| (&entry.vhost, entry.place)))
-        .chain(declared.bindings.iter().map(|entry| (&entry.vhost, entry.place)));
+        .chain(topology.queue_entries().map(|entry| (&entry.vhost, entry.place)))
+        .chain(bindings.iter().map(|entry| (&entry.vhost, entry.place)));
     let is_declared =
         |vhost: &str| vhost == "/" || topology.vhost_ids.get(vhost).is_some_and(|&id| topology.vhosts[id].declared);
     let vhosts = grouped(places.filter(|(vhost, _)| !is_declared(vhost)))

@@ -33,7 +33,10 @@ pub(super) fn exchanges(topology: &Topology, found: &mut Findings) {
 }
 
 pub(super) fn bindings(topology: &Topology, found: &mut Findings) {
-    for entry in &topology.declared.bindings {
+    let is_checked = |binding: &Binding| {
+        matches!(topology[binding.source].kind, ExchangeKind::Headers | ExchangeKind::ConsistentHash)
+    };
+    for entry in topology.binding_entries(is_checked) {
         let kind = || topology.exchange(&entry.vhost, &entry.source).map(|exchange| exchange.kind);
         let to = || {
             Subject::new(
