@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 source tests/scripts/brokers.sh
 
 build_binary --release
-benchmarks=(cargo bench --locked -p lagomorph-tests)
+benchmarks=(cargo bench --locked -p lagomorph-tests --features peer)
 (($# > 0)) || set -- '*'
 for name in "$@"; do benchmarks+=(--bench "$name"); done
 "${benchmarks[@]}" --no-run

@@ -27,7 +27,7 @@ impl Loader {
         let passing = plan.passing_states().into_iter().map(load).collect::<Result<Vec<_>, _>>()?;
         let mut diff = before.diff(&after);
 
-        let mut options = AuditOptions::default();
+        let mut options = AuditOptions { list_from: Severity::Error, ..AuditOptions::default() };
         options.baseline = Baseline::from_findings(&before.audit(&options).findings);
         let is_refusal = |finding: &Finding| {
             matches!(finding.rule, "import-fails" | "removed-feature") && finding.severity == Severity::Error

@@ -24,7 +24,10 @@ pub fn compare(
         times.sort();
         times[rounds / 2]
     });
-    let ratio = ours.div_duration_f64(base);
-    let verdict = if ratio <= target { "met" } else { "MISSED" };
-    println!("{label}: {ours:.2?} / {base:.2?} = {ratio:.2} (at most {target:.2}: {verdict})");
+    println!("{label}: {ours:.2?} / {base:.2?} = {}", verdict(ours.div_duration_f64(base), target));
+}
+
+/// A ratio, and whether it is within its target.
+pub fn verdict(ratio: f64, target: f64) -> String {
+    format!("{ratio:.2} (at most {target:.2}: {})", if ratio <= target { "met" } else { "MISSED" })
 }

@@ -85,6 +85,17 @@ pub fn chain(exchanges: usize) -> Value {
     estate.document
 }
 
+/// Adds policies to the first vhost of `services` or `devices`. Most queues there match several.
+pub fn with_policies(document: Value, count: usize) -> Value {
+    let mut estate = Estate { vhost: document["vhosts"][0]["name"].as_str().unwrap().into(), document };
+    for number in 0..count {
+        let (name, pattern) = (format!("cap{number}"), format!("^(svc|device){number}"));
+        let definition = json!({"max-length": 1000 + number});
+        estate.add("policies", json!({"name": name, "pattern": pattern, "apply-to": "queues", "priority": 2 + number, "definition": definition}));
+    }
+    estate.document
+}
+
 struct Estate {
     document: Value,
     vhost: String,
