@@ -1,7 +1,6 @@
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use std::marker::PhantomData;
 
 use crate::client::{Call, Client};
 use crate::decode::{self, Decoded};
@@ -29,8 +28,11 @@ pub struct Listing<X, T> {
     client: Client<X>,
     operation: Operation,
     filtered: bool,
-    item: PhantomData<fn() -> T>,
+    decode: PageDecoder<T>,
 }
+
+/// Reads a page that has nothing odd in it.
+type PageDecoder<T> = fn(&bytes::Bytes) -> Option<Page<T>>;
 
 /// One page of a listing.
 #[derive(Debug, Clone, Deserialize)]
@@ -50,7 +52,11 @@ pub struct Page<T> {
 
 impl<X, T: DeserializeOwned + Send + 'static> Listing<X, T> {
     pub(crate) fn new(client: &Client<X>, operation: Operation) -> Self {
-        Self { client: client.clone(), operation, filtered: false, item: PhantomData }
+        Self { client: client.clone(), operation, filtered: false, decode: |body| serde_json::from_slice(body).ok() }
+    }
+
+    pub(crate) fn decoded_by(self, decode: PageDecoder<T>) -> Self {
+        Self { decode, ..self }
     }
 
     pub(crate) fn query(self, name: &str, value: &str) -> Self {
@@ -80,7 +86,7 @@ impl<X, T: DeserializeOwned + Send + 'static> Listing<X, T> {
 
     /// One page with the totals. `number` starts at 1, and `size` is at most 500.
     pub fn page(self, number: u32, size: u32) -> Call<X, Page<T>> {
-        page(&self.client, &self.operation, number, size)
+        page(&self.client, &self.operation, self.decode, number, size)
     }
 
     /// Every object.
@@ -88,10 +94,10 @@ impl<X, T: DeserializeOwned + Send + 'static> Listing<X, T> {
     /// Pages are offsets, so a deletion between two requests would hide an object. When the count changes on the way,
     /// the listing is fetched again: in one response, or from the first page if it has a name filter.
     pub fn all(self) -> Call<X, Vec<T>> {
-        let Self { client, operation, filtered, .. } = self;
+        let Self { client, operation, filtered, decode } = self;
         client.workflow(move |client| async move {
             for _ in 0..if filtered { MOST_RESTARTS } else { 1 } {
-                if let Some(items) = steady_pages(&client, &operation).await? {
+                if let Some(items) = steady_pages(&client, &operation, decode).await? {
                     return Ok(items);
                 }
             }
@@ -125,6 +131,7 @@ impl<X: AsyncTransport, T: DeserializeOwned + Send + 'static> IntoFuture for Lis
 fn page<X, T: DeserializeOwned + 'static>(
     client: &Client<X>,
     of: &Operation,
+    decode: PageDecoder<T>,
     number: u32,
     size: u32,
 ) -> Call<X, Page<T>> {
@@ -132,7 +139,7 @@ fn page<X, T: DeserializeOwned + 'static>(
     let out_of_range = number == 0 || !(1..=LARGEST_PAGE).contains(&size);
     let operation =
         operation.refuse_if(out_of_range, || format!("pages start at 1 and hold 1 to {LARGEST_PAGE} objects"));
-    client.decoded(operation, |response| serde_json::from_slice(response.body()).or_else(|_| odd_page(response.body())))
+    client.decoded(operation, move |response| decode(response.body()).map_or_else(|| odd_page(response.body()), Ok))
 }
 
 fn odd_page<T: DeserializeOwned>(body: &[u8]) -> Decoded<Page<T>> {
@@ -148,13 +155,17 @@ fn odd_page<T: DeserializeOwned>(body: &[u8]) -> Decoded<Page<T>> {
 }
 
 /// All pages, or `None` if the listing changed between two of them.
-async fn steady_pages<T>(client: &Client<InFlow>, operation: &Operation) -> Result<Option<Vec<T>>>
+async fn steady_pages<T>(
+    client: &Client<InFlow>,
+    operation: &Operation,
+    decode: PageDecoder<T>,
+) -> Result<Option<Vec<T>>>
 where
     T: DeserializeOwned + Send + 'static,
 {
-    let Page { mut items, page_count, filtered_count, .. } = page(client, operation, 1, LARGEST_PAGE).await?;
+    let Page { mut items, page_count, filtered_count, .. } = page(client, operation, decode, 1, LARGEST_PAGE).await?;
     for number in 2..=page_count {
-        match page(client, operation, number, LARGEST_PAGE).await {
+        match page(client, operation, decode, number, LARGEST_PAGE).await {
             Ok(next) if next.page == number && next.filtered_count == filtered_count && !next.items.is_empty() => {
                 items.extend(next.items);
             }

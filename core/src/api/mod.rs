@@ -29,6 +29,7 @@ pub(crate) mod password;
 mod permissions;
 mod policies;
 mod policy_settings;
+mod queue_page;
 mod queue_type;
 mod queues;
 mod quorum;

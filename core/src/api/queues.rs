@@ -133,19 +133,23 @@ impl<X> Client<X> {
 }
 
 impl<X> Queues<'_, X> {
+    fn listing(&self, operation: Operation) -> Listing<X, Queue> {
+        Listing::new(self.0, operation).decoded_by(super::queue_page::decode)
+    }
+
     /// The queues in the client's vhost.
     pub fn list(&self) -> Listing<X, Queue> {
-        Listing::new(self.0, Operation::get(["queues"]).segment_beside(&self.0.vhost, &["detailed"]))
+        self.listing(Operation::get(["queues"]).segment_beside(&self.0.vhost, &["detailed"]))
     }
 
     /// The queues in every vhost that the user may see.
     pub fn list_all_vhosts(&self) -> Listing<X, Queue> {
-        Listing::new(self.0, Operation::get(["queues"]))
+        self.listing(Operation::get(["queues"]))
     }
 
     /// The queues in every vhost, with all the fields that [`get`](Self::get) gives. It is the slowest listing.
     pub fn list_detailed(&self) -> Listing<X, Queue> {
-        Listing::new(self.0, Operation::get(["queues", "detailed"]).since(3, 13))
+        self.listing(Operation::get(["queues", "detailed"]).since(3, 13))
     }
 
     /// A queue's depth, read the freshest way: it is current for a classic queue, and a few seconds old for a quorum
