@@ -54,7 +54,7 @@ fn chain(links: &[Link]) -> Sandbox {
 }
 
 fn audit_and_trace(chain: &Sandbox) {
-    assert!(output(chain, "audit cut.json").contains("`x99999`"));
+    assert!(output(chain, "audit cut.json --notes").contains("`x99999`"));
     let trace = output(chain, "trace d.json --exchange x0");
     assert!(
         trace.contains("`end`") || trace.contains("limit"),
