@@ -10,6 +10,8 @@ use crate::operation::Operation;
 use crate::transport::{AsyncTransport, BlockingTransport};
 
 const LARGEST_PAGE: u32 = 500;
+/// A count in a response is trusted only this far.
+const MOST_RESERVED: u64 = 20_000;
 const MOST_RESTARTS: usize = 5;
 
 /// A listing that the broker can page and filter. Running it as it is fetches [everything](Self::all).
@@ -164,6 +166,7 @@ where
     T: DeserializeOwned + Send + 'static,
 {
     let Page { mut items, page_count, filtered_count, .. } = page(client, operation, decode, 1, LARGEST_PAGE).await?;
+    items.reserve((filtered_count.min(MOST_RESERVED) as usize).saturating_sub(items.len()));
     for number in 2..=page_count {
         match page(client, operation, decode, number, LARGEST_PAGE).await {
             Ok(next) if next.page == number && next.filtered_count == filtered_count && !next.items.is_empty() => {

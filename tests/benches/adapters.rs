@@ -34,6 +34,7 @@ fn on_ureq(url: &str, login: &str) {
 }
 
 fn on_reqwest(url: &str, login: &str) {
+    #[allow(deprecated, reason = "the adapter uses this provider too")]
     rustls::crypto::ring::default_provider().install_default().unwrap();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let (client, http) = (lagomorph::tokio::client(live::config()).unwrap(), reqwest::Client::new());

@@ -32,7 +32,7 @@ pub(super) fn settle(own: &Topology, other: &Topology) -> Option<Topology> {
     }
     let observations = own.declared.observations.iter();
     let observed: Map<_, _> = observations.map(|seen| ((&seen.vhost, &seen.name, seen.is_exchange), seen)).collect();
-    let mut declared = own.declared.clone();
+    let mut declared = own.to_declared();
     // Of two observations of one object, the later counts.
     declared.observations.extend(settled.into_iter().map(|(object @ (vhost, name, is_exchange), winners)| {
         let seen = observed.get(&object);

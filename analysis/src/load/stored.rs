@@ -19,8 +19,7 @@ struct Stored {
 impl Topology {
     /// The topology as a versioned file with no secrets. Every loader reads it back.
     pub fn to_json(&self) -> String {
-        let (queues, bindings) = (self.queue_entries().cloned().collect(), self.binding_entries(|_| true).collect());
-        FORMAT.write(&Stored { topology: Declared { queues, bindings, ..self.declared.clone() } })
+        FORMAT.write(&Stored { topology: self.to_declared() })
     }
 }
 

@@ -143,6 +143,12 @@ impl Topology {
         self.queues[self.vhosts[vhost].declared_queues.clone()].iter().map(Queue::name)
     }
 
+    /// All that it was built from.
+    pub(crate) fn to_declared(&self) -> Declared {
+        let (queues, bindings) = (self.queue_entries().cloned().collect(), self.binding_entries(|_| true).collect());
+        Declared { queues, bindings, ..self.declared.clone() }
+    }
+
     /// The entry of each declared queue.
     pub(crate) fn queue_entries(&self) -> impl Iterator<Item = &QueueEntry> {
         self.queues.iter().filter(|queue| queue.presence == Presence::Declared).map(|queue| &queue.entry)

@@ -166,7 +166,7 @@ fn a_fingerprint_never_changes() {
 #[case("", 0, 1)]
 #[case("[rules]\nretry-ring = 'warning'", 1, 0)]
 #[case("[rules]\nretry-ring = 'off'", 0, 0)]
-#[case("[[suppress]]\nrule = 'retry-ring'\nname = 'work'\nreason = 'meant'", 0, 0)]
+#[case("[[suppress]]\nrule = 'retry-ring'\nname = 'w*'\nreason = 'meant'", 0, 0)]
 fn notes_that_are_only_counted_still_meet_the_gate(#[case] toml: &str, #[case] listed: usize, #[case] notes: usize) {
     let retry = topology(r#"queue work dlx="" key=wait; queue wait ttl=5 dlx="" key=work"#);
     let mut options = AuditOptions::default();

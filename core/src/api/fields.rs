@@ -22,18 +22,15 @@ pub struct Fields {
 /// Fields that are parsed when they are first read.
 #[derive(Clone)]
 struct Deferred {
-    /// Members of a JSON object, without its braces.
-    members: Bytes,
+    /// A JSON object, and whatever follows it.
+    json: Bytes,
     is_left_out: fn(&str) -> bool,
     parsed: OnceLock<Map<String, Value>>,
 }
 
 impl Fields {
-    pub(super) fn deferred(members: Bytes, is_left_out: fn(&str) -> bool) -> Self {
-        Self {
-            parsed: Map::new(),
-            deferred: Some(Box::new(Deferred { members, is_left_out, parsed: OnceLock::new() })),
-        }
+    pub(super) fn deferred(json: Bytes, is_left_out: fn(&str) -> bool) -> Self {
+        Self { parsed: Map::new(), deferred: Some(Box::new(Deferred { json, is_left_out, parsed: OnceLock::new() })) }
     }
 
     /// Sets one field.
@@ -50,8 +47,8 @@ impl Fields {
 impl Deferred {
     /// Also leaves out a value that `Value` cannot hold, such as a number out of range.
     fn parse(&self) -> Map<String, Value> {
-        let object = [b"{", &*self.members, b"}"].concat();
-        let mut fields: BTreeMap<String, &RawValue> = serde_json::from_slice(&object).unwrap_or_default();
+        let mut json = serde_json::Deserializer::from_slice(&self.json);
+        let mut fields = BTreeMap::<String, &RawValue>::deserialize(&mut json).unwrap_or_default();
         fields.retain(|key, _| !(self.is_left_out)(key));
         fields.into_iter().filter_map(|(key, value)| Some((key, serde_json::from_str(value.get()).ok()?))).collect()
     }

@@ -12,16 +12,14 @@ use crate::listing::Page;
 
 /// `None` leaves the page to the slower decoder, which is tolerant and explains itself.
 pub(super) fn decode(body: &Bytes) -> Option<Page<Queue>> {
-    let Page { items, page, page_count, filtered_count, total_count } =
-        serde_json::from_str::<Page<Item<'_>>>(str::from_utf8(body).ok()?).ok()?;
-    let offset = |piece: &str| piece.as_ptr().addr() - body.as_ptr().addr();
-    let complete = |Item(mut queue, Skipped { arguments, extra })| {
-        if let Some(members) = arguments.and_then(|object| object.strip_prefix('{')?.strip_suffix('}')) {
-            queue.arguments = Fields::deferred(body.slice_ref(members.as_bytes()), |_| false);
+    let text = str::from_utf8(body).ok()?;
+    let Page::<Item<'_>> { items, page, page_count, filtered_count, total_count } = serde_json::from_str(text).ok()?;
+    let complete = |Item(mut queue, Skipped { first_key, arguments })| {
+        if let Some(arguments) = arguments {
+            queue.arguments = Fields::deferred(body.slice_ref(arguments.get().as_bytes()), |_| false);
         }
-        if let Some((first_key, last_value)) = extra {
-            let members = offset(first_key) - '"'.len_utf8()..offset(last_value) + last_value.len();
-            queue.extra = Fields::deferred(body.slice(members), is_typed);
+        if let Some(start) = first_key.and_then(|key| text[..key.as_ptr().addr() - text.as_ptr().addr()].rfind('{')) {
+            queue.extra = Fields::deferred(body.slice(start..), is_typed);
         }
         queue
     };
@@ -38,12 +36,12 @@ fn is_typed(key: &str) -> bool {
 
 struct Item<'de>(Queue, Skipped<'de>);
 
-/// Pieces of the body that were not decoded.
+/// Where in the body to find what was not decoded.
 #[derive(Default)]
 struct Skipped<'de> {
-    arguments: Option<&'de str>,
-    /// The first key and the last value that [`Queue`] has no field for.
-    extra: Option<(&'de str, &'de str)>,
+    /// Shows where the object starts.
+    first_key: Option<&'de str>,
+    arguments: Option<&'de RawValue>,
 }
 
 impl<'de> Deserialize<'de> for Item<'de> {
@@ -76,13 +74,13 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Skipping<'_, 'de, A> {
 
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, A::Error> {
         while let Some(key) = self.fields.next_key::<&'de str>()? {
+            self.skipped.first_key.get_or_insert(key);
             if key == "arguments" {
-                self.skipped.arguments = Some(self.fields.next_value::<&RawValue>()?.get());
+                self.skipped.arguments = Some(self.fields.next_value()?);
             } else if is_typed(key) {
                 return seed.deserialize(BorrowedStrDeserializer::new(key)).map(Some);
             } else {
-                let first_key = self.skipped.extra.map_or(key, |(first, _)| first);
-                self.skipped.extra = Some((first_key, self.fields.next_value::<&RawValue>()?.get()));
+                self.fields.next_value::<IgnoredAny>()?;
             }
         }
         Ok(None)
