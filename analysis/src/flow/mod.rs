@@ -138,7 +138,8 @@ impl<'a> Flow<'a> {
                 flow.enter_by_name(id);
             }
         }
-        flow
+        // Nothing more is entered, and the rules can use the memory.
+        Self { stage_ids: Map::default(), first_of_class: Vec::new(), ..flow }
     }
 
     /// Whether a publish by the queue's name is the best explanation of what it is for.

@@ -44,7 +44,7 @@ impl Builder {
                     Some(kind),
                     seen.map_or(unsaid, |seen| &seen.operator_policy),
                 );
-                (kind, replicas, policy, operator)
+                (kind, replicas.map(Box::new), policy, operator)
             })
         };
         let of_queues: Vec<_> = topology.queues.iter().map(for_queue).collect();

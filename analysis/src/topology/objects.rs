@@ -89,7 +89,8 @@ pub struct Queue {
     /// A dead-letter route or a shovel names it.
     pub(crate) is_named: bool,
     pub(crate) feeds_federation: bool,
-    pub(crate) replicas: Option<Replicas>,
+    /// Boxed, since few queues have them.
+    pub(crate) replicas: Option<Box<Replicas>>,
 }
 
 /// How many members a quorum queue or a stream was seen to have.
@@ -152,7 +153,7 @@ impl Queue {
 
     /// Its members, if a capture or a listing showed them.
     pub fn replicas(&self) -> Option<Replicas> {
-        self.replicas
+        self.replicas.as_deref().copied()
     }
 
     /// A reference to it.

@@ -62,6 +62,9 @@ impl Snapshot {
 
     /// Whether the snapshot would not show this object if it existed.
     pub(super) fn is_blind_to(&self, id: &ObjectId) -> bool {
+        if self.missing.is_empty() {
+            return false;
+        }
         let section = match id.kind {
             Kind::Vhost | Kind::VhostLimit => "vhosts",
             Kind::User | Kind::UserLimit => "users",

@@ -11,6 +11,8 @@
 //! # Ok(()) }
 //! ```
 
+mod resolver;
+
 use lagomorph_core::error::{TransportError, TransportErrorKind};
 use lagomorph_core::transport::{BlockingTransport, Request, Response};
 use lagomorph_core::{Config, Error, Result};
@@ -18,6 +20,7 @@ use rustls::pki_types::CertificateDer;
 use std::io::Read;
 use std::time::Duration;
 use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
+use ureq::unversioned::transport::DefaultConnector;
 
 use crate::shared::{self, MAX_IDLE};
 use crate::tls::Tls;
@@ -43,7 +46,7 @@ impl Transport {
             .max_redirects(0)
             .max_idle_age(MAX_IDLE)
             .tls_config(tls_config(config)?);
-        Ok(Self(agent.build().into()))
+        Ok(Self(ureq::Agent::with_parts(agent.build(), DefaultConnector::default(), resolver::Remembering::default())))
     }
 
     fn exchange(&self, request: &Request) -> Result<http::Response<Vec<u8>>, ureq::Error> {

@@ -1,0 +1,33 @@
+//! ureq starts a thread to look up the host of each request that has a timeout, even on a kept-alive connection.
+//! Remembering the answer for a moment spares a busy client that.
+
+use http::Uri;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+use ureq::config::Config;
+use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
+use ureq::unversioned::transport::NextTimeout;
+
+/// Too short to delay a failover by DNS.
+const REMEMBERED_FOR: Duration = Duration::from_millis(100);
+
+#[derive(Debug, Default)]
+pub(super) struct Remembering {
+    inner: DefaultResolver,
+    last: Mutex<Option<(Uri, Instant, ResolvedSocketAddrs)>>,
+}
+
+impl Resolver for Remembering {
+    fn resolve(&self, uri: &Uri, config: &Config, timeout: NextTimeout) -> Result<ResolvedSocketAddrs, ureq::Error> {
+        let last = || self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((known, since, addresses)) = &*last()
+            && (known.scheme(), known.authority()) == (uri.scheme(), uri.authority())
+            && since.elapsed() < REMEMBERED_FOR
+        {
+            return Ok(addresses.clone());
+        }
+        let addresses = self.inner.resolve(uri, config, timeout)?;
+        *last() = Some((uri.clone(), Instant::now(), addresses.clone()));
+        Ok(addresses)
+    }
+}
