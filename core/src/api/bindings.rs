@@ -185,14 +185,17 @@ impl<X> Bindings<'_, X> {
         let operation = self.about(method, binding).refuse_if(binding.properties_key.is_none(), || {
             "the binding has no `properties_key`; take it from a listing".into()
         });
-        // The broker lists these four keys in a spelling that it does not take back.
-        operation.segment(match binding.properties_key.as_deref().unwrap_or_default() {
+        // The broker lists these four keys in a spelling that it does not take back. Arguments add `~` and a hash.
+        let listed = binding.properties_key.as_deref().unwrap_or_default();
+        let (key, hash) = listed.split_at(listed.find('~').unwrap_or(listed.len()));
+        let key = match key {
             "." => "%2E",
             ".." => "%2E%2E",
             "null" => "%6Eull",
             "undefined" => "%75ndefined",
             key => key,
-        })
+        };
+        operation.segment(&format!("{key}{hash}"))
     }
 
     fn about(&self, method: Method, binding: &Binding) -> Operation {

@@ -61,11 +61,11 @@ fn a_listed_binding_deletes_itself_and_no_other() {
     vhost.exchanges().declare(ExchangeDefinition::new("e", ExchangeType::Topic)).call().unwrap();
     let keys = ["", "a b", "a+b", "#", "~", "a/b", ".", "..", "null", "undefined", "é"];
     let plain = keys.map(|key| Binding::to_exchange("amq.topic", "e").routing_key(key));
-    for binding in plain.iter().chain([&plain[1].clone().argument("x-match", "any")]) {
+    for binding in plain.iter().chain(&plain.clone().map(|binding| binding.argument("x-match", "any"))) {
         vhost.bindings().declare(binding).call().unwrap();
     }
     let mut left = vhost.bindings().list().call().unwrap();
-    assert_eq!(left.len(), keys.len() + 1);
+    assert_eq!(left.len(), 2 * keys.len());
     while let Some(binding) = left.pop() {
         vhost.bindings().delete(&binding).call().unwrap();
         let listed = vhost.bindings().list().call().unwrap();
