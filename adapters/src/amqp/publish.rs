@@ -1,5 +1,6 @@
 //! Confirmed publishing.
 
+use futures_util::future::join_all;
 use lagomorph_core::declare::{DeliveryMode, Exchange};
 use lagomorph_core::error::AmqpErrorKind;
 use lagomorph_core::{Error, Result};
@@ -62,10 +63,8 @@ impl Session {
     /// Publishes, and gives each message's verdict. An error for all means that any of them may have arrived.
     pub(super) async fn publish_each(&self, route: Route<'_>, messages: &[Message]) -> Result<Vec<Result<()>>> {
         let publish = |channel| async move {
-            let mut started = Vec::with_capacity(messages.len());
-            for message in messages {
-                started.push(route.start(&channel, message).await);
-            }
+            // Each is queued when it is first polled, so the order holds. Awaiting each would cost a write apiece.
+            let started = join_all(messages.iter().map(|message| route.start(&channel, message))).await;
             let (mut verdicts, mut any_returned) = (Vec::with_capacity(started.len()), false);
             for confirm in started {
                 verdicts.push(match confirm {

@@ -130,6 +130,16 @@ fn concurrent_sends_each_get_their_own_verdict() {
 
 #[test]
 #[ignore = "needs a broker"]
+fn a_batch_keeps_its_order() {
+    let shop = Shop::new();
+    let bodies: Vec<_> = (0..600).map(|number| number.to_string()).collect();
+    let batch: Vec<_> = bodies.iter().map(|body| Message::new(body.as_str())).collect();
+    shop.amqp.commands("jobs").send_all(&batch).call().unwrap();
+    assert_eq!(bodies.iter().map(|_| text(&shop.take("jobs"))).collect::<Vec<_>>(), bodies);
+}
+
+#[test]
+#[ignore = "needs a broker"]
 fn closing_lets_a_running_handler_finish() {
     let shop = Shop::new();
     let (commands, (sender, started)) = (shop.amqp.commands("jobs"), std::sync::mpsc::channel());
