@@ -63,23 +63,19 @@ impl Connection {
 
     /// Binds a queue or an exchange. Both ends must exist.
     pub fn bind<'a>(&self, destination: impl Into<Destination<'a>>, binding: &Binding) -> Call<'_, ()> {
-        let binding = binding.to(destination.into());
-        Call::new(async move {
-            self.retrying(|session| {
-                let binding = &binding;
-                async move { session.link(binding, true).await }
-            })
-            .await
-        })
+        self.link(binding.to(destination.into()), true)
     }
 
     /// Removes a binding, if it exists.
     pub fn unbind<'a>(&self, destination: impl Into<Destination<'a>>, binding: &Binding) -> Call<'_, ()> {
-        let binding = binding.to_unbind(destination.into());
+        self.link(binding.to_unbind(destination.into()), false)
+    }
+
+    fn link(&self, binding: api::Binding, wanted: bool) -> Call<'_, ()> {
         Call::new(async move {
             self.retrying(|session| {
                 let binding = &binding;
-                async move { session.link(binding, false).await }
+                async move { session.link(binding, wanted).await }
             })
             .await
         })

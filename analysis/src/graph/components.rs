@@ -18,10 +18,10 @@ pub(crate) fn on_cycles<E: Copy>(edges: impl IntoIterator<Item = E>, ends: impl 
 fn numbered<E: Copy>(edges: impl IntoIterator<Item = E>, ends: impl Fn(E) -> (u32, u32)) -> Vec<(u32, E)> {
     let mut edges = Vec::from_iter(edges);
     let mut arcs: Vec<_> = edges.iter().copied().map(ends).collect();
-    let count_nodes = |arcs: &[(u32, u32)]| arcs.iter().map(|&(from, to)| from.max(to) as usize + 1).max().unwrap_or(0);
-    let is_dense = count_nodes(&arcs) <= 64 * arcs.len();
+    let nodes = arcs.iter().map(|&(from, to)| from.max(to) as usize + 1).max().unwrap_or(0);
+    let is_dense = nodes <= 64 * arcs.len();
     if is_dense {
-        drop_dead_ends(count_nodes(&arcs), &mut edges, &mut arcs);
+        drop_dead_ends(nodes, &mut edges, &mut arcs);
     }
     // The nodes that are left are numbered afresh, so that the search is in proportion to them.
     let mut numbers = Map::with_capacity_and_hasher(arcs.len(), Default::default());

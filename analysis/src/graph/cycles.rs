@@ -10,8 +10,7 @@ pub(crate) fn find(links: &[Link], wanted: impl Fn(&Link) -> bool, most: usize) 
     let mut distinct = links.to_vec();
     distinct.sort_by_key(|link| (link.from, link.to, !wanted(link)));
     distinct.dedup_by_key(|link| (link.from, link.to));
-    let split =
-        |links: Vec<Link>| components::cyclic(links, |link| (link.from.number(), link.to.number())).into_iter().rev();
+    let split = |links: Vec<Link>| components::cyclic(links, Link::numbers).into_iter().rev();
     let (mut pending, mut cycles): (Vec<_>, Vec<_>) = (split(distinct).collect(), Vec::new());
     // Each round finds at least one cycle, because every link of a component lies on one.
     while let Some(mut component) = pending.pop() {

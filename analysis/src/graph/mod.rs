@@ -65,6 +65,13 @@ pub(crate) struct Link {
     pub via: Via,
 }
 
+impl Link {
+    /// The numbers of its two ends.
+    pub fn numbers(self) -> (u32, u32) {
+        (self.from.number(), self.to.number())
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Via {
     Binding(BindingId),
@@ -115,10 +122,7 @@ impl Topology {
     }
 
     fn cyclic_nodes(&self) -> Vec<Vec<Node>> {
-        components::cyclic(self.links(), |link| (link.from.number(), link.to.number()))
-            .iter()
-            .map(|links| nodes_of(links))
-            .collect()
+        components::cyclic(self.links(), Link::numbers).iter().map(|links| nodes_of(links)).collect()
     }
 
     fn subjects(&self, nodes: Vec<Node>) -> Vec<Subject> {

@@ -66,17 +66,16 @@ struct Report<'a> {
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let least = if args.notes || args.format == Format::Json { Severity::Note } else { Severity::Warning };
     let (topology, audit, source) = args.audit.run_with_hosts(&args.source, connection, least)?;
-    let shown: Vec<_> = audit.findings.iter().collect();
     if let Some(path) = &args.write_baseline {
-        output::write_file(path, Baseline::from_findings(shown.iter().copied()).to_json().as_bytes())?;
-        output::note(format_args!("Wrote {} to {}.", count(shown.len(), "finding"), path.display()));
+        output::write_file(path, Baseline::from_findings(&audit.findings).to_json().as_bytes())?;
+        output::note(format_args!("Wrote {} to {}.", count(audit.findings.len(), "finding"), path.display()));
         return Ok(ExitCode::SUCCESS);
     }
     let summary = render::audit::summary(&audit, &topology, source.reading.vhost.as_deref(), least);
     match args.format {
         Format::Text => output::print(|out| render::audit::write(out, &audit, &topology, &source, least))?,
-        Format::Github => output::print(|out| render::github::write(out, &audit, &shown, &source, &summary))?,
-        Format::Sarif => output::print(|out| writeln!(out, "{:#}", render::sarif::log(&audit, &shown, &source)))?,
+        Format::Github => output::print(|out| render::github::write(out, &audit, &source, &summary))?,
+        Format::Sarif => output::print(|out| writeln!(out, "{:#}", render::sarif::log(&audit, &source)))?,
         Format::Json => output::print_json(&Report {
             label: topology.label(),
             cluster_name: topology.cluster_name(),

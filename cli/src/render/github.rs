@@ -1,20 +1,14 @@
 //! Findings as the workflow commands of GitHub Actions.
 
-use lagomorph_analysis::{Audit, Finding, Severity};
+use lagomorph_analysis::{Audit, Severity};
 use std::io::{self, Write};
 
 use super::audit::trace_command;
 use crate::output::printable;
 use crate::source::SourceArgs;
 
-pub fn write(
-    out: &mut dyn Write,
-    audit: &Audit,
-    findings: &[&Finding],
-    source: &SourceArgs,
-    summary: &str,
-) -> io::Result<()> {
-    for finding in findings {
+pub fn write(out: &mut dyn Write, audit: &Audit, source: &SourceArgs, summary: &str) -> io::Result<()> {
+    for finding in &audit.findings {
         let command = match finding.severity {
             Severity::Error => "error",
             Severity::Warning => "warning",

@@ -10,7 +10,7 @@ use crate::source::SourceArgs;
 
 const NOT_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
-pub fn log(audit: &Audit, findings: &[&Finding], source: &SourceArgs) -> Value {
+pub fn log(audit: &Audit, source: &SourceArgs) -> Value {
     let skipped = audit.skipped.iter().map(|skipped| format!("{} was skipped: {}", skipped.rule, skipped.reason));
     let doubts = skipped.chain(audit.truncated.then(|| "a search hit its limit, so there may be more findings".into()));
     json!({
@@ -27,7 +27,7 @@ pub fn log(audit: &Audit, findings: &[&Finding], source: &SourceArgs) -> Value {
                 "executionSuccessful": true,
                 "toolExecutionNotifications": Value::from_iter(doubts.map(|doubt| json!({"level": "note", "message": message(&doubt)}))),
             }],
-            "results": Value::from_iter(findings.iter().map(|finding| result(finding, source))),
+            "results": Value::from_iter(audit.findings.iter().map(|finding| result(finding, source))),
         }],
     })
 }

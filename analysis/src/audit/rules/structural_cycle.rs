@@ -1,6 +1,6 @@
 use super::*;
 use crate::audit::context::chain;
-use crate::graph::{Via, components, cycles, nodes_of};
+use crate::graph::{Link, Via, components, cycles, nodes_of};
 use crate::settings::keys;
 
 pub(super) const RULE: Rule = Rule {
@@ -21,7 +21,7 @@ fn check(cx: &Context<'_>, found: &mut Findings) {
     for &id in cx.rings.iter().flat_map(|ring| &ring.knot) {
         is_in_ring[cx.flow.stages[cx.flow.moves[id].to].at.number() as usize] = true;
     }
-    for links in components::cyclic(topology.links(), |link| (link.from.number(), link.to.number())) {
+    for links in components::cyclic(topology.links(), Link::numbers) {
         if links.iter().any(|link| is_in_ring[link.from.number() as usize]) {
             continue;
         }
