@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use lagomorph_core::model::Fields;
 
 use super::facts::{Ending, Obstacle, Place, StepId, Unknown, Why};
+use super::forks::Forks;
 use super::message::Message;
 use super::report::Branch;
 use super::walk::Walk;
@@ -15,10 +16,25 @@ use crate::topology::{ExchangeId, ExchangeKind, Node, Presence, QueueId};
 #[derive(Default)]
 pub(super) struct Routed {
     pub arrivals: Vec<Arrival>,
-    /// If no queue gets a copy, this is where the loss is shown.
-    pub first_dead_end: Option<DeadEnd>,
-    /// Some copy may go where the topology cannot see.
-    pub escapes: bool,
+    pub dead_ends: Vec<DeadEnd>,
+    pub forks: Forks,
+}
+
+impl Routed {
+    /// Where the loss is shown, if the publish to `start` can reach no queue.
+    pub fn fatal_dead_end(&self, start: ExchangeId) -> Option<&DeadEnd> {
+        if self.dead_ends.is_empty() {
+            return None;
+        }
+        let in_vain = self.in_vain(start, |_| true);
+        self.dead_ends.iter().find(|dead_end| in_vain.contains(&Node::Exchange(dead_end.exchange)))
+    }
+
+    /// All that the message can visit in a publish that reaches no queue which takes it.
+    pub fn in_vain(&self, start: ExchangeId, takes_it: impl Fn(QueueId) -> bool) -> Set<Node> {
+        let takers = self.arrivals.iter().map(|arrival| arrival.queue).filter(|&queue| takes_it(queue));
+        self.forks.in_vain(Node::Exchange(start), takers.map(Node::Queue))
+    }
 }
 
 /// A copy at the door of a queue.
@@ -72,7 +88,7 @@ impl<'a> Walk<'_, 'a> {
             let Pending { parent, way: Way { to, why }, branch } = next;
             if self.is_spent() {
                 self.end(parent, Ending::Truncated);
-                routing.routed.escapes = true;
+                routing.routed.forks.note_escape(exchange);
                 break;
             }
             let is_new = reached.insert(to);
@@ -95,16 +111,18 @@ impl<'a> Walk<'_, 'a> {
         let exchange = &self.topology[id];
         if exchange.feeds_federation {
             self.federate(step, Node::Exchange(id), message);
-            routing.routed.escapes = true;
+            routing.routed.forks.note_escape(id);
         }
         let ways = match self.ways_on(id, message) {
             Ok(ways) => ways,
             Err(ending) => return self.stop(step, id, ending, &mut routing.routed),
         };
         let mut branch = self.branch(step);
-        if exchange.kind == ExchangeKind::ConsistentHash && ways.len() > 1 {
+        let takes_one = exchange.kind == ExchangeKind::ConsistentHash && ways.len() > 1;
+        if takes_one {
             branch = branch.max(Branch::OneOf);
         }
+        routing.routed.forks.note_ways(id, ways.iter().map(|way| way.to).collect(), takes_one);
         let pending = if branch == routing.branch { &mut routing.certain } else { &mut routing.chosen_by_hash };
         pending.extend(ways.into_iter().map(|way| Pending { parent: step, way, branch }));
     }
@@ -146,10 +164,8 @@ impl<'a> Walk<'_, 'a> {
     /// Ends a way at an exchange.
     fn stop(&mut self, step: StepId, exchange: ExchangeId, ending: Ending<'a>, routed: &mut Routed) {
         match &ending {
-            Ending::DeadEnd(obstacle) => {
-                routed.first_dead_end.get_or_insert_with(|| DeadEnd { exchange, step, obstacle: obstacle.clone() });
-            }
-            _ => routed.escapes = true,
+            Ending::DeadEnd(obstacle) => routed.dead_ends.push(DeadEnd { exchange, step, obstacle: obstacle.clone() }),
+            _ => routed.forks.note_escape(exchange),
         }
         self.end(step, ending);
     }

@@ -6,6 +6,7 @@
 mod abridge;
 mod exchanges;
 mod facts;
+mod forks;
 mod history;
 mod merging;
 mod message;

@@ -2,62 +2,47 @@
 
 use lagomorph_core::rules::{self, Admission, Death};
 
-use super::exchanges::Arrival;
+use super::exchanges::{Arrival, Routed};
 use super::facts::{Ending, Obstacle, Place, StepId, Unknown, Why};
 use super::report::Branch;
 use super::walk::{Detail, Parcel, Sender, Task, Walk, Work};
 use crate::routing::Handover;
 use crate::text::Name;
-use crate::topology::{ExchangeId, ExchangeKind, Node, Presence, QueueId, ShovelId};
+use crate::topology::{ExchangeId, Node, Presence, QueueId, ShovelId};
 
 impl Walk<'_, '_> {
     /// Routes a copy that has reached an exchange by `step`, and gives the queues theirs.
     pub(super) fn publish(&mut self, step: StepId, exchange: ExchangeId, mut parcel: Parcel) {
         parcel.message.came_through = Some(exchange);
         let routed = self.route(step, exchange, &parcel.message);
-        if let Some(dead_end) = routed.first_dead_end
-            && routed.arrivals.is_empty()
-            && !routed.escapes
-        {
+        if let Some(dead_end) = routed.fatal_dead_end(exchange) {
             // A shovel's publish is confirmed even if it reaches no queue. An at-least-once dead letter is not.
             let keeper = self.keeper(parcel.sender).filter(|_| matches!(parcel.sender, Sender::DeadLetter(_)));
-            self.turn_back(dead_end.step, Node::Exchange(dead_end.exchange), dead_end.obstacle, keeper);
+            self.turn_back(dead_end.step, Node::Exchange(dead_end.exchange), dead_end.obstacle.clone(), keeper);
         }
-        self.enqueue(&routed.arrivals, &parcel);
+        self.enqueue(exchange, &routed, &parcel);
     }
 
     /// Gives the same queues a copy that has another key, and has come through no exchange of the topology.
     pub(super) fn slip_in(&mut self, step: StepId, exchange: ExchangeId, parcel: Parcel, key: &Name) {
         let routed = self.route(step, exchange, &parcel.message);
-        self.enqueue(&routed.arrivals, &Parcel { message: parcel.message.rekeyed(Some(key)), ..parcel });
+        self.enqueue(exchange, &routed, &Parcel { message: parcel.message.rekeyed(Some(key)), ..parcel });
     }
 
-    fn enqueue(&mut self, arrivals: &[Arrival], parcel: &Parcel) {
+    fn enqueue(&mut self, exchange: ExchangeId, routed: &Routed, parcel: &Parcel) {
         let keeper = self.keeper(parcel.sender);
-        let takers = Vec::from_iter(arrivals.iter().filter(|arrival| !self.closes_cycle(arrival.queue, parcel)));
+        // One queue that takes a dead letter is enough for its source to let it go.
+        let in_vain = keeper.map(|_| routed.in_vain(exchange, |queue| !self.closes_cycle(queue, parcel)));
         // Tasks are done last to first.
-        for &Arrival { queue, step } in arrivals.iter().rev() {
+        for &Arrival { queue, step } in routed.arrivals.iter().rev() {
             if self.closes_cycle(queue, parcel) {
                 self.merging.cut(queue, &parcel.message, keeper.is_none());
-                // One queue that takes the dead letter is enough for its source to let it go.
-                let keeper = keeper.filter(|_| takers.iter().all(|taker| self.are_alternatives(step, taker.step)));
-                self.turn_back(step, Node::Queue(queue), Obstacle::Cycle, keeper);
+                let is_in_vain = in_vain.as_ref().is_some_and(|nodes| nodes.contains(&Node::Queue(queue)));
+                self.turn_back(step, Node::Queue(queue), Obstacle::Cycle, keeper.filter(|_| is_in_vain));
             } else {
                 self.admit(queue, step, parcel);
             }
         }
-    }
-
-    /// Whether the ways to two steps part at a hash, so that no message takes both.
-    fn are_alternatives(&self, mut one: StepId, mut other: StepId) -> bool {
-        while one != other {
-            // A step is made after its parent, so the later one cannot be where they part.
-            let later = if one > other { &mut one } else { &mut other };
-            let Some(parent) = self.facts.steps[*later].parent else { return false };
-            *later = parent;
-        }
-        let Place::Object(Node::Exchange(fork)) = self.facts.steps[one].to else { return false };
-        self.topology[fork].kind == ExchangeKind::ConsistentHash
     }
 
     fn closes_cycle(&self, queue: QueueId, parcel: &Parcel) -> bool {
@@ -177,7 +162,7 @@ impl Walk<'_, '_> {
             Handover::Enqueue(queue) => {
                 let to = Place::Object(Node::Queue(queue));
                 let step = self.step(at_shovel, to, Why::Enqueued, &parcel.message, branch);
-                self.enqueue(&[Arrival { queue, step }], &parcel);
+                self.admit(queue, step, &parcel);
             }
             Handover::Publish(exchange, key) => {
                 let message = &parcel.message;

@@ -47,6 +47,39 @@ fn a_dead_letter_that_closes_a_cycle_is_kept_unless_a_queue_takes_it(#[case] kin
     assert_eq!(ends, [end]);
 }
 
+#[rstest]
+#[case::the_only_choice_but_one("x-consistent-hash x; bind x other 1; bind x void 1", true)]
+#[case::beside_a_sure_way(
+    "fanout x; x-consistent-hash h; bind x h; bind x other; bind h other 1; bind h void 1",
+    false
+)]
+#[case::choices_that_meet(
+    "x-consistent-hash x; fanout a; fanout b; fanout y; bind x a 1; bind x b 1; bind a y; bind b y; bind y other",
+    false
+)]
+#[case::a_queue_that_both_choices_reach(
+    "x-consistent-hash x; fanout a; bind x other 1; bind x a 1; bind a void; bind a other",
+    false
+)]
+#[case::two_hashes_that_both_miss(
+    "fanout x; x-consistent-hash g; x-consistent-hash h; bind x g; bind x h
+     bind g other 1; bind g void 1; bind h other 1; bind h void 1",
+    true
+)]
+fn a_hash_that_can_lead_nowhere_strands_the_message(#[case] routes: &str, #[case] is_stranded: bool) {
+    let topology = topology(&format!(
+        "fanout void; queue other; {routes}
+         queue q x-queue-type=quorum x-message-ttl=1 x-dead-letter-exchange=x x-overflow=reject-publish \
+         x-dead-letter-strategy=at-least-once"
+    ));
+    let ends_in = |publish: Publish, end: End| {
+        let hops = topology.trace(&publish).unwrap().hops;
+        hops.iter().any(|hop| hop.branch != Branch::Side && hop.end == Some(end))
+    };
+    assert_eq!(ends_in(Publish::new("", "q"), End::Stuck), is_stranded);
+    assert_eq!(ends_in(Publish::new("x", "key"), End::Dropped), is_stranded);
+}
+
 #[test]
 fn a_drop_names_the_nearest_binding() {
     let trace = topology("topic x; queue q; bind x q user.#; bind x q order.created")
