@@ -2,6 +2,7 @@
 
 use lagomorph_core::dead_letter::Death;
 
+use super::bundle::Keyed;
 use super::delivery::{DEATHS, Delivery};
 use super::message::Message;
 use super::wire::{FieldValue, Properties, ShortBytes, Table};
@@ -32,6 +33,18 @@ impl Message {
             self = self.with_header(BY_NAME, true);
         }
         self
+    }
+
+    /// The message as it was before it was held.
+    pub(crate) fn released(mut self) -> Released {
+        let came_by_name = self.raw_header(BY_NAME).is_some();
+        if let Some(expiration) = self.raw_header(EXPIRATION) {
+            self.properties.expiration = short_text(&expiration);
+        }
+        if let Some(priority) = self.header(PRIORITY) {
+            self.properties.priority = priority.as_u64().and_then(|priority| priority.try_into().ok());
+        }
+        Released { message: self.without_added(|name| [EXPIRATION, PRIORITY, BY_NAME].contains(&name)), came_by_name }
     }
 
     /// Removes headers that were added on the way. If they were the only ones, the original had no table.
@@ -70,36 +83,19 @@ impl Delivery {
     }
 
     /// The message as it was before it was held, or before it expired in the holding queue `expired_in`.
-    pub(crate) fn released(&self, expired_in: &str) -> Released {
-        let mut message = self.renewed().without_death_in(expired_in);
-        let came_by_name = message.raw_header(BY_NAME).is_some();
-        if let Some(expiration) = message.raw_header(EXPIRATION) {
-            message.properties.expiration = short_text(&expiration);
-        }
-        if let Some(priority) = message.header(PRIORITY) {
-            message.properties.priority = priority.as_u64().and_then(|priority| priority.try_into().ok());
-        }
-        Released {
-            message: message.without_added(|name| [EXPIRATION, PRIORITY, BY_NAME].contains(&name)),
-            came_by_name,
-        }
+    pub(crate) fn released_from(&self, expired_in: &str) -> Released {
+        self.renewed().without_death_in(expired_in).released()
     }
 
     /// The message that this is the broker's trace of, with its key, if that was published to the queue by its name.
-    pub(crate) fn traced_publish(&self, queue: &str) -> Option<Traced> {
+    pub(crate) fn traced_publish(&self, queue: &str) -> Option<Keyed> {
         // For the default exchange, the broker lists every key here, whether or not a queue has that name.
         self.raw_header("routed_queues")?.items().contains(&FieldValue::text(queue)).then_some(())?;
         let key = self.raw_header("routing_keys")?.items().first()?.as_bytes()?.to_vec();
         let properties = self.raw_header("properties").unwrap_or(FieldValue::Table(Table::default()));
         let message = Message { properties: properties_of(&properties), ..Message::new(self.body()) };
-        Some(Traced { message: message.without_added(|name| name == "BCC"), key })
+        Some(Keyed { message: message.without_added(|name| name == "BCC"), key })
     }
-}
-
-/// A message that was rebuilt from its trace.
-pub(crate) struct Traced {
-    pub message: Message,
-    pub key: Vec<u8>,
 }
 
 fn properties_of(table: &FieldValue) -> Properties {

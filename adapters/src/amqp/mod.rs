@@ -24,6 +24,7 @@
 
 // This folder is the client: a connection, and single operations on it. The patterns are built on that in `messaging`.
 mod address;
+pub(crate) mod bundle;
 mod call;
 mod config;
 mod connection;

@@ -8,15 +8,16 @@ use futures_util::future::join;
 use lagomorph_core::api::{Binding, DeleteIf, NewQueue, QueueDefinition};
 use lagomorph_core::dead_letter::Occupancy;
 use lagomorph_core::error::AmqpErrorKind;
-use lagomorph_core::migrate::{Amqp, CONNECTION_NAME, Integers, Leg, Moved, Publisher, Transfer};
+use lagomorph_core::migrate::{Amqp, CONNECTION_NAME, Integers, Moved, Publisher, Transfer};
 use lagomorph_core::rules::QueueKind;
 use lagomorph_core::{Error, Result, Secret};
 
-use crate::amqp::held::{Released, Traced};
+use super::packing::{Packing, Signatures};
+use crate::amqp::bundle::Keyed;
 use crate::amqp::wire::{Consumer, Table};
-use crate::amqp::{self, Config, Delivery, Message, Session};
+use crate::amqp::{self, Config, Delivery, Session};
 use crate::tls::Tls;
-use crate::transfer::{Allowance, Conveyor, Parcel, occupancy};
+use crate::transfer::{Allowance, Conveyor, Packer, Parcel, occupancy};
 
 pub(super) struct Connections {
     config: Config,
@@ -49,7 +50,7 @@ impl Connections {
     }
 
     /// Takes as many messages as a queue has now, since it may go on filling.
-    async fn read_through(&self, queue: &str, mut pack: impl FnMut(&Delivery) -> Option<Parcel> + Send) -> Result<()> {
+    async fn read_through(&self, queue: &str, mut packer: impl Packer) -> Result<()> {
         let session = self.working();
         let mut unread = occupancy(session, queue).await?.ready;
         if unread == 0 {
@@ -57,7 +58,7 @@ impl Connections {
         }
         let mut conveyor = Conveyor::open(session.clone(), queue).await?;
         while unread > 0 {
-            let moved = conveyor.run(Allowance::ANY, &mut pack).await?;
+            let moved = conveyor.run(Allowance::ANY, &mut packer).await?;
             if moved.messages == 0 && occupancy(session, queue).await?.ready == 0 {
                 break;
             }
@@ -66,9 +67,9 @@ impl Connections {
         conveyor.close().await
     }
 
-    /// The user whose `user_id` alone may be sent, unless a courier may send any.
-    fn sole_signer(&self) -> Option<String> {
-        self.courier.is_none().then(|| self.config.user().to_owned())
+    /// Only its own user's `user_id` may be sent, unless a courier may send any.
+    fn signatures(&self) -> Signatures {
+        Signatures { sole_signer: self.courier.is_none().then(|| self.config.user().to_owned()), removed: 0 }
     }
 }
 
@@ -153,15 +154,11 @@ impl Amqp for Connections {
             Some(conveyor) => conveyor,
             None => Conveyor::open(self.working().clone(), &transfer.from).await?,
         };
-        let mut signatures = Signatures { sole_signer: self.sole_signer(), removed: 0 };
+        let mut packing = Packing { transfer, signatures: self.signatures() };
         let allowance = Allowance { messages: transfer.most_messages, bytes: transfer.most_bytes };
-        let moved = conveyor.run(allowance, |delivery| Some(signatures.check(pack(delivery, transfer)))).await?;
-        if conveyor.has_been_refused() {
-            conveyor.close().await?;
-        } else {
-            self.conveyor = Some(conveyor);
-        }
-        Ok(Moved { altered: signatures.removed, ..moved })
+        let moved = conveyor.run(allowance, &mut packing).await?;
+        self.conveyor = Some(conveyor);
+        Ok(Moved { altered: packing.signatures.removed, ..moved })
     }
 
     async fn let_go(&mut self) -> Result<()> {
@@ -184,10 +181,10 @@ impl Amqp for Connections {
     }
 
     async fn rescue(&mut self, tap: &str, queue: &str, to: &str) -> Result<u64> {
-        let mut signatures = Signatures { sole_signer: self.sole_signer(), removed: 0 };
+        let mut signatures = self.signatures();
         let mut rescued = 0;
         let rebuild = |trace: &Delivery| {
-            let Traced { message, key } = trace.traced_publish(queue)?;
+            let Keyed { message, key } = trace.traced_publish(queue)?;
             rescued += 1;
             Some(signatures.check(Parcel { copy: message.held(key == queue.as_bytes()), exchange: to.into(), key }))
         };
@@ -206,37 +203,5 @@ impl Amqp for Connections {
             deleted.and(declared)
         });
         replacing.await.map(drop)
-    }
-}
-
-fn pack(delivery: &Delivery, transfer: &Transfer) -> Parcel {
-    let through_fanout =
-        |copy: Message| Parcel { copy, exchange: transfer.to.clone(), key: delivery.current_key().into() };
-    match &transfer.leg {
-        Leg::Out => through_fanout(delivery.renewed().held(delivery.came_by_the_name(&transfer.from))),
-        Leg::Back { expired_in, by_name } => match (delivery.released(expired_in), by_name) {
-            (Released { message, came_by_name: true }, Some(queue)) => {
-                Parcel { copy: message, exchange: String::new(), key: queue.as_bytes().into() }
-            }
-            (Released { message, .. }, _) => through_fanout(message),
-        },
-    }
-}
-
-/// The broker closes a channel that sends another user's `user_id`, unless its own user is an impersonator.
-struct Signatures {
-    sole_signer: Option<String>,
-    removed: u64,
-}
-
-impl Signatures {
-    fn check(&mut self, parcel: Parcel) -> Parcel {
-        match (&self.sole_signer, &parcel.copy.properties.user_id) {
-            (Some(signer), Some(user)) if user.as_bytes() != signer.as_bytes() => {
-                self.removed += 1;
-                Parcel { copy: parcel.copy.unsigned(), ..parcel }
-            }
-            _ => parcel,
-        }
     }
 }

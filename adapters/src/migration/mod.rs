@@ -3,6 +3,7 @@
 mod connections;
 mod management;
 mod migrator;
+mod packing;
 
 pub use management::Management;
 pub use migrator::Migrator;

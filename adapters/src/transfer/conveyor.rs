@@ -6,17 +6,17 @@ use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use lagomorph_core::Result;
-use lagomorph_core::dead_letter::{DeliveryLimit, ReturnsLeft};
 use lagomorph_core::error::AmqpErrorKind;
 use lagomorph_core::migrate::{Moved, StretchEnd};
 use smol::future::or;
 
-use super::mover::{Move, Mover, Sent};
+use super::cargo::{Cargo, Packer};
+use super::mover::Mover;
 use super::occupancy::{occupancy, pause};
-use super::source::{InHand, LARGEST_BATCH};
+use super::source::LARGEST_BATCH;
+use crate::amqp::Session;
 use crate::amqp::delivery::Taken;
-use crate::amqp::wire::{Acker, Channel, Consumer, FieldValue, Received, Settlement, Table};
-use crate::amqp::{Delivery, Message, Session};
+use crate::amqp::wire::{Acker, Channel, Confirm, Consumer, FieldValue, Received, Settlement, Table};
 
 /// How long one stretch goes on while messages keep coming.
 const STRETCH: Duration = Duration::from_millis(500);
@@ -24,15 +24,10 @@ const STRETCH: Duration = Duration::from_millis(500);
 const DRY: Duration = Duration::from_millis(100);
 /// The bodies in hand should weigh no more than this.
 const MOST_BYTES_IN_HAND: usize = 16 << 20;
+/// What is in hand is sent and acknowledged in this many bursts, so that both queues are at work at once.
+const BURSTS: usize = 3;
 /// How long to wait for a count of consumers that other clients may keep from being reached.
 const PATIENCE: Duration = Duration::from_secs(1);
-
-/// A copy, and where it goes.
-pub(crate) struct Parcel {
-    pub copy: Message,
-    pub exchange: String,
-    pub key: Vec<u8>,
-}
 
 /// The most that one stretch may send.
 #[derive(Clone, Copy)]
@@ -43,6 +38,16 @@ pub(crate) struct Allowance {
 
 impl Allowance {
     pub const ANY: Self = Self { messages: u64::MAX, bytes: u64::MAX };
+
+    /// It is false, and takes nothing, if there is not enough left.
+    fn take(&mut self, cargo: &Cargo) -> bool {
+        let fits = cargo.messages <= self.messages && cargo.bytes <= self.bytes;
+        if fits {
+            self.messages -= cargo.messages;
+            self.bytes -= cargo.bytes;
+        }
+        fits
+    }
 }
 
 /// A consumer with the highest priority. What it has not acknowledged goes back to the queue when it is dropped.
@@ -54,19 +59,43 @@ pub(crate) struct Conveyor {
     consumer: Option<Consumer>,
     prefetch: usize,
     largest_body: usize,
+    /// The most copies that one original has had.
+    most_copies: usize,
     /// The queue's consumers before this one came.
     other_consumers: u64,
-    /// What has come and is not sent yet, oldest first.
-    waiting: VecDeque<InHand>,
+    /// What has come and is not packed yet, oldest first.
+    waiting: VecDeque<Taken>,
+    /// What is packed and not sent yet, or is to be sent again, oldest first.
+    unsent: VecDeque<Cargo>,
     mover: Mover,
-    /// How many copies a full queue has refused. Their originals are held until the conveyor is closed.
-    refused: u64,
+}
+
+/// What one stretch has sent, until all of it is settled.
+#[derive(Default)]
+struct Stretch {
+    moved: Moved,
+    /// What awaits its confirm, oldest first.
+    sent: VecDeque<Sent>,
+    /// The originals whose copies have arrived, and that are not acknowledged yet.
+    copied: Vec<Acker>,
+    refused: Vec<Cargo>,
+}
+
+struct Sent {
+    cargo: Cargo,
+    confirm: Confirm,
+}
+
+impl Sent {
+    async fn arrival(&mut self) -> Result<()> {
+        self.cargo.parcel.arrival(&mut self.confirm).await
+    }
 }
 
 enum Event {
     Came(Box<Received>),
     Cancelled,
-    Verdict(Result<Acker>),
+    Verdict(Result<()>),
     Nothing,
 }
 
@@ -82,8 +111,9 @@ impl Conveyor {
             // Nothing is known yet of how large the messages are.
             prefetch: 1,
             largest_body: 0,
+            most_copies: 1,
             waiting: VecDeque::new(),
-            refused: 0,
+            unsent: VecDeque::new(),
         })
     }
 
@@ -91,91 +121,129 @@ impl Conveyor {
         &self.queue
     }
 
-    /// Sends messages on for one stretch, in their order. One for which there is no parcel is only acknowledged.
-    pub async fn run(
-        &mut self,
-        allowance: Allowance,
-        mut pack: impl FnMut(&Delivery) -> Option<Parcel> + Send,
-    ) -> Result<Moved> {
+    /// Sends messages on for one stretch, in their order.
+    pub async fn run(&mut self, mut allowance: Allowance, packer: &mut impl Packer) -> Result<Moved> {
         let start = Instant::now();
-        let mut moved = Moved::default();
-        let mut sent = VecDeque::new();
-        while start.elapsed() < STRETCH && self.refused == 0 {
-            if self.waiting.is_empty() && !self.await_a_message(&mut sent).await? {
-                moved.end = StretchEnd::RanDry;
-                break;
+        let mut stretch = Stretch::default();
+        while start.elapsed() < STRETCH && stretch.moved.end == StretchEnd::TimeUp {
+            if !self.unsent.is_empty() {
+                self.send_a_burst(&mut allowance, &mut stretch).await?;
+            } else if self.await_a_burst(&mut stretch).await? {
+                self.pack_a_burst(packer, &mut stretch.moved)?;
+            } else {
+                stretch.moved.end = StretchEnd::RanDry;
             }
-            let size = |next: &InHand| next.delivery.body().len() as u64;
-            let fits =
-                |next: &mut InHand| moved.messages < allowance.messages && moved.bytes + size(next) <= allowance.bytes;
-            let Some(original) = self.waiting.pop_front_if(fits) else {
-                moved.end = StretchEnd::HeldUp;
-                break;
-            };
-            match pack(&original.delivery) {
-                Some(Parcel { copy, exchange, key }) => {
-                    sent.push_back(self.mover.send(&Move { original: &original, copy, exchange, key }).await?);
-                }
-                None => original.acker.settle(Settlement::Ack)?,
-            }
-            moved.messages += 1;
-            moved.bytes += size(&original);
         }
-        self.settle_all(&mut sent).await?;
-        if self.has_been_refused() {
-            moved.messages = moved.messages.saturating_sub(self.refused);
-            moved.end = StretchEnd::HeldUp;
+        self.settle_all(&mut stretch).await?;
+        for cargo in stretch.refused.into_iter().rev() {
+            self.unsent.push_front(cargo);
+            self.mover.change_channel();
+            stretch.moved.end = StretchEnd::HeldUp;
         }
-        moved.elapsed = start.elapsed();
-        Ok(moved)
+        Ok(Moved { most_bundled: self.most_copies as u64, elapsed: start.elapsed(), ..stretch.moved })
     }
 
-    /// If so, it must be closed, so that the next one starts again from the first message that is left.
-    pub fn has_been_refused(&self) -> bool {
-        self.refused > 0
+    fn burst_size(&self) -> usize {
+        (self.prefetch.min(self.fitting_prefetch()) / BURSTS).max(1)
     }
 
-    async fn settle_all(&mut self, sent: &mut VecDeque<Sent>) -> Result<()> {
-        while let Some(oldest) = sent.front_mut() {
-            let verdict = self.session.in_time(oldest.arrived()).await;
-            self.settle(verdict, sent)?;
+    fn pack_a_burst(&mut self, packer: &mut impl Packer, moved: &mut Moved) -> Result<()> {
+        let mut burst = Vec::new();
+        let mut originals = 0;
+        while originals < self.burst_size()
+            && let Some(Taken { delivery, acker }) = self.waiting.pop_front()
+        {
+            originals += 1;
+            let copies = packer.pack(&delivery)?;
+            self.most_copies = self.most_copies.max(copies.len());
+            if copies.is_empty() {
+                acker.settle(Settlement::Ack)?;
+                moved.messages += 1;
+            }
+            burst.extend(Cargo::replacing(acker, copies));
+        }
+        self.unsent.extend(match packer.bundler() {
+            Some(signer) => Cargo::bundled(burst, signer)?,
+            None => burst,
+        });
+        Ok(())
+    }
+
+    async fn send_a_burst(&mut self, allowance: &mut Allowance, stretch: &mut Stretch) -> Result<()> {
+        // Once bundles have come, the old prefetch no longer limits what a kill would repeat.
+        if self.prefetch > self.fitting_prefetch() {
+            self.settle_all(stretch).await?;
+        }
+        let _burst = self.session.link.burst();
+        while stretch.refused.is_empty()
+            && let Some(cargo) = self.unsent.pop_front_if(|next| allowance.take(next))
+        {
+            let confirm = self.mover.send(&cargo.parcel).await?;
+            stretch.sent.push_back(Sent { cargo, confirm });
+        }
+        if !self.unsent.is_empty() {
+            stretch.moved.end = StretchEnd::HeldUp;
+        }
+        Ok(())
+    }
+
+    async fn settle_all(&mut self, stretch: &mut Stretch) -> Result<()> {
+        while let Some(oldest) = stretch.sent.front_mut() {
+            let verdict = self.session.in_time(oldest.arrival()).await;
+            self.settle(verdict, stretch)?;
         }
         Ok(())
     }
 
     /// Acts on the verdict for the oldest copy, and on those that have come for the copies behind it.
-    fn settle(&mut self, for_the_oldest: Result<Acker>, sent: &mut VecDeque<Sent>) -> Result<()> {
-        let mut originals = Vec::new();
+    fn settle(&self, for_the_oldest: Result<()>, stretch: &mut Stretch) -> Result<()> {
         let mut failure = Ok(());
         let mut next = Some(for_the_oldest);
-        while let Some(verdict) = next {
-            sent.pop_front();
+        while let Some(verdict) = next
+            && let Some(Sent { cargo, .. }) = stretch.sent.pop_front()
+        {
             match verdict {
-                Ok(original) => originals.push(original),
+                Ok(()) => {
+                    stretch.moved.messages += cargo.messages;
+                    stretch.moved.bytes += cargo.bytes;
+                    stretch.copied.extend(cargo.arrive());
+                }
                 // Another publisher can take the room that was counted on.
-                Err(error) if error.amqp_kind() == Some(AmqpErrorKind::Nacked) => self.refused += 1,
-                Err(error) => failure = failure.and(Err(error)),
+                Err(error) if error.amqp_kind() == Some(AmqpErrorKind::Nacked) => {
+                    stretch.refused.push(cargo);
+                    stretch.moved.end = StretchEnd::HeldUp;
+                }
+                Err(error) => {
+                    // It is kept, or else the last of its fellows to arrive would have their original acknowledged.
+                    stretch.refused.push(cargo);
+                    failure = failure.and(Err(error));
+                }
             }
-            next = sent.front_mut().and_then(|copy| copy.arrived().now_or_never());
+            next = stretch.sent.front_mut().and_then(|copy| copy.arrival().now_or_never());
         }
-        failure.and(self.channel.acknowledge_all(&originals))
+        if stretch.copied.len() < self.burst_size() && !stretch.sent.is_empty() && failure.is_ok() {
+            return Ok(());
+        }
+        failure.and(self.channel.acknowledge_all(&std::mem::take(&mut stretch.copied)))
     }
 
     /// Acknowledges what is confirmed meanwhile. It is false if no message comes, although there is room for one.
-    async fn await_a_message(&mut self, sent: &mut VecDeque<Sent>) -> Result<bool> {
-        if self.consumer.is_none() || self.prefetch != self.fitting_prefetch() {
+    ///
+    /// Fewer messages than a burst wait only while copies are on their way, so the last ones are not held up.
+    async fn await_a_burst(&mut self, stretch: &mut Stretch) -> Result<bool> {
+        if self.waiting.is_empty() && (self.consumer.is_none() || self.prefetch != self.fitting_prefetch()) {
             // The old consumer's messages must be settled first, or else more than one prefetch would be in hand.
             self.unsubscribe().await?;
             if self.waiting.is_empty() {
-                self.settle_all(sent).await?;
+                self.settle_all(stretch).await?;
                 self.subscribe().await?;
             }
         }
-        while self.waiting.is_empty() {
-            match self.next_event(sent).await? {
+        while self.waiting.is_empty() || (self.waiting.len() < self.burst_size() && !stretch.sent.is_empty()) {
+            match self.next_event(&mut stretch.sent).await? {
                 Event::Came(received) => self.take(*received),
                 Event::Cancelled => self.consumer = None,
-                Event::Verdict(verdict) => self.settle(verdict, sent)?,
+                Event::Verdict(verdict) => self.settle(verdict, stretch)?,
                 Event::Nothing => return Ok(false),
             }
         }
@@ -193,7 +261,7 @@ impl Conveyor {
         };
         match sent.front_mut() {
             Some(oldest) => {
-                let confirm = oldest.arrived().map(|verdict| Ok(Event::Verdict(verdict)));
+                let confirm = oldest.arrival().map(|verdict| Ok(Event::Verdict(verdict)));
                 self.session.in_time(or(confirm, arrival)).await
             }
             None => or(arrival, smol::Timer::after(DRY).map(|_| Ok(Event::Nothing))).await,
@@ -201,16 +269,15 @@ impl Conveyor {
     }
 
     fn take(&mut self, received: Received) {
-        let Taken { delivery, acker } = received.into();
-        self.largest_body = self.largest_body.max(delivery.body().len().max(1));
-        let returns_left = ReturnsLeft::new(DeliveryLimit::Unknown, 0);
-        self.waiting.push_back(InHand { delivery, acker, returns_left });
+        let taken = Taken::from(received);
+        self.largest_body = self.largest_body.max(taken.delivery.body().len().max(1));
+        self.waiting.push_back(taken);
     }
 
     fn fitting_prefetch(&self) -> usize {
         match self.largest_body {
             0 => 1,
-            largest => (MOST_BYTES_IN_HAND / largest.next_power_of_two()).clamp(1, LARGEST_BATCH),
+            largest => (MOST_BYTES_IN_HAND / largest.next_power_of_two()).min(LARGEST_BATCH / self.most_copies).max(1),
         }
     }
 
@@ -246,7 +313,7 @@ impl Conveyor {
         self.unsubscribe().await?;
         // A channel saves up acknowledgements for a busy quorum queue, and closing it would drop them. Such a queue counts
         // a consumer for as long as it holds a message.
-        let holders = u64::from(!self.waiting.is_empty() || self.has_been_refused());
+        let holders = u64::from(!self.waiting.is_empty() || !self.unsent.is_empty());
         self.await_consumers(self.other_consumers + holders).await?;
         self.session.farewell(self.channel.close()).await?;
         if holders > 0 { self.await_consumers(self.other_consumers).await } else { Ok(()) }

@@ -11,7 +11,7 @@ use lagomorph_core::api::NewQueue;
 use lagomorph_core::error::AmqpErrorKind;
 use lagomorph_core::{Error, Result};
 
-use super::mover::{Move, Mover, survivable};
+use super::mover::{Move, Mover, Parcel, survivable};
 use super::side_door::SideDoors;
 use super::source::InHand;
 use crate::amqp::delivery::{Delivery, RETURNS};
@@ -130,7 +130,8 @@ impl Keeper {
         let exchange =
             if came_by_name { Some(String::new()) } else { self.side_doors.open(delivery.current_exchange()).await? };
         let Some(exchange) = exchange else { return Ok(None) };
-        Ok(Some(Move { original, copy: delivery.renewed(), exchange, key: delivery.current_key().into() }))
+        let parcel = Parcel { copy: delivery.renewed(), exchange, key: delivery.current_key().into() };
+        Ok(Some(Move { original, parcel }))
     }
 
     async fn may_sign(&mut self, delivery: &Delivery) -> Result<bool> {
@@ -180,8 +181,8 @@ impl Keeper {
     async fn carry(&mut self, moves: &[Move<'_>]) -> Result<Option<Error>> {
         let verdicts = self.mover.carry(moves).await?;
         for (own, verdict) in moves.iter().zip(&verdicts) {
-            if verdict.is_ok() && own.copy.properties.priority > Some(0) {
-                *self.may_overtake.entry(fingerprint(&own.copy)).or_default() += 1;
+            if verdict.is_ok() && own.parcel.copy.properties.priority > Some(0) {
+                *self.may_overtake.entry(fingerprint(&own.parcel.copy)).or_default() += 1;
             }
         }
         Ok(verdicts.into_iter().find_map(Result::err))

@@ -7,6 +7,7 @@
 //! | [`Mover`] | Publishes copies, and acknowledges an original only once its copy is routed and confirmed |
 //! | [`Keeper`] | Leaves messages in their queue, and swaps those near its delivery limit for fresh copies |
 
+mod cargo;
 mod conveyor;
 mod keeper;
 mod mover;
@@ -14,9 +15,10 @@ mod occupancy;
 mod side_door;
 mod source;
 
-pub(crate) use conveyor::{Allowance, Conveyor, Parcel};
+pub(crate) use cargo::Packer;
+pub(crate) use conveyor::{Allowance, Conveyor};
 pub(crate) use keeper::Keeper;
-pub(crate) use mover::{Move, Mover};
+pub(crate) use mover::{Move, Mover, Parcel};
 pub(crate) use occupancy::{occupancy, pause};
 pub(crate) use side_door::SideDoors;
 pub(crate) use source::{InHand, LARGEST_BATCH, Source};

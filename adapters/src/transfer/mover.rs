@@ -10,21 +10,42 @@ use lagomorph_core::error::AmqpErrorKind;
 
 use super::source::InHand;
 use crate::amqp::errors::is_cut_off;
-use crate::amqp::wire::{Acker, Channel, Confirm, Settlement, ShortBytes};
+use crate::amqp::wire::{Channel, Confirm, Settlement, ShortBytes};
 use crate::amqp::{Message, Route, Session};
 
-/// A message, and the copy that is to replace it.
-pub(crate) struct Move<'a> {
-    pub original: &'a InHand,
+/// A copy, and where it goes.
+pub(crate) struct Parcel {
     pub copy: Message,
     pub exchange: String,
     pub key: Vec<u8>,
 }
 
+impl Parcel {
+    fn route(&self) -> Route<'_> {
+        Route::mandatory(&self.exchange, &self.key)
+    }
+
+    /// Returns once the copy is routed and confirmed. It may be dropped, and called again, until then.
+    pub async fn arrival(&self, confirm: &mut Confirm) -> Result<()> {
+        self.route().verdict(confirm.await?)
+    }
+}
+
+/// A message, and the copy that is to replace it.
+pub(crate) struct Move<'a> {
+    pub original: &'a InHand,
+    pub parcel: Parcel,
+}
+
 impl<'a> Move<'a> {
     /// A move through the default exchange. The copy must have no `CC`.
     pub fn by_name(original: &'a InHand, copy: Message, queue: &str) -> Self {
-        Self { original, copy, exchange: String::new(), key: queue.into() }
+        Self { original, parcel: Parcel { copy, exchange: String::new(), key: queue.into() } }
+    }
+
+    async fn settle(&self, mut confirm: Confirm) -> Result<()> {
+        self.parcel.arrival(&mut confirm).await?;
+        self.original.acker.settle(Settlement::Ack)
     }
 }
 
@@ -63,55 +84,35 @@ impl Mover {
 
     /// Makes the moves in order, and gives each one's verdict. The original of one that fails stays in hand.
     pub async fn carry(&mut self, moves: &[Move<'_>]) -> Result<Vec<Result<()>>> {
-        let mut sent = Vec::with_capacity(moves.len());
+        let mut confirms = Vec::with_capacity(moves.len());
         for own in moves {
-            sent.push(survivable(self.send(own).await)?);
+            confirms.push(survivable(self.send(&own.parcel).await)?);
         }
         let mut verdicts = Vec::with_capacity(moves.len());
-        for copy in sent {
-            verdicts.push(match copy {
-                Ok(mut copy) => survivable(self.session.in_time(copy.settle()).await)?,
+        for (own, confirm) in moves.iter().zip(confirms) {
+            verdicts.push(match confirm {
+                Ok(confirm) => survivable(self.session.in_time(own.settle(confirm)).await)?,
                 Err(refusal) => Err(refusal),
             });
         }
-        // A quorum queue that has been full goes on refusing the same channel until it is a fifth emptier.
         if verdicts.iter().any(Result::is_err) {
-            self.channel = None;
+            self.change_channel();
         }
         Ok(verdicts)
     }
 
     /// Publishes a copy behind those that were sent before it.
-    pub async fn send(&mut self, own: &Move<'_>) -> Result<Sent> {
+    pub async fn send(&mut self, parcel: &Parcel) -> Result<Confirm> {
         let channel = match &mut self.channel {
             Some(channel) => channel,
             none => none.insert(self.session.channel().await?),
         };
-        let confirm = self.session.in_time(Route::mandatory(&own.exchange, &own.key).start(channel, &own.copy)).await?;
-        let original = own.original.acker.clone();
-        Ok(Sent { confirm, original, exchange: own.exchange.clone(), key: own.key.clone() })
-    }
-}
-
-/// A copy that awaits its confirm.
-pub(crate) struct Sent {
-    confirm: Confirm,
-    original: Acker,
-    exchange: String,
-    key: Vec<u8>,
-}
-
-impl Sent {
-    /// Gives the original once the copy is routed and confirmed. It may be dropped, and called again, until then.
-    pub async fn arrived(&mut self) -> Result<Acker> {
-        let verdict = (&mut self.confirm).await?;
-        Route::mandatory(&self.exchange, &self.key).verdict(verdict)?;
-        Ok(self.original.clone())
+        self.session.in_time(parcel.route().start(channel, &parcel.copy)).await
     }
 
-    /// Acknowledges the original once the copy has arrived.
-    async fn settle(&mut self) -> Result<()> {
-        self.arrived().await?.settle(Settlement::Ack)
+    /// A quorum queue that has been full goes on refusing the same channel until it is a fifth emptier.
+    pub fn change_channel(&mut self) {
+        self.channel = None;
     }
 }
 

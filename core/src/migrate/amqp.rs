@@ -41,7 +41,7 @@ pub trait Amqp: Send {
 
     /// Moves messages in their order for about half a second, and acknowledges each once its copy is confirmed.
     ///
-    /// It consumes with the highest priority, and holds at most [`MOST_IN_HAND`] messages. It stays subscribed afterwards, until
+    /// It consumes with the highest priority, and has at most [`MOST_IN_HAND`] on their way. It stays subscribed afterwards, until
     /// [`let_go`](Self::let_go) or a transfer from another queue.
     fn transfer(&mut self, transfer: &Transfer) -> impl Future<Output = Result<Moved>> + Send;
 
@@ -89,13 +89,18 @@ pub struct Transfer {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Leg {
     /// Into a holding queue. What that would act on, such as a time to live, moves to headers.
-    Out,
+    Out {
+        /// The courier, if small messages are to be held in bundles, which it signs with its `user_id`.
+        bundler: Option<String>,
+    },
     /// Out of a holding queue, as it first was.
     Back {
         /// The holding queue in which it may have expired. That death is struck from its history.
         expired_in: String,
         /// The queue to which a message that came by name goes by name again, so that it keeps its exchange too.
         by_name: Option<String>,
+        /// The courier. What has its `user_id` is a bundle.
+        bundler: String,
     },
 }
 
@@ -108,6 +113,8 @@ pub struct Moved {
     pub bytes: u64,
     /// How many had a `user_id` that had to move to a header.
     pub altered: u64,
+    /// The most messages that it has found in one bundle.
+    pub most_bundled: u64,
     /// Why it ended.
     pub end: StretchEnd,
     /// How long it took.

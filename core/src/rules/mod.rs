@@ -65,4 +65,5 @@ pub use resolve::{Offer, Resolved, Settings};
 pub use topic::{KeyPattern, Token, has_wildcard, words};
 pub use validity::Flaw;
 pub use values::Values;
+pub(crate) use versions::drops_a_commit_to_no_queue;
 pub use versions::{NEWEST_TESTED, share_rules};

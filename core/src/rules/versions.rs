@@ -19,3 +19,9 @@ pub(super) const V4_3: Version = Version::new(4, 3, 0);
 pub fn share_rules(one: Version, other: Version) -> bool {
     [V4_0, V4_1_4, V4_3].into_iter().all(|change| (one < change) == (other < change))
 }
+
+/// Whether a transaction is confirmed although its queue was deleted before the commit. That is so on 3.13.7 and 4.1.3,
+/// and 4.2.5 fails it. The releases between are given the reading under which messages are at risk.
+pub(crate) fn drops_a_commit_to_no_queue(version: Version) -> bool {
+    version < Version::new(4, 2, 5)
+}

@@ -117,9 +117,15 @@ impl<'a> Decoder<'a> {
 }
 
 /// Writes values one after another.
-#[derive(Default)]
 #[must_use]
 pub struct Encoder(Vec<u8>);
+
+impl Default for Encoder {
+    /// It has room for most methods and headers, so that it seldom has to grow.
+    fn default() -> Self {
+        Self(Vec::with_capacity(128))
+    }
+}
 
 impl Encoder {
     pub fn bytes(&self) -> &[u8] {

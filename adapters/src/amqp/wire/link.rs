@@ -10,6 +10,7 @@ use super::channel::Channel;
 use super::driver::drive;
 use super::frame::broken;
 use super::handshake::{Endpoint, Socket};
+use super::outbox::Burst;
 use super::switchboard::Switchboard;
 
 /// A connection that is logged in. Dropping it closes it, with all its channels.
@@ -43,6 +44,11 @@ impl Link {
     pub async fn channel(&self) -> Result<Channel> {
         let state = self.switchboard.add_channel().await?;
         Channel::open(state, self.switchboard.outbox.clone()).await
+    }
+
+    /// Saves up the publishes that follow. It is for those that are all at hand, with no wait between them.
+    pub fn burst(&self) -> Burst<'_> {
+        self.switchboard.outbox.burst()
     }
 
     pub fn is_open(&self) -> bool {

@@ -24,7 +24,7 @@ mod table;
 mod topology;
 
 pub(crate) use channel::Channel;
-pub(crate) use codec::{ShortBytes, escaped};
+pub(crate) use codec::{Decoder, Encoder, ShortBytes, escaped};
 pub(crate) use confirms::{Confirm, Publish, Verdict};
 pub(crate) use consumer::{Acker, Consumer, Received, Settlement};
 pub(crate) use handshake::Endpoint;

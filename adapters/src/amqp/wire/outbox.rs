@@ -1,6 +1,7 @@
 //! The frames that wait to be written, in their order.
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use event_listener::Event;
 use lagomorph_core::{Error, Result};
@@ -15,14 +16,38 @@ const FULL: usize = 1 << 20;
 pub struct Outbox {
     bytes: Mutex<Vec<u8>>,
     largest_payload: usize,
+    /// How many [`Burst`]s are going on.
+    bursts: AtomicUsize,
     filled: Event,
     emptied: Event,
+}
+
+/// While this lives, a publish does not wake the writer, so that many go out in one write.
+#[must_use]
+pub struct Burst<'a>(&'a Outbox);
+
+impl Drop for Burst<'_> {
+    fn drop(&mut self) {
+        self.0.bursts.fetch_sub(1, Ordering::SeqCst);
+        self.0.filled.notify(1);
+    }
 }
 
 impl Outbox {
     pub fn new(frame_max: u32) -> Self {
         let largest_payload = (frame_max as usize).saturating_sub(OVERHEAD).max(1);
-        Self { bytes: Mutex::default(), largest_payload, filled: Event::new(), emptied: Event::new() }
+        Self {
+            bytes: Mutex::default(),
+            largest_payload,
+            bursts: AtomicUsize::new(0),
+            filled: Event::new(),
+            emptied: Event::new(),
+        }
+    }
+
+    pub fn burst(&self) -> Burst<'_> {
+        self.bursts.fetch_add(1, Ordering::SeqCst);
+        Burst(self)
     }
 
     /// Refuses a method or a header that needs more than one frame, for which the broker would close the connection.
@@ -34,7 +59,8 @@ impl Outbox {
     }
 
     pub fn send_method(&self, channel: u16, method: &Encoder) {
-        self.send([Frame { kind: FrameKind::Method, channel, payload: method.bytes() }]);
+        self.add([Frame { kind: FrameKind::Method, channel, payload: method.bytes() }]);
+        self.filled.notify(1);
     }
 
     pub fn send_message(&self, channel: u16, method: &Encoder, header: &Encoder, body: &[u8]) {
@@ -43,23 +69,24 @@ impl Outbox {
             Frame { kind: FrameKind::Header, channel, payload: header.bytes() },
         ];
         let parts = body.chunks(self.largest_payload).map(|payload| Frame { kind: FrameKind::Body, channel, payload });
-        self.send(front.into_iter().chain(parts));
+        let unwritten = self.add(front.into_iter().chain(parts));
+        if unwritten >= FULL || self.bursts.load(Ordering::SeqCst) == 0 {
+            self.filled.notify(1);
+        }
     }
 
     pub fn send_heartbeat(&self) {
-        self.send([Frame { kind: FrameKind::Heartbeat, channel: 0, payload: &[] }]);
+        self.add([Frame { kind: FrameKind::Heartbeat, channel: 0, payload: &[] }]);
+        self.filled.notify(1);
     }
 
-    fn send<'a>(&self, frames: impl IntoIterator<Item = Frame<'a>>) {
+    /// Returns how many bytes wait now.
+    fn add<'a>(&self, frames: impl IntoIterator<Item = Frame<'a>>) -> usize {
         let mut bytes = lock(&self.bytes);
-        let was_empty = bytes.is_empty();
         for frame in frames {
             frame.write_to(&mut bytes);
         }
-        drop(bytes);
-        if was_empty {
-            self.filled.notify(1);
-        }
+        bytes.len()
     }
 
     /// Waits until it is not full.

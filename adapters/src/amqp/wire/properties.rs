@@ -29,7 +29,7 @@ pub struct Properties {
 const FIRST_FLAG: u16 = 1 << 15;
 
 impl Properties {
-    pub(super) fn decode(from: &mut Decoder<'_>) -> Result<Self> {
+    pub fn decode(from: &mut Decoder<'_>) -> Result<Self> {
         let mut flags = from.u16()?;
         let mut is_next_set = || {
             let is_set = flags & FIRST_FLAG != 0;
@@ -54,7 +54,7 @@ impl Properties {
         })
     }
 
-    pub(super) fn encode(&self, to: Encoder) -> Encoder {
+    pub fn encode(&self, to: Encoder) -> Encoder {
         let list = PropertyList { flags: 0, next_flag: FIRST_FLAG, values: Encoder::default() }
             .add(self.content_type.as_ref(), Encoder::short)
             .add(self.content_encoding.as_ref(), Encoder::short)

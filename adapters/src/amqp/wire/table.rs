@@ -155,7 +155,7 @@ impl Array {
     /// The values, up to any that cannot be read.
     pub fn iter(&self) -> impl Iterator<Item = FieldValue> {
         let mut decoder = Decoder::new(&self.0);
-        std::iter::from_fn(move || FieldValue::decode(&mut decoder).ok())
+        std::iter::from_fn(move || if decoder.rest().is_empty() { None } else { FieldValue::decode(&mut decoder).ok() })
     }
 }
 

@@ -13,7 +13,7 @@ use crate::transfer::{Move, SideDoors};
 
 /// A copy that needs an address.
 #[derive(Clone, Copy)]
-pub(super) struct Parcel<'a> {
+pub(super) struct Unaddressed<'a> {
     pub copy: &'a Message,
     pub queue: &'a str,
     pub origin: Option<&'a Death>,
@@ -50,55 +50,55 @@ impl<'a> Addressing<'a> {
     /// The address to send it to, or why none is safe. The outer error is a lost connection.
     ///
     /// A forced run chooses as any other does, and then minds nothing beyond the destination.
-    pub async fn choose(&mut self, parcel: Parcel<'_>) -> Result<Result<Address, Obstacle>> {
-        let chosen = self.safest(parcel).await?;
+    pub async fn choose(&mut self, letter: Unaddressed<'_>) -> Result<Result<Address, Obstacle>> {
+        let chosen = self.safest(letter).await?;
         Ok(if self.letters.force { chosen.map(|address| Address { way: Way::default(), ..address }) } else { chosen })
     }
 
-    async fn safest(&mut self, parcel: Parcel<'_>) -> Result<Result<Address, Obstacle>> {
-        let Some(first) = parcel.copy.first_address() else { return Ok(self.without_key(parcel)) };
-        let is_usual_key = !first.has_cc && parcel.origin.is_some_and(|death| death.queue == parcel.queue);
+    async fn safest(&mut self, letter: Unaddressed<'_>) -> Result<Result<Address, Obstacle>> {
+        let Some(first) = letter.copy.first_address() else { return Ok(self.without_key(letter)) };
+        let is_usual_key = !first.has_cc && letter.origin.is_some_and(|death| death.queue == letter.queue);
         let key = first.key.as_bytes();
-        if key == parcel.queue.as_bytes() {
-            let way = self.way_of(parcel, None, is_usual_key && first.exchange.is_empty());
-            return Ok(self.unless_forced(way).map(|way| Address::by_name(parcel.queue, way)));
+        if key == letter.queue.as_bytes() {
+            let way = self.way_of(letter, None, is_usual_key && first.exchange.is_empty());
+            return Ok(self.unless_forced(way).map(|way| Address::by_name(letter.queue, way)));
         }
-        let way = match self.way_of(parcel, Some(&String::from_utf8_lossy(key)), is_usual_key) {
+        let way = match self.way_of(letter, Some(&String::from_utf8_lossy(key)), is_usual_key) {
             Ok(way) => way,
-            Err(Obstacle::NeedsItsExchange { .. }) => return Ok(self.without_key(parcel)),
-            Err(obstacle) => match self.way_of(parcel, None, false) {
-                Ok(way) => return Ok(Ok(Address::by_name(parcel.queue, way))),
+            Err(Obstacle::NeedsItsExchange { .. }) => return Ok(self.without_key(letter)),
+            Err(obstacle) => match self.way_of(letter, None, false) {
+                Ok(way) => return Ok(Ok(Address::by_name(letter.queue, way))),
                 Err(_) if self.letters.force => Way::default(),
                 Err(_) => return Ok(Err(obstacle)),
             },
         };
-        Ok(match self.door(parcel.queue, &first.exchange).await? {
+        Ok(match self.door(letter.queue, &first.exchange).await? {
             Some(exchange) => Ok(Address { exchange, key: key.into(), way }),
-            None => self.without_key(parcel),
+            None => self.without_key(letter),
         })
     }
 
     /// The queue's name, for a copy that cannot keep its key.
-    fn without_key(&self, parcel: Parcel<'_>) -> Result<Address, Obstacle> {
-        let way = self.way_of(parcel, None, false).map_err(|obstacle| Obstacle::ByName(Box::new(obstacle)));
-        Ok(Address::by_name(parcel.queue, self.unless_forced(way)?))
+    fn without_key(&self, letter: Unaddressed<'_>) -> Result<Address, Obstacle> {
+        let way = self.way_of(letter, None, false).map_err(|obstacle| Obstacle::ByName(Box::new(obstacle)));
+        Ok(Address::by_name(letter.queue, self.unless_forced(way)?))
     }
 
     fn unless_forced(&self, way: Result<Way, Obstacle>) -> Result<Way, Obstacle> {
         if self.letters.force { Ok(Way::default()) } else { way }
     }
 
-    fn way_of(&self, parcel: Parcel<'_>, kept_key: Option<&str>, is_usual_key: bool) -> Result<Way, Obstacle> {
-        let Some(room) = parcel.room else { return Ok(Way::default()) };
-        let arrival = arrival_of(parcel.copy);
+    fn way_of(&self, letter: Unaddressed<'_>, kept_key: Option<&str>, is_usual_key: bool) -> Result<Way, Obstacle> {
+        let Some(room) = letter.room else { return Ok(Way::default()) };
+        let arrival = arrival_of(letter.copy);
         self.letters.survey.way(Sending {
             from: &self.letters.queue,
-            to: parcel.queue,
+            to: letter.queue,
             kept_key,
             is_usual_key,
-            headers: &parcel.copy.headers().to_map(),
+            headers: &letter.copy.headers().to_map(),
             expires_soon: arrival.expires_soon(),
-            may_expire: room.may_expire(arrival) || parcel.origin.is_some_and(|death| death.reason == "expired"),
+            may_expire: room.may_expire(arrival) || letter.origin.is_some_and(|death| death.reason == "expired"),
         })
     }
 
@@ -112,7 +112,9 @@ impl<'a> Addressing<'a> {
     pub async fn reopen(&mut self, queue: &str, moves: &[Move<'_>]) -> Result<()> {
         let Some(doors) = self.doors.get_mut(queue) else { return Ok(()) };
         doors.doubt();
-        for first in moves.iter().filter(|own| !own.exchange.is_empty()).filter_map(|own| own.copy.first_address()) {
+        for first in
+            moves.iter().filter(|own| !own.parcel.exchange.is_empty()).filter_map(|own| own.parcel.copy.first_address())
+        {
             doors.open(&first.exchange).await?;
         }
         Ok(())
@@ -133,5 +135,5 @@ impl<'a> Addressing<'a> {
 
 /// Whether a copy is published with the key that it first had.
 pub(super) fn keeps_key(own: &Move<'_>) -> bool {
-    own.copy.first_address().is_some_and(|first| first.key.as_bytes() == own.key)
+    own.parcel.copy.first_address().is_some_and(|first| first.key.as_bytes() == own.parcel.key)
 }

@@ -75,7 +75,7 @@ impl<'a> Destinations<'a> {
 
     /// How many of these moves can be made now, or why the first cannot. The outer error is a lost connection.
     pub async fn admit(&mut self, queue: &str, way: &Way, moves: &[Move<'_>]) -> Result<Result<usize, Obstacle>> {
-        let arrivals: Vec<_> = moves.iter().map(|own| arrival_of(&own.copy)).collect();
+        let arrivals: Vec<_> = moves.iter().map(|own| arrival_of(&own.parcel.copy)).collect();
         // A message with no return left is destroyed if the run is killed while it is in hand.
         let can_wait = !self.is_dry_run && !moves.iter().any(|own| own.original.returns_left.are_none());
         let start = Instant::now();

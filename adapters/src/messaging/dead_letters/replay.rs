@@ -8,14 +8,14 @@ use lagomorph_core::dead_letter::{Death, Obstacle, Way};
 use lagomorph_core::error::AmqpErrorKind;
 use lagomorph_core::{Error, Result};
 
-use super::addressing::{Address, Addressing, Parcel, keeps_key};
+use super::addressing::{Address, Addressing, Unaddressed, keeps_key};
 use super::destination::Destinations;
 use super::outcome::Replayed;
 use super::pass::{Letter, Pass, Purpose};
 use super::selection::DeadLetters;
 use crate::amqp::{Call, Message};
 use crate::messaging::failures::ATTEMPTS;
-use crate::transfer::{LARGEST_BATCH, Move, Mover};
+use crate::transfer::{LARGEST_BATCH, Move, Mover, Parcel};
 
 /// A replay at a set rate sends this many bursts a second.
 const BURSTS_PER_SECOND: u32 = 10;
@@ -197,7 +197,7 @@ impl<'a> Run<'a> {
             };
             match self.prepare(letter, queue).await? {
                 Ok(Prepared { copy, address: Address { exchange, key, way } }) => {
-                    let next = Move { original: &letter.taken, copy, exchange, key };
+                    let next = Move { original: &letter.taken, parcel: Parcel { copy, exchange, key } };
                     let convoys = by_queue.entry(queue).or_default();
                     match convoys.last_mut() {
                         Some(last) if last.way == way => last.moves.push(next),
@@ -222,8 +222,8 @@ impl<'a> Run<'a> {
         if let Some(objection) = (self.replay.check)(Candidate { queue, copy: &copy, origin }) {
             return Ok(Err(Obstacle::Objection(objection)));
         }
-        let parcel = Parcel { copy: &copy, queue, origin, room: self.destinations.room(queue) };
-        let address = match self.addressing.choose(parcel).await? {
+        let unaddressed = Unaddressed { copy: &copy, queue, origin, room: self.destinations.room(queue) };
+        let address = match self.addressing.choose(unaddressed).await? {
             Ok(address) => address,
             Err(obstacle) => return Ok(Err(obstacle)),
         };
@@ -262,7 +262,7 @@ impl<'a> Run<'a> {
         }
         let mut verdicts =
             if self.replay.dry_run { vec![Ok(()); moves.len()] } else { self.mover.carry(moves).await? };
-        if moves.iter().zip(&verdicts).any(|(own, verdict)| !own.exchange.is_empty() && is_astray(verdict)) {
+        if moves.iter().zip(&verdicts).any(|(own, verdict)| !own.parcel.exchange.is_empty() && is_astray(verdict)) {
             self.addressing.reopen(queue, moves).await?;
             for (own, verdict) in moves.iter().zip(&mut verdicts).filter(|(_, verdict)| is_astray(verdict)) {
                 *verdict = self.mover.carry(std::slice::from_ref(own)).await?.into_iter().collect();

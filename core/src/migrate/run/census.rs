@@ -106,19 +106,24 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         Ok(current)
     }
 
-    /// The vhost's connections at this moment on these nodes, without those that are known to be migrations'.
     async fn clients_on(&mut self, nodes: &[String]) -> Result<Vec<Connection>> {
         if nodes.is_empty() {
             return Ok(Vec::new());
         }
-        let mut current = self.current_connections().await?;
+        let mut clients = self.clients().await?;
+        clients.retain(|own| own.node.as_ref().is_none_or(|node| nodes.contains(node)));
+        Ok(clients)
+    }
+
+    /// The vhost's connections at this moment, without those that are known to be migrations'.
+    pub async fn clients(&mut self) -> Result<Vec<Connection>> {
+        let current = self.current_connections().await?;
         // One of them holds the lock, although its name may not show yet.
         if current.len() <= 1 {
             return Ok(Vec::new());
         }
         let detailed = self.admin.connections().list().await.unwrap_or_default();
         let mut detailed: BTreeMap<_, _> = detailed.into_iter().map(|own| (own.name.clone(), own)).collect();
-        current.retain(|own| own.node.as_ref().is_none_or(|node| nodes.contains(node)));
         let clients = current.into_iter().map(|own| detailed.remove(&own.name).unwrap_or(own));
         Ok(clients.filter(|own| own.user_provided_name.as_deref() != Some(CONNECTION_NAME)).collect())
     }

@@ -14,7 +14,7 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         // What was routed to the gate before its bindings went must still find it open.
         self.sleep(MOMENT).await?;
         if self.may_have_diverted {
-            self.await_new_clients().await?;
+            self.await_statistics_of(self.slept).await?;
             self.await_transactions().await?;
         }
         self.courier.exchanges().delete(&scaffold.gate).optional().await?;

@@ -112,7 +112,7 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         let transfer = Transfer {
             from: holding.into(),
             to: self.scaffold.back.clone(),
-            leg: Leg::Back { expired_in: self.scaffold.live.clone(), by_name },
+            leg: Leg::Back { expired_in: self.scaffold.live.clone(), by_name, bundler: self.scaffold.name.clone() },
             most_messages: free.messages,
             most_bytes: free.bytes,
         };

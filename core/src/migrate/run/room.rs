@@ -75,6 +75,12 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         Ok(())
     }
 
+    pub async fn lowers_the_length_limit(&mut self) -> Result<bool> {
+        let old = self.limits_of(&self.record.from.clone()).await?;
+        let new = self.limits_of(&self.record.to.clone()).await?;
+        Ok(new.messages < old.messages)
+    }
+
     /// The last chance to go back from a new limit that no consumer is there to make room under.
     pub async fn check_room_for_all_held(&mut self) -> Attempt<()> {
         if !self.record.was_unread {

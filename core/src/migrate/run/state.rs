@@ -106,8 +106,8 @@ pub(super) struct Run<'a, X, A> {
     pub bytes_moved_out: u64,
     /// The connections that it has closed.
     pub closed: BTreeSet<String>,
-    /// The connections whose statistics it has waited for once.
-    pub awaited: BTreeSet<String>,
+    /// How long it has slept in all. It has no clock, but knows that at least this much time has passed.
+    pub slept: Duration,
     /// The nodes on which an earlier run turned tracing on, and which this one cannot reach.
     pub still_tracing: BTreeSet<String>,
 }
@@ -137,7 +137,7 @@ impl<'a, X: AsyncTransport, A: Amqp> Run<'a, X, A> {
             spellings: BTreeMap::new(),
             bytes_moved_out: 0,
             closed: BTreeSet::new(),
-            awaited: BTreeSet::new(),
+            slept: Duration::ZERO,
             still_tracing: BTreeSet::new(),
         }
     }
@@ -163,6 +163,7 @@ impl<'a, X: AsyncTransport, A: Amqp> Run<'a, X, A> {
     }
 
     pub async fn sleep(&mut self, duration: Duration) -> Result<()> {
+        self.slept += duration;
         self.admin.sleep(duration).await
     }
 
@@ -185,7 +186,7 @@ impl<'a, X: AsyncTransport, A: Amqp> Run<'a, X, A> {
         let left = self.amqp.occupancy(&transfer.from).await?;
         self.moved_in_phase += moved.messages;
         self.tally.altered += moved.altered;
-        self.report(left.ready);
+        self.report(left.ready.saturating_mul(moved.most_bundled.max(1)));
         Ok(Stretch { moved, left })
     }
 

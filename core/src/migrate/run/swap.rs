@@ -16,8 +16,14 @@ use crate::transport::AsyncTransport;
 const MOST_SWAPS: u32 = 5;
 
 impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
-    pub async fn guard_the_gap(&mut self) -> Attempt<()> {
+    pub async fn guard_the_gap(&mut self, old: &QueueDefinition) -> Attempt<()> {
         self.start_tap().await?;
+        let start = self.slept;
+        let must_see_all_transactions = self.could_swap_lose_a_commit(old).await;
+        // The tap shows any that begins from now on, so this wait needs no fence.
+        if must_see_all_transactions && self.nodes.are_all_tapped() {
+            self.await_statistics_of(start).await?;
+        }
         self.fence(Stage::Gap).await?;
         if self.is_the_reserve_needed().await? {
             self.call_up_the_reserve().await?;
@@ -30,7 +36,11 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
                 self.close(&publisher.connection).await?;
             }
         }
-        Ok(doubts.require_none()?)
+        doubts.require_none()?;
+        if must_see_all_transactions {
+            self.await_statistics_of(start).await?;
+        }
+        self.await_transactions().await
     }
 
     async fn is_the_reserve_needed(&mut self) -> Result<bool> {

@@ -1,6 +1,6 @@
 //! Transactions, whose messages are routed as they are published and arrive only at the commit.
 //!
-//! If their queue is gone by then, the commit fails, or on RabbitMQ 3.13 succeeds and drops them.
+//! If their queue is gone by then, the commit fails, or on older brokers succeeds and drops them.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -10,8 +10,11 @@ use super::state::{Attempt, PATIENCE, Run, STATISTICS_LAG};
 use crate::api::Channel;
 use crate::error::{ApiErrorKind, Result};
 use crate::migrate::amqp::Amqp;
+use crate::migrate::changes::kind_of;
 use crate::migrate::refusal::Refusal;
 use crate::migrate::scaffold::CONNECTION_NAME;
+use crate::model::QueueDefinition;
+use crate::rules::{QueueKind, drops_a_commit_to_no_queue};
 use crate::transport::AsyncTransport;
 
 const POLL: Duration = Duration::from_millis(500);
@@ -37,9 +40,8 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
     /// Waits until the statistics show whether the clients that are connected now use transactions.
     pub async fn await_new_clients(&mut self) -> Result<()> {
         let mut unknown: BTreeSet<_> = self.current_connections().await?.into_iter().map(|own| own.name).collect();
-        // At first, the connection that holds the lock is among them, and can be told only by its statistics.
-        let mut own_unknown = usize::from(self.awaited.is_empty());
-        unknown.retain(|name| self.awaited.insert(name.clone()));
+        // The connection that holds the lock is among them, and can be told only by its statistics.
+        let mut own_unknown = 1;
         let mut waited = Duration::ZERO;
         while unknown.len() > own_unknown && waited < STATISTICS_LAG {
             let Some(channels) = statistics(self.admin.channels().list().await)? else { return Ok(()) };
@@ -62,6 +64,27 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
                 self.sleep(POLL).await?;
                 waited += POLL;
             }
+        }
+        Ok(())
+    }
+
+    /// Whether a commit that nobody has foreseen could be confirmed and lost in the swap. Elsewhere it would fail.
+    ///
+    /// A quorum queue cannot be deleted on condition that it is empty.
+    pub async fn could_swap_lose_a_commit(&mut self, old: &QueueDefinition) -> bool {
+        let version = self.admin.version().await.ok();
+        kind_of(old) == QueueKind::Quorum || version.is_none_or(drops_a_commit_to_no_queue)
+    }
+
+    /// Waits until the statistics show every transaction that was open when the run had slept for `then`.
+    ///
+    /// Any client can begin one on a new channel, whatever it has done so far.
+    pub async fn await_statistics_of(&mut self, then: Duration) -> Result<()> {
+        let mut present = BTreeSet::from_iter(self.clients().await?.into_iter().map(|client| client.name));
+        while !present.is_empty() && self.slept < then + STATISTICS_LAG {
+            self.sleep(POLL).await?;
+            let clients = self.clients().await?;
+            present.retain(|name| clients.iter().any(|client| client.name == *name));
         }
         Ok(())
     }

@@ -55,8 +55,8 @@ fn a_silent_publisher_is_refused_or_rescued_in_the_gap() {
     let mut busy = scene.start("publish", options);
 
     open_the_gap(&scene);
-    idle.send_by_name("orders");
-    busy.send_by_name("orders");
+    idle.send_one("orders");
+    busy.send_one("orders");
     assert!(scene.run(TO_QUORUM, 0).contains("Rescued from the swap: 1 message"));
 
     let refused = idle.stop();
@@ -89,7 +89,7 @@ mod slow {
         let mut busy = scene
             .start("publish", json!({"name": "busy", "exchange": "amq.fanout", "key": "", "first_by_name": "other"}));
         open_the_gap(&scene);
-        busy.send_by_name("orders");
+        busy.send_one("orders");
         scene.run(TO_QUORUM, 0);
         assert_eq!(scene.bodies("orders").len(), named.len() + 1);
         let vhost = scene.vhost.vhosts().get(scene.vhost.name()).call().unwrap();

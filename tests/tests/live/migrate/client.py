@@ -67,6 +67,23 @@ def publish(connection):
         seen["confirmed"].append(body)
 
 
+def transact(connection):
+    """Stays idle until it is told to, and then keeps its first transaction open for a while."""
+    connection.channel().confirm_delivery()
+    while (command := order()) != "stop":
+        announce()
+        connection.sleep(0.01)
+        if command:
+            channel = connection.channel()
+            channel.tx_select()
+            body = send(channel, OPTIONS["exchange"], command)
+            connection.sleep(0.1)
+            print("sent", flush=True)
+            connection.sleep(OPTIONS["pause"])
+            channel.tx_commit()
+            seen["confirmed"].append(body)
+
+
 def consume(connection):
     channel = connection.channel()
     queue = OPTIONS["queue"]
@@ -101,7 +118,7 @@ while True:
     try:
         connection = pika.BlockingConnection(pika.URLParameters(URL))
         with contextlib.suppress(Stopped):
-            {"publish": publish, "consume": consume}[ROLE](connection)
+            {"publish": publish, "transact": transact, "consume": consume}[ROLE](connection)
         connection.close()
         break
     except pika.exceptions.AMQPError as error:

@@ -57,7 +57,7 @@ fn a_publish_by_name_on_another_node_is_rescued() {
     let mut busy =
         scene.start("publish", json!({"name": "busy", "exchange": "amq.fanout", "key": "", "first_by_name": "other"}));
     open_the_gap(&scene);
-    busy.send_by_name("orders");
+    busy.send_one("orders");
     let mut command = scene.command("migrate --queue orders --type quorum --yes");
     expect(command.env("RABBITMQ_API_URL", &node_urls()[2]).output().unwrap(), 0);
     assert_eq!(scene.bodies("orders").len(), backlog.len() + 1);

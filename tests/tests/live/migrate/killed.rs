@@ -21,7 +21,7 @@ use super::scene::{Scene, assert_comes_first, duplicates, expect};
 const TO_QUORUM: &str = "migrate --queue orders --type quorum --yes";
 
 /// Starts the command, and returns once it says that it has begun a phase.
-fn start_until(scene: &Scene, words: &str, phase: &str) -> std::process::Child {
+pub fn start_until(scene: &Scene, words: &str, phase: &str) -> std::process::Child {
     let mut child = scene.command(words).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(child.stderr.as_mut().unwrap()).lines().map(Result::unwrap);
     assert!(lines.any(|line| line.ends_with(phase)), "it never began {phase}");
@@ -191,11 +191,13 @@ mod slow {
         kill_at_every_step(&Scene::new(json!({})));
     }
 
-    #[test]
+    #[rstest]
+    #[case::one_by_one(30_000)]
+    #[case::in_bundles(90_000)]
     #[ignore = "needs a broker"]
-    fn kills_while_messages_move_lose_nothing() {
+    fn kills_while_messages_move_lose_nothing(#[case] depth: usize) {
         let scene = Scene::new(json!({"x-queue-type": "quorum"}));
-        let backlog = scene.seed(30_000);
+        let backlog = scene.seed(depth);
         let before = scene.surroundings();
         let traffic = scene.traffic();
         let mut random = fastrand::Rng::with_seed(live::seed());
@@ -275,7 +277,7 @@ mod slow {
             crate::migrate::by_name::open_the_gap(&scene);
             live::restart_broker(|| {});
             let mut publisher = scene.start("publish", json!({"name": "idle", "silent": true}));
-            publisher.send_by_name("orders");
+            publisher.send_one("orders");
             assert!(publisher.stop().confirmed.is_empty());
             scene.run(TO_QUORUM, 0);
             assert_eq!(scene.bodies("orders"), backlog);

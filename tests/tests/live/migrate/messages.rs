@@ -9,8 +9,8 @@ use lapin::types::{AMQPValue, FieldTable};
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::killed::kill_in_phase;
-use super::scene::{App, Scene, assert_comes_first, duplicates};
+use super::killed::{kill_in_phase, start_until};
+use super::scene::{App, Scene, assert_comes_first, duplicates, expect};
 
 fn rich(number: u32, user: &str) -> (Vec<u8>, BasicProperties) {
     let mut headers = FieldTable::default();
@@ -257,5 +257,57 @@ mod slow {
         scene.run("migrate --queue orders --type quorum --yes", 0);
         let confirmed = traffic.stop().undisturbed();
         assert_eq!(duplicates(&[&confirmed], &scene.bodies("orders")), 0);
+    }
+
+    #[rstest]
+    #[case::into_the_old_queue("quorum", "classic", "diverting", 16)]
+    #[case::into_a_holding_queue("classic", "quorum", "refilling", 6)]
+    #[ignore = "needs a broker"]
+    fn a_first_transaction_that_begins_during_the_run_arrives(
+        #[case] old: &str,
+        #[case] new: &str,
+        #[case] phase: &str,
+        #[case] seconds_open: u32,
+    ) {
+        let scene = Scene::new(json!({ "x-queue-type": old }));
+        let backlog = scene.seed(3000);
+        let mut client = scene.start("transact", json!({"name": "tx", "exchange": "events", "pause": seconds_open}));
+        let run = start_until(&scene, &format!("migrate --queue orders --type {new} --yes"), phase);
+        client.send_one("order.new");
+        expect(run.wait_with_output().unwrap(), 0);
+        let confirmed = client.stop().undisturbed();
+        assert_eq!(duplicates(&[&backlog, &confirmed], &scene.bodies("orders")), 0);
+    }
+
+    /// The limit comes after the bundles are made, and is reached in the middle of one.
+    #[test]
+    #[ignore = "needs a broker"]
+    fn a_deep_backlog_is_held_in_bundles_and_comes_back_exactly() {
+        const DEPTH: u32 = 52_000;
+        let scene = Scene::new(json!({}));
+        let user = scene.vhost.users().current().call().unwrap().name;
+        let message = |number: u32| match number % 1000 {
+            7 => (vec![7; 100_000], BasicProperties::default()),
+            _ => rich(number, &user),
+        };
+        scene.send("events", "order.rich", (0..DEPTH).map(message));
+        kill_in_phase(&scene, "migrate --queue orders --type quorum --yes", "swapping");
+        let queues = scene.vhost.queues().list().disable_stats().call().unwrap();
+        let backlog = queues.iter().find(|queue| queue.name.ends_with(".backlog")).unwrap();
+        assert!(scene.ready(&backlog.name) < DEPTH / 10);
+
+        let limit = Policy::new("limit", "^orders$").set("max-length", 5000).set("overflow", "reject-publish");
+        scene.vhost.policies().put(&limit).call().unwrap();
+        let run = start_until(&scene, "migrate --queue orders --type quorum --yes", "refilling");
+        live::eventually("the queue to be full", || (scene.ready("orders") == 5000).then_some(()));
+        scene.vhost.policies().delete("limit").call().unwrap();
+        expect(run.wait_with_output().unwrap(), 0);
+        let found = scene.take_all("orders");
+        assert_eq!(found.len(), DEPTH as usize);
+        for (number, delivery) in (0..).zip(&found) {
+            let (body, properties) = message(number);
+            assert_eq!((&delivery.data, delivery.routing_key.as_str()), (&body, "order.rich"));
+            assert_eq!(without_count(&delivery.properties), without_count(&properties));
+        }
     }
 }

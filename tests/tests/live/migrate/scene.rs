@@ -201,9 +201,9 @@ impl App {
         line.trim().into()
     }
 
-    /// Has a publisher send one message by a queue's name, and waits for the broker's answer.
-    pub fn send_by_name(&mut self, queue: &str) {
-        writeln!(self.child.stdin.as_ref().unwrap(), "{queue}").unwrap();
+    /// Has a client send one message with this key, and waits until it has. A publisher sends it by name.
+    pub fn send_one(&mut self, key: &str) {
+        writeln!(self.child.stdin.as_ref().unwrap(), "{key}").unwrap();
         assert_eq!(self.line(), "sent");
     }
 
