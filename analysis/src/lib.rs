@@ -50,6 +50,7 @@ mod scope;
 mod settings;
 mod source;
 mod text;
+mod threads;
 mod topology;
 mod trace;
 

@@ -1,5 +1,7 @@
 //! What the routing model says about a plan, or about migrations.
 
+use std::mem;
+
 use lagomorph_core::error::TopologyError;
 use lagomorph_core::migrate::{Migration, Survey};
 use lagomorph_core::model::Definitions;
@@ -8,6 +10,7 @@ use lagomorph_core::provision::Plan;
 use crate::audit::{Finding, Severity};
 use crate::diff::Diff;
 use crate::read::Loader;
+use crate::threads::Threads;
 
 impl Loader {
     /// Works out a plan's effect on messages, in the vhosts that its changes can reach.
@@ -22,10 +25,11 @@ impl Loader {
         self.effect(survey.definitions_after(&[]), survey.definitions_after(migrations))
     }
 
-    fn effect(self, before: Definitions, after: Definitions) -> Result<Diff, TopologyError> {
-        let before = self.clone().load_definitions(before)?;
-        let after = self.load_definitions(after)?;
-        let mut diff = before.diff(&after);
+    fn effect(self, before: Definitions, mut after: Definitions) -> Result<Diff, TopologyError> {
+        let load = |definitions| self.clone().load_definitions(definitions);
+        let threads = Threads::for_objects(after.queues.len() + after.bindings.len());
+        let (before, after) = threads.join(|| load(before), || load(mem::take(&mut after)));
+        let mut diff = before?.diff(&after?);
         diff.added_findings.retain(|finding| !repeats_a_refusal(finding));
         Ok(diff)
     }

@@ -11,7 +11,7 @@ use super::wire::{Decoder, Encoder, Properties, ShortBytes};
 /// The `type` of a bundle.
 const VERSION_1: &str = "lagomorph.bundle.1";
 /// This is far below any limit that a broker is likely to set on a message.
-const MOST_BYTES: usize = 64 << 10;
+const MOST_BYTES: usize = 256 << 10;
 
 /// A message, and its routing key.
 pub(crate) struct Keyed {

@@ -154,11 +154,11 @@ impl Amqp for Connections {
             Some(conveyor) => conveyor,
             None => Conveyor::open(self.working().clone(), &transfer.from).await?,
         };
-        let mut packing = Packing { transfer, signatures: self.signatures() };
+        let mut packing = Packing { transfer, signatures: self.signatures(), most_bundled: 0 };
         let allowance = Allowance { messages: transfer.most_messages, bytes: transfer.most_bytes };
         let moved = conveyor.run(allowance, &mut packing).await?;
         self.conveyor = Some(conveyor);
-        Ok(Moved { altered: packing.signatures.removed, ..moved })
+        Ok(Moved { altered: packing.signatures.removed, most_bundled: packing.most_bundled as u64, ..moved })
     }
 
     async fn let_go(&mut self) -> Result<()> {

@@ -10,6 +10,7 @@ use crate::transfer::{Packer, Parcel};
 pub(super) struct Packing<'a> {
     pub transfer: &'a Transfer,
     pub signatures: Signatures,
+    pub most_bundled: usize,
 }
 
 impl Packer for Packing<'_> {
@@ -28,12 +29,14 @@ impl Packer for Packing<'_> {
                     }
                     _ => Parcel { copy, exchange: to.clone(), key },
                 };
-                match original.unbundled(bundler)? {
+                let bundled = bundler.as_ref().map(|signer| original.unbundled(signer)).transpose()?;
+                match bundled.flatten() {
                     Some(bundled) => bundled.into_iter().map(|own| address(own.message.released(), own.key)).collect(),
                     None => vec![address(original.released_from(expired_in), key)],
                 }
             }
         };
+        self.most_bundled = self.most_bundled.max(parcels.len());
         Ok(parcels.into_iter().map(|parcel| self.signatures.check(parcel)).collect())
     }
 
@@ -42,6 +45,10 @@ impl Packer for Packing<'_> {
             Leg::Out { bundler } => bundler.as_deref(),
             Leg::Back { .. } => None,
         }
+    }
+
+    fn unpacks_bundles(&self) -> bool {
+        matches!(self.transfer.leg, Leg::Back { bundler: Some(_), .. })
     }
 }
 

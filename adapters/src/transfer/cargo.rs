@@ -18,6 +18,11 @@ pub(crate) trait Packer: Send {
     fn bundler(&self) -> Option<&str> {
         None
     }
+
+    /// Whether the originals may be bundles.
+    fn unpacks_bundles(&self) -> bool {
+        false
+    }
 }
 
 impl<F: FnMut(&Delivery) -> Option<Parcel> + Send> Packer for F {

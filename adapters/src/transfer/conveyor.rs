@@ -25,7 +25,7 @@ const DRY: Duration = Duration::from_millis(100);
 /// The bodies in hand should weigh no more than this.
 const MOST_BYTES_IN_HAND: usize = 16 << 20;
 /// What is in hand is sent and acknowledged in this many bursts, so that both queues are at work at once.
-const BURSTS: usize = 3;
+const BURSTS: usize = 4;
 /// How long to wait for a count of consumers that other clients may keep from being reached.
 const PATIENCE: Duration = Duration::from_secs(1);
 
@@ -59,8 +59,7 @@ pub(crate) struct Conveyor {
     consumer: Option<Consumer>,
     prefetch: usize,
     largest_body: usize,
-    /// The most copies that one original has had.
-    most_copies: usize,
+    holds_bundles: bool,
     /// The queue's consumers before this one came.
     other_consumers: u64,
     /// What has come and is not packed yet, oldest first.
@@ -111,7 +110,7 @@ impl Conveyor {
             // Nothing is known yet of how large the messages are.
             prefetch: 1,
             largest_body: 0,
-            most_copies: 1,
+            holds_bundles: false,
             waiting: VecDeque::new(),
             unsent: VecDeque::new(),
         })
@@ -125,6 +124,7 @@ impl Conveyor {
     pub async fn run(&mut self, mut allowance: Allowance, packer: &mut impl Packer) -> Result<Moved> {
         let start = Instant::now();
         let mut stretch = Stretch::default();
+        self.holds_bundles = packer.unpacks_bundles();
         while start.elapsed() < STRETCH && stretch.moved.end == StretchEnd::TimeUp {
             if !self.unsent.is_empty() {
                 self.send_a_burst(&mut allowance, &mut stretch).await?;
@@ -140,11 +140,11 @@ impl Conveyor {
             self.mover.change_channel();
             stretch.moved.end = StretchEnd::HeldUp;
         }
-        Ok(Moved { most_bundled: self.most_copies as u64, elapsed: start.elapsed(), ..stretch.moved })
+        Ok(Moved { elapsed: start.elapsed(), ..stretch.moved })
     }
 
     fn burst_size(&self) -> usize {
-        (self.prefetch.min(self.fitting_prefetch()) / BURSTS).max(1)
+        (self.prefetch / BURSTS).max(1)
     }
 
     fn pack_a_burst(&mut self, packer: &mut impl Packer, moved: &mut Moved) -> Result<()> {
@@ -155,7 +155,6 @@ impl Conveyor {
         {
             originals += 1;
             let copies = packer.pack(&delivery)?;
-            self.most_copies = self.most_copies.max(copies.len());
             if copies.is_empty() {
                 acker.settle(Settlement::Ack)?;
                 moved.messages += 1;
@@ -170,10 +169,6 @@ impl Conveyor {
     }
 
     async fn send_a_burst(&mut self, allowance: &mut Allowance, stretch: &mut Stretch) -> Result<()> {
-        // Once bundles have come, the old prefetch no longer limits what a kill would repeat.
-        if self.prefetch > self.fitting_prefetch() {
-            self.settle_all(stretch).await?;
-        }
         let _burst = self.session.link.burst();
         while stretch.refused.is_empty()
             && let Some(cargo) = self.unsent.pop_front_if(|next| allowance.take(next))
@@ -275,9 +270,11 @@ impl Conveyor {
     }
 
     fn fitting_prefetch(&self) -> usize {
+        // A bundle holds up to a whole burst.
+        let most = if self.holds_bundles { BURSTS } else { LARGEST_BATCH };
         match self.largest_body {
             0 => 1,
-            largest => (MOST_BYTES_IN_HAND / largest.next_power_of_two()).min(LARGEST_BATCH / self.most_copies).max(1),
+            largest => (MOST_BYTES_IN_HAND / largest.next_power_of_two()).clamp(1, most),
         }
     }
 

@@ -18,8 +18,43 @@ pub(super) struct Findings<'a> {
     audit: Audit,
     baseline: BaselineIndex<'a>,
     suppressor: Suppressor<'a>,
-    /// For each of the gate's suppressions, whether it has hidden a finding.
-    used_suppressions: Vec<bool>,
+    used_suppressions: Set<usize>,
+}
+
+/// What some rules have come to.
+#[derive(Default)]
+pub(super) struct Tally {
+    audit: Audit,
+    memo: Memo,
+    /// The positions of the gate's suppressions that have hidden a finding.
+    used_suppressions: Set<usize>,
+}
+
+impl Tally {
+    /// The memo is its own, since only rules about routes write one.
+    pub fn followed_by(mut self, later: Self) -> Self {
+        let Audit { truncated, skipped, suppressed, in_baseline, findings, work: _, unlisted } = later.audit;
+        self.audit.truncated |= truncated;
+        self.audit.skipped.extend(skipped);
+        self.audit.suppressed += suppressed;
+        self.audit.in_baseline += in_baseline;
+        self.audit.findings.extend(findings);
+        for (severity, count) in unlisted {
+            *self.audit.unlisted.entry(severity).or_default() += count;
+        }
+        self.used_suppressions.extend(later.used_suppressions);
+        self
+    }
+
+    pub fn into_audit(self, cx: &Context<'_>) -> Audit {
+        let Self { memo, mut audit, .. } = self;
+        let is_off = |rule| cx.options.gate.level(rule) == Some(Level::Off);
+        audit.skipped.retain(|skipped| !is_off(skipped.rule));
+        audit.findings.sort_by_key(|finding| Reverse(finding.severity));
+        audit.truncated |= memo.is_incomplete;
+        audit.work = Work { steps: cx.budgets.spent(), budget: cx.budgets.limit() };
+        audit
+    }
 }
 
 /// What rules leave for those that run later.
@@ -44,17 +79,10 @@ struct Running {
 }
 
 impl<'a> Findings<'a> {
-    pub fn new(cx: &'a Context<'a>) -> Self {
-        let suppressions = &cx.options.gate.suppressions;
-        Self {
-            memo: Memo::default(),
-            cx,
-            rule: Running::default(),
-            audit: Audit::default(),
-            baseline: BaselineIndex::new(&cx.options.baseline),
-            suppressor: Suppressor::new(suppressions),
-            used_suppressions: vec![false; suppressions.len()],
-        }
+    pub fn new(cx: &'a Context<'a>, Tally { audit, memo, used_suppressions }: Tally) -> Self {
+        let baseline = BaselineIndex::new(&cx.options.baseline);
+        let suppressor = Suppressor::new(&cx.options.gate.suppressions);
+        Self { memo, cx, rule: Running::default(), audit, baseline, suppressor, used_suppressions }
     }
 
     pub fn start_rule(&mut self, id: &'static str) {
@@ -111,17 +139,13 @@ impl<'a> Findings<'a> {
     /// Ends suppressing, and returns the positions of the suppressions that hid nothing.
     pub fn close_suppressions(&mut self) -> Vec<usize> {
         self.suppressor = Suppressor::new(&[]);
-        (0..self.used_suppressions.len()).filter(|&position| !self.used_suppressions[position]).collect()
+        (0..self.cx.options.gate.suppressions.len())
+            .filter(|position| !self.used_suppressions.contains(position))
+            .collect()
     }
 
-    pub fn into_audit(self) -> Audit {
-        let Self { cx, memo, mut audit, .. } = self;
-        let is_off = |rule| cx.options.gate.level(rule) == Some(Level::Off);
-        audit.skipped.retain(|skipped| !is_off(skipped.rule));
-        audit.findings.sort_by_key(|finding| Reverse(finding.severity));
-        audit.truncated |= memo.is_incomplete;
-        audit.work = Work { steps: cx.budgets.spent(), budget: cx.budgets.limit() };
-        audit
+    pub fn into_tally(self) -> Tally {
+        Tally { audit: self.audit, memo: self.memo, used_suppressions: self.used_suppressions }
     }
 
     /// Whether suppressions hide a finding. Those that do are marked as used.
@@ -130,9 +154,7 @@ impl<'a> Findings<'a> {
         if positions.is_empty() {
             return false;
         }
-        for position in positions {
-            self.used_suppressions[position] = true;
-        }
+        self.used_suppressions.extend(positions);
         self.audit.suppressed += 1;
         true
     }

@@ -18,11 +18,12 @@ use std::sync::Arc;
 pub use baseline::Baseline;
 use context::Context;
 pub use finding::{Audit, Finding, Severity, Skipped, Work};
-use findings::Findings;
+use findings::{Findings, Tally};
 use lagomorph_core::Version;
 use lagomorph_core::error::{TopologyError, TopologyErrorKind};
 pub use options::AuditOptions;
 pub use rule::Rule;
+use rules::Lane;
 
 use crate::flow::{Flow, rings};
 use crate::gate::{Gate, Placed};
@@ -57,19 +58,34 @@ impl Topology {
 }
 
 fn run_rules(topology: &Topology, target: Version, options: &AuditOptions) -> Audit {
-    let regions = Regions::around(topology, options.vhost.as_deref());
+    let regions = &Regions::around(topology, options.vhost.as_deref());
     let router = Arc::new(Router::new(topology));
-    let budgets = Budgets::for_each_part(router.layout(), options.effort);
-    let flow = Flow::expected(&router, &regions, &budgets);
-    budgets.renew();
-    let rings = rings::find(&flow, &budgets);
-    let cx = Context { topology, options, target, regions: &regions, flow: &flow, rings: &rings, budgets: &budgets };
-    let mut found = Findings::new(&cx);
-    for rule in Rule::all() {
+    let judge_objects = || {
+        let budgets = &Budgets::for_each_part(router.layout(), options.effort);
+        let flow = &Flow::expected(&router, &[], budgets);
+        let cx = Context { topology, options, target, regions, flow, rings: &[], budgets };
+        run_lane(Lane::Objects, &cx, Tally::default())
+    };
+    let judge_routes = || {
+        let budgets = Budgets::for_each_part(router.layout(), options.effort);
+        let flow = Flow::expected(&router, regions, &budgets);
         budgets.renew();
-        rule.run(&cx, &mut found);
+        let rings = rings::find(&flow, &budgets);
+        let cx = Context { topology, options, target, regions, flow: &flow, rings: &rings, budgets: &budgets };
+        (run_lane(Lane::Routes, &cx, Tally::default()), flow, rings, budgets)
+    };
+    let ((of_routes, flow, rings, budgets), of_objects) = topology.threads().join(judge_routes, judge_objects);
+    let cx = Context { topology, options, target, regions, flow: &flow, rings: &rings, budgets: &budgets };
+    run_lane(Lane::Last, &cx, of_routes.followed_by(of_objects)).into_audit(&cx)
+}
+
+fn run_lane(lane: Lane, cx: &Context<'_>, so_far: Tally) -> Tally {
+    let mut found = Findings::new(cx, so_far);
+    for rule in Rule::in_lane(lane) {
+        cx.budgets.renew();
+        rule.run(cx, &mut found);
     }
-    found.into_audit()
+    found.into_tally()
 }
 
 impl Gate {

@@ -1,6 +1,7 @@
 //! Which exchanges may route differently, and to which queues, so that the rest need not be followed.
 
 use std::hash::Hash;
+use std::iter::zip;
 
 use lagomorph_core::model::Fields;
 
@@ -116,15 +117,17 @@ fn differing_routes(topology: &Topology, id: ExchangeId, other: &Topology) -> Op
     else {
         return Some(topology.onward(id).collect());
     };
-    let own_routes = exchange.bindings.iter().map(|&id| Route::of(topology, id));
-    let other_routes = namesake.bindings.iter().map(|&id| Route::of(other, id));
-    if own_routes.eq(other_routes.clone()) {
-        return None;
-    }
-    let other_routes: Set<_> = other_routes.collect();
-    let lacking = exchange.bindings.iter().filter(|&&id| !other_routes.contains(&Route::of(topology, id)));
+    // Both lists are sorted, so a small change leaves them alike at their starts and at their ends.
+    let is_alike = |&(&own, &its): &(&BindingId, &BindingId)| Route::of(topology, own) == Route::of(other, its);
+    let start = zip(&exchange.bindings, &namesake.bindings).take_while(is_alike).count();
+    let (own, its) = (&exchange.bindings[start..], &namesake.bindings[start..]);
+    let end = zip(own.iter().rev(), its.iter().rev()).take_while(is_alike).count();
+    let (own, its) = (&own[..own.len() - end], &its[..its.len() - end]);
+
+    let other_routes: Set<_> = its.iter().map(|&id| Route::of(other, id)).collect();
+    let lacking = own.iter().filter(|&&id| !other_routes.contains(&Route::of(topology, id)));
     let mut ends: Vec<_> = lacking.map(|&id| topology[id].destination).collect();
-    let is_only_reordered = ends.is_empty() && other_routes.len() == exchange.bindings.len();
+    let is_only_reordered = ends.is_empty() && other_routes.len() == own.len();
     if is_only_reordered {
         return None;
     }

@@ -21,6 +21,7 @@ pub(super) fn compare(sides: Sides<&Topology>, vhost: Option<&str>) -> FindingCh
     let target_version = sides.new.version().or(sides.old.version());
     let options =
         AuditOptions { locate: false, target_version, vhost: vhost.map(String::from), ..AuditOptions::default() };
+    // One after the other, since two flows at once would take too much memory.
     let audits = sides.map(|topology| topology.audit(&options));
 
     let mut ignored_rules = Set::default();

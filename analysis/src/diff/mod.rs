@@ -75,12 +75,11 @@ impl Topology {
         let settled = Sides::from_fn(|side| ties::settle(given[side], given[side.other()]));
         let sides = Sides::from_fn(|side| settled[side].as_ref().unwrap_or(given[side]));
 
-        let facts = compare(sides, vhost);
+        let (findings, facts) = after.threads().join(|| findings::compare(sides, vhost), || compare(sides, vhost));
         let is_unfinished = facts.iter().any(|fact| matches!(fact, Fact::Unfinished(_)));
         let mut effects: Vec<_> = facts.into_iter().map(|fact| wording::effect(fact, sides)).collect();
         effects.sort_by(|a, b| (a.kind, &a.subjects, &a.message).cmp(&(b.kind, &b.subjects, &b.message)));
 
-        let findings = findings::compare(sides, vhost);
         Diff {
             truncated: is_unfinished || findings.truncated,
             effects,

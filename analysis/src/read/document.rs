@@ -5,12 +5,14 @@ use lagomorph_core::error::{TopologyError, TopologyErrorKind};
 use lagomorph_core::model::{Fields, Place, Section};
 
 use super::entries::Entries;
-use super::json::{Json, Reader};
+use super::json::{Entry, Json, Reader};
 use super::{listing, slips, stored, syntax};
 use crate::facts::Reading;
 use crate::source::Source;
 use crate::text::nearest;
+use crate::threads::Threads;
 
+const USUAL_ENTRY_BYTES: usize = 150;
 /// The fields beside the sections that say who exported a file, and from where.
 const HEADER: [&str; 8] = [
     "rabbitmq_version",
@@ -53,7 +55,7 @@ impl<'a> Document<'a> {
         let mut entries = Entries::default();
         let mut counts = [0; Section::ALL.len()];
         let mut usable_entries = 0;
-        let mut read_entry = |section: Section, entry: &Json<'_>| {
+        let read_entry = |&Entry { section, value: ref entry }: &Entry<'a>| {
             let place = Place { source: number, section: Some(section), index: counts[section as usize] };
             counts[section as usize] += 1;
             let added = entries.add(section, place, entry);
@@ -61,7 +63,8 @@ impl<'a> Document<'a> {
             entries.reading.facts.remarks.extend(slips::in_entry(section, place, entry, added.err()));
             inspect(place, entry);
         };
-        let root = syntax::parse(source, Reader::Document(&mut read_entry))?;
+        let threads = Threads::for_objects(source.text.len() / USUAL_ENTRY_BYTES);
+        let root = threads.pipe(|sink| syntax::parse(source, Reader::Document(sink)), read_entry)?;
 
         let mut reading = entries.reading;
         reading.definitions.rabbit_version = root.text("rabbit_version").map(Into::into);

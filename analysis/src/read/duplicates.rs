@@ -6,6 +6,7 @@ use lagomorph_core::model::{
 
 use crate::facts::Reading;
 use crate::remark::{Remark, Slip};
+use crate::threads::Threads;
 
 pub(super) fn remove(Reading { definitions, facts }: &mut Reading) {
     let Definitions { queues, exchanges, policies, parameters, users, permissions, .. } = definitions;
@@ -30,7 +31,7 @@ struct Identity<'a> {
 }
 
 /// An object of which the broker keeps only one entry.
-trait Unique: PartialEq {
+trait Unique: PartialEq + Send {
     fn identity(&self) -> Identity<'_>;
     fn origin(&self) -> &Origin;
     fn to_subject(&self) -> Subject;
@@ -43,14 +44,11 @@ trait Unique: PartialEq {
 fn keep_last<T: Unique>(entries: &mut Vec<T>, remarks: &mut Vec<Remark>) {
     // There are few vhosts and many names, so it is quicker to sort by one and then by the other.
     entries.sort_by(|a, b| a.identity().vhost.cmp(&b.identity().vhost));
-    for of_vhost in entries.chunk_by_mut(|a, b| a.identity().vhost == b.identity().vhost) {
-        of_vhost.sort_unstable_by(|a, b| {
-            let by_name = a.identity().name.cmp(b.identity().name);
-            by_name.then_with(|| {
-                (a.identity().component, a.origin().place).cmp(&(b.identity().component, b.origin().place))
-            })
-        });
-    }
+    let threads = Threads::for_objects(entries.len());
+    let mut by_vhost = Vec::from_iter(entries.chunk_by_mut(|a, b| a.identity().vhost == b.identity().vhost));
+    let middle = by_vhost.len() / 2;
+    let (one_half, other_half) = by_vhost.split_at_mut(middle);
+    threads.join(|| sort_each_by_name(other_half), || sort_each_by_name(one_half));
     entries.dedup_by(|later, earlier| {
         if later.identity() != earlier.identity() {
             return false;
@@ -71,6 +69,17 @@ fn keep_last<T: Unique>(entries: &mut Vec<T>, remarks: &mut Vec<Remark>) {
         std::mem::swap(later, earlier);
         true
     });
+}
+
+fn sort_each_by_name<T: Unique>(lists: &mut [&mut [T]]) {
+    for entries in lists {
+        entries.sort_unstable_by(|a, b| {
+            let by_name = a.identity().name.cmp(b.identity().name);
+            by_name.then_with(|| {
+                (a.identity().component, a.origin().place).cmp(&(b.identity().component, b.origin().place))
+            })
+        });
+    }
 }
 
 impl Unique for QueueDefinition {

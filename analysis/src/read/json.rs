@@ -92,13 +92,18 @@ impl<'a> Json<'a> {
 }
 
 /// Reads any value. The entries of sections go to the sink, and leave an empty list behind.
-pub(super) enum Reader<'s> {
+pub(super) enum Reader<'s, 'de> {
     Whole,
-    Document(&'s mut dyn FnMut(Section, &Json<'_>)),
-    Section(Section, &'s mut dyn FnMut(Section, &Json<'_>)),
+    Document(&'s mut dyn FnMut(Entry<'de>)),
+    Section(Section, &'s mut dyn FnMut(Entry<'de>)),
 }
 
-impl<'de> DeserializeSeed<'de> for Reader<'_> {
+pub(super) struct Entry<'de> {
+    pub section: Section,
+    pub value: Json<'de>,
+}
+
+impl<'de> DeserializeSeed<'de> for Reader<'_, 'de> {
     type Value = Json<'de>;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Json<'de>, D::Error> {
@@ -106,7 +111,7 @@ impl<'de> DeserializeSeed<'de> for Reader<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Reader<'_> {
+impl<'de> Visitor<'de> for Reader<'_, 'de> {
     type Value = Json<'de>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -145,7 +150,7 @@ impl<'de> Visitor<'de> for Reader<'_> {
         let mut items = Vec::new();
         while let Some(item) = list.next_element_seed(Reader::Whole)? {
             match &mut self {
-                Self::Section(section, sink) => sink(*section, &item),
+                Self::Section(section, sink) => sink(Entry { section: *section, value: item }),
                 _ => items.push(item),
             }
         }

@@ -12,7 +12,7 @@ const DEEPEST: usize = 128;
 const DEEPEST_YAML: usize = 32;
 const MOST_REPEATED_MIB: usize = 16;
 
-pub(super) fn parse<'a>(source: &'a Source, reader: Reader<'_>) -> Result<Json<'a>, TopologyError> {
+pub(super) fn parse<'a>(source: &'a Source, reader: Reader<'_, 'a>) -> Result<Json<'a>, TopologyError> {
     if source.text.trim_start().is_empty() {
         return Err(source.error(TopologyErrorKind::Parse, "the input is empty"));
     }

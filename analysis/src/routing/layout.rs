@@ -22,6 +22,11 @@ pub(crate) struct Layout {
 impl Layout {
     pub fn new(topology: &Topology) -> Self {
         let graph = Successors::new(topology);
+        let (unranked, ranks) = topology.threads().join(|| Self::unranked(topology, &graph), || graph.ranks(topology));
+        Self { ranks, ..unranked }
+    }
+
+    fn unranked(topology: &Topology, graph: &Successors) -> Self {
         let mut joined = UnionFind::<u32>::new(topology.node_numbers());
         for node in topology.nodes().filter(|&node| !topology.is_default_exchange(node)) {
             for &next in graph.of(node).iter().filter(|&&next| !topology.is_default_exchange(next)) {
@@ -45,7 +50,7 @@ impl Layout {
             let part = parts[Node::Exchange(vhost.default_exchange).number() as usize];
             sizes[part as usize] += vhost.queues.len();
         }
-        Self { parts, sizes, ranks: graph.ranks(topology) }
+        Self { parts, sizes, ranks: Vec::new() }
     }
 
     pub fn part(&self, node: Node) -> PartId {

@@ -13,6 +13,7 @@ use super::objects::{Binding, BindingId, ExchangeId, Node, Presence, QueueId, Vh
 use crate::facts::Reading;
 use crate::source::Source;
 use crate::text::Name;
+use crate::threads::Threads;
 
 impl Topology {
     /// Every object of the reading must name its vhost, and be there only once.
@@ -35,6 +36,11 @@ impl Topology {
         Some(Self::build_on(version, reading, self.sources.clone()))
     }
 
+    /// How many threads are worth starting for work on all of it.
+    pub(crate) fn threads(&self) -> Threads {
+        Threads::for_objects(self.queues.len() + self.bindings.len())
+    }
+
     fn build_on(rules_version: Version, mut reading: Reading, sources: Vec<Source>) -> Self {
         unwrap_operator_policies(&mut reading.definitions);
         sort(&mut reading.definitions);
@@ -47,9 +53,15 @@ impl Topology {
         builder.add_used_vhosts();
         builder.add_shovels();
         builder.add_other_bindings();
-        builder.index_bindings();
-        builder.choose_policies();
-        builder.apply_settings();
+        // Settings do not depend on bindings, so those can be sorted meanwhile.
+        let threads = builder.topology.threads();
+        let mut bindings = mem::take(&mut builder.topology.bindings);
+        let work_out_settings = || {
+            builder.choose_policies();
+            builder.apply_settings();
+        };
+        threads.join(work_out_settings, || sort_bindings(&mut bindings));
+        builder.index_bindings(bindings);
         builder.mark_federation();
         builder.topology
     }
@@ -176,16 +188,10 @@ impl Builder {
         }
     }
 
-    /// Drops repeated bindings, and lists the others at both their ends.
-    fn index_bindings(&mut self) {
+    /// Lists each binding at both its ends.
+    fn index_bindings(&mut self, bindings: Vec<Binding>) {
         let topology = &mut self.topology;
-        // Sorting by the ends alone compares only numbers, and leaves few bindings to compare by their text.
-        let ends = |binding: &Binding| (binding.source, binding.destination);
-        topology.bindings.sort_unstable_by_key(ends);
-        for parallel in topology.bindings.chunk_by_mut(|a, b| ends(a) == ends(b)) {
-            parallel.sort_unstable_by(|a, b| (&a.key, &a.arguments, a.place).cmp(&(&b.key, &b.arguments, b.place)));
-        }
-        topology.bindings.dedup_by(|a, b| ends(a) == ends(b) && a.key == b.key && a.arguments == b.arguments);
+        topology.bindings = bindings;
         for id in (0..topology.bindings.len() as u32).map(BindingId) {
             let Binding { source, destination, .. } = topology[id];
             if [Node::Exchange(source), destination].iter().any(|end| topology.presence(*end) == Presence::Missing) {
@@ -199,6 +205,17 @@ impl Builder {
             }
         }
     }
+}
+
+/// It drops those that are repeated, too.
+fn sort_bindings(bindings: &mut Vec<Binding>) {
+    // Sorting by the ends alone compares only numbers, and leaves few bindings to compare by their text.
+    let ends = |binding: &Binding| (binding.source, binding.destination);
+    bindings.sort_unstable_by_key(ends);
+    for parallel in bindings.chunk_by_mut(|a, b| ends(a) == ends(b)) {
+        parallel.sort_unstable_by(|a, b| (&a.key, &a.arguments, a.place).cmp(&(&b.key, &b.arguments, b.place)));
+    }
+    bindings.dedup_by(|a, b| ends(a) == ends(b) && a.key == b.key && a.arguments == b.arguments);
 }
 
 /// The default exchange takes no bindings, from either side.

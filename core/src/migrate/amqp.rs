@@ -99,8 +99,8 @@ pub enum Leg {
         expired_in: String,
         /// The queue to which a message that came by name goes by name again, so that it keeps its exchange too.
         by_name: Option<String>,
-        /// The courier. What has its `user_id` is a bundle.
-        bundler: String,
+        /// The courier, if the queue may hold bundles. They are the messages that have its `user_id`.
+        bundler: Option<String>,
     },
 }
 

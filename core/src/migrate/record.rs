@@ -87,6 +87,8 @@ pub struct Record {
     pub pauses_clients: bool,
     /// Whether the queue had no consumer when the migration began.
     pub(crate) was_unread: bool,
+    /// Whether the backlog is held in bundles.
+    pub(crate) has_bundles: bool,
     pub(crate) diverted_shovels: Vec<DivertedShovel>,
 }
 
@@ -99,6 +101,7 @@ struct Stored {
     going_back: bool,
     pauses_clients: bool,
     was_unread: bool,
+    has_bundles: bool,
     diverted_shovels: Vec<DivertedShovel>,
 }
 
@@ -130,6 +133,7 @@ impl Record {
             is_going_back: stored.going_back,
             pauses_clients: stored.pauses_clients,
             was_unread: stored.was_unread,
+            has_bundles: stored.has_bundles,
             diverted_shovels: stored.diverted_shovels,
         })
     }
@@ -149,6 +153,7 @@ impl Record {
             going_back: self.is_going_back,
             pauses_clients: self.pauses_clients,
             was_unread: self.was_unread,
+            has_bundles: self.has_bundles,
             diverted_shovels: self.diverted_shovels.clone(),
         });
         value[Self::FORMAT.marker] = Self::FORMAT.version.into();

@@ -30,6 +30,8 @@ struct Desired<'a> {
     live: &'a Inventory,
     /// For each live object, whether it is wanted as it is.
     is_kept: Vec<bool>,
+    /// A file that was made from an export lists the live objects in their order, so the next is most likely here.
+    next_position: usize,
     /// The objects that the broker lacks, or has otherwise.
     differing: Inventory,
     /// The vhosts that it names, which are those that may be pruned.
@@ -222,8 +224,13 @@ impl Comparison {
 impl<'a> Desired<'a> {
     fn new(definitions: &Definitions, usual_vhost: &str, live: &'a Inventory) -> Result<Self> {
         definitions.require_one_cluster()?;
-        let mut desired =
-            Self { live, is_kept: vec![false; live.len()], differing: Inventory::default(), vhosts: BTreeSet::new() };
+        let mut desired = Self {
+            live,
+            is_kept: vec![false; live.len()],
+            next_position: 0,
+            differing: Inventory::default(),
+            vhosts: BTreeSet::new(),
+        };
         let mut contradiction = None;
         inventory::each_object(definitions, usual_vhost, |object| {
             if let Err(id) = desired.add(object) {
@@ -244,7 +251,10 @@ impl<'a> Desired<'a> {
         if is_the_brokers(&object) {
             return Ok(());
         }
-        let live = self.live.find(object.key());
+        let live = self.live.find_near(self.next_position, object.key());
+        if let Some((position, _)) = live {
+            self.next_position = position + 1;
+        }
         let kept = live.filter(|&(position, _)| self.is_kept[position]).map(|(_, kept)| kept);
         match (self.differing.get(object.key()).map(|known| &**known).or(kept), object) {
             (None, object) => match live {

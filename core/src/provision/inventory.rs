@@ -26,6 +26,11 @@ pub(super) struct Inventory(IndexSet<Keyed, foldhash::fast::RandomState>);
 struct Keyed(Arc<Object>);
 
 impl Inventory {
+    pub fn with_room_for(definitions: &Definitions) -> Self {
+        let count = definitions.exchanges.len() + definitions.queues.len() + definitions.bindings.len();
+        Self(IndexSet::with_capacity_and_hasher(count + count / 8, Default::default()))
+    }
+
     pub fn get<'k>(&self, key: impl Into<Key<'k>>) -> Option<&Arc<Object>> {
         self.0.get(&key.into()).map(|keyed| &keyed.0)
     }
@@ -33,6 +38,14 @@ impl Inventory {
     /// An object, after its position in [`iter`](Self::iter).
     pub fn find(&self, key: Key<'_>) -> Option<(usize, &Object)> {
         self.0.get_full(&key).map(|(position, keyed)| (position, &*keyed.0))
+    }
+
+    /// The same, but much quicker if the object is at the `likely` position.
+    pub fn find_near(&self, likely: usize, key: Key<'_>) -> Option<(usize, &Object)> {
+        match self.0.get_index(likely) {
+            Some(keyed) if keyed.0.key() == key => Some((likely, &keyed.0)),
+            _ => self.find(key),
+        }
     }
 
     pub fn has<'k>(&self, key: impl Into<Key<'k>>) -> bool {

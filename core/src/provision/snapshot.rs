@@ -56,7 +56,7 @@ impl Snapshot {
             }
             unfinished = Unfinished::take_out(definitions.to_mut());
         }
-        let mut objects = Inventory::default();
+        let mut objects = Inventory::with_room_for(&definitions);
         let mut used_vhosts = BTreeSet::new();
         if definitions.vhosts.is_empty() {
             used_vhosts.insert(usual_vhost.to_owned());

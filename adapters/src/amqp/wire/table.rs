@@ -3,7 +3,7 @@
 //! A table keeps its bytes and reads a value only when asked. So the entries that nobody changes leave as they came,
 //! in their order and with their types.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, Hash};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use lagomorph_core::{Error, Result};
@@ -278,9 +278,7 @@ impl FieldValue {
 
 /// A hash that is the same in every run of one build.
 pub fn hash_of(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+    foldhash::quality::FixedState::default().hash_one(value)
 }
 
 /// A JSON string, or `{"base64": "…"}` for bytes that are not UTF-8.

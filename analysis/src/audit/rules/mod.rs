@@ -44,9 +44,19 @@ use lagomorph_core::error::{TopologyError, TopologyErrorKind};
 use super::rule::Rule;
 use crate::text;
 
+/// When a rule runs. The first two lanes run side by side, so their rules cannot leave each other anything.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Lane {
+    Routes,
+    /// Its rules look at one object at a time. They are given no flow and no rings, so they need not wait for those.
+    Objects,
+    Last,
+}
+
 /// Some rules, under their heading in the manual.
 struct Group {
     heading: &'static str,
+    lane: Lane,
     rules: &'static [Rule],
 }
 
@@ -54,6 +64,7 @@ struct Group {
 const GROUPS: &[Group] = &[
     Group {
         heading: "Structure",
+        lane: Lane::Routes,
         rules: &[
             dangling_route::RULE,
             dead_letter_unroutable::RULE,
@@ -71,9 +82,14 @@ const GROUPS: &[Group] = &[
             unfinished_migration::RULE,
         ],
     },
-    Group { heading: "Loops", rules: &[message_loop::RULE, dead_letter_cycle::RULE, retry_ring::RULE] },
+    Group {
+        heading: "Loops",
+        lane: Lane::Routes,
+        rules: &[message_loop::RULE, dead_letter_cycle::RULE, retry_ring::RULE],
+    },
     Group {
         heading: "Routing",
+        lane: Lane::Routes,
         rules: &[
             dead_letter_crosstalk::RULE,
             alternate_suppressed::RULE,
@@ -83,6 +99,7 @@ const GROUPS: &[Group] = &[
     },
     Group {
         heading: "Settings",
+        lane: Lane::Objects,
         rules: &[
             policy_overridden::RULE,
             policy_shadowed::RULE,
@@ -96,6 +113,7 @@ const GROUPS: &[Group] = &[
     },
     Group {
         heading: "Import, upgrade and secrets",
+        lane: Lane::Objects,
         rules: &[
             import_fails::RULE,
             removed_feature::RULE,
@@ -105,13 +123,21 @@ const GROUPS: &[Group] = &[
             invalid_password_hash::RULE,
         ],
     },
-    Group { heading: "The gate", rules: &[contract_broken::RULE, search_incomplete::RULE, unused_suppression::RULE] },
+    Group {
+        heading: "The gate",
+        lane: Lane::Last,
+        rules: &[contract_broken::RULE, search_incomplete::RULE, unused_suppression::RULE],
+    },
 ];
 
 impl Rule {
-    /// Every rule, in the order that they run.
+    /// Every rule, in the order of the manual.
     pub fn all() -> impl Iterator<Item = &'static Self> {
         GROUPS.iter().flat_map(|group| group.rules)
+    }
+
+    pub(super) fn in_lane(lane: Lane) -> impl Iterator<Item = &'static Self> {
+        GROUPS.iter().filter(move |group| group.lane == lane).flat_map(|group| group.rules)
     }
 
     /// The rule with this id. The error suggests the nearest one.

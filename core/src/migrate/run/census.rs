@@ -85,17 +85,24 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
     /// The connections with a channel that has published and is not idle, if anybody has ever published by name. On a
     /// broker that keeps no such counts, it is `None`.
     async fn connections_that_may_remember(&mut self) -> Result<Option<BTreeSet<String>>> {
+        match self.publishes_by_name().await? {
+            None => return Ok(None),
+            Some(0) => return Ok(Some(BTreeSet::new())),
+            Some(_) => {}
+        }
+        let channels = self.admin.channels().list().await?;
+        let busy = channels.iter().filter(|own| counter(own, "publish") > 0 && own.extra["idle_since"].is_null());
+        Ok(Some(busy.filter_map(connection_of).map(String::from).collect()))
+    }
+
+    /// How many the vhost has ever had, if the broker counts them.
+    pub async fn publishes_by_name(&mut self) -> Result<Option<u64>> {
         let overview = self.admin.overview().await?;
         if overview.extra["disable_stats"] == true || overview.extra["rates_mode"] == "none" {
             return Ok(None);
         }
         let default_exchange = self.admin.exchanges().get("").await?;
-        if default_exchange.extra["message_stats"]["publish_in"].as_u64().unwrap_or_default() == 0 {
-            return Ok(Some(BTreeSet::new()));
-        }
-        let channels = self.admin.channels().list().await?;
-        let busy = channels.iter().filter(|own| counter(own, "publish") > 0 && own.extra["idle_since"].is_null());
-        Ok(Some(busy.filter_map(connection_of).map(String::from).collect()))
+        Ok(Some(default_exchange.extra["message_stats"]["publish_in"].as_u64().unwrap_or_default()))
     }
 
     /// The vhost's connections at this moment, without statistics, and without those of couriers.

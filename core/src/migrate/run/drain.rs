@@ -20,7 +20,7 @@ use crate::transport::AsyncTransport;
 const HEAD_START: Duration = Duration::from_secs(5);
 /// A quorum queue reports what its consumers hold every five seconds.
 const QUORUM_LAG: Duration = Duration::from_secs(6);
-/// Bundles save a third of the time. Below this depth, it is worth more that an operator can look at what is held.
+/// Bundles move faster. Below this depth, it is worth more that an operator can look at what is held.
 const BUNDLED_FROM: u64 = 50_000;
 
 /// The queue that is being emptied.
@@ -31,7 +31,6 @@ struct OldQueue {
     must_await_statistics: bool,
     /// Whether publishes by name are fenced and tapped.
     is_guarded: bool,
-    is_held_in_bundles: bool,
 }
 
 impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
@@ -43,6 +42,7 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         };
         self.shut_gate(&name).await?;
         self.keep_diverted(&name).await?;
+        self.consider_bundles(&name).await?;
         if self.record.refuses_publishers_by_name() && !self.nodes.are_all_tapped() && self.keeps_growing(&name).await?
         {
             return Err(Refusal::StillArriving.into());
@@ -96,16 +96,22 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         let Some(definition) = self.look(&self.record.from.name.clone()).await? else { return Ok(None) };
         let at_least_once = Effective::Set(DeadLetterStrategy::AtLeastOnce);
         let possible = self.settings_of(&definition).await?;
-        let is_deep = self.amqp.occupancy(&definition.name).await?.ready >= BUNDLED_FROM;
-        // A tighter limit is checked against the holding queues' counts, which must then be of messages.
-        let is_held_in_bundles = is_deep && self.stand_in.is_none() && !self.lowers_the_length_limit().await?;
         Ok(Some(OldQueue {
-            is_held_in_bundles,
             definition,
             emptying: Emptying::new(self.record.pauses_clients),
             must_await_statistics: possible.iter().any(|settings| settings.dead_letter_strategy == at_least_once),
             is_guarded: false,
         }))
+    }
+
+    async fn consider_bundles(&mut self, queue: &str) -> Result<()> {
+        let is_deep = self.amqp.occupancy(queue).await?.ready >= BUNDLED_FROM;
+        // A tighter limit is checked against the holding queues' counts, which must then be of messages.
+        if is_deep && self.stand_in.is_none() && !self.lowers_the_length_limit().await? {
+            self.record.has_bundles = true;
+            self.save().await?;
+        }
+        Ok(())
     }
 
     /// Where no tap has listened, a publisher by name shows in a queue that grows behind the shut gate.
@@ -142,7 +148,9 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
     async fn move_out(&mut self, old: &mut OldQueue) -> Result<Stretch> {
         let from = old.definition.name.clone();
         let to = self.scaffold.backlog.clone();
-        let leg = Leg::Out { bundler: old.is_held_in_bundles.then(|| self.scaffold.name.clone()) };
+        let leg = Leg::Out {
+            bundler: (self.record.has_bundles && self.stand_in.is_none()).then(|| self.scaffold.name.clone()),
+        };
         let transfer = Transfer { from, to, leg, most_messages: u64::MAX, most_bytes: u64::MAX };
         let stretch = self.transfer(&transfer).await?;
         self.keep_diverted(&transfer.from).await?;

@@ -27,7 +27,7 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         self.build_scaffolding().await?;
         if self.record.refuses_publishers_by_name() && !self.nodes.tapped.is_empty() {
             self.start_tap().await?;
-            self.sleep(LISTENING).await?;
+            self.listen().await?;
             self.stop_tap().await?;
             self.hold_off_publishers().await?;
         }
@@ -36,6 +36,13 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         }
         self.await_new_clients().await?;
         Ok(Phase::Diverting)
+    }
+
+    /// With no client connected, and no publish by name on record, only one who comes and goes could be heard.
+    async fn listen(&mut self) -> Result<()> {
+        self.sleep(MOMENT).await?;
+        let is_deserted = self.clients().await?.is_empty() && self.publishes_by_name().await? == Some(0);
+        if is_deserted && !self.record.is_a_rename() { Ok(()) } else { self.sleep(LISTENING - MOMENT).await }
     }
 
     /// A client that is refused may connect for only a few milliseconds at a time, so this looks often.

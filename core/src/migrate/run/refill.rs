@@ -109,10 +109,11 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         let free = room.free(self.amqp.occupancy(&room.queue).await?.ready);
         let keeps_its_name = room.queue == self.record.from.name;
         let by_name = (keeps_its_name && self.stand_in.is_none()).then(|| room.queue.clone());
+        let bundler = (self.record.has_bundles && holding == self.scaffold.backlog).then(|| self.scaffold.name.clone());
         let transfer = Transfer {
             from: holding.into(),
             to: self.scaffold.back.clone(),
-            leg: Leg::Back { expired_in: self.scaffold.live.clone(), by_name, bundler: self.scaffold.name.clone() },
+            leg: Leg::Back { expired_in: self.scaffold.live.clone(), by_name, bundler },
             most_messages: free.messages,
             most_bytes: free.bytes,
         };

@@ -160,6 +160,7 @@ impl<'a, X: AsyncTransport, A: Amqp> Start<'a, X, A> {
             is_going_back: false,
             pauses_clients: *pauses_clients,
             was_unread: false,
+            has_bundles: false,
             diverted_shovels: Vec::new(),
         };
         self.client.global_parameters().put(&self.scaffold().name, record.to_value()).await?;

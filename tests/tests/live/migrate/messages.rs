@@ -287,7 +287,7 @@ mod slow {
         let scene = Scene::new(json!({}));
         let user = scene.vhost.users().current().call().unwrap().name;
         let message = |number: u32| match number % 1000 {
-            7 => (vec![7; 100_000], BasicProperties::default()),
+            7 => (vec![7; 300_000], BasicProperties::default()),
             _ => rich(number, &user),
         };
         scene.send("events", "order.rich", (0..DEPTH).map(message));
