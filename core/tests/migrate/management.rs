@@ -60,6 +60,7 @@ impl State {
                     "messages": ready, "messages_ready": ready, "messages_unacknowledged": 0})
             }
             ["queues", name, "bindings"] => self.listed(|own| own.is_to_queue() && own.destination == name),
+            ["exchanges", "amq.default"] => json!({"name": ""}),
             ["exchanges", name] => objects.exchanges.get(name).map(|_| json!({"name": name}))?,
             ["exchanges", name, "bindings", "source"] => self.listed(|own| own.source == name),
             ["exchanges", name, "bindings", _] => self.listed(|own| !own.is_to_queue() && own.destination == name),

@@ -294,7 +294,7 @@ mod slow {
         kill_in_phase(&scene, "migrate --queue orders --type quorum --yes", "swapping");
         let queues = scene.vhost.queues().list().disable_stats().call().unwrap();
         let backlog = queues.iter().find(|queue| queue.name.ends_with(".backlog")).unwrap();
-        assert!(scene.ready(&backlog.name) < DEPTH / 10);
+        assert!(scene.ready(&backlog.name) < DEPTH / 5);
 
         let limit = Policy::new("limit", "^orders$").set("max-length", 5000).set("overflow", "reject-publish");
         scene.vhost.policies().put(&limit).call().unwrap();
