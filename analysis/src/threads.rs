@@ -67,7 +67,7 @@ impl Threads {
         })
     }
 
-    /// There is none, too, if the system has no thread to give.
+    /// Starts a helper if there are to be two threads, and the system has one to give.
     fn spawn<'scope, T: Send + 'scope>(
         self,
         scope: &'scope thread::Scope<'scope, '_>,

@@ -10,8 +10,9 @@ use super::wire::{Decoder, Encoder, Properties, ShortBytes};
 
 /// The `type` of a bundle.
 const VERSION_1: &str = "lagomorph.bundle.1";
-/// This is far below any limit that a broker is likely to set on a message.
 const MOST_BYTES: usize = 256 << 10;
+/// Properties of this size fit in any frame. Larger ones must be tried alone, while a migration can still go back.
+const LARGEST_HEAD: usize = 4000;
 
 /// A message, and its routing key.
 pub(crate) struct Keyed {
@@ -24,18 +25,24 @@ pub(crate) struct Keyed {
 pub(crate) struct Bundle(Vec<u8>);
 
 impl Bundle {
+    /// A message that is as large as a bundle can be.
+    pub fn dummy() -> Message {
+        Message::new(vec![0; MOST_BYTES + size_of::<u32>()])
+    }
+
     /// It is false, and adds nothing, if the message does not fit.
     pub fn add(&mut self, message: &Message, key: &[u8]) -> bool {
         let Ok(key) = ShortBytes::new(key) else { return false };
         let head = message.properties.encode(Encoder::default().short(&key));
-        let fits = message.fault.is_none() && self.0.len() + head.bytes().len() + message.body.len() < MOST_BYTES;
+        let is_sendable = message.fault.is_none() && head.bytes().len() <= LARGEST_HEAD;
+        let fits = is_sendable && self.0.len() + head.bytes().len() + message.body.len() < MOST_BYTES;
         if fits {
             self.0.extend_from_slice(head.long(&message.body).bytes());
         }
         fits
     }
 
-    /// The broker lets no client send another's `user_id`, so nobody but `signer` can pass a message off as a bundle.
+    /// Only an impersonator may send another's `user_id`, so no ordinary client can pass a message off as a bundle.
     pub fn sign(self, signer: &str) -> Result<Message> {
         let user_id = Some(ShortBytes::new(signer)?);
         let properties = Properties { user_id, kind: Some(ShortBytes::new(VERSION_1)?), ..Properties::default() };
@@ -105,5 +112,6 @@ mod tests {
     #[test]
     fn a_large_message_is_left_out() {
         assert!(!Bundle::default().add(&Message::new(vec![0; MOST_BYTES]), b""));
+        assert!(!Bundle::default().add(&Message::new("").with_header("long", "x".repeat(LARGEST_HEAD)), b""));
     }
 }

@@ -13,11 +13,11 @@ use lagomorph_core::rules::QueueKind;
 use lagomorph_core::{Error, Result, Secret};
 
 use super::packing::{Packing, Signatures};
-use crate::amqp::bundle::Keyed;
+use crate::amqp::bundle::{Bundle, Keyed};
 use crate::amqp::wire::{Consumer, Table};
-use crate::amqp::{self, Config, Delivery, Session};
+use crate::amqp::{self, Config, Delivery, Route, Session};
 use crate::tls::Tls;
-use crate::transfer::{Allowance, Conveyor, Packer, Parcel, occupancy};
+use crate::transfer::{Allowance, Conveyor, Packer, Parcel, occupancy, survivable};
 
 pub(super) struct Connections {
     config: Config,
@@ -159,6 +159,11 @@ impl Amqp for Connections {
         let moved = conveyor.run(allowance, &mut packing).await?;
         self.conveyor = Some(conveyor);
         Ok(Moved { altered: packing.signatures.removed, most_bundled: packing.most_bundled as u64, ..moved })
+    }
+
+    async fn takes_bundles(&mut self, unbound_exchange: &str) -> Result<bool> {
+        let tried = self.working().publish(Route::mandatory(unbound_exchange, ""), &[Bundle::dummy()]).await;
+        Ok(survivable(tried)?.is_err_and(|error| error.amqp_kind() == Some(AmqpErrorKind::Unroutable)))
     }
 
     async fn let_go(&mut self) -> Result<()> {

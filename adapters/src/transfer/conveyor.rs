@@ -270,7 +270,7 @@ impl Conveyor {
     }
 
     fn fitting_prefetch(&self) -> usize {
-        // A bundle holds up to a whole burst.
+        // A bundle holds up to a whole burst, so this many of them are all that a kill may repeat.
         let most = if self.holds_bundles { BURSTS } else { LARGEST_BATCH };
         match self.largest_body {
             0 => 1,

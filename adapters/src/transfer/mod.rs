@@ -18,7 +18,7 @@ mod source;
 pub(crate) use cargo::Packer;
 pub(crate) use conveyor::{Allowance, Conveyor};
 pub(crate) use keeper::Keeper;
-pub(crate) use mover::{Move, Mover, Parcel};
+pub(crate) use mover::{Move, Mover, Parcel, survivable};
 pub(crate) use occupancy::{occupancy, pause};
 pub(crate) use side_door::SideDoors;
 pub(crate) use source::{InHand, LARGEST_BATCH, Source};

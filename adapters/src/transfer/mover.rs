@@ -117,7 +117,7 @@ impl Mover {
 }
 
 /// Tells a lost connection, which ends the run, from the refusal of one message.
-pub(super) fn survivable<T>(outcome: Result<T>) -> Result<Result<T>> {
+pub(crate) fn survivable<T>(outcome: Result<T>) -> Result<Result<T>> {
     match outcome {
         Err(error) if is_cut_off(&error) => Err(error),
         outcome => Ok(outcome),

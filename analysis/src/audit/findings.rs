@@ -31,7 +31,7 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    /// The memo is its own, since only rules about routes write one.
+    /// The later memo is dropped, since the rules about single objects write none.
     pub fn followed_by(mut self, later: Self) -> Self {
         let Audit { truncated, skipped, suppressed, in_baseline, findings, work: _, unlisted } = later.audit;
         self.audit.truncated |= truncated;

@@ -207,7 +207,7 @@ impl Builder {
     }
 }
 
-/// It drops those that are repeated, too.
+/// Sorts bindings by their ends, and drops those that are repeated.
 fn sort_bindings(bindings: &mut Vec<Binding>) {
     // Sorting by the ends alone compares only numbers, and leaves few bindings to compare by their text.
     let ends = |binding: &Binding| (binding.source, binding.destination);

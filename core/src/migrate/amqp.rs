@@ -45,6 +45,9 @@ pub trait Amqp: Send {
     /// [`let_go`](Self::let_go) or a transfer from another queue.
     fn transfer(&mut self, transfer: &Transfer) -> impl Future<Output = Result<Moved>> + Send;
 
+    /// Whether the broker takes a message as large as a bundle. It tries one on an exchange that has no bindings.
+    fn takes_bundles(&mut self, unbound_exchange: &str) -> impl Future<Output = Result<bool>> + Send;
+
     /// Stops consuming, and gives back what it holds.
     fn let_go(&mut self) -> impl Future<Output = Result<()>> + Send;
 

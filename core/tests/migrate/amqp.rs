@@ -80,6 +80,10 @@ impl Amqp for Broker {
         Ok(Moved { messages, end, elapsed: Duration::from_millis(500), ..Moved::default() })
     }
 
+    async fn takes_bundles(&mut self, _: &str) -> Result<bool> {
+        Ok(false)
+    }
+
     async fn let_go(&mut self) -> Result<()> {
         Ok(())
     }

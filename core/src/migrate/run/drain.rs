@@ -107,7 +107,10 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
     async fn consider_bundles(&mut self, queue: &str) -> Result<()> {
         let is_deep = self.amqp.occupancy(queue).await?.ready >= BUNDLED_FROM;
         // A tighter limit is checked against the holding queues' counts, which must then be of messages.
-        if is_deep && self.stand_in.is_none() && !self.lowers_the_length_limit().await? {
+        if !is_deep || self.stand_in.is_some() || self.lowers_the_length_limit().await? {
+            return Ok(());
+        }
+        if self.amqp.takes_bundles(&self.scaffold.back).await? {
             self.record.has_bundles = true;
             self.save().await?;
         }
@@ -148,9 +151,9 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
     async fn move_out(&mut self, old: &mut OldQueue) -> Result<Stretch> {
         let from = old.definition.name.clone();
         let to = self.scaffold.backlog.clone();
-        let leg = Leg::Out {
-            bundler: (self.record.has_bundles && self.stand_in.is_none()).then(|| self.scaffold.name.clone()),
-        };
+        // Bundles may be the very thing that has failed, so a run that goes back makes none.
+        let makes_bundles = self.record.has_bundles && self.stand_in.is_none() && !self.record.is_going_back;
+        let leg = Leg::Out { bundler: makes_bundles.then(|| self.scaffold.name.clone()) };
         let transfer = Transfer { from, to, leg, most_messages: u64::MAX, most_bytes: u64::MAX };
         let stretch = self.transfer(&transfer).await?;
         self.keep_diverted(&transfer.from).await?;

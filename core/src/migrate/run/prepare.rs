@@ -38,7 +38,8 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         Ok(Phase::Diverting)
     }
 
-    /// With no client connected, and no publish by name on record, only one who comes and goes could be heard.
+    /// It is cut short in a vhost with no client and no publish by name on record, since the fence stops whoever comes
+    /// later. A fence does not last, so that is not enough for a rename.
     async fn listen(&mut self) -> Result<()> {
         self.sleep(MOMENT).await?;
         let is_deserted = self.clients().await?.is_empty() && self.publishes_by_name().await? == Some(0);

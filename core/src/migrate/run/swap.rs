@@ -18,16 +18,17 @@ const MOST_SWAPS: u32 = 5;
 impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
     pub async fn guard_the_gap(&mut self, old: &QueueDefinition) -> Attempt<()> {
         self.start_tap().await?;
-        let start = self.slept;
+        let mut tapped_at = self.slept;
         let must_see_all_transactions = self.could_swap_lose_a_commit(old).await;
         // The tap shows any that begins from now on, so this wait needs no fence.
         if must_see_all_transactions && self.nodes.are_all_tapped() {
-            self.await_statistics_of(start).await?;
+            self.await_statistics_of(tapped_at).await?;
         }
         self.fence(Stage::Gap).await?;
         if self.is_the_reserve_needed().await? {
             self.call_up_the_reserve().await?;
             self.start_tap().await?;
+            tapped_at = self.slept;
             self.sleep(LISTENING).await?;
         }
         let mut doubts = self.doubts(&self.nodes.untapped.clone()).await?;
@@ -38,7 +39,7 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         }
         doubts.require_none()?;
         if must_see_all_transactions {
-            self.await_statistics_of(start).await?;
+            self.await_statistics_of(tapped_at).await?;
         }
         self.await_transactions().await
     }
