@@ -97,6 +97,8 @@ pub fn restart_broker(meanwhile: impl FnOnce()) {
     eventually("the broker to start", || {
         client().raw(Operation::get(["health", "checks", "virtual-hosts"])).call().ok()
     });
+    // For a moment after that, the overview can still fail with a 500.
+    eventually("the broker's overview", || client().overview().call().ok());
     outcome.unwrap();
 }
 
