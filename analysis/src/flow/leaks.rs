@@ -100,6 +100,11 @@ impl<'a> Leaks<'a> {
         let budget = budgets.at(flow.start(exit));
         let delay = flow.moves[exit].death().and_then(|queue| self.delays.of(&flow.router, queue));
         let mut keys = flow.keys_after(exit, budget)?;
+        // The outcome speaks only of the keys that were followed into the exchange, and the others may all arrive.
+        if flow.stages[stage].has_many_keys && flow.is_cut_short_at(Node::Exchange(exchange)) {
+            search.delivers_some = true;
+            keys = keys.intersection(&flow.keys_at(stage), budget)?;
+        }
         if let Some(Delay::Rung { stranded }) = &delay {
             search.delivers_some = true;
             keys = keys.intersection(stranded, budget)?;

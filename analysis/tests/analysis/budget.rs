@@ -126,6 +126,15 @@ fn a_search_that_stops_says_so_and_raises_no_false_alarm() {
 }
 
 #[test]
+fn keys_that_were_not_followed_into_an_exchange_are_not_lost_there() {
+    let topology = topology(&tangled(118));
+    for effort in [0.001, 0.02] {
+        let audit = audit_with(&topology, |options| options.effort = effort);
+        assert!(audit.findings.iter().all(|finding| is_proven(&topology, finding)));
+    }
+}
+
+#[test]
 fn what_traces_lose_or_circle_is_found() {
     let mut met = 0;
     for (seed, sketch) in seeds().map(|seed| (seed, tangled(seed))) {
