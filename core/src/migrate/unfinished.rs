@@ -1,5 +1,6 @@
 //! Recognises a migration that is under way or was cut off, so that plans and audits see the vhost without it.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -85,6 +86,19 @@ impl Unfinished {
         definitions.users.retain(|user| !is_scaffolding(&user.name));
         definitions.permissions.retain(|permission| !is_scaffolding(&permission.user));
         all
+    }
+
+    /// The same for definitions that are only borrowed. Objects that name no vhost are in `usual_vhost`.
+    pub(crate) fn set_aside<'a>(definitions: &'a Definitions, usual_vhost: &str) -> (Cow<'a, Definitions>, Vec<Self>) {
+        if Self::find(definitions).is_empty() {
+            return (Cow::Borrowed(definitions), Vec::new());
+        }
+        let mut definitions = definitions.clone();
+        for vhost in definitions.placements().filter_map(|placement| placement.vhost) {
+            vhost.get_or_insert_with(|| usual_vhost.into());
+        }
+        let all = Self::take_out(&mut definitions);
+        (Cow::Owned(definitions), all)
     }
 
     fn undo(&self, definitions: &mut Definitions) {

@@ -9,7 +9,7 @@ use super::object::{self, Object, has_stated_tags};
 use super::refusal::Refusal;
 use super::snapshot::Snapshot;
 use crate::error::{Error, Result};
-use crate::migrate::fence;
+use crate::migrate::{Unfinished, fence};
 use crate::model::{
     DEFAULT_VHOST, Definitions, ExchangeDefinition, Fields, ObjectId, ObjectKind as Kind, QueueDefinition, User, Vhost,
 };
@@ -232,7 +232,9 @@ impl<'a> Desired<'a> {
             vhosts: BTreeSet::new(),
         };
         let mut contradiction = None;
-        inventory::each_object(definitions, usual_vhost, |object| {
+        // An export that was made during a migration must not bring back its scaffolding and its fences.
+        let (definitions, _) = Unfinished::set_aside(definitions, usual_vhost);
+        inventory::each_object(&definitions, usual_vhost, |object| {
             if let Err(id) = desired.add(object) {
                 contradiction.get_or_insert(id);
             }

@@ -1,6 +1,5 @@
 //! What a broker has, to plan against.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fmt;
 
@@ -48,14 +47,7 @@ impl Snapshot {
     }
 
     fn new(definitions: &Definitions, usual_vhost: &str, user: Option<String>) -> Self {
-        let mut definitions = Cow::Borrowed(definitions);
-        let mut unfinished = Unfinished::find(&definitions);
-        if !unfinished.is_empty() {
-            for vhost in definitions.to_mut().placements().filter_map(|placement| placement.vhost) {
-                vhost.get_or_insert_with(|| usual_vhost.into());
-            }
-            unfinished = Unfinished::take_out(definitions.to_mut());
-        }
+        let (definitions, unfinished) = Unfinished::set_aside(definitions, usual_vhost);
         let mut objects = Inventory::with_room_for(&definitions);
         let mut used_vhosts = BTreeSet::new();
         if definitions.vhosts.is_empty() {

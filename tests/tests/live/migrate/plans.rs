@@ -47,6 +47,8 @@ fn apply_migrates_a_busy_queue_and_finishes_after_a_kill() {
     assert_eq!(alarms, ["unfinished-migration"]);
     let pruning = scene.run(&format!("apply {} --prune --yes", old.path().display()), 0);
     assert!(pruning.contains("is unfinished (refilling)") && pruning.contains("nothing to do"), "{pruning}");
+    let export = file(&json!(scene.vhost.export_definitions().call().unwrap()));
+    scene.run(&format!("plan {} --check", export.path().display()), 0);
     let mut without = desired(&scene, json!({}), json!({}));
     without["queues"] = json!([]);
     without["bindings"] = json!([]);
