@@ -1,13 +1,14 @@
 //! What the sources tell that the model has no place for: who wrote them, what they lack, and what a broker reported.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use lagomorph_core::migrate::Unfinished;
 use lagomorph_core::model::{AppliedPolicy, Definitions, Gap, Place, Subject};
 use lagomorph_core::rules::password::HashFault;
 
 use crate::remark::Remark;
-use crate::text::Name;
+use crate::text::{Name, Set};
 
 /// All that was read from some sources.
 #[derive(Debug, Clone, Default)]
@@ -38,6 +39,16 @@ pub(crate) struct Facts {
     pub passwords_in_uris: Vec<PasswordInUri>,
     /// In order, the exchanges that were written without `durable` and the bindings without `routing_key`.
     pub terse_entries: Vec<Place>,
+    /// What the sources were laid on top of, if they are only a part.
+    pub base: Option<Arc<Base>>,
+}
+
+/// A topology as it was before a part was laid on top of it.
+#[derive(Debug)]
+pub(crate) struct Base {
+    pub alone: Reading,
+    /// The objects of the part.
+    pub part: Set<Subject>,
 }
 
 impl Facts {

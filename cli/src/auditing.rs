@@ -46,8 +46,7 @@ impl AuditArgs {
             loader = loader.label(label);
         }
 
-        let mut options = AuditOptions::default();
-        options.gate = project.gate;
+        let mut options = project.audit_options();
         if let Some(path) = &self.baseline {
             options.baseline = Baseline::from_source(&project::read_file(path, reading.max_input_bytes)?)?;
         }
@@ -57,7 +56,7 @@ impl AuditArgs {
         options.list_from = list_from;
         options.vhost = reading.vhost.clone();
 
-        let topology = reading.load(source.source.as_deref(), loader, connection)?.topology;
+        let topology = source.load_with(loader, connection)?.topology;
         let audit = topology.audit(&options);
         Ok(Audited { topology, audit, local_hosts: project.local_hosts })
     }

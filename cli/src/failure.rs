@@ -109,6 +109,9 @@ fn help(error: &Error) -> Option<&'static str> {
             }
             _ => return None,
         },
+        Error::Topology(error) if error.kind == TopologyErrorKind::UnsetVariables => {
+            "set each in the environment, or in a file that --env-file names"
+        }
         Error::Amqp(error) if error.kind == AmqpErrorKind::Connection => "--amqp-url says where AMQP listens",
         Error::Api(api) => match api.kind {
             ApiErrorKind::Unauthorized => "pass --username and --password, or set RABBITMQ_USER and RABBITMQ_PASS",

@@ -2,8 +2,9 @@
 
 use std::fmt::Display;
 use std::io::IsTerminal;
+use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::output;
 
@@ -21,4 +22,11 @@ pub fn is_approved(question: impl Display) -> bool {
 pub fn progress_bar(length: u64) -> ProgressBar {
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}").unwrap_or(ProgressStyle::default_bar());
     ProgressBar::new(length).with_style(style)
+}
+
+/// A sign of life on standard error until it is dropped, which is hidden unless that is a terminal.
+pub fn spinner(doing: &'static str) -> ProgressBar {
+    let spinner = ProgressBar::new_spinner().with_message(doing).with_finish(ProgressFinish::AndClear);
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    spinner
 }

@@ -3,11 +3,14 @@
 mod auditing;
 mod commands;
 mod connection;
+mod export_files;
 mod failure;
 mod interact;
+mod judging;
 #[cfg_attr(not(feature = "amqp"), path = "migrating_without_amqp.rs")]
 mod migrating;
 mod output;
+mod owning;
 mod planning;
 mod project;
 mod queues;

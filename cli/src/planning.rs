@@ -1,77 +1,128 @@
 //! What `plan` and `apply` share.
 
 use lagomorph::api::Definitions;
-use lagomorph::provision::{Plan, PlanOptions, Snapshot};
+use lagomorph::provision::{Foresight, Plan, PlanOptions, SavedPlan, Snapshot};
 use lagomorph_analysis::{Diff, Source};
 
+use crate::connection::{Connection, Variables};
 use crate::failure::Failure;
+use crate::judging::FailOn;
+use crate::owning::OwnershipArgs;
 use crate::project::Project;
 use crate::render::plan::Reviewed;
 use crate::source::Reading;
 
 #[derive(clap::Args)]
 pub struct PlanArgs {
-    /// The desired state: definitions as JSON or YAML, a directory of them, or `-` for standard input
-    pub file: String,
-    /// Delete what the file lacks, inside the vhosts that it names
+    /// Delete what the file lacks, of all that it manages in the vhosts that it names
     #[arg(long)]
     prune: bool,
     /// Migrate the queues, and declare again the exchanges, that cannot change in place
     #[arg(long)]
     pub replace: bool,
-    /// Go ahead even where a change would destroy messages
+    /// Go ahead where a change would destroy the messages of this queue or exchange, as NAME or NAME@VHOST
+    #[arg(long, value_name = "QUEUE")]
+    allow_data_loss_in: Vec<String>,
+    /// Go ahead wherever a change would destroy messages
     #[arg(long)]
     allow_data_loss: bool,
+    /// Refuse a change that adds a finding at least this grave, or breaks a contract [default: error]
+    #[arg(long, value_enum)]
+    fail_on: Option<FailOn>,
+    /// List the notes that the change adds or removes, instead of counting them. JSON always has them
+    #[arg(long)]
+    notes: bool,
+    #[command(flatten)]
+    ownership: OwnershipArgs,
     #[command(flatten)]
     pub reading: Reading,
 }
 
 /// The local files. They are read first, so that a slip in one is found before a broker is asked anything.
 #[derive(Clone)]
-pub struct Desired {
-    definitions: Definitions,
-    project: Project,
+pub struct Inputs {
+    pub goal: Goal,
+    pub project: Project,
+    variables: Variables,
+}
+
+#[derive(Clone)]
+pub enum Goal {
+    State(Box<Definitions>),
+    Saved(Box<SavedPlan>),
 }
 
 impl PlanArgs {
-    pub fn desired(&self) -> Result<Desired, Failure> {
+    pub fn read(&self, path: &str, connection: &Connection) -> Result<Inputs, Failure> {
         let project = self.reading.project()?;
-        let definitions = Source::definitions(&self.reading.files(&self.file)?, |name| std::env::var(name).ok())?;
-        Ok(Desired { definitions, project })
+        let files = self.reading.files(path)?;
+        let saved = if let [file] = &files[..] { file.saved_plan()? } else { None };
+        let goal = match saved {
+            Some(saved) => Goal::Saved(self.with_consents(saved)?.into()),
+            None => Goal::State(Source::template(&files)?.into()),
+        };
+        Ok(Inputs { goal, project, variables: connection.variables()? })
     }
 
-    pub fn plan(&self, desired: Desired, live: Snapshot, can_migrate: bool) -> Result<Reviewed, Failure> {
+    /// A saved plan takes more consent, but no flag that would make it another plan.
+    fn with_consents(&self, mut saved: SavedPlan) -> Result<SavedPlan, Failure> {
+        let options = saved.options();
+        if (self.prune && !options.prune)
+            || !self.ownership.agree_with(self.reading.vhost.as_deref(), &options.ownership)
+        {
+            return Err(Failure::input(
+                "the plan was saved with another --prune, --vhost, --only or --ignore; leave those out, or plan again",
+            ));
+        }
+        saved.allow_data_loss |= self.allow_data_loss;
+        saved.allow_data_loss_in.extend_from_slice(&self.allow_data_loss_in);
+        Ok(saved)
+    }
+
+    pub fn options(&self, project: &Project, can_migrate: bool) -> PlanOptions {
         let mut options = PlanOptions::default();
         options.prune = self.prune;
         options.replace = self.replace;
         options.migrate = can_migrate;
         options.allow_data_loss = self.allow_data_loss;
-        options.vhost = self.reading.vhost.clone();
-        options.local_hosts = desired.project.local_hosts.clone();
-        let plan = Plan::new(&desired.definitions, &live, &options)?;
-        self.require_one_vhost(&plan)?;
-        if plan.changes().is_empty() {
-            // Freeing a large estate piece by piece takes long, and the process is about to end.
-            std::mem::forget(desired);
-            std::mem::forget(live);
-            return Ok(Reviewed { plan, effect: Diff::default() });
-        }
-        // The review builds two topologies, and can use this memory.
-        drop(desired.definitions);
-        drop(live);
-        let effect = desired.project.loader().review(&plan)?;
-        Ok(Reviewed { plan, effect })
+        options.allow_data_loss_in.clone_from(&self.allow_data_loss_in);
+        options.ownership = self.ownership.with(self.reading.vhost.as_deref(), project);
+        options.vhost.clone_from(&options.ownership.vhost);
+        options.local_hosts.clone_from(&project.local_hosts);
+        options
     }
 
-    /// Elsewhere `--vhost` narrows a command, so a plan that reaches beyond it would come as a surprise.
-    fn require_one_vhost(&self, plan: &Plan) -> Result<(), Failure> {
-        let Some(named) = &self.reading.vhost else { return Ok(()) };
-        let mut touched = plan.changes().iter().filter_map(|change| change.object.vhost.as_ref());
-        match touched.find(|vhost| *vhost != named) {
-            Some(other) => Err(Failure::input(format!(
-                "the file would change vhost `{other}`, but --vhost names `{named}`; it only places objects that name no vhost"
-            ))),
-            None => Ok(()),
-        }
+    pub fn plan(&self, inputs: Inputs, live: Snapshot, can_migrate: bool) -> Result<Reviewed, Failure> {
+        let Inputs { goal, mut project, variables } = inputs;
+        let variable = |name: &str| variables.get(name).ok().flatten();
+        let mut accepted = Vec::new();
+        let plan = match &goal {
+            Goal::State(desired) => {
+                Plan::with_variables(desired, &live, &self.options(&project, can_migrate), variable)?
+            }
+            Goal::Saved(saved) => {
+                project.local_hosts.extend_from_slice(&saved.local_hosts);
+                if self.fail_on.is_none() {
+                    accepted.clone_from(&saved.accepted);
+                }
+                saved.resume(&live, variable)?
+            }
+        };
+        let is_saved = matches!(goal, Goal::Saved(_));
+        let effect = if plan.changes().is_empty() {
+            // Freeing a large estate piece by piece takes long, and the process is about to end.
+            std::mem::forget((goal, live));
+            Diff::default()
+        } else {
+            // The review builds two topologies, and can use this memory.
+            drop((goal, live));
+            project.loader().review_with(&plan, &project.audit_options())?
+        };
+        let failing = self.fail_on.unwrap_or(FailOn::Error).failing(&effect);
+        let failing =
+            failing.filter(|finding| !accepted.contains(&finding.fingerprint)).map(|finding| finding.severity);
+        let mut foresight = Foresight::default();
+        foresight.refusals = plan.refusals().to_vec();
+        Ok(Reviewed { failing: failing.collect(), plan, effect, foresight, lists_notes: self.notes, is_saved })
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::TypedValueParser;
 use clap::error::ErrorKind;
-use lagomorph_analysis::{Gate, Loader, Source};
+use lagomorph_analysis::{AuditOptions, Gate, Loader, Source};
 
 use crate::failure::Failure;
 
@@ -13,7 +13,7 @@ const USUAL_FILE: &str = "lagomorph.toml";
 
 #[derive(clap::Args)]
 pub struct ProjectArgs {
-    /// Local hosts, rule levels, suppressions and contracts [default: ./lagomorph.toml, if there is one]
+    /// Local hosts, ownership, rule levels, suppressions and contracts [default: ./lagomorph.toml, if there is one]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// A host or host:port in shovel URIs that is this cluster
@@ -44,7 +44,15 @@ impl ProjectArgs {
 
 impl Project {
     pub fn loader(&self) -> Loader {
-        self.local_hosts.iter().fold(Loader::new(), Loader::local_host)
+        let loader = self.local_hosts.iter().fold(Loader::new(), Loader::local_host);
+        self.gate.ownership().vhost.iter().fold(loader, Loader::vhost)
+    }
+
+    /// The options by which the findings of a change are judged.
+    pub fn audit_options(&self) -> AuditOptions {
+        let mut options = AuditOptions::default();
+        options.gate = self.gate.clone();
+        options
     }
 }
 

@@ -13,6 +13,9 @@ pub struct SourceArgs {
     /// Definitions (JSON or YAML), a directory of them, a capture, `-` for standard input, or a broker's URL
     /// [default: the configured broker]
     pub source: Option<String>,
+    /// Take SOURCE for a part, and lay it on top of this capture, these definitions or this broker's URL
+    #[arg(long, value_name = "BASE", requires = "source")]
+    pub against: Option<String>,
     #[command(flatten)]
     pub reading: Reading,
 }
@@ -41,7 +44,17 @@ pub struct Loaded {
 
 impl SourceArgs {
     pub fn load(&self, connection: &Connection) -> Result<Loaded, Failure> {
-        self.reading.load(self.source.as_deref(), self.reading.project()?.loader(), connection)
+        self.load_with(self.reading.project()?.loader(), connection)
+    }
+
+    pub fn load_with(&self, mut loader: Loader, connection: &Connection) -> Result<Loaded, Failure> {
+        if let Some(base) = self.against.as_deref() {
+            require_one_standard_input(self.source.as_deref(), Some(base))?;
+            // The part may be what makes the vhost that is asked about, so the base need not have it.
+            let base = self.reading.read(Some(base), loader.clone(), connection)?.topology;
+            loader = loader.on_top_of(base);
+        }
+        self.reading.load(self.source.as_deref(), loader, connection)
     }
 }
 
@@ -51,26 +64,30 @@ impl Reading {
     }
 
     /// Loads a path, a URL, or with `None` the configured broker. The loader is the [project's](Project::loader).
-    pub fn load(&self, source: Option<&str>, mut loader: Loader, connection: &Connection) -> Result<Loaded, Failure> {
+    pub fn load(&self, source: Option<&str>, loader: Loader, connection: &Connection) -> Result<Loaded, Failure> {
+        let loaded = self.read(source, loader, connection)?;
+        if let Some(named) = &self.vhost {
+            loaded.topology.require_vhost(named)?;
+        }
+        loaded.topology.require_some_vhost()?;
+        Ok(loaded)
+    }
+
+    fn read(&self, source: Option<&str>, mut loader: Loader, connection: &Connection) -> Result<Loaded, Failure> {
         if let Some(vhost) = &self.vhost {
             loader = loader.vhost(vhost);
         }
-        let mut vhost = None;
+        let mut configured = None;
         let topology = if let Some(path) = source.filter(|source| !is_url(source)) {
             loader.load(self.files(path)?)?
         } else if self.listing.is_empty() {
             let client = connection.client(source)?;
-            vhost = Some(client.vhost_name().to_owned()).filter(|configured| configured != "/");
+            configured = Some(client.vhost_name().to_owned()).filter(|configured| configured != "/");
             loader.load_capture(&client.capture().call()?)?
         } else {
             return Err(Failure::input("--listing goes with a file, not a broker"));
         };
-        if let Some(named) = &self.vhost {
-            topology.require_vhost(named)?;
-            vhost = Some(named.clone());
-        }
-        topology.require_some_vhost()?;
-        let vhost = vhost.unwrap_or_else(|| topology.default_vhost().to_owned());
+        let vhost = self.vhost.clone().or(configured).unwrap_or_else(|| topology.default_vhost().to_owned());
         Ok(Loaded { topology, vhost })
     }
 
@@ -93,4 +110,11 @@ impl Reading {
 
 pub fn is_url(source: &str) -> bool {
     source.contains("://")
+}
+
+pub fn require_one_standard_input(one: Option<&str>, other: Option<&str>) -> Result<(), Failure> {
+    if one == Some("-") && other == Some("-") {
+        return Err(Failure::input("only one of the two sources can be standard input"));
+    }
+    Ok(())
 }

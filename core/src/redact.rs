@@ -57,6 +57,22 @@ pub fn uri_password(uri: &str) -> Option<&str> {
     Some(password).filter(|password| !password.is_empty())
 }
 
+/// Where one URI has its password and the values of its secret query parameters, in their order.
+pub(crate) fn secret_spans(uri: &str) -> Vec<Range<usize>> {
+    let login_end = login_range(uri).map_or(0, |login| login.end);
+    let mut spans = Vec::from_iter(uri_password(uri).map(|password| login_end - password.len()..login_end));
+    let Some((_, query)) = uri[login_end..].split_once('?') else { return spans };
+    let mut start = uri.len() - query.len();
+    for pair in query.split('&') {
+        let end = start + pair.len();
+        if let Some((_, value)) = pair.split_once('=').filter(|(key, value)| is_secret_key(key) && !value.is_empty()) {
+            spans.push(end - value.len()..end);
+        }
+        start = end + 1;
+    }
+    spans
+}
+
 /// The span of `user:password`, which people write with unescaped `@`, `/` and `?`.
 fn login_range(uri: &str) -> Option<Range<usize>> {
     let start = uri.find("://")? + 3;
@@ -131,13 +147,8 @@ pub(crate) fn secrets_in(mut value: Value) -> Vec<String> {
             // The broker quotes a URI that lacks its scheme as it refuses it.
             secrets.extend(uri_password(&format!("amqp://{text}")).map(str::to_owned));
         }
-        secrets.extend(uri_password(text).map(str::to_owned));
-        let Some((_scheme, rest)) = text.split_once("://") else { return };
-        let Some((_address, query)) = rest.split_once('?') else { return };
-        for (key, value) in query.split('&').filter_map(|pair| pair.split_once('=')) {
-            if is_secret_key(key) {
-                secrets.push(value.to_owned());
-            }
+        if text.contains("://") {
+            secrets.extend(secret_spans(text).into_iter().map(|span| text[span].to_owned()));
         }
     });
     secrets.retain(|secret| !secret.is_empty());
@@ -167,7 +178,7 @@ fn hide(text: &str, secret: &str) -> String {
     hidden
 }
 
-fn is_secret_key(key: &str) -> bool {
+pub(crate) fn is_secret_key(key: &str) -> bool {
     let key = key.to_ascii_lowercase();
     ["password", "password_hash", "passwd", "passphrase", "secret", "token", "private_key"]
         .iter()

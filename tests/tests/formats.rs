@@ -3,6 +3,7 @@
 use lagomorph::Capture;
 use lagomorph::autoscale::State;
 use lagomorph::migrate::Record;
+use lagomorph::provision::SavedPlan;
 use lagomorph::replay::Recording;
 use lagomorph_analysis::{Baseline, Source, Topology};
 use lagomorph_tests::mutate::fixture;
@@ -17,6 +18,7 @@ fn rewrite(marker: &str, text: &str) -> lagomorph::Result<Value> {
         "lagomorph_recording" => Recording::from_json(text)?.to_json(),
         "lagomorph_baseline" => Baseline::from_source(&Source::text("known.json", text))?.to_json(),
         "lagomorph_autoscaler_state" => State::from_json(text)?.to_json(),
+        "lagomorph_plan" => SavedPlan::from_json(text)?.to_json(),
         "lagomorph_migration" => {
             let value = serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap();
             Record::from_value(&value)?.to_value().to_string()
@@ -35,7 +37,8 @@ fn a_sample_opens_whole_and_a_newer_version_is_refused(
         "recording-1",
         "baseline-1",
         "autoscaler-state-1",
-        "migration-1"
+        "migration-1",
+        "plan-1"
     )]
     name: &str,
 ) {

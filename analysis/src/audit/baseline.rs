@@ -60,7 +60,7 @@ impl Baseline {
 }
 
 /// A baseline, arranged so that looking a finding up does not take longer as the baseline grows.
-pub(super) struct BaselineIndex<'a>(Map<Handle<'a>, Vec<&'a Known>>);
+pub(crate) struct BaselineIndex<'a>(Map<Handle<'a>, Vec<&'a Known>>);
 
 /// A known finding can be looked up by any one of its subjects.
 #[derive(PartialEq, Eq, Hash)]

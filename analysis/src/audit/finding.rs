@@ -21,6 +21,8 @@ pub struct Audit {
     pub suppressed: usize,
     /// How many are left out because the baseline knows them.
     pub in_baseline: usize,
+    /// How many are left out because the topology is [a part](crate::Loader::on_top_of), and its base has them anyway.
+    pub in_base: usize,
     /// Errors, then warnings, then notes. Within each, in the order of [`Rule::all`](crate::Rule::all), whatever the order of the source.
     pub findings: Vec<Finding>,
     /// What its searches cost.
@@ -92,6 +94,13 @@ pub struct Finding {
     /// What tells it apart from another finding of its rule about the same objects.
     #[serde(skip)]
     pub(crate) aspect: String,
+}
+
+impl Finding {
+    /// Whether it is about a line of `lagomorph.toml`.
+    pub(super) fn is_of_the_gate(&self) -> bool {
+        self.spot.is_none() && self.location.is_some()
+    }
 }
 
 /// A rule that could not give a verdict.

@@ -33,7 +33,8 @@ pub(super) struct Tally {
 impl Tally {
     /// The later memo is dropped, since the rules about single objects write none.
     pub fn followed_by(mut self, later: Self) -> Self {
-        let Audit { truncated, skipped, suppressed, in_baseline, findings, work: _, unlisted } = later.audit;
+        let Audit { truncated, skipped, suppressed, in_baseline, findings, in_base: _, work: _, unlisted } =
+            later.audit;
         self.audit.truncated |= truncated;
         self.audit.skipped.extend(skipped);
         self.audit.suppressed += suppressed;

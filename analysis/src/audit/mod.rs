@@ -16,6 +16,7 @@ mod violation;
 use std::sync::Arc;
 
 pub use baseline::Baseline;
+pub(crate) use baseline::BaselineIndex;
 use context::Context;
 pub use finding::{Audit, Finding, Severity, Skipped, Work};
 use findings::{Findings, Tally};
@@ -25,6 +26,7 @@ pub use options::AuditOptions;
 pub use rule::Rule;
 use rules::Lane;
 
+use crate::facts::Base;
 use crate::flow::{Flow, rings};
 use crate::gate::{Gate, Placed};
 use crate::read::locate;
@@ -45,7 +47,13 @@ impl Topology {
         let target = options.target_version.or(options.gate.target_version).unwrap_or(self.rules_version);
         let rebuilt = self.rebuilt_on(target);
         let topology = rebuilt.as_ref().unwrap_or(self);
-        let mut audit = run_rules(topology, target, options);
+        // The notes of a part can be counted only once those of its base are taken away.
+        let listing_all =
+            self.facts.base.as_ref().map(|_| AuditOptions { list_from: Severity::Note, ..options.clone() });
+        let mut audit = run_rules(topology, target, listing_all.as_ref().unwrap_or(options));
+        if let Some(base) = &self.facts.base {
+            leave_out_what_was_there(&mut audit, base, options);
+        }
         if options.locate {
             let spots: Vec<_> = audit.findings.iter().map(|finding| finding.spot.as_ref()).collect();
             let locations = locate::locations(&topology.sources, &spots);
@@ -54,6 +62,22 @@ impl Topology {
             }
         }
         audit
+    }
+}
+
+/// Keeps the findings that a part brings about or is involved in. A broken contract is always the part's concern.
+fn leave_out_what_was_there(audit: &mut Audit, base: &Base, options: &AuditOptions) {
+    let of_base = AuditOptions { list_from: Severity::Note, locate: false, ..options.clone() };
+    let known = Baseline::from_findings(&Topology::build(base.alone.clone(), Vec::new()).audit(&of_base).findings);
+    let known = BaselineIndex::new(&known);
+    let count = audit.findings.len();
+    audit.findings.retain(|finding| {
+        let is_involved = finding.is_of_the_gate() || finding.subjects.iter().any(|own| base.part.contains(own));
+        is_involved || !known.knows(finding.rule, &finding.aspect, &finding.subjects, finding.severity)
+    });
+    audit.in_base = count - audit.findings.len();
+    for unlisted in audit.findings.extract_if(.., |finding| finding.severity < options.list_from) {
+        *audit.unlisted.entry(unlisted.severity).or_default() += 1;
     }
 }
 

@@ -37,6 +37,11 @@ pub struct Rule {
 }
 
 impl Rule {
+    /// Whether it does not run at all on a source that lacks a section which it reads.
+    pub(crate) fn needs_all_its_sections(&self) -> bool {
+        self.reports_absence
+    }
+
     pub(super) fn run(&self, cx: &Context<'_>, found: &mut Findings<'_>) {
         found.start_rule(self.id);
         let mut gaps = cx.topology.gaps_around(cx.options.vhost.as_deref());

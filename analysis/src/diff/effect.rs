@@ -31,6 +31,8 @@ pub struct Effect {
 pub enum EffectKind {
     /// Queues or exchanges go, or exchanges stop taking publishes.
     Removed,
+    /// A client that declares a queue or an exchange as it does today gets a 406.
+    DeclarationFails,
     /// Some publishes no longer reach a queue or a shovel.
     RouteLost,
     /// Some dead letters or shovelled messages no longer reach a queue or a shovel.

@@ -19,6 +19,8 @@ pub(super) enum Fact<'a> {
     Unfinished(Part),
     Removed(Removal, Vec<Subject>),
     Setting(SettingChange<'a>, Vec<Subject>),
+    /// A client that declares these as it does today is refused.
+    Redeclaration(Clash, Vec<Subject>),
     Shovel(Subject, Box<Sides<Option<ShovelRoute<'a>>>>),
     /// One side has this shovel, and a source would not show it on the other.
     HiddenShovel(Subject),
@@ -36,6 +38,17 @@ pub(super) enum Fact<'a> {
         detour: Detour,
         is_for_all_keys: bool,
     },
+}
+
+/// Why the broker will refuse a declaration.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Clash {
+    /// These flags and arguments change.
+    Properties(Vec<&'static str>),
+    /// The queue changes from this type, and its vhost's default with it, so only a client that names the type fails.
+    StatedType(QueueKind),
+    /// The queue stays, and its vhost gets this default type, so only a client that names no type fails.
+    DefaultType(QueueKind),
 }
 
 /// A shift, and whether its targets come on top of others.

@@ -11,6 +11,7 @@ mod horizon;
 mod objects;
 mod outlets;
 mod reach;
+mod redeclarations;
 mod routes;
 mod settings;
 mod sides;
@@ -24,7 +25,7 @@ use facts::Fact;
 use serde::Serialize;
 use sides::Sides;
 
-use crate::audit::Finding;
+use crate::audit::{AuditOptions, Finding};
 use crate::topology::Topology;
 
 /// What going from one topology to another does to messages.
@@ -62,20 +63,22 @@ impl Topology {
     /// # Ok::<(), lagomorph_core::Error>(())
     /// ```
     pub fn diff(&self, after: &Self) -> Diff {
-        self.diff_within(after, None)
+        self.diff_with(after, &AuditOptions::default())
     }
 
     /// The part of [`diff`](Self::diff) that concerns one vhost.
     pub fn diff_vhost(&self, after: &Self, vhost: &str) -> Diff {
-        self.diff_within(after, Some(vhost))
+        self.diff_with(after, &AuditOptions { vhost: Some(vhost.into()), ..AuditOptions::default() })
     }
 
-    fn diff_within(&self, after: &Self, vhost: Option<&str>) -> Diff {
+    /// A [`diff`](Self::diff) of the options' vhost, or of all, whose findings follow their rule levels, suppressions and contracts.
+    pub fn diff_with(&self, after: &Self, options: &AuditOptions) -> Diff {
+        let vhost = options.vhost.as_deref();
         let given = Sides { old: self, new: after };
         let settled = Sides::from_fn(|side| ties::settle(given[side], given[side.other()]));
         let sides = Sides::from_fn(|side| settled[side].as_ref().unwrap_or(given[side]));
 
-        let (findings, facts) = after.threads().join(|| findings::compare(sides, vhost), || compare(sides, vhost));
+        let (findings, facts) = after.threads().join(|| findings::compare(sides, options), || compare(sides, vhost));
         let is_unfinished = facts.iter().any(|fact| matches!(fact, Fact::Unfinished(_)));
         let mut effects: Vec<_> = facts.into_iter().map(|fact| wording::effect(fact, sides)).collect();
         effects.sort_by(|a, b| (a.kind, &a.subjects, &a.message).cmp(&(b.kind, &b.subjects, &b.message)));
@@ -93,6 +96,7 @@ fn compare<'a>(sides: Sides<&'a Topology>, vhost: Option<&str>) -> Vec<Fact<'a>>
     let mut comparison = Comparison::new(sides, vhost);
     comparison.compare_objects();
     comparison.compare_settings();
+    comparison.compare_declarations();
     comparison.compare_shovels();
     let changed = Changed::between(sides);
     comparison.compare_routes(&changed);

@@ -5,7 +5,7 @@ use lagomorph_core::rules::{Key, keys};
 use serde_json::Value;
 
 use super::effect::{Effect, EffectKind};
-use super::facts::{Detour, Fact, Lapse, Removal, SettingChange, ShovelRoute, ShovelTarget};
+use super::facts::{Clash, Detour, Fact, Lapse, Removal, SettingChange, ShovelRoute, ShovelTarget};
 use super::reach::Direction;
 use super::sides::Sides;
 use crate::keys::KeySet;
@@ -38,6 +38,7 @@ pub(super) fn effect(fact: Fact<'_>, sides: Sides<&Topology>) -> Effect {
         }
         Fact::Removed(how, subjects) => removal(how, subjects),
         Fact::Setting(change, subjects) => setting(&change, subjects),
+        Fact::Redeclaration(clash, subjects) => redeclaration(&clash, subjects),
         Fact::Shovel(subject, routes) => shovel(subject, &routes, sides),
         Fact::Route { exchange, headers, detour } => route(exchange, &headers, detour),
         Fact::Forwarding { outlets, detour, is_for_all_keys } => forwarding(outlets, detour, is_for_all_keys),
@@ -58,6 +59,24 @@ fn removal(how: Removal, subjects: Vec<Subject>) -> Effect {
         Removal::MadeInternal => "will be internal, so publishes there will fail",
     };
     Effect::new(EffectKind::Removed, format!("{noun}{plural} {} {fate}", names(&subjects)), subjects)
+}
+
+fn redeclaration(clash: &Clash, subjects: Vec<Subject>) -> Effect {
+    let is_queue = subjects.first().is_some_and(|subject| subject.kind == SubjectKind::Queue);
+    let noun = if is_queue { "queue" } else { "exchange" };
+    let plural = if subjects.len() > 1 { "s" } else { "" };
+    let (how, why) = match clash {
+        Clash::Properties(names) => ("as it does today".to_owned(), format!("the change to {}", text::list(names))),
+        Clash::StatedType(kind) => (format!("as a {kind}"), "the new type".to_owned()),
+        Clash::DefaultType(kind) => {
+            ("with no `x-queue-type`".to_owned(), format!("the vhost's new default type, `{}`", kind.name()))
+        }
+    };
+    let message = format!(
+        "a client that declares {noun}{plural} {} {how} will fail with 406 PRECONDITION_FAILED, because of {why}",
+        names(&subjects)
+    );
+    Effect::new(EffectKind::DeclarationFails, message, subjects)
 }
 
 fn setting(change: &SettingChange<'_>, subjects: Vec<Subject>) -> Effect {

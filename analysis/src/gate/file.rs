@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use lagomorph_core::Version;
 use lagomorph_core::error::{Position, TopologyError, TopologyErrorKind};
+use lagomorph_core::model::DEFAULT_VHOST;
 use serde::Deserialize;
 use serde_json::Value;
 use toml::Spanned;
@@ -21,6 +22,9 @@ const CONTRACT_SHAPES: &str =
 struct File {
     target_version: Option<Spanned<String>>,
     local_hosts: Vec<Spanned<String>>,
+    vhost: Option<String>,
+    only: Vec<String>,
+    ignore: Vec<String>,
     rules: BTreeMap<Spanned<String>, Spanned<Value>>,
     suppress: Vec<WrittenSuppression>,
     contract: Vec<Spanned<WrittenContract>>,
@@ -53,6 +57,9 @@ impl Gate {
         let reader = Reader::new(source);
         let file = reader.parse()?;
         let mut gate = Self { file: source.name.clone(), ..Self::default() };
+        gate.ownership.vhost = file.vhost;
+        gate.ownership.only = file.only;
+        gate.ownership.ignore = file.ignore;
         for host in file.local_hosts {
             gate.local_hosts.push(reader.local_host(host)?);
         }
@@ -68,7 +75,8 @@ impl Gate {
             gate.suppressions.push(reader.suppression(written)?);
         }
         for written in file.contract {
-            gate.contracts.push(Placed { value: reader.contract(&written)?, position: reader.position(&written) });
+            let contract = reader.contract(&written, gate.ownership.vhost.as_deref().unwrap_or(DEFAULT_VHOST))?;
+            gate.contracts.push(Placed { value: contract, position: reader.position(&written) });
         }
         Ok(gate)
     }
@@ -116,7 +124,7 @@ impl<'a> Reader<'a> {
 
     fn level(&self, rule: &Spanned<String>, written: &Spanned<Value>) -> Result<Level, TopologyError> {
         // In TOML, a key below a table's heading belongs to that table.
-        if matches!(rule.get_ref().as_str(), "target-version" | "local-hosts") {
+        if matches!(rule.get_ref().as_str(), "target-version" | "local-hosts" | "vhost" | "only" | "ignore") {
             return Err(self.invalid(rule, format!("`{}` belongs above `[rules]`", rule.get_ref())));
         }
         match written.get_ref().as_str().unwrap_or_default() {
@@ -139,7 +147,7 @@ impl<'a> Reader<'a> {
         Ok(Suppression { position: self.position(&rule), rule: rule.into_inner(), vhost, name })
     }
 
-    fn contract(&self, written: &Spanned<WrittenContract>) -> Result<Contract, TopologyError> {
+    fn contract(&self, written: &Spanned<WrittenContract>, usual_vhost: &str) -> Result<Contract, TopologyError> {
         let WrittenContract { vhost, exchange, keys, reaches, never_reaches, rejected_in, ends_in } = written.get_ref();
         let contract = match (exchange, keys, reaches, never_reaches, rejected_in, ends_in) {
             (Some(exchange), Some(keys), Some(queue), None, None, None) => Contract::reaches(exchange, keys, queue),
@@ -150,7 +158,7 @@ impl<'a> Reader<'a> {
             (None, None, None, None, Some(from), Some(queue)) => Contract::rejected_ends_in(from, queue),
             _ => return Err(self.invalid(written, CONTRACT_SHAPES)),
         };
-        Ok(contract.vhost(vhost.as_deref().unwrap_or("/")))
+        Ok(contract.vhost(vhost.as_deref().unwrap_or(usual_vhost)))
     }
 }
 

@@ -16,6 +16,7 @@ pub(crate) use checker::Checker;
 pub use contract::Contract;
 use lagomorph_core::Version;
 use lagomorph_core::error::Position;
+use lagomorph_core::provision::Ownership;
 pub(crate) use suppressions::{Suppression, Suppressor};
 pub use verdict::Verdict;
 
@@ -32,6 +33,7 @@ pub use verdict::Verdict;
 pub struct Gate {
     pub(crate) file: String,
     local_hosts: Vec<String>,
+    ownership: Ownership,
     pub(crate) target_version: Option<Version>,
     levels: BTreeMap<String, Placed<Level>>,
     pub(crate) suppressions: Vec<Suppression>,
@@ -57,6 +59,11 @@ impl Gate {
     /// The hosts to [confirm as local](crate::Loader::local_host) when the topology is loaded.
     pub fn local_hosts(&self) -> &[String] {
         &self.local_hosts
+    }
+
+    /// What the project's desired state manages.
+    pub fn ownership(&self) -> &Ownership {
+        &self.ownership
     }
 
     /// Whether this can be a local host. A URI would match no shovel, and its login would be printed with every witness.

@@ -1,7 +1,7 @@
 //! Reads definitions: works out who wrote them, and gives a vhost to the objects that name none.
 
 use lagomorph_core::Version;
-use lagomorph_core::model::{Definitions, QueueType, Vhost};
+use lagomorph_core::model::{Definitions, Parameter, QueueType, Vhost};
 
 use crate::facts::{Form, Reading};
 use crate::remark::{Remark, Slip};
@@ -28,6 +28,12 @@ pub(super) fn read(mut reading: Reading, usual_vhost: &str) -> Reading {
 pub(super) fn global_text(definitions: &Definitions, name: &str) -> Option<String> {
     let parameter = definitions.global_parameters.iter().rfind(|parameter| parameter.name == name)?;
     parameter.value.as_str().map(Into::into)
+}
+
+/// Puts the operator policies of a topology back among the parameters, where a file has them.
+pub(super) fn wrap_operator_policies(definitions: &mut Definitions) {
+    let imposed = definitions.policies.extract_if(.., |policy| policy.is_operator);
+    definitions.parameters.extend(imposed.map(|policy| Parameter::of_operator_policy(&policy)));
 }
 
 pub(super) fn version(definitions: &Definitions) -> Option<String> {

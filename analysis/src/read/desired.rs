@@ -1,23 +1,20 @@
 //! Reads a desired state. Unlike an audit, this forgives nothing: whatever it skipped would be pruned.
 
+use std::collections::BTreeSet;
+
 use lagomorph_core::error::{TopologyError, TopologyErrorKind};
-use lagomorph_core::migrate::Survey;
 use lagomorph_core::model::{Definitions, Place, Section};
-use lagomorph_core::provision::Snapshot;
-use lagomorph_core::{Capture, Secret};
-use serde_json::Value;
+use lagomorph_core::provision::SavedPlan;
+use lagomorph_core::provision::variables::{self, Unfilled};
 
 use super::document::{Document, Kind};
 use super::json::Json;
 use super::locate::{self, Spot};
 use super::slips::{require, require_unquoted};
-use super::{capture, definitions, duplicates};
+use super::{definitions, duplicates};
 use crate::remark::{Expected, Fault, Remark, Slip};
 use crate::source::Source;
 use crate::text::{did_you_mean, nearest};
-
-/// Gives the value of a variable by its name.
-type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 impl Source {
     /// The sources as one set of definitions, for a [plan](lagomorph_core::provision::Plan).
@@ -28,73 +25,69 @@ impl Source {
         sources: &[Self],
         variable: impl Fn(&str) -> Option<String>,
     ) -> Result<Definitions, TopologyError> {
+        let mut all = Self::template(sources)?;
+        let unfilled = variables::fill(&mut all, &variable);
+        let Some(first) = unfilled.first() else { return Ok(all) };
+        let names = BTreeSet::from_iter(unfilled.iter().filter_map(|own| own.name.as_deref()));
+        let message = match Vec::from_iter(names).as_slice() {
+            [name] => format!("the variable `{name}` is not set, or is empty"),
+            names => format!("the variables `{}` are not set, or are empty", names.join("`, `")),
+        };
+        let source = &sources[first.place.map_or(0, |place| place.source as usize)];
+        let mut error = refusal_at(source, first, message);
+        error.kind = TopologyErrorKind::UnsetVariables;
+        Err(error)
+    }
+
+    /// The same with each `${NAME}` left as it is, for [`Plan::with_variables`](lagomorph_core::provision::Plan::with_variables).
+    pub fn template(sources: &[Self]) -> Result<Definitions, TopologyError> {
         let mut all = Definitions::default();
         for (number, source) in (0..).zip(sources) {
-            all.append(Strict::parse(source, number)?.into_definitions(&variable)?);
+            all.append(Strict::parse(source, number, Durability::MustBeSaid)?.into_definitions()?);
         }
         Ok(all)
     }
 
-    /// A capture, or else definitions, to plan against offline. Objects that name no vhost are in `vhost`.
-    pub fn snapshot(sources: &[Self], vhost: &str) -> Result<Snapshot, TopologyError> {
-        Ok(match Offline::read(sources)? {
-            Offline::Capture(capture) => Snapshot::from_capture(&capture),
-            Offline::Definitions(definitions) => Snapshot::from_definitions(&definitions, vhost),
-        })
-    }
-
-    /// One vhost of a capture, or else of definitions, to plan migrations on with no broker.
-    pub fn migration_survey(sources: &[Self], vhost: Option<&str>) -> Result<Survey, TopologyError> {
-        Ok(match Offline::read(sources)? {
-            Offline::Capture(capture) => Survey::from_capture(&capture, vhost),
-            Offline::Definitions(definitions) => Survey::from_definitions(&definitions, vhost),
-        })
-    }
-}
-
-/// What stands in for a broker.
-enum Offline {
-    Capture(Box<Capture>),
-    Definitions(Box<Definitions>),
-}
-
-impl Offline {
-    fn read(sources: &[Source]) -> Result<Self, TopologyError> {
-        let mut all = Definitions::default();
-        for (number, source) in (0..).zip(sources) {
-            let parsed = Strict::parse(source, number)?;
-            if parsed.kind == Kind::Capture && sources.len() == 1 {
-                drop(parsed);
-                return Ok(Self::Capture(capture::parse(source)?.into()));
-            }
-            // Secrets are not compared offline, so their variables need not be set.
-            all.append(parsed.into_definitions(&|name| Some(format!("${{{name}}}")))?);
+    /// The plan that this source holds, or `None` if it is of another kind.
+    pub fn saved_plan(&self) -> Result<Option<SavedPlan>, TopologyError> {
+        // The search spares a large desired state a second parse.
+        if !self.text.contains(SavedPlan::FORMAT.marker)
+            || Document::parse(self, 0, |_, _| {})?.kind()? != Kind::SavedPlan
+        {
+            return Ok(None);
         }
-        Ok(Self::Definitions(all.into()))
+        SavedPlan::FORMAT.read(&self.text).map(Some).map_err(|error| error.in_input(&self.name))
     }
+}
+
+/// What to make of a queue or an exchange without `durable`, which an import and the management API read differently.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Durability {
+    MustBeSaid,
+    AsInAnImport,
 }
 
 /// A document, with the first entry that a desired state may not have.
-struct Strict<'a> {
+pub(super) struct Strict<'a> {
     source: &'a Source,
     number: u32,
     document: Document<'a>,
-    kind: Kind,
+    pub kind: Kind,
     loose_entry: Option<Remark>,
 }
 
 impl<'a> Strict<'a> {
-    fn parse(source: &'a Source, number: u32) -> Result<Self, TopologyError> {
+    pub fn parse(source: &'a Source, number: u32, durability: Durability) -> Result<Self, TopologyError> {
         let mut loose_entry = None;
         let document = Document::parse(source, number, |place, entry| {
             if loose_entry.is_none() {
-                loose_entry = check_entry(place, entry);
+                loose_entry = check_entry(place, entry, durability);
             }
         })?;
         Ok(Self { source, number, kind: document.kind()?, document, loose_entry })
     }
 
-    fn into_definitions(mut self, variables: Variables<'_>) -> Result<Definitions, TopologyError> {
+    pub fn into_definitions(mut self) -> Result<Definitions, TopologyError> {
         match self.kind {
             Kind::Definitions => {}
             Kind::Listing => {
@@ -104,9 +97,10 @@ impl<'a> Strict<'a> {
                 ));
             }
             Kind::Capture | Kind::StoredTopology => {
-                let message = "this file holds no secrets, so it cannot be a desired state; use definitions";
+                let message = "this file holds no secrets, so it cannot be a desired state; export one from it";
                 return Err(self.source.error(TopologyErrorKind::Validation, message));
             }
+            Kind::SavedPlan => return Err(self.document.is_only_to_be_applied()),
         }
         duplicates::remove(&mut self.document.reading);
         let remarks = self.document.reading.facts.remarks.iter();
@@ -118,11 +112,13 @@ impl<'a> Strict<'a> {
         let mut read = self.document.reading.definitions;
         read.rabbit_version = definitions::version(&read);
         spell_out(&mut read);
-        fill_in(&mut read, variables).map_err(|unfilled| {
-            let fields: Vec<&str> = unfilled.fields.iter().map(String::as_str).collect();
-            refusal(self.source, unfilled.place, &fields, unfilled.message)
-        })?;
-        Ok(read)
+        match variables::fill(&mut read, &|_| None).iter().find(|unfilled| unfilled.name.is_none()) {
+            // The text around it may be a password, so the message does not quote it.
+            Some(malformed) => {
+                Err(refusal_at(self.source, malformed, "a `${` is not followed by a variable's name and `}`".into()))
+            }
+            None => Ok(read),
+        }
     }
 
     fn check_sections(&self) -> Result<(), TopologyError> {
@@ -148,6 +144,10 @@ fn refusal(source: &Source, place: Option<Place>, fields: &[&str], message: Stri
     error
 }
 
+fn refusal_at(source: &Source, unfilled: &Unfilled, message: String) -> TopologyError {
+    refusal(source, unfilled.place, &Vec::from_iter(unfilled.path.iter().map(String::as_str)), message)
+}
+
 fn in_words(remark: &Remark) -> String {
     match (&remark.slip, remark.place) {
         (Slip::Unusable { section, fault, .. }, Some(place)) => {
@@ -164,11 +164,11 @@ fn is_harmless(slip: &Slip) -> bool {
 }
 
 /// Finds what the lenient reader would guess at, or leave out.
-fn check_entry(place: Place, entry: &Json<'_>) -> Option<Remark> {
+fn check_entry(place: Place, entry: &Json<'_>, durability: Durability) -> Option<Remark> {
     let section = place.section?;
     let remark =
         |slip, field: &str| Some(Remark { slip, subject: None, place: Some(place), field: Some(field.into()) });
-    if let Err(fault) = check_fields(section, entry) {
+    if let Err(fault) = check_fields(section, entry, durability) {
         return remark(Slip::Unusable { section, fault, misspelt: None }, fault.field);
     }
     const VHOST_KEYS: [&str; 6] = ["name", "description", "tags", "default_queue_type", "metadata", "limits"];
@@ -182,7 +182,7 @@ fn check_entry(place: Place, entry: &Json<'_>) -> Option<Remark> {
     None
 }
 
-fn check_fields(section: Section, entry: &Json<'_>) -> Result<(), Fault> {
+fn check_fields(section: Section, entry: &Json<'_>, durability: Durability) -> Result<(), Fault> {
     let require_text = |key| require(entry.text(key).is_some(), Expected::Text.at(key));
     let allow_text = |key| if entry.at(key).is_null() { Ok(()) } else { require_text(key) };
     let allow_object =
@@ -195,7 +195,7 @@ fn check_fields(section: Section, entry: &Json<'_>) -> Result<(), Fault> {
     allow_text("vhost")?;
     match section {
         Section::Queues | Section::Exchanges => {
-            require(entry.has("durable"), Expected::Flag.at("durable"))?;
+            require(entry.has("durable") || durability == Durability::AsInAnImport, Expected::Flag.at("durable"))?;
             ["durable", "auto_delete", "internal"].into_iter().try_for_each(|key| require_unquoted(entry, key))
         }
         Section::Vhosts => {
@@ -233,64 +233,4 @@ fn spell_out(definitions: &mut Definitions) {
             queue.arguments.set("x-queue-type", kind);
         }
     }
-}
-
-/// A `${NAME}` that could not be filled in.
-struct Unfilled {
-    place: Option<Place>,
-    /// The path from the entry to the text.
-    fields: Vec<String>,
-    message: String,
-}
-
-fn fill_in(definitions: &mut Definitions, variables: Variables<'_>) -> Result<(), Unfilled> {
-    for user in &mut definitions.users {
-        let place = user.origin.place;
-        for (field, secret) in [("password", &mut user.password), ("password_hash", &mut user.password_hash)] {
-            let Some(secret) = secret else { continue };
-            let filled = expand(secret.expose(), variables);
-            *secret =
-                Secret::from(filled.map_err(|message| Unfilled { place, fields: vec![field.into()], message })?);
-        }
-    }
-    for parameter in &mut definitions.parameters {
-        fill_in_value(&mut parameter.value, "value", parameter.origin.place, variables)?;
-    }
-    for parameter in &mut definitions.global_parameters {
-        fill_in_value(&mut parameter.value, "value", parameter.origin.place, variables)?;
-    }
-    Ok(())
-}
-
-fn fill_in_value(value: &mut Value, key: &str, place: Option<Place>, variables: Variables<'_>) -> Result<(), Unfilled> {
-    match value {
-        Value::Array(items) => items.iter_mut().try_for_each(|item| fill_in_value(item, key, place, variables)),
-        Value::Object(members) => {
-            let filled = members.iter_mut().try_for_each(|(key, member)| fill_in_value(member, key, place, variables));
-            filled.map_err(|inner| Unfilled { fields: [vec![key.into()], inner.fields].concat(), ..inner })
-        }
-        Value::String(text) if matches!(key, "password" | "password_hash") || key.ends_with("uri") => {
-            *text = expand(text, variables).map_err(|message| Unfilled { place, fields: vec![key.into()], message })?;
-            Ok(())
-        }
-        _ => Ok(()),
-    }
-}
-
-fn expand(text: &str, variables: Variables<'_>) -> Result<String, String> {
-    let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    let mut pieces = text.split("${");
-    let mut filled = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        // The text around it may be a password, so the message does not quote it.
-        let Some((name, rest)) = piece.split_once('}').filter(|(name, _)| is_name(name)) else {
-            return Err("a `${` is not followed by a variable's name and `}`".into());
-        };
-        let Some(value) = variables(name).filter(|value| !value.is_empty()) else {
-            return Err(format!("the variable `{name}` is not set, or is empty"));
-        };
-        filled += &value;
-        filled += rest;
-    }
-    Ok(filled)
 }

@@ -3,6 +3,7 @@
 use lagomorph_core::Capture;
 use lagomorph_core::error::{TopologyError, TopologyErrorKind};
 use lagomorph_core::model::{Fields, Place, Section};
+use lagomorph_core::provision::SavedPlan;
 
 use super::entries::Entries;
 use super::json::{Entry, Json, Reader};
@@ -32,6 +33,7 @@ pub(super) enum Kind {
     /// The body of `/api/queues` or `/api/exchanges`.
     Listing,
     StoredTopology,
+    SavedPlan,
 }
 
 /// A source that has been parsed.
@@ -77,6 +79,8 @@ impl<'a> Document<'a> {
     pub fn kind(&self) -> Result<Kind, TopologyError> {
         if self.root.has(stored::FORMAT.marker) {
             Ok(Kind::StoredTopology)
+        } else if self.root.has(SavedPlan::FORMAT.marker) {
+            Ok(Kind::SavedPlan)
         } else if listing::objects(&self.root).is_some() {
             Ok(Kind::Listing)
         } else if self.root.has(Capture::FORMAT.marker) {
@@ -87,6 +91,12 @@ impl<'a> Document<'a> {
             let message = format!("this is not RabbitMQ definitions: {}", self.why_not_definitions());
             Err(self.source.error(TopologyErrorKind::Definitions, message))
         }
+    }
+
+    /// The error for a saved plan where a topology is wanted.
+    pub fn is_only_to_be_applied(&self) -> TopologyError {
+        self.source
+            .error(TopologyErrorKind::Definitions, "this is a saved plan, which can only be applied, and by itself")
     }
 
     fn has_a_section(&self) -> bool {

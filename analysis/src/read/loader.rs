@@ -1,11 +1,13 @@
 //! Joins what several sources say, and builds a topology from it.
 
+use std::sync::Arc;
+
 use lagomorph_core::error::{TopologyError, TopologyErrorKind};
-use lagomorph_core::model::{DEFAULT_VHOST, Definitions};
+use lagomorph_core::model::{DEFAULT_VHOST, Definitions, Gap};
 use lagomorph_core::{Capture, Version};
 
 use super::document::{Document, Kind};
-use super::{capture, definitions, duplicates, listing, migrations, secrets, stored};
+use super::{capture, definitions, duplicates, listing, migrations, part, secrets, stored};
 use crate::facts::Reading;
 use crate::source::Source;
 use crate::topology::Topology;
@@ -47,6 +49,7 @@ pub struct Loader {
     label: Option<String>,
     vhost: Option<String>,
     local_hosts: Vec<String>,
+    base: Option<Arc<Topology>>,
 }
 
 impl Loader {
@@ -73,6 +76,14 @@ impl Loader {
         self
     }
 
+    /// Takes the sources for a part of a topology, whose objects are added to these or take their place.
+    ///
+    /// An audit then leaves out the findings that the base has anyway, unless they involve an object of the part.
+    pub fn on_top_of(mut self, base: Topology) -> Self {
+        self.base = Some(Arc::new(base));
+        self
+    }
+
     /// Reads what a client captured. There is no file, so findings have no location.
     pub fn load_capture(self, capture: &Capture) -> Result<Topology, TopologyError> {
         Ok(self.build(capture::read(capture, capture.definitions.clone()), Vec::new()))
@@ -80,11 +91,16 @@ impl Loader {
 
     /// Reads typed definitions, which must be of one cluster. There is no file, so findings have no location.
     pub fn load_definitions(self, definitions: Definitions) -> Result<Topology, TopologyError> {
+        self.load_with_gaps(definitions, &[])
+    }
+
+    pub(crate) fn load_with_gaps(self, definitions: Definitions, gaps: &[Gap]) -> Result<Topology, TopologyError> {
         if let Err(error) = definitions.require_one_cluster() {
             return Err(TopologyError::new(TopologyErrorKind::Validation, error.to_string()));
         }
         let reading = Reading { definitions, ..Reading::default() };
-        let reading = definitions::read(reading, self.usual_vhost());
+        let mut reading = definitions::read(reading, self.usual_vhost());
+        reading.facts.gaps = gaps.to_vec();
         Ok(self.build(reading, Vec::new()))
     }
 
@@ -104,6 +120,7 @@ impl Loader {
                 Kind::Definitions => definitions::read(document.reading, self.usual_vhost()),
                 Kind::Capture => capture::read(&capture::parse(source)?, document.reading.definitions),
                 Kind::Listing => listing::read(&document.root),
+                Kind::SavedPlan => return Err(document.is_only_to_be_applied()),
                 Kind::StoredTopology if sources.len() == 1 => stored::read(source)?,
                 Kind::StoredTopology => {
                     let message = "a stored topology cannot be combined with other files";
@@ -127,6 +144,12 @@ impl Loader {
     fn build(self, mut reading: Reading, sources: Vec<Source>) -> Topology {
         migrations::take_out(&mut reading);
         duplicates::remove(&mut reading);
+        if let Some(base) = &self.base {
+            let mut whole = part::make_room_for(&mut reading, base, &self.local_hosts);
+            merge(&mut whole, reading);
+            reading = whole;
+            duplicates::remove(&mut reading);
+        }
         secrets::remove(&mut reading);
         reading.facts.terse_entries.sort();
         reading.facts.label = self.label.or(reading.facts.label);
@@ -150,6 +173,7 @@ fn merge(all: &mut Reading, Reading { mut definitions, facts: own }: Reading) {
     facts.gaps.extend(own.gaps);
     facts.observations.extend(own.observations);
     facts.remarks.extend(own.remarks);
+    facts.migrations.extend(own.migrations);
     facts.passwords.extend(own.passwords);
     facts.hand_written_parameters.extend(own.hand_written_parameters);
     facts.passwords_in_uris.extend(own.passwords_in_uris);

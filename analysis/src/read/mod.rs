@@ -2,7 +2,7 @@
 //!
 //! [`document`] parses a source and tells its kind. Each kind has a reader, which gives a [`Reading`](crate::facts::Reading):
 //! [`definitions`], [`capture`], [`listing`] and [`stored`]. The [`Loader`] joins those into a topology, and [`desired`]
-//! reads definitions strictly, for a plan.
+//! reads definitions strictly, for a plan. [`offline`] reads what stands in for a broker.
 
 mod capture;
 mod definitions;
@@ -15,6 +15,8 @@ mod listing;
 mod loader;
 pub(crate) mod locate;
 mod migrations;
+mod offline;
+mod part;
 mod secrets;
 mod slips;
 mod spans;

@@ -19,6 +19,8 @@ fn each_change_has_its_words() {
     const DEAD: &str =
         "topic e; direct dead; queue w dlx=dead; queue a; queue b; bind e w k; bind e w j; bind dead a j";
     const CAPPED: &str = "fanout d; queue a; queue b; policy dl ^a 1 dead-letter-exchange=d";
+    const TTL_CLASH: &str = "a client that declares queue `a` as it does today will fail with 406 PRECONDITION_FAILED, \
+        because of the change to `x-message-ttl`";
     // What both sides have, what only the old one has, what only the new one has, and the effects.
     let cases: &[(&str, &str, &str, &[&str])] = &[
         (EVENTS, "bind e a a.#", "bind e a a; bind e a a.*.#", &[]),
@@ -58,12 +60,12 @@ fn each_change_has_its_words() {
             "policy tie ^a 1 dead-letter-exchange=other",
             &["`a` may have another dead-letter exchange: it is unknown after the change, as the policy is"],
         ),
-        ("", "queue a ttl=1000", "queue a; policy p ^a$ 0 message-ttl=1000", &[]),
+        ("", "queue a ttl=1000", "queue a; policy p ^a$ 0 message-ttl=1000", &[TTL_CLASH]),
         (
             "",
             "queue a ttl=1000",
             "queue a ttl=5",
-            &["`a` will have message TTL 5 ms instead of 1 s, set by argument `x-message-ttl`"],
+            &[TTL_CLASH, "`a` will have message TTL 5 ms instead of 1 s, set by argument `x-message-ttl`"],
         ),
         (
             DEAD,

@@ -1,4 +1,4 @@
-//! `lagomorph apply` brings a broker to the state in a file.
+//! `lagomorph apply` brings a broker to the state in a file, or carries out a saved plan.
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -11,39 +11,58 @@ use crate::failure::Failure;
 use crate::interact;
 use crate::migrating::{self, Migrator, MigratorArgs};
 use crate::output::{self, Format};
-use crate::planning::{Desired, PlanArgs};
-use crate::render::plan::{Attempt, Reviewed, write_migrations};
+use crate::planning::{Goal, Inputs, PlanArgs};
+use crate::render::plan::{Attempt, Reviewed};
 
 const EXAMPLES: &str = "Examples:
   lagomorph apply billing.yaml
-  lagomorph apply billing.yaml --prune --yes";
+  lagomorph apply billing.yaml --prune --allow-data-loss-in billing.old --yes
+  lagomorph apply reviewed.json --yes";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    #[command(flatten)]
-    plan: PlanArgs,
-    #[command(flatten)]
-    migrating: MigratorArgs,
+    /// The desired state, as for `plan`, or a plan that `plan --output` has saved
+    #[arg(value_name = "FILE|PLAN")]
+    file: String,
     /// Do not ask. Without a terminal, nothing is changed unless this is given
     #[arg(long, short)]
     yes: bool,
     /// The form of the output
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    #[command(flatten)]
+    plan: PlanArgs,
+    #[command(flatten)]
+    migrating: MigratorArgs,
 }
 
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
-    let desired = args.plan.desired()?;
+    let inputs = args.plan.read(&args.file, connection)?;
     let client = connection.client(None)?;
-    let Planned { reviewed, migrator } = plan(args, desired, &client, connection)?;
-    if args.format == Format::Text {
-        let migrations = if migrator.is_some() { client.migrations(&reviewed.plan).call()? } else { Vec::new() };
-        output::print(|out| reviewed.write(out).and_then(|()| write_migrations(out, &migrations)))?;
+    let Planned { mut reviewed, migrator } = plan(args, inputs, &client, connection)?;
+    let needs_approval = !args.yes && !reviewed.plan.changes().is_empty();
+    let can_ask = interact::can_ask() && args.format == Format::Text;
+    if reviewed.is_refused() || (needs_approval && can_ask) {
+        // Nobody should be asked to approve what will then be refused, or have to learn of refusals one at a time.
+        reviewed.foresee(&client)?;
+    } else if migrator.is_some() {
+        reviewed.foresight.migrations = client.migrations(&reviewed.plan).call()?;
     }
-    let attempt = attempt(args, &client, migrator, &reviewed)?;
+    if args.format == Format::Text {
+        output::print(|out| reviewed.write(out))?;
+    }
+    let attempt = if reviewed.is_refused() {
+        Attempt::Refused
+    } else if needs_approval && !can_ask {
+        Attempt::Withheld("nobody can be asked, so it needs --yes")
+    } else if needs_approval && !is_approved(&reviewed) {
+        Attempt::Withheld("it was not approved")
+    } else {
+        Attempt::Made(apply(&client, migrator, &reviewed.plan)?)
+    };
     match args.format {
-        Format::Text => output::print(|out| attempt.write(out, &reviewed.plan))?,
+        Format::Text => output::print(|out| attempt.write(out, &reviewed))?,
         Format::Json => output::print_json(&attempt.report(&reviewed))?,
     }
     match attempt {
@@ -59,43 +78,25 @@ struct Planned {
     migrator: Option<Migrator>,
 }
 
-/// Where AMQP cannot be reached, a queue is still replaced if it is empty and idle.
-fn plan(args: &Args, desired: Desired, client: &Client, connection: &Connection) -> Result<Planned, Failure> {
+/// Where AMQP cannot be reached, a queue is still replaced if it is empty and idle, unless a saved plan says to migrate it.
+fn plan(args: &Args, inputs: Inputs, client: &Client, connection: &Connection) -> Result<Planned, Failure> {
     let live = client.snapshot().call()?;
-    if args.plan.replace {
+    let is_saved = matches!(inputs.goal, Goal::Saved(_));
+    if args.plan.replace || is_saved {
         let can_migrate = true;
-        let reviewed = args.plan.plan(desired.clone(), live.clone(), can_migrate)?;
+        let reviewed = args.plan.plan(inputs.clone(), live.clone(), can_migrate)?;
         let steps = reviewed.plan.steps();
         let Some(first) = steps.iter().find(|step| step.kind == StepKind::Migrate) else {
             return Ok(Planned { reviewed, migrator: None });
         };
         match args.migrating.connect(connection, first.object.vhost.as_deref().unwrap_or_default()) {
             Ok(migrator) => return Ok(Planned { reviewed, migrator: Some(migrator) }),
+            Err(failure) if is_saved => return Err(failure),
             Err(failure) => output::note(format_args!("warning: no queue can be migrated: {failure}")),
         }
     }
     let can_migrate = !args.plan.replace && cfg!(feature = "amqp");
-    Ok(Planned { reviewed: args.plan.plan(desired, live, can_migrate)?, migrator: None })
-}
-
-/// Gets the plan approved, if it needs that, and applies it.
-fn attempt(args: &Args, client: &Client, migrator: Option<Migrator>, reviewed: &Reviewed) -> Result<Attempt, Failure> {
-    let plan = &reviewed.plan;
-    if !args.yes && !plan.changes().is_empty() {
-        if !interact::can_ask() || args.format != Format::Text {
-            return Ok(Attempt::Withheld("nobody can be asked, so it needs --yes"));
-        }
-        // Nobody should be asked to approve what will then be refused.
-        let mut refused = Outcome::default();
-        refused.refusals = client.refusals(plan).call()?;
-        if !refused.refusals.is_empty() {
-            return Ok(Attempt::Made(refused));
-        }
-        if !is_approved(reviewed) {
-            return Ok(Attempt::Withheld("it was not approved"));
-        }
-    }
-    Ok(Attempt::Made(apply(client, migrator, plan)?))
+    Ok(Planned { reviewed: args.plan.plan(inputs, live, can_migrate)?, migrator: None })
 }
 
 fn is_approved(reviewed: &Reviewed) -> bool {

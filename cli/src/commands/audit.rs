@@ -9,6 +9,7 @@ use serde::Serialize;
 use crate::auditing::{AuditArgs, Audited};
 use crate::connection::Connection;
 use crate::failure::Failure;
+use crate::judging::FailOn;
 use crate::output::{self, count};
 use crate::render::audit::AuditView;
 use crate::render::trace_command::TraceCommand;
@@ -18,6 +19,7 @@ use crate::source::SourceArgs;
 const EXAMPLES: &str = r"Examples:
   lagomorph audit definitions.json
   lagomorph audit https://mq.example:15671 --vhost billing --notes
+  lagomorph audit billing.yaml --against production.json
   lagomorph audit rabbitmq/ --baseline known.json --fail-on warning \
     --format github";
 
@@ -52,13 +54,6 @@ enum Format {
     Github,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum FailOn {
-    Error,
-    Warning,
-    Never,
-}
-
 #[derive(Serialize)]
 struct Report<'a> {
     label: Option<&'a str>,
@@ -81,7 +76,11 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
         topology: &topology,
         vhost: args.source.reading.vhost.as_deref(),
         list_from,
-        trace_command: TraceCommand { source: args.source.source.as_deref(), local_hosts: &local_hosts },
+        trace_command: TraceCommand {
+            source: args.source.source.as_deref(),
+            against: args.source.against.as_deref(),
+            local_hosts: &local_hosts,
+        },
     };
     match args.format {
         Format::Text => output::print(|out| view.write(out))?,
@@ -94,11 +93,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
             audit: &audit,
         })?,
     }
-    let fails = match args.fail_on {
-        FailOn::Error => audit.worst() >= Some(Severity::Error),
-        FailOn::Warning => audit.worst() >= Some(Severity::Warning),
-        FailOn::Never => false,
-    };
+    let fails = audit.worst().is_some_and(|worst| args.fail_on.is_met_by(worst));
     // The process is about to end, and freeing a large topology piece by piece takes long.
     std::mem::forget(topology);
     std::mem::forget(audit);

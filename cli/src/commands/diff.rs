@@ -4,12 +4,15 @@ use std::process::ExitCode;
 
 use crate::connection::Connection;
 use crate::failure::Failure;
-use crate::output::Format;
-use crate::render;
-use crate::source::Reading;
+use crate::judging::{FailOn, ReviewFormat};
+use crate::output::{self, Format};
+use crate::render::diff::DiffView;
+use crate::render::{gaps, markdown};
+use crate::source::{Reading, require_one_standard_input};
 
 const EXAMPLES: &str = "Examples:
-  lagomorph diff production.json definitions.json";
+  lagomorph diff production.json definitions.json
+  lagomorph diff main.yaml branch.yaml --fail-on error --format markdown";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -22,21 +25,29 @@ pub struct Args {
     reading: Reading,
     /// The form of the output
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: ReviewFormat,
+    /// Exit with 1 if the change adds a finding at least this grave, or breaks a contract
+    #[arg(long, value_enum, default_value_t = FailOn::Never)]
+    fail_on: FailOn,
+    /// List the notes that the change adds or removes, instead of counting them. JSON always has them
+    #[arg(long)]
+    notes: bool,
 }
 
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
-    if args.old == "-" && args.new == "-" {
-        return Err(Failure::input("only one of the two sources can be standard input"));
-    }
+    require_one_standard_input(Some(&args.old), Some(&args.new))?;
     let project = args.reading.project()?;
     let old = args.reading.load(Some(&args.old), project.loader(), connection)?.topology;
     let new = args.reading.load(Some(&args.new), project.loader(), connection)?.topology;
-    let vhost = args.reading.vhost.as_deref();
-    let diff = match vhost {
-        Some(vhost) => old.diff_vhost(&new, vhost),
-        None => old.diff(&new),
-    };
-    render::gaps::print_answer(args.format, &diff, &old.diff_gaps(&new, vhost), render::diff::write_alone)?;
-    Ok(ExitCode::SUCCESS)
+    let mut options = project.audit_options();
+    options.vhost.clone_from(&args.reading.vhost);
+    let diff = old.diff_with(&new, &options);
+    let gaps = old.diff_gaps(&new, options.vhost.as_deref());
+    let view = DiffView { diff: &diff, lists_notes: args.notes };
+    match args.format {
+        ReviewFormat::Markdown => output::print(|out| markdown::write_diff(out, view, &gaps))?,
+        ReviewFormat::Json => gaps::print_answer(Format::Json, &view, &gaps, DiffView::write_alone)?,
+        ReviewFormat::Text => gaps::print_answer(Format::Text, &view, &gaps, DiffView::write_alone)?,
+    }
+    Ok(if args.fail_on.failing(&diff).next().is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

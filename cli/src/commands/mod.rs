@@ -7,6 +7,7 @@ mod capture;
 mod completions;
 mod diff;
 mod explain;
+mod export;
 mod graph;
 #[cfg(feature = "amqp")]
 mod messages;
@@ -51,9 +52,11 @@ pub enum Command {
     Report(report::Args),
     /// Print the topology as DOT, Mermaid or JSON
     Graph(graph::Args),
+    /// Write a broker, or any source, as a desired state to keep in git
+    Export(export::Args),
     /// Show what it takes to bring a broker to the state in a file, and the effect on messages
     Plan(plan::Args),
-    /// Bring a broker to the state in a file
+    /// Bring a broker to the state in a file, or carry out a saved plan
     Apply(apply::Args),
     /// Change a queue's type, arguments or name, with traffic running and no message lost
     #[cfg(feature = "amqp")]
@@ -82,6 +85,7 @@ impl Command {
             Self::Explain(args) => explain::run(&args, connection),
             Self::Report(args) => report::run(&args, connection),
             Self::Graph(args) => graph::run(&args, connection),
+            Self::Export(args) => export::run(&args, connection),
             Self::Plan(args) => plan::run(&args, connection),
             Self::Apply(args) => apply::run(&args, connection),
             #[cfg(feature = "amqp")]

@@ -1,55 +1,102 @@
 //! `lagomorph plan` shows what it takes to bring a broker to the state in a file.
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use lagomorph_analysis::Source;
+use lagomorph::model::DEFAULT_VHOST;
+use lagomorph_analysis::{Severity, Source};
 
 use crate::connection::Connection;
 use crate::failure::Failure;
-use crate::output::{self, Format};
-use crate::planning::PlanArgs;
-use crate::source::is_url;
+use crate::judging::ReviewFormat;
+use crate::output;
+use crate::planning::{Goal, PlanArgs};
+use crate::render::plan::Reviewed;
+use crate::render::{join, markdown};
+use crate::source::{is_url, require_one_standard_input};
 
-const EXAMPLES: &str = "Examples:
-  lagomorph plan billing.yaml --prune
-  lagomorph plan billing.yaml --against production.json --check";
+const EXAMPLES: &str = r"Examples:
+  lagomorph plan billing.yaml --prune --check
+  lagomorph plan billing.yaml --against production.json
+  lagomorph plan rabbitmq/ --prune --format markdown \
+    --output reviewed.json > comment.md";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    #[command(flatten)]
-    plan: PlanArgs,
+    /// The desired state: definitions as JSON or YAML, a directory of them, or `-` for standard input
+    file: String,
     /// Plan against a capture, definitions or a broker's URL [default: the configured broker]
     #[arg(long, value_name = "SOURCE")]
     against: Option<String>,
-    /// Exit with 1 if anything would change
+    /// Exit with 1 if anything would change, or if a policy that the file lacks changes what it manages
     #[arg(long)]
     check: bool,
+    /// Save the plan, without secrets, for `apply` to do exactly this
+    #[arg(long, short, value_name = "PLAN")]
+    output: Option<PathBuf>,
     /// The form of the output
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: ReviewFormat,
+    #[command(flatten)]
+    plan: PlanArgs,
 }
 
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
-    if args.plan.file == "-" && args.against.as_deref() == Some("-") {
-        return Err(Failure::input("only one of the file and --against can be standard input"));
+    require_one_standard_input(Some(&args.file), args.against.as_deref())?;
+    if args.output.as_deref() == Some(Path::new("-")) {
+        return Err(Failure::input("--output takes a file, since standard output shows the plan"));
     }
-    let desired = args.plan.desired()?;
-    let reading = &args.plan.reading;
-    let live = match args.against.as_deref() {
+    let inputs = args.plan.read(&args.file, connection)?;
+    if args.output.is_some() && matches!(inputs.goal, Goal::Saved(_)) {
+        return Err(Failure::input("this plan is saved already"));
+    }
+    let can_migrate = cfg!(feature = "amqp");
+    let reviewed = match args.against.as_deref() {
         Some(path) if !is_url(path) => {
-            Source::snapshot(&reading.files(path)?, reading.vhost.as_deref().unwrap_or("/"))?
+            let vhost = args.plan.options(&inputs.project, can_migrate).vhost;
+            let base = Source::snapshot(&args.plan.reading.files(path)?, vhost.as_deref().unwrap_or(DEFAULT_VHOST))?;
+            args.plan.plan(inputs, base, can_migrate)?
         }
-        url => connection.client(url)?.snapshot().call()?,
+        url => {
+            let client = connection.client(url)?;
+            let mut reviewed = args.plan.plan(inputs, client.snapshot().call()?, can_migrate)?;
+            reviewed.foresee(&client)?;
+            reviewed
+        }
     };
-    let reviewed = args.plan.plan(desired, live, cfg!(feature = "amqp"))?;
     match args.format {
-        Format::Text => output::print(|out| reviewed.write(out))?,
-        Format::Json => output::print_json(&reviewed)?,
+        ReviewFormat::Text => output::print(|out| reviewed.write(out))?,
+        ReviewFormat::Markdown => output::print(|out| markdown::write_plan(out, &reviewed))?,
+        ReviewFormat::Json => output::print_json(&reviewed)?,
     }
-    let has_drift = args.check && !reviewed.plan.changes().is_empty();
-    let is_refused = !reviewed.plan.refusals().is_empty();
+    if let Some(path) = &args.output {
+        save(&reviewed, path)?;
+    }
+    let fails = reviewed.is_refused() || (args.check && reviewed.plan.has_drift());
     // The process is about to end, and freeing a large plan piece by piece takes long.
     std::mem::forget(reviewed);
-    Ok(if has_drift || is_refused { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(if fails { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+/// A plan that is refused only for what the queues hold, or for its findings, is saved: `apply` judges those again.
+fn save(reviewed: &Reviewed, path: &Path) -> Result<(), Failure> {
+    if !reviewed.plan.refusals().is_empty() {
+        output::note(format_args!("The plan is refused, so {} was not written.", path.display()));
+        return Ok(());
+    }
+    let mut saved = reviewed.plan.save();
+    if reviewed.failing.is_empty() {
+        let alarms = reviewed.effect.added_findings.iter().filter(|finding| finding.severity > Severity::Note);
+        saved.accepted = alarms.map(|finding| finding.fingerprint.clone()).collect();
+    }
+    output::write_file(path, saved.to_json().as_bytes())?;
+    let variables = saved.variables();
+    let needs = if variables.is_empty() {
+        String::new()
+    } else {
+        format!(" Applying it takes {}.", join(variables, usize::MAX))
+    };
+    output::note(format_args!("Saved the plan to {}.{needs}", path.display()));
+    Ok(())
 }

@@ -9,6 +9,7 @@ use crate::failure::Failure;
 use crate::text_file;
 
 /// The process's variables, and those of a `.env` file.
+#[derive(Clone)]
 pub struct Variables {
     file: HashMap<String, String>,
     /// What follows the name of one of the file's variables in an error.
@@ -34,11 +35,11 @@ impl Variables {
         Ok(from_process(name)?.or_else(|| self.file.get(name).cloned()))
     }
 
-    pub fn of_process() -> Result<Settings, Failure> {
+    pub(super) fn of_process() -> Result<Settings, Failure> {
         settings("", from_process)
     }
 
-    pub fn of_file(&self) -> Result<Settings, Failure> {
+    pub(super) fn of_file(&self) -> Result<Settings, Failure> {
         settings(&self.in_file, |name| Ok(self.file.get(name).cloned()))
     }
 }

@@ -10,7 +10,7 @@ mod settings;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use environment::Variables;
+pub use environment::Variables;
 use lagomorph::{Secret, blocking};
 use settings::{Address, Settings};
 
@@ -48,7 +48,7 @@ pub struct Connection {
     /// The largest response to accept [default: 536870912, which is 512 MiB]
     #[arg(long, global = true, value_name = "BYTES")]
     max_response_bytes: Option<usize>,
-    /// Read the variables above from a .env file too
+    /// Read the variables above, and those that a desired state names, from a .env file too
     #[arg(long, global = true, value_name = "FILE")]
     env_file: Option<PathBuf>,
     /// A section of ~/.rabbitmqadmin.conf, or of the file in RABBITMQADMIN_CONFIG_FILE_PATH
@@ -85,11 +85,15 @@ impl Connection {
 
     /// A variable of the process, or else of `--env-file`.
     pub fn variable(&self, name: &str) -> Result<Option<String>, Failure> {
-        Variables::load(self.env_file.as_deref())?.get(name)
+        self.variables()?.get(name)
+    }
+
+    pub fn variables(&self) -> Result<Variables, Failure> {
+        Variables::load(self.env_file.as_deref())
     }
 
     fn settings(&self, source_url: Option<&str>) -> Result<Settings, Failure> {
-        let variables = Variables::load(self.env_file.as_deref())?;
+        let variables = self.variables()?;
         let named = self.flags(source_url)?.or(Variables::of_process()?).or(variables.of_file()?);
         let path = variables.get(rabbitmqadmin::PATH_VARIABLE)?.map(PathBuf::from);
         // The default node's login must not go to a broker that was named somewhere else.

@@ -91,6 +91,9 @@ impl<'a> AuditView<'a> {
         if audit.in_baseline > 0 {
             parts.push(format!("{} in the baseline", audit.in_baseline));
         }
+        if audit.in_base > 0 {
+            parts.push(format!("{} left out that --against has anyway", audit.in_base));
+        }
         if audit.truncated {
             parts.push("truncated, so there may be more findings".into());
         }

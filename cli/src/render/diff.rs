@@ -3,80 +3,95 @@
 use std::io::{self, Write};
 
 use lagomorph_analysis::{Diff, Effect, EffectKind, Finding, Severity, Subject};
+use serde::Serialize;
 
-use super::{BOLD, DIM, GREEN, PLAIN, RED, YELLOW, paint};
+use super::outline::{Block, Item, Sign};
 use crate::output::count;
 
+pub const NO_EFFECT: &str = "no effect on messages";
 /// The most lines of one kind, so that a long list of one cannot hide another.
 const MOST_SHOWN: usize = 25;
 
-/// For a diff that is the whole answer.
-pub fn write_alone(out: &mut dyn Write, diff: &Diff) -> io::Result<()> {
-    if diff.is_empty() {
-        writeln!(out, "no effect on messages")?;
-    }
-    write(out, diff)
+#[derive(Clone, Copy, Serialize)]
+#[serde(transparent)]
+pub struct DiffView<'a> {
+    pub diff: &'a Diff,
+    #[serde(skip)]
+    pub lists_notes: bool,
 }
 
-/// Writes nothing for an empty diff.
-pub fn write(out: &mut dyn Write, diff: &Diff) -> io::Result<()> {
-    if !diff.effects.is_empty() {
-        writeln!(out, "{}", paint(BOLD, "Effect on messages"))?;
-    }
-    for alike in diff.effects.chunk_by(|a, b| a.kind == b.kind) {
-        for effect in alike.iter().take(MOST_SHOWN) {
-            write_effect(out, effect)?;
+impl DiffView<'_> {
+    /// For a diff that is the whole answer.
+    pub fn write_alone(out: &mut dyn Write, view: &Self) -> io::Result<()> {
+        if view.diff.is_empty() {
+            writeln!(out, "{NO_EFFECT}")?;
         }
-        write_rest(out, alike.len())?;
+        view.write(out)
     }
-    write_findings(out, "Findings added", &diff.added_findings, paint(RED, "+"))?;
-    write_findings(out, "Findings removed", &diff.removed_findings, paint(GREEN, "-"))?;
-    if diff.truncated {
-        writeln!(out, "{}: a search hit its limit, so there may be more effects", paint(YELLOW, "truncated"))?;
+
+    /// Writes nothing for an empty diff.
+    pub fn write(self, out: &mut dyn Write) -> io::Result<()> {
+        self.blocks().iter().try_for_each(|block| block.write(out))
     }
-    Ok(())
+
+    pub(super) fn blocks(self) -> Vec<Block> {
+        let mut effects = Vec::new();
+        for alike in self.diff.effects.chunk_by(|a, b| a.kind == b.kind) {
+            effects.extend(alike.iter().take(MOST_SHOWN).map(effect));
+            effects.extend(rest(alike.len()));
+        }
+        if self.diff.truncated {
+            effects.push(Item::new(Sign::Doubt, "truncated: a search hit its limit, so there may be more effects"));
+        }
+        let blocks = [
+            Block::new("Effect on messages", effects),
+            Block::new("Findings added", self.findings(&self.diff.added_findings, Sign::BadGain)),
+            Block::new("Findings removed", self.findings(&self.diff.removed_findings, Sign::GoodLoss)),
+        ];
+        blocks.into_iter().flatten().collect()
+    }
+
+    fn findings(self, findings: &[Finding], sign: Sign) -> Vec<Item> {
+        let (notes, alarms): (Vec<_>, Vec<_>) = findings.iter().partition(|finding| finding.severity == Severity::Note);
+        let mut items: Vec<_> = alarms.iter().take(MOST_SHOWN).map(|alarm| finding(alarm, sign)).collect();
+        items.extend(rest(alarms.len()));
+        if self.lists_notes {
+            items.extend(notes.iter().map(|note| finding(note, sign)));
+        } else if !notes.is_empty() {
+            items.push(Item::new(sign, format_args!("{}, which --notes lists", count(notes.len(), "note"))));
+        }
+        items
+    }
 }
 
-fn write_effect(out: &mut dyn Write, effect: &Effect) -> io::Result<()> {
+fn effect(effect: &Effect) -> Item {
     let sign = match effect.kind {
         EffectKind::Removed | EffectKind::RouteLost | EffectKind::ForwardingLost | EffectKind::SettingLost => {
-            paint(RED, "-")
+            Sign::Loss
         }
-        EffectKind::RouteGained | EffectKind::ForwardingGained | EffectKind::SettingGained => paint(GREEN, "+"),
-        EffectKind::Unknown => paint(YELLOW, "?"),
-        _ => paint(YELLOW, "~"),
+        EffectKind::RouteGained | EffectKind::ForwardingGained | EffectKind::SettingGained => Sign::Gain,
+        EffectKind::DeclarationFails => Sign::Alarm,
+        EffectKind::Unknown => Sign::Doubt,
+        _ => Sign::Change,
     };
-    writeln!(out, "  {sign} {}{}", paint(PLAIN, &effect.message), vhost(&effect.subjects))?;
-    if let Some(keys) = effect.other_keys() {
-        writeln!(out, "      {}", paint(DIM, format_args!("keys: {keys}")))?;
-    }
-    Ok(())
+    let details = effect.other_keys().map(|keys| format!("keys: {keys}")).into_iter().collect();
+    Item { sign, text: format!("{}{}", effect.message, vhost(&effect.subjects)), details }
 }
 
-fn write_findings(out: &mut dyn Write, title: &str, findings: &[Finding], sign: String) -> io::Result<()> {
-    if findings.is_empty() {
-        return Ok(());
-    }
-    writeln!(out, "{}", paint(BOLD, title))?;
-    let (notes, alarms): (Vec<_>, Vec<_>) = findings.iter().partition(|finding| finding.severity == Severity::Note);
-    for Finding { severity, rule, message, subjects, .. } in alarms.iter().take(MOST_SHOWN) {
-        writeln!(out, "  {sign} {severity}[{rule}]: {}{}", paint(PLAIN, message), vhost(subjects))?;
-    }
-    write_rest(out, alarms.len())?;
-    if notes.is_empty() { Ok(()) } else { writeln!(out, "  {sign} {}", count(notes.len(), "note")) }
+fn finding(Finding { severity, rule, message, help, subjects, .. }: &Finding, sign: Sign) -> Item {
+    let details = (sign == Sign::BadGain).then(|| format!("help: {help}")).into_iter().collect();
+    Item { sign, text: format!("{severity}[{rule}]: {message}{}", vhost(subjects)), details }
 }
 
-fn write_rest(out: &mut dyn Write, all: usize) -> io::Result<()> {
-    match all.saturating_sub(MOST_SHOWN) {
-        0 => Ok(()),
-        rest => writeln!(out, "    and {rest} more like these; --format json lists them"),
-    }
+fn rest(all: usize) -> Option<Item> {
+    let rest = all.checked_sub(MOST_SHOWN).filter(|rest| *rest > 0)?;
+    Some(Item::new(Sign::None, format_args!("  and {rest} more like these; --format json lists them")))
 }
 
 /// The first subject's vhost in brackets, unless it is the usual one.
 fn vhost(subjects: &[Subject]) -> String {
     match subjects.first().and_then(|subject| subject.vhost.as_deref()) {
         None | Some("/") => String::new(),
-        Some(vhost) => paint(DIM, format_args!(" (vhost {vhost})")),
+        Some(vhost) => format!(" (vhost {vhost})"),
     }
 }

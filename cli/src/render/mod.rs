@@ -8,10 +8,12 @@ pub mod explain;
 pub mod gaps;
 pub mod github;
 pub mod html;
+pub mod markdown;
 pub mod mermaid;
 #[cfg(feature = "amqp")]
 pub mod messages;
 pub mod migration;
+mod outline;
 mod picture;
 pub mod plan;
 pub mod sarif;
@@ -57,4 +59,15 @@ pub fn join(items: impl IntoIterator<Item = impl Display>, most: usize) -> Strin
         0 => shown,
         rest => format!("{shown} and {rest} more"),
     }
+}
+
+/// A flag with its value, quoted for a POSIX shell.
+fn flag(name: &str, value: &str) -> String {
+    // As a word of its own, a value that starts with a dash would be taken for a flag.
+    let separator = if value.starts_with('-') { '=' } else { ' ' };
+    format!("--{name}{separator}{}", quote(value))
+}
+
+fn quote(text: &str) -> String {
+    shlex::try_quote(&printable(text)).unwrap_or_default().into_owned()
 }

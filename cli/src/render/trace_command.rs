@@ -3,12 +3,12 @@
 use lagomorph::redact;
 use lagomorph_analysis::Finding;
 
-use super::json_table;
-use crate::output::printable;
+use super::{flag, json_table, quote};
 
 /// What the command needs to load the same topology as the audit did.
 pub struct TraceCommand<'a> {
     pub source: Option<&'a str>,
+    pub against: Option<&'a str>,
     pub local_hosts: &'a [String],
 }
 
@@ -20,6 +20,7 @@ impl TraceCommand<'_> {
         if let Some(source) = self.source {
             words.push(quote(&redact::uri(source)));
         }
+        words.extend(self.against.map(|base| flag("against", &redact::uri(base))));
         if witness.vhost != "/" {
             words.push(flag("vhost", &witness.vhost));
         }
@@ -33,14 +34,4 @@ impl TraceCommand<'_> {
         words.extend(self.local_hosts.iter().map(|host| flag("local-host", host)));
         Some(words.join(" "))
     }
-}
-
-fn flag(name: &str, value: &str) -> String {
-    // As a word of its own, a value that starts with a dash would be taken for a flag.
-    let separator = if value.starts_with('-') { '=' } else { ' ' };
-    format!("--{name}{separator}{}", quote(value))
-}
-
-fn quote(text: &str) -> String {
-    shlex::try_quote(&printable(text)).unwrap_or_default().into_owned()
 }

@@ -91,7 +91,7 @@ fn a_queue_with_no_type_is_classic_or_of_the_default_type(
 #[case("policies:\n  -", "policy:\n   ", "no section `policy`")]
 #[case("description:", "descripton:", "Rename it to `description`")]
 #[case("description:", "limits: [{max-queues: 1}], description:", "no usable `limits`")]
-#[case("SERVICE_PASSWORD", "UNSET", "`UNSET` is not set")]
+#[case("SERVICE_PASSWORD}", "SERVICE PASSWORD}", "not followed by a variable's name")]
 #[case("billing.parking, durable: true", "billing.parking", "durable")]
 #[case("name: billing.parking", "name: billing.work", "declared twice")]
 fn a_slip_in_the_file_is_an_error(#[case] right: &str, #[case] wrong: &str, #[case] words: &str) {

@@ -16,6 +16,12 @@ pub struct Ran {
     pub stderr: String,
 }
 
+impl Ran {
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("{self:?}"))
+    }
+}
+
 impl Sandbox {
     pub fn new() -> Self {
         Self(TempDir::new().unwrap())
@@ -43,9 +49,27 @@ impl Sandbox {
         command
     }
 
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Runs a command line that has no spaces inside its words.
+    pub fn line(&self, line: &str) -> Ran {
+        run(self.command().args(line.split_whitespace()))
+    }
+
     pub fn run(&self, args: &[&str]) -> Ran {
         run(self.command().args(args))
     }
+}
+
+/// Runs a command line that has no spaces inside its words, in a folder with these files.
+pub fn run_with(files: &[(&str, &str)], line: &str) -> Ran {
+    let sandbox = Sandbox::new();
+    for (name, content) in files {
+        sandbox.write(name, content);
+    }
+    sandbox.line(line)
 }
 
 pub fn run(command: &mut Command) -> Ran {

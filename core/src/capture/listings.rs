@@ -14,47 +14,49 @@ use crate::model::Gap;
 use crate::rules::built_in;
 
 /// What a user could read, and what they could not.
-pub(super) struct Readable {
+pub(crate) struct Readable {
     pub definitions: Definitions,
     pub missing: Vec<Gap>,
 }
 
-pub(super) async fn definitions(
-    client: &Client<InFlow>,
-    overview: &Overview,
-    queues: Vec<Queue>,
-    exchanges: Vec<Exchange>,
-) -> Result<Readable> {
-    let mut gaps = Gaps::default();
-    let mut definitions = Definitions {
-        rabbit_version: Some(overview.rabbitmq_version.clone()),
-        vhosts: gaps.read("vhosts", client.vhosts().list().await)?,
-        users: gaps.read("users", client.users().list().await)?,
-        permissions: gaps.read("permissions", client.permissions().list_all_vhosts().await)?,
-        topic_permissions: gaps.read("topic_permissions", client.topic_permissions().list_all_vhosts().await)?,
-        parameters: gaps.read("parameters", client.parameters().list_all_vhosts().await)?,
-        global_parameters: gaps.read("global_parameters", client.global_parameters().list().await)?,
-        policies: gaps.read("policies", client.policies().list_all_vhosts().await)?,
-        bindings: gaps.read("bindings", client.bindings().list_all_vhosts().await)?,
-        ..Definitions::default()
-    };
-    if gaps.lacks("parameters") {
-        definitions.parameters = parameters_with_own_routes(client, &mut gaps).await?;
-    }
-    let tags = client.users().current().await?.tags;
-    if !tags.iter().any(|tag| tag == "monitoring" || tag == "administrator") {
-        gaps.note("vhosts", "without the `monitoring` tag, a user sees only the vhosts that they may enter");
-    }
-    gaps.note_closed_vhosts(&definitions.vhosts, &exchanges);
+impl Readable {
+    pub async fn from_listings(
+        client: &Client<InFlow>,
+        overview: &Overview,
+        queues: Vec<Queue>,
+        exchanges: Vec<Exchange>,
+    ) -> Result<Self> {
+        let mut gaps = Gaps::default();
+        let mut definitions = Definitions {
+            rabbit_version: Some(overview.rabbitmq_version.clone()),
+            vhosts: gaps.read("vhosts", client.vhosts().list().await)?,
+            users: gaps.read("users", client.users().list().await)?,
+            permissions: gaps.read("permissions", client.permissions().list_all_vhosts().await)?,
+            topic_permissions: gaps.read("topic_permissions", client.topic_permissions().list_all_vhosts().await)?,
+            parameters: gaps.read("parameters", client.parameters().list_all_vhosts().await)?,
+            global_parameters: gaps.read("global_parameters", client.global_parameters().list().await)?,
+            policies: gaps.read("policies", client.policies().list_all_vhosts().await)?,
+            bindings: gaps.read("bindings", client.bindings().list_all_vhosts().await)?,
+            ..Definitions::default()
+        };
+        if gaps.lacks("parameters") {
+            definitions.parameters = parameters_with_own_routes(client, &mut gaps).await?;
+        }
+        let tags = client.users().current().await?.tags;
+        if !tags.iter().any(|tag| tag == "monitoring" || tag == "administrator") {
+            gaps.note("vhosts", "without the `monitoring` tag, a user sees only the vhosts that they may enter");
+        }
+        gaps.note_closed_vhosts(&definitions.vhosts, &exchanges);
 
-    for vhost in &mut definitions.vhosts {
-        // Statistics and the state of each node.
-        vhost.extra = Fields::default();
+        for vhost in &mut definitions.vhosts {
+            // Statistics and the state of each node.
+            vhost.extra = Fields::default();
+        }
+        definitions.exchanges = exchanges.into_iter().filter_map(exported_exchange).collect();
+        definitions.queues = queues.into_iter().filter_map(exported_queue).collect();
+        keep_exported_bindings(&mut definitions.bindings, &definitions.queues);
+        Ok(Self { definitions, missing: gaps.0 })
     }
-    definitions.exchanges = exchanges.into_iter().filter_map(exported_exchange).collect();
-    definitions.queues = queues.into_iter().filter_map(exported_queue).collect();
-    keep_exported_bindings(&mut definitions.bindings, &definitions.queues);
-    Ok(Readable { definitions, missing: gaps.0 })
 }
 
 /// Operator policies and vhost limits, which an export holds as parameters.

@@ -10,7 +10,7 @@ use crate::model::Gap;
 const PER_VHOST: [&str; 6] = ["queues", "exchanges", "bindings", "policies", "operator_policies", "parameters"];
 
 /// Sets a missing permission, as the broker's reason, apart from the failures that end a capture.
-pub(super) fn permitted<T>(outcome: Result<T>) -> Result<Result<T, String>> {
+pub(crate) fn permitted<T>(outcome: Result<T>) -> Result<Result<T, String>> {
     match outcome {
         Err(Error::Api(error)) if error.kind == ApiErrorKind::Forbidden => Ok(Err(error.reason)),
         outcome => outcome.map(Ok),

@@ -14,6 +14,8 @@ mod listings;
 mod missing;
 mod observations;
 
+pub(crate) use listings::Readable;
+pub(crate) use missing::permitted;
 pub use observations::{ExchangeObservation, Observations, QueueObservation};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -103,16 +105,15 @@ impl<X> Client<X> {
     pub fn capture(&self) -> Call<X, Capture> {
         self.workflow(|client| async move {
             let overview: Overview = client.object(Operation::get(["overview"]).query("disable_stats", true)).await?;
-            let export = missing::permitted(client.export_definitions().await)?;
+            let export = permitted(client.export_definitions().await)?;
             let queues = client.queues().list_all_vhosts().disable_stats().await?;
             let exchanges = client.exchanges().list_all_vhosts().disable_stats().await?;
             let observations = Observations::of(&queues, &exchanges, overview.rabbitmq_version.parse().ok());
-            let listings::Readable { definitions, missing } = match export {
-                Ok(definitions) => listings::Readable { definitions, missing: Vec::new() },
-                Err(_) => listings::definitions(&client, &overview, queues, exchanges).await?,
+            let Readable { definitions, missing } = match export {
+                Ok(definitions) => Readable { definitions, missing: Vec::new() },
+                Err(_) => Readable::from_listings(&client, &overview, queues, exchanges).await?,
             };
-            let id = definitions.global_parameters.iter().find(|parameter| parameter.name == "internal_cluster_id");
-            let cluster_id = id.and_then(|id| id.value.as_str()).map(str::to_owned);
+            let cluster_id = definitions.cluster_id().map(str::to_owned);
             let broker = Broker { version: overview.rabbitmq_version, cluster_name: overview.cluster_name, cluster_id };
             Capture { broker, definitions, observations, missing }.normalised()
         })

@@ -32,6 +32,8 @@ pub enum TopologyErrorKind {
     Parse,
     /// The input contradicts itself or holds a value that cannot be used.
     Validation,
+    /// A `${NAME}` that is needed has no value.
+    UnsetVariables,
     /// A question names something that the topology lacks.
     Analysis,
 }

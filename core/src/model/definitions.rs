@@ -102,6 +102,11 @@ impl Definitions {
         self.extra.text("original_vhost_name")
     }
 
+    /// The id that the broker gave its cluster.
+    pub(crate) fn cluster_id(&self) -> Option<&str> {
+        self.global_parameters.iter().find(|parameter| parameter.name == "internal_cluster_id")?.value.as_str()
+    }
+
     /// Says that every object is in this cluster, so that it can be told apart after an [`append`](Self::append).
     #[must_use]
     pub fn in_cluster(mut self, name: &str) -> Self {

@@ -1,10 +1,12 @@
 //! The rights of the user who applies a plan, which the plan itself may change.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
+use super::caller::ADMINISTRATOR;
 use super::change::{Action, Change};
 use super::delta::Delta;
-use super::object::Object;
+use super::inventory::Inventory;
+use super::object::{Key, Object};
 use super::refusal::Refusal;
 use crate::migrate::fence;
 use crate::model::{ObjectId, ObjectKind as Kind, Parameter, Permission, Right, User};
@@ -26,7 +28,7 @@ impl<'a> Need<'a> {
 
 /// Refuses the changes that the permissions of the user who applies the plan do not cover.
 pub(super) fn lacking_rights(delta: &Delta) -> Vec<Refusal> {
-    let Some(user) = &delta.before.user else { return Vec::new() };
+    let Some(user) = delta.before.user_name() else { return Vec::new() };
     let mut compiled = HashMap::new();
     let mut refusals = Vec::new();
     for change in &delta.changes {
@@ -44,13 +46,45 @@ pub(super) fn lacking_rights(delta: &Delta) -> Vec<Refusal> {
         };
         if let Some(Need { right, name }) = rights_needed(delta, change).into_iter().find(|need| !is_granted(need)) {
             refusals.push(Refusal::NotPermitted {
-                user: user.clone(),
+                user: user.into(),
                 right,
                 name: name.into(),
                 object: change.object.clone(),
             });
         }
     }
+    refusals
+}
+
+/// Refuses the vhosts that the caller cannot look into, where a plan with no changes would pass for no drift.
+pub(super) fn closed_vhosts(delta: &Delta) -> Vec<Refusal> {
+    let Some(user) = delta.before.user_name() else { return Vec::new() };
+    let closed = delta.vhosts.iter().filter(|vhost| delta.before.is_shut_out_of(vhost));
+    closed.map(|vhost| Refusal::ClosedVhost { user: user.into(), vhost: vhost.clone() }).collect()
+}
+
+/// Refuses what the caller's tags do not let them change, or even read. There is one refusal for each kind of object.
+pub(super) fn lacking_tags(delta: &Delta, unseen: &Inventory) -> Vec<Refusal> {
+    let Some(caller) = delta.before.caller.as_ref().filter(|own| !own.is_administrator()) else { return Vec::new() };
+    let user = || caller.name.clone();
+    let mut by_kind = BTreeMap::new();
+    let mut refusals = Vec::new();
+    for change in &delta.changes {
+        let id = &change.object;
+        let lacking = if change.is_a_migration() { Some(ADMINISTRATOR) } else { caller.lacks_tag_for(id.kind) };
+        if let Some(tag) = lacking {
+            by_kind.entry(id.kind).or_insert_with(|| Refusal::NeedsTag { user: user(), tag, object: id.clone() });
+        } else if id.kind == Kind::Exchange && change.action == Action::Replace && !delta.allows_loss_in(id) {
+            refusals.push(Refusal::CannotFence(id.clone()));
+        }
+    }
+    for object in unseen.iter() {
+        let key = object.key();
+        if key.kind != Kind::UserLimit && !key.own_vhost().is_some_and(|vhost| delta.before.is_shut_out_of(vhost)) {
+            by_kind.entry(key.kind).or_insert_with(|| Refusal::Unreadable { user: user(), object: object.id() });
+        }
+    }
+    refusals.extend(by_kind.into_values());
     refusals
 }
 
@@ -68,7 +102,7 @@ pub(super) fn may_publish(delta: &Delta, user: &str, vhost: &str, exchanges: &[S
 
 /// Why the user who applies the plan could not make a change, or could not log in after it.
 pub(super) fn refusals(delta: &Delta, change: &Change) -> Vec<Refusal> {
-    let Some(user) = &delta.before.user else { return Vec::new() };
+    let Some(user) = delta.before.user_name() else { return Vec::new() };
     let id = &change.object;
     let entered = match (id.kind, delta.after.get(id).and_then(|object| object.as_shovel())) {
         (Kind::Queue | Kind::Exchange | Kind::Binding, _) => vec![id.vhost().to_owned()],
@@ -77,17 +111,19 @@ pub(super) fn refusals(delta: &Delta, change: &Change) -> Vec<Refusal> {
     };
     let mut refusals = Vec::new();
     for vhost in entered {
-        if delta.before.objects.vhost(&vhost).is_some() && delta.after.permission(&vhost, user).is_none() {
-            refusals.push(Refusal::NoAccess { user: user.clone(), vhost });
+        let permission = Key::in_vhost(Kind::Permission, &vhost, user);
+        let has_none = !delta.after.has(permission) && !delta.before.is_blind_to(permission);
+        if delta.before.objects.vhost(&vhost).is_some() && has_none {
+            refusals.push(Refusal::NoAccess { user: user.into(), vhost });
         }
     }
-    if let Some(new) = delta.after.user(user).filter(|_| id.kind == Kind::User && id.name == *user) {
+    if let Some(new) = delta.after.user(user).filter(|_| id.kind == Kind::User && id.name == user) {
         if !new.is_administrator() {
-            refusals.push(Refusal::TakesOwnTag(user.clone()));
+            refusals.push(Refusal::TakesOwnTag(user.into()));
         }
         let has_hash = |user: &User| user.password_hash.as_ref().map(|hash| !hash.expose().is_empty());
         if has_hash(new) == Some(false) && delta.before.objects.user(user).and_then(has_hash) == Some(true) {
-            refusals.push(Refusal::TakesOwnPassword(user.clone()));
+            refusals.push(Refusal::TakesOwnPassword(user.into()));
         }
     }
     refusals
@@ -95,7 +131,7 @@ pub(super) fn refusals(delta: &Delta, change: &Change) -> Vec<Refusal> {
 
 /// A new password or a narrower permission for the user who is applying would fail every later call.
 pub(super) fn may_lock_out(delta: &Delta, id: &ObjectId) -> bool {
-    if Some(&id.name) != delta.before.user.as_ref() {
+    if Some(id.name.as_str()) != delta.before.user_name() {
         return false;
     }
     let before = &delta.before.objects;

@@ -12,8 +12,7 @@ use crate::client::{Call, Client};
 use crate::error::{Error, Result};
 use crate::flow::InFlow;
 use crate::lock::lock;
-use crate::migrate::{self, Migration};
-use crate::model::{ObjectId, ObjectKind};
+use crate::migrate;
 use crate::transport::AsyncTransport;
 
 /// What came of applying a plan.
@@ -63,32 +62,6 @@ impl Outcome {
 }
 
 impl<X> Client<X> {
-    /// Every reason why [`apply`](Self::apply) would refuse the plan now. It changes nothing.
-    ///
-    /// Where queues are at risk, this watches them for up to 20 seconds.
-    pub fn refusals(&self, plan: &Plan) -> Call<X, Vec<Refusal>> {
-        let plan = plan.clone();
-        self.workflow(|client| async move {
-            let steps = plan.steps();
-            let mut refusals = check(&client, &plan, &steps).await?.refusals;
-            if refusals.is_empty() {
-                for Migration { from, refusals: causes, .. } in
-                    migrations::planned(&client, &plan.delta, &steps).await?
-                {
-                    let queue = ObjectId::new(ObjectKind::Queue, from.vhost.as_deref(), &from.name);
-                    refusals.extend(migrations::refusals(&queue, &causes));
-                }
-            }
-            Ok(refusals)
-        })
-    }
-
-    /// The plan's migrations, with all that will differ for the clients of each queue. It changes nothing.
-    pub fn migrations(&self, plan: &Plan) -> Call<X, Vec<Migration>> {
-        let plan = plan.clone();
-        self.workflow(|client| async move { migrations::planned(&client, &plan.delta, &plan.steps()).await })
-    }
-
     /// Makes the plan's [steps](Plan::steps) one at a time, tells `progress` of each in words, and stops at the first failure.
     ///
     /// Unless the plan allows data loss, it first finds the queues whose messages a step could destroy, on the broker as
@@ -100,7 +73,7 @@ impl<X> Client<X> {
         self.workflow(|client| async move {
             let steps = plan.steps();
             if plan.migrates() {
-                let mut refusals = plan.refusals().to_vec();
+                let mut refusals = plan.refusals_to_apply();
                 refusals.extend(refusals.is_empty().then_some(Refusal::NeedsMigrator));
                 return Ok(Outcome { not_done: steps, refusals, ..Outcome::default() });
             }
@@ -118,7 +91,10 @@ impl Plan {
         progress: impl FnMut(&str) + Send + 'static,
     ) -> Result<Outcome> {
         let steps = self.steps();
-        let mut outcome = Outcome { refusals: client.refusals(self).await?, ..Outcome::default() };
+        let mut outcome = Outcome { refusals: self.refusals_to_apply(), ..Outcome::default() };
+        if outcome.refusals.is_empty() {
+            outcome.refusals = client.refusals(self).await?;
+        }
         let progress = Arc::new(Mutex::new(progress));
         let is_a_call = |step: &Step| step.kind != StepKind::Migrate;
         for part in steps.chunk_by(|one, next| is_a_call(one) && is_a_call(next)) {
@@ -192,10 +168,7 @@ struct Checked<'a> {
 }
 
 async fn check<'a>(client: &'a Client<InFlow>, plan: &'a Plan, steps: &[Step]) -> Result<Checked<'a>> {
-    let mut refusals = plan.refusals().to_vec();
-    if plan.delta.before.is_offline() {
-        refusals.push(Refusal::Offline);
-    }
+    let mut refusals = plan.refusals_to_apply();
     if plan.delta.options.allow_data_loss || !refusals.is_empty() {
         return Ok(Checked { refusals, guard: None });
     }

@@ -69,11 +69,11 @@ pub enum Note {
     GoesWith(ObjectId),
 }
 
-/// What an offline plan could not compare. It displays and serialises as a sentence.
+/// What a plan could not compare. It displays and serialises as a sentence.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum NotCompared {
-    /// The capture would not show this object if it existed.
+    /// The capture, or the user's view of the broker, would not show this object if it existed.
     Unseen(ObjectId),
     /// The secrets of this object.
     Secrets(ObjectId),
@@ -170,7 +170,7 @@ impl fmt::Display for Note {
 impl fmt::Display for NotCompared {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Unseen(object) => write!(f, "{object}: the capture lacks that section"),
+            Self::Unseen(object) => write!(f, "{object}, which the user may not read"),
             Self::Secrets(object) => write!(f, "the secrets of {object}"),
         }
     }

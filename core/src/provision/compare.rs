@@ -1,84 +1,82 @@
 //! Finds the changes that take a snapshot to a desired state.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::change::{self, Action, Change, NotCompared, Note};
 use super::delta::{self, Delta, PlanOptions};
-use super::inventory::{self, Inventory};
-use super::object::{self, Object, has_stated_tags};
+use super::desired::{Declared, Desired, overlaid};
+use super::interference::{self, Interference};
+use super::object::Object;
 use super::refusal::Refusal;
 use super::snapshot::Snapshot;
-use crate::error::{Error, Result};
-use crate::migrate::{Unfinished, fence};
-use crate::model::{
-    DEFAULT_VHOST, Definitions, ExchangeDefinition, Fields, ObjectId, ObjectKind as Kind, QueueDefinition, User, Vhost,
-};
+use super::unmanaged::{Others, Standing, Unmanaged};
+use crate::migrate::fence;
+use crate::model::{ExchangeDefinition, Fields, ObjectId, ObjectKind as Kind, QueueDefinition, User};
 use crate::redact::REDACTED;
-use crate::rules::{Key, QueueKind, built_in, keys, password};
+use crate::rules::{Key, QueueKind, keys, password};
 
 pub(super) struct Comparison {
     pub delta: Delta,
     pub not_compared: Vec<NotCompared>,
     /// The replacements that would remove something which the desired state cannot restore.
     pub refusals: Vec<Refusal>,
+    pub coverage: Coverage,
 }
 
-/// A desired state that does not contradict itself.
-///
-/// Nearly every object is as the broker has it, so those are only marked, and need no second look.
-struct Desired<'a> {
-    live: &'a Inventory,
-    /// For each live object, whether it is wanted as it is.
-    is_kept: Vec<bool>,
-    /// A file that was made from an export lists the live objects in their order, so the next is most likely here.
-    next_position: usize,
-    /// The objects that the broker lacks, or has otherwise.
-    differing: Inventory,
-    /// The vhosts that it names, which are those that may be pruned.
-    vhosts: BTreeSet<String>,
+/// How much of the broker the desired state accounts for.
+#[derive(Clone, Default)]
+pub(super) struct Coverage {
+    pub declared: Declared,
+    pub unmanaged: Vec<Unmanaged>,
+    pub interference: Vec<Interference>,
 }
 
 impl Comparison {
-    pub fn new(desired: &Definitions, live: &Snapshot, options: &PlanOptions) -> Result<Self> {
-        let usual_vhost = options.vhost.as_deref().or(desired.exported_vhost()).unwrap_or(DEFAULT_VHOST);
-        let desired = Desired::new(desired, usual_vhost, &live.objects)?;
-        let delta =
-            Delta { options: options.clone(), before: live.clone(), after: live.objects.clone(), changes: Vec::new() };
-        let mut comparison = Self { delta, not_compared: Vec::new(), refusals: Vec::new() };
+    pub fn new(desired: Desired<'_>, live: &Snapshot, options: &PlanOptions) -> Self {
+        let delta = Delta {
+            options: options.clone(),
+            vhosts: desired.vhosts.clone(),
+            before: live.clone(),
+            after: live.objects.clone(),
+            changes: Vec::new(),
+        };
+        let mut comparison =
+            Self { delta, not_compared: Vec::new(), refusals: Vec::new(), coverage: Coverage::default() };
         // The vhosts come first here, so a queue finds its vhost's new default type.
         for wanted in desired.differing.iter() {
             comparison.converge(wanted, live);
         }
-        if options.prune {
-            comparison.prune(&desired, live);
-        }
+        let others = Others::new(&desired, live, &comparison.delta.after);
+        comparison.prune(&desired, &others);
         comparison.lift_fences(live);
-        comparison.follow_removals(&desired, live);
-        comparison.not_compared.sort();
-        comparison.delta.before.unfinished.retain(|migration| desired.vhosts.contains(&migration.vhost));
+        comparison.follow_removals(&desired, &others, live);
+
+        let Self { delta, not_compared, coverage, .. } = &mut comparison;
+        coverage.unmanaged.retain(|own| delta.after.has(&own.object));
+        coverage.unmanaged.sort();
+        coverage.interference = interference::find(delta, &desired, &others, &coverage.unmanaged);
+        not_compared.extend(desired.unseen.iter().map(|object| NotCompared::Unseen(object.id())));
+        not_compared.sort();
+        delta.before.unfinished.retain(|migration| desired.vhosts.contains(&migration.vhost));
         let is_deletion = |change: &Change| change.action == Action::Delete;
+        delta.changes.sort_by(|a, b| is_deletion(a).cmp(&is_deletion(b)).then_with(|| a.object.cmp(&b.object)));
+        coverage.declared = desired.into_declared();
         comparison
-            .delta
-            .changes
-            .sort_by(|a, b| is_deletion(a).cmp(&is_deletion(b)).then_with(|| a.object.cmp(&b.object)));
-        Ok(comparison)
     }
 
     fn converge(&mut self, wanted: &Object, snapshot: &Snapshot) {
-        if snapshot.is_blind_to(wanted.key()) {
-            return self.not_compared.push(NotCompared::Unseen(wanted.id()));
-        }
         let public = if snapshot.is_offline() { wanted.without_secrets() } else { None };
-        let comparable = public.as_ref().unwrap_or(wanted);
+        let mut comparable = public.as_ref().unwrap_or(wanted).clone();
         let Some(live) = snapshot.objects.get(comparable.key()) else {
             self.delta.changes.push(Change::create(wanted));
             return self.delta.after.put(wanted.clone());
         };
-        if public.is_some() {
+        let has_open_settings = snapshot.is_offline() && comparable.take_open_settings_from(live);
+        if public.is_some() || has_open_settings {
             self.not_compared.push(NotCompared::Secrets(wanted.id()));
         }
-        if **live != *comparable {
-            self.update(live, comparable);
+        if **live != comparable {
+            self.update(live, &comparable);
         }
     }
 
@@ -148,37 +146,21 @@ impl Comparison {
         (live, wanted)
     }
 
-    fn prune(&mut self, desired: &Desired<'_>, snapshot: &Snapshot) {
-        let is_unwanted = |object: &Object| {
-            object.key().vhost.is_some_and(|vhost| desired.vhosts.contains(vhost)) && !desired.has(object.key())
-        };
-        let lasting_shovels = self.delta.after.shovels().filter(|shovel| !is_unwanted(shovel));
-        let shovelled: BTreeSet<ObjectId> = lasting_shovels.flat_map(Object::relies_on).collect();
-        let with_permissions = desired.vhosts_with_permissions();
-        let is_a_clients = |id: &ObjectId| {
-            let is_server_named = id.kind == Kind::Queue && built_in::is_reserved(&id.name);
-            is_server_named || built_in::is_a_plugins(&id.name) || snapshot.exclusive.contains(id)
-        };
-        for object in desired.other_live_objects().filter(|object| is_unwanted(object)) {
-            let id = object.id();
-            let is_spared = match id.kind {
-                Kind::Permission | Kind::TopicPermission => {
-                    !with_permissions.contains(id.vhost()) || Some(&id.name) == snapshot.user.as_ref()
-                }
-                Kind::Exchange => id.name.is_empty() || built_in::is_reserved(&id.name) || is_a_clients(&id),
-                Kind::Queue => is_a_clients(&id) || shovelled.contains(&id),
-                Kind::Binding => object.relies_on().iter().any(is_a_clients),
-                _ => false,
-            };
-            if !is_spared {
+    /// Deletes what is to go, and notes what stays beside the desired state.
+    fn prune(&mut self, desired: &Desired<'_>, others: &Others<'_>) {
+        for object in desired.other_live_objects() {
+            let standing = others.standing_of(object);
+            if desired.is_exhaustive || (standing == Some(Standing::Prunable) && self.delta.options.prune) {
                 self.delta.changes.push(Change::delete(object));
                 self.delta.after.remove(object.key());
+            } else if let Some(standing) = standing {
+                self.coverage.unmanaged.push(Unmanaged { standing, object: object.id() });
             }
         }
     }
 
     /// A deletion takes bindings and topic permissions along, and a running shovel would declare the queue again.
-    fn follow_removals(&mut self, desired: &Desired<'_>, snapshot: &Snapshot) {
+    fn follow_removals(&mut self, desired: &Desired<'_>, others: &Others<'_>, snapshot: &Snapshot) {
         let removals = self.delta.changes.iter().filter(|change| change.removes());
         let removed: BTreeMap<ObjectId, Action> =
             removals.map(|change| (change.object.clone(), change.action)).collect();
@@ -188,20 +170,23 @@ impl Comparison {
         let mut followers = BTreeMap::new();
         for object in snapshot.objects.iter() {
             let Some(cause) = object.relies_on().into_iter().find(|used| removed.contains_key(used)) else { continue };
-            followers.insert(object.id(), cause);
+            followers.insert(object.id(), (object, cause));
         }
         followers.retain(|id, _| !removed.contains_key(id));
-        for (id, cause) in followers {
-            let is_wanted = desired.has((&id).into());
+        for (id, (object, cause)) in followers {
+            let is_wanted = desired.has(object.key());
             let is_gone_for_good = removed.get(&cause) == Some(&Action::Delete);
             if is_gone_for_good && (is_wanted || id.kind == Kind::TopicPermission) {
                 // A wanted binding to nothing is refused later, and the broker removes the topic permission itself.
                 continue;
             }
-            if is_wanted {
+            let is_foreign = others.standing_of(object) == Some(Standing::Foreign);
+            if is_wanted || (!is_gone_for_good && (is_foreign || others.can_restore_for_a_client(object))) {
                 self.restore(id, cause);
+            } else if is_foreign && !object.is_binding_to(&cause) {
+                self.refusals.push(Refusal::UsedByOthers { deleted: cause, user: id });
             } else if id.kind == Kind::Binding && self.delta.options.prune {
-                self.delta.after.remove((&id).into());
+                self.delta.after.remove(object.key());
                 self.delta
                     .changes
                     .push(Change { notes: vec![Note::GoesWith(cause)], ..Change::new(Action::Delete, id, Vec::new()) });
@@ -218,98 +203,6 @@ impl Comparison {
             if id.kind == Kind::Binding { None } else { changes.iter().position(|change| change.object == id) };
         let fields = update.map(|position| changes.swap_remove(position).fields).unwrap_or_default();
         changes.push(Change { notes: vec![Note::RestoredAfter(cause)], ..Change::new(Action::Replace, id, fields) });
-    }
-}
-
-impl<'a> Desired<'a> {
-    fn new(definitions: &Definitions, usual_vhost: &str, live: &'a Inventory) -> Result<Self> {
-        definitions.require_one_cluster()?;
-        let mut desired = Self {
-            live,
-            is_kept: vec![false; live.len()],
-            next_position: 0,
-            differing: Inventory::default(),
-            vhosts: BTreeSet::new(),
-        };
-        let mut contradiction = None;
-        // An export that was made during a migration must not bring back its scaffolding and its fences.
-        let (definitions, _) = Unfinished::set_aside(definitions, usual_vhost);
-        inventory::each_object(&definitions, usual_vhost, |object| {
-            if let Err(id) = desired.add(object) {
-                contradiction.get_or_insert(id);
-            }
-        });
-        match contradiction {
-            Some(id) => Err(Error::InvalidInput(format!("{id} is declared twice, with different settings"))),
-            None => Ok(desired),
-        }
-    }
-
-    /// Fails with the object's id if it is there already, with other settings.
-    fn add(&mut self, object: Object) -> Result<(), ObjectId> {
-        if let Some(vhost) = object.key().own_vhost().filter(|vhost| !self.vhosts.contains(*vhost)) {
-            self.vhosts.insert(vhost.to_owned());
-        }
-        if is_the_brokers(&object) {
-            return Ok(());
-        }
-        let live = self.live.find_near(self.next_position, object.key());
-        if let Some((position, _)) = live {
-            self.next_position = position + 1;
-        }
-        let kept = live.filter(|&(position, _)| self.is_kept[position]).map(|(_, kept)| kept);
-        match (self.differing.get(object.key()).map(|known| &**known).or(kept), object) {
-            (None, object) => match live {
-                Some((position, live)) if *live == object => self.is_kept[position] = true,
-                _ => self.differing.put(object),
-            },
-            // Each of several files may name the vhost that only one of them describes.
-            (Some(Object::Vhost(known)), Object::Vhost(own)) if overlaid(known, &own) == overlaid(&own, known) => {
-                self.differing.put(Object::Vhost(overlaid(known, &own)));
-            }
-            (Some(known), object) if *known == object => {}
-            (Some(_), object) => return Err(object.id()),
-        }
-        Ok(())
-    }
-
-    fn has(&self, key: object::Key<'_>) -> bool {
-        self.differing.has(key) || self.live.find(key).is_some_and(|(position, _)| self.is_kept[position])
-    }
-
-    fn kept_objects(&self) -> impl Iterator<Item = &'a Object> {
-        self.live.iter().zip(&self.is_kept).filter_map(|(object, is_kept)| is_kept.then_some(object))
-    }
-
-    fn other_live_objects(&self) -> impl Iterator<Item = &'a Object> {
-        self.live.iter().zip(&self.is_kept).filter_map(|(object, is_kept)| (!is_kept).then_some(object))
-    }
-
-    /// A per-vhost export cannot hold permissions, so its lack of them says nothing.
-    fn vhosts_with_permissions(&self) -> BTreeSet<&str> {
-        let keys = self.differing.iter().chain(self.kept_objects()).map(Object::key);
-        let telling = keys.filter(|key| matches!(key.kind, Kind::Vhost | Kind::Permission | Kind::TopicPermission));
-        telling.filter_map(|key| key.own_vhost()).collect()
-    }
-}
-
-/// Built-in exchanges, and the server-named queues that an export holds with their bindings.
-fn is_the_brokers(object: &Object) -> bool {
-    match object {
-        Object::Exchange(exchange) => built_in::exchange(&exchange.name).is_some(),
-        Object::Queue(queue) => built_in::is_server_named(&queue.name),
-        Object::Binding(binding) => built_in::is_server_named(&binding.destination),
-        _ => false,
-    }
-}
-
-/// `over`, with what it leaves unsaid taken from `base`.
-fn overlaid(base: &Vhost, over: &Vhost) -> Vhost {
-    let with_tags = if has_stated_tags(over) { over } else { base };
-    Vhost {
-        description: over.description.clone().or(base.description.clone()),
-        default_queue_type: over.default_queue_type.clone().or(base.default_queue_type.clone()),
-        ..with_tags.clone()
     }
 }
 

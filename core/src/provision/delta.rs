@@ -1,8 +1,12 @@
 //! A broker before and after a plan, with the changes between.
 
+use std::collections::BTreeSet;
+
+use super::caller::Caller;
 use super::change::Change;
 use super::inventory::Inventory;
-use super::object::Object;
+use super::object::{Key, Object};
+use super::ownership::Ownership;
 use super::snapshot::Snapshot;
 use crate::migrate::{self, Unfinished};
 use crate::model::{ObjectId, ObjectKind, QueueDefinition};
@@ -21,6 +25,11 @@ pub struct PlanOptions {
     pub migrate: bool,
     /// Go ahead even where messages may be lost.
     pub allow_data_loss: bool,
+    /// Go ahead where only these queues or exchanges may lose messages. Where vhosts of the desired state share a name,
+    /// it must be `name@vhost`. [`Plan::consent_for`](super::Plan::consent_for) gives the spelling.
+    pub allow_data_loss_in: Vec<String>,
+    /// What the desired state manages.
+    pub ownership: Ownership,
     /// The vhost of objects that name none. The default is the one that a per-vhost export names, or `/`.
     pub vhost: Option<String>,
     /// Each `host` or `host:port` that means this cluster in a shovel's URI, besides those that the client talks to.
@@ -30,6 +39,8 @@ pub struct PlanOptions {
 #[derive(Clone)]
 pub(super) struct Delta {
     pub options: PlanOptions,
+    /// The managed vhosts that the desired state names.
+    pub vhosts: BTreeSet<String>,
     pub before: Snapshot,
     pub after: Inventory,
     /// Deletions last, and otherwise in the order of their ids.
@@ -42,6 +53,22 @@ impl Delta {
         self.after.get(id).or(self.before.objects.get(id)).map(|object| &**object)
     }
 
+    pub fn allows_loss_in(&self, id: &ObjectId) -> bool {
+        let named = &self.options.allow_data_loss_in;
+        let is_named = !named.is_empty() && (named.contains(&with_vhost(id)) || named.contains(&self.consent_for(id)));
+        self.options.allow_data_loss || is_named
+    }
+
+    /// The shortest name that means only this queue or exchange.
+    pub fn consent_for(&self, id: &ObjectId) -> String {
+        let has_namesake = |vhost: &String| {
+            let kinds = [ObjectKind::Queue, ObjectKind::Exchange];
+            vhost != id.vhost()
+                && kinds.into_iter().any(|kind| self.before.objects.has(Key::in_vhost(kind, vhost, &id.name)))
+        };
+        if self.vhosts.iter().any(has_namesake) { with_vhost(id) } else { id.name.clone() }
+    }
+
     /// What a queue becomes by a migration, with its type, if it differs and is not simply deleted and declared again.
     pub fn migration_target(&self, id: &ObjectId) -> Option<QueueDefinition> {
         let typed = |objects: &Inventory| {
@@ -50,7 +77,8 @@ impl Delta {
             typed.arguments.set("x-queue-type", kind_in(objects, queue).name());
             Some(typed).filter(|queue| migrate::never_movable(queue).is_none())
         };
-        if id.kind != ObjectKind::Queue || !self.options.migrate || self.options.allow_data_loss {
+        let can_migrate = self.options.migrate && self.before.caller.as_ref().is_none_or(Caller::may_plan_migrations);
+        if id.kind != ObjectKind::Queue || !can_migrate || self.allows_loss_in(id) {
             return None;
         }
         let old = typed(&self.before.objects)?;
@@ -77,4 +105,8 @@ impl Delta {
 pub(super) fn kind_in(objects: &Inventory, queue: &QueueDefinition) -> QueueKind {
     let vhost_default = objects.vhost(queue.vhost_name()).map_or(QueueKind::Classic, QueueKind::default_of);
     QueueKind::on_declaring(queue, vhost_default)
+}
+
+fn with_vhost(id: &ObjectId) -> String {
+    format!("{}@{}", id.name, id.vhost())
 }

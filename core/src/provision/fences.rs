@@ -18,10 +18,11 @@ use crate::rules::{PolicySet, keys};
 pub(super) fn put_around(delta: &Delta, steps: &mut Vec<Step>, first: usize) {
     let swaps = &steps[first..];
     let mut replaced = BTreeMap::<&str, BTreeSet<&str>>::new();
-    for step in swaps.iter().filter(|step| step.is_deletion() && step.object.kind == Kind::Exchange) {
+    let needs_a_fence = |id: &ObjectId| id.kind == Kind::Exchange && !delta.allows_loss_in(id);
+    for step in swaps.iter().filter(|step| step.is_deletion() && needs_a_fence(&step.object)) {
         replaced.entry(step.object.vhost()).or_default().insert(&step.object.name);
     }
-    if replaced.is_empty() || delta.options.allow_data_loss {
+    if replaced.is_empty() {
         return;
     }
     let mut raising = Vec::new();
@@ -29,7 +30,7 @@ pub(super) fn put_around(delta: &Delta, steps: &mut Vec<Step>, first: usize) {
     for (vhost, exchanges) in replaced {
         let ways_in = with_all_that_lead_there(delta, vhost, exchanges);
         for permission in permissions_in(delta, vhost) {
-            let is_own = Some(&permission.user) == delta.before.user.as_ref();
+            let is_own = Some(permission.user.as_str()) == delta.before.user_name();
             let barred = ways_in.iter().filter(|name| !is_own || !swaps.iter().any(|step| writes_to(step, name)));
             let fence = Fence { write: barred.map(|name| (*name).to_owned()).collect(), ..Fence::default() };
             let fenced = fence.around(&permission, fence::OF_A_PLAN);

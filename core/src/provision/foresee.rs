@@ -13,7 +13,7 @@ use crate::model::{AppliedPolicy, ObjectId, ObjectKind as Kind, Policy, User, Vh
 use crate::rules::{Chooser, Flaw, built_in, validity};
 
 pub(super) fn refusals(delta: &Delta) -> Vec<Refusal> {
-    let mut refusals = Vec::new();
+    let mut refusals = access::closed_vhosts(delta);
     for change in &delta.changes {
         refusals.extend(refusals_of(delta, change));
     }

@@ -1,5 +1,6 @@
 //! The objects of a broker or a file, found by their ids.
 
+use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
@@ -9,8 +10,8 @@ use serde_json::Value;
 use super::object::{Key, Limit, Object, has_stated_tags};
 use crate::decode;
 use crate::model::{
-    Binding, Definitions, ExchangeDefinition, Fields, GlobalParameter, ObjectKind as Kind, Parameter, Permission,
-    Policy, QueueDefinition, TopicPermission, User, Vhost,
+    Binding, DEFAULT_VHOST, Definitions, ExchangeDefinition, Fields, GlobalParameter, ObjectId, ObjectKind as Kind,
+    Parameter, Permission, Policy, QueueDefinition, TopicPermission, User, Vhost,
 };
 use crate::rules::password::Algorithm;
 
@@ -29,6 +30,13 @@ impl Inventory {
     pub fn with_room_for(definitions: &Definitions) -> Self {
         let count = definitions.exchanges.len() + definitions.queues.len() + definitions.bindings.len();
         Self(IndexSet::with_capacity_and_hasher(count + count / 8, Default::default()))
+    }
+
+    /// Objects that name no vhost are in the default one.
+    pub fn of(definitions: &Definitions) -> Self {
+        let mut inventory = Self::with_room_for(definitions);
+        each_object(definitions, DEFAULT_VHOST, |object| inventory.put(object));
+        inventory
     }
 
     pub fn get<'k>(&self, key: impl Into<Key<'k>>) -> Option<&Arc<Object>> {
@@ -98,6 +106,10 @@ impl Inventory {
     pub fn exchange(&self, vhost: &str, name: &str) -> Option<&ExchangeDefinition> {
         let object = self.get(Key::in_vhost(Kind::Exchange, vhost, name))?;
         if let Object::Exchange(exchange) = &**object { Some(exchange) } else { None }
+    }
+
+    pub fn queue(&self, id: &ObjectId) -> Option<&QueueDefinition> {
+        if let Object::Queue(queue) = &**self.get(id)? { Some(queue) } else { None }
     }
 
     pub fn policy<'k>(&self, key: impl Into<Key<'k>>) -> Option<&Policy> {
@@ -200,14 +212,17 @@ pub(super) fn each_object(definitions: &Definitions, usual_vhost: &str, mut take
     }
 }
 
-/// The objects as definitions, less their limits and their secrets.
-pub(super) fn to_public_definitions<'a>(objects: impl Iterator<Item = &'a Object>) -> Definitions {
+/// The objects as definitions, in their order. The limit of a user who is not among them is left out.
+pub(super) fn to_definitions(objects: impl IntoIterator<Item = Object>) -> Definitions {
     let mut definitions = Definitions::default();
+    let mut user_limits = BTreeMap::<String, Fields>::new();
+    let mut vhost_limits = BTreeMap::<String, Fields>::new();
     for object in objects {
-        match object.without_secrets().unwrap_or_else(|| object.clone()) {
+        match object {
             Object::Vhost(own) => definitions.vhosts.push(own),
             Object::User(own) => definitions.users.push(own),
-            Object::UserLimit(_) | Object::VhostLimit(_) => {}
+            Object::UserLimit(own) => user_limits.entry(own.owner).or_default().set(own.name, own.value),
+            Object::VhostLimit(own) => vhost_limits.entry(own.owner).or_default().set(own.name, own.value),
             Object::Permission(own) => definitions.permissions.push(own),
             Object::TopicPermission(own) => definitions.topic_permissions.push(own),
             Object::GlobalParameter(own) => definitions.global_parameters.push(own),
@@ -218,6 +233,13 @@ pub(super) fn to_public_definitions<'a>(objects: impl Iterator<Item = &'a Object
             Object::Policy(own) => definitions.policies.push(own),
             Object::Parameter(own) => definitions.parameters.push(own),
         }
+    }
+    for user in &mut definitions.users {
+        user.limits = user_limits.remove(&user.name).unwrap_or_default();
+    }
+    for (vhost, limits) in vhost_limits {
+        let parameter = Parameter::new(Parameter::VHOST_LIMITS, "limits", limits);
+        definitions.parameters.push(Parameter { vhost: Some(vhost), ..parameter });
     }
     definitions
 }

@@ -16,32 +16,50 @@
 //! # }
 //! ```
 
+pub mod variables;
+
 mod access;
 mod apply;
+mod basis;
+mod caller;
 mod change;
 mod compare;
 mod delta;
+mod desired;
+mod export;
 mod fences;
 mod foresee;
+mod foresight;
+mod interference;
 mod inventory;
 mod loss;
 mod migrations;
 mod object;
 mod order;
+mod ownership;
 mod plan;
 mod refusal;
 mod requests;
+mod saved;
 mod scope;
 mod snapshot;
 mod step;
+mod transient;
+mod unmanaged;
 
 pub use apply::Outcome;
 pub use change::{Action, Change, FieldChange, NotCompared, Note};
 pub use delta::PlanOptions;
+pub use export::{Document, Export, ExportOptions};
+pub use foresight::Foresight;
+pub use interference::Interference;
 pub use migrations::Migrate;
+pub use ownership::Ownership;
 pub use plan::Plan;
-pub use refusal::{Evidence, Harm, Loss, Obstacle, Refusal};
+pub use refusal::{Evidence, Harm, Loss, Obstacle, Refusal, Staleness};
+pub use saved::SavedPlan;
 pub use snapshot::Snapshot;
 pub use step::{Step, StepKind};
+pub use unmanaged::{Standing, Unmanaged};
 
 pub use crate::model::{ObjectId, ObjectKind};

@@ -7,6 +7,7 @@ use crate::model::{
     Permission, Policy, Qualifier, QueueDefinition, TopicPermission, User, Vhost,
 };
 use crate::redact;
+use crate::rules::built_in;
 use crate::rules::shovel::{ShovelEnd, Side};
 
 /// It names its vhost if it has one, and holds nothing that a plan does not manage. It may hold secrets.
@@ -131,6 +132,44 @@ impl Object {
         ObjectId { qualifier, ..ObjectId::new(key.kind, key.vhost, key.name) }
     }
 
+    /// Its id without the login of any URI in a binding's arguments.
+    pub fn public_id(&self) -> ObjectId {
+        let public = if let Self::Binding(_) = self { self.without_secrets() } else { None };
+        public.as_ref().unwrap_or(self).id()
+    }
+
+    /// Built-in exchanges, and the server-named queues that an export holds with their bindings.
+    pub fn is_the_brokers(&self) -> bool {
+        match self {
+            Self::Exchange(exchange) => built_in::exchange(&exchange.name).is_some(),
+            Self::Queue(queue) => built_in::is_server_named(&queue.name),
+            Self::Binding(binding) => built_in::is_server_named(&binding.destination),
+            _ => false,
+        }
+    }
+
+    /// Whether it is what a cluster says about itself, which would be wrong on another.
+    pub fn describes_its_cluster(&self) -> bool {
+        matches!(self, Self::GlobalParameter(own) if ["cluster_name", "cluster_tags"].contains(&own.name.as_str()))
+    }
+
+    pub fn is_binding_to(&self, destination: &ObjectId) -> bool {
+        matches!(self, Self::Binding(binding) if binding.destination_id() == *destination)
+    }
+
+    /// Gives the other's value to each setting of a parameter that still has a variable, and says whether there is any.
+    pub fn take_open_settings_from(&mut self, other: &Self) -> bool {
+        let (Self::Parameter(own), Self::Parameter(other)) = (self, other) else { return false };
+        let mut has_any = false;
+        for (name, value) in own.value.as_object_mut().into_iter().flatten() {
+            if let Some(known) = other.value.get(name).filter(|_| value.to_string().contains("${")) {
+                value.clone_from(known);
+                has_any = true;
+            }
+        }
+        has_any
+    }
+
     pub fn as_shovel(&self) -> Option<&Parameter> {
         match self {
             Self::Parameter(parameter) if parameter.is_shovel() => Some(parameter),
@@ -175,6 +214,10 @@ impl Object {
             fields.retain(|_, value| !value.is_null());
         }
         body
+    }
+
+    pub fn to_public(&self) -> Self {
+        self.without_secrets().unwrap_or_else(|| self.clone())
     }
 
     /// The object as a capture would hold it. `None` if it has no secret.

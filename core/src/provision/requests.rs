@@ -1,5 +1,7 @@
 //! The request that creates, updates or deletes each kind of object.
 
+use std::time::Duration;
+
 use http::Method;
 use serde_json::json;
 
@@ -7,11 +9,14 @@ use super::change::Action;
 use super::object::Object;
 use super::step::Step;
 use crate::client::Client;
-use crate::error::Result;
+use crate::error::{ApiErrorKind, Result};
 use crate::flow::InFlow;
 use crate::model::{Binding, ObjectId, ObjectKind as Kind, Qualifier};
 use crate::operation::Operation;
 use crate::rules::name::{BadName, ROUTES_BESIDE_USERS};
+
+const LOOKS_FOR_A_DELETION: u32 = 10;
+const BETWEEN_LOOKS: Duration = Duration::from_millis(200);
 
 /// For every kind but bindings, which have no address of their own.
 fn address(method: Method, id: &ObjectId) -> Operation {
@@ -53,9 +58,33 @@ pub(super) async fn take(client: &Client<InFlow>, step: &Step) -> Result<()> {
     match &*step.content {
         Object::Binding(binding) if step.is_deletion() => unbind(client, binding).await,
         Object::Binding(binding) => bind(client, binding).await,
-        _ if step.is_deletion() => client.command(address(Method::DELETE, &step.object)).optional().await.map(drop),
+        _ if step.is_deletion() => {
+            let deletion = client.command(address(Method::DELETE, &step.object)).await;
+            unless_gone(client, &step.object, deletion).await.map(drop)
+        }
         object => client.command(address(Method::PUT, &step.object).json(body(object))).await,
     }
+}
+
+/// The answer to a request about an object, or `None` if somebody else has deleted that object.
+///
+/// While a queue is being deleted, the broker fails such a request in many ways, and says "not found" only afterwards.
+pub(super) async fn unless_gone<T>(client: &Client<InFlow>, id: &ObjectId, answer: Result<T>) -> Result<Option<T>> {
+    let error = match answer {
+        Ok(answer) => return Ok(Some(answer)),
+        Err(error) if error.is_not_found() => return Ok(None),
+        Err(error) => error,
+    };
+    if id.kind == Kind::Queue && matches!(error.api_kind(), Some(ApiErrorKind::BadRequest | ApiErrorKind::Server)) {
+        for _ in 0..LOOKS_FOR_A_DELETION {
+            let look = client.command(address(Method::GET, id).query("disable_stats", true)).await;
+            if look.is_err_and(|error| error.is_not_found()) {
+                return Ok(None);
+            }
+            client.sleep(BETWEEN_LOOKS).await?;
+        }
+    }
+    Err(error)
 }
 
 fn body(object: &Object) -> serde_json::Value {

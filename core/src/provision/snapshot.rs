@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use super::caller::Caller;
 use super::inventory::{self, Inventory};
 use super::object::{Key, Object};
-use crate::capture::Capture;
+use crate::capture::{Capture, Readable, permitted};
 use crate::client::{Call, Client};
 use crate::migrate::Unfinished;
 use crate::model::{DEFAULT_VHOST, Definitions, Gap, ObjectId, ObjectKind as Kind, QueueType, Section, Vhost};
@@ -23,18 +24,30 @@ pub struct Snapshot {
     /// Empty where they are not known.
     pub(super) exchange_types: BTreeSet<String>,
     pub(super) version: Option<String>,
-    gaps: Vec<Gap>,
+    pub(super) cluster_id: Option<String>,
+    pub(super) gaps: Vec<Gap>,
     /// The objects are as they were before these began.
     pub(super) unfinished: Vec<Unfinished>,
-    /// Who took it. Only a snapshot of a live broker has a user, and secrets.
-    pub(super) user: Option<String>,
+    /// Who took it. Only a snapshot of a live broker has a caller.
+    pub(super) caller: Option<Caller>,
     pub(super) addresses: OwnAddresses,
+}
+
+/// What becomes of the secrets in some definitions.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Secrets {
+    Kept,
+    Dropped,
 }
 
 impl Snapshot {
     /// A capture, to plan offline. Its secrets are not compared, and the plan cannot be applied.
     pub fn from_capture(capture: &Capture) -> Self {
-        let mut snapshot = Self::from_definitions(&capture.definitions, DEFAULT_VHOST);
+        Self::of_capture(capture, Secrets::Dropped)
+    }
+
+    pub(super) fn of_capture(capture: &Capture, secrets: Secrets) -> Self {
+        let mut snapshot = Self::new(&capture.definitions, DEFAULT_VHOST, secrets);
         for queue in &capture.observations.queues {
             snapshot.observe(queue.vhost.as_deref(), &queue.name, queue.kind.as_ref(), queue.exclusive);
         }
@@ -43,10 +56,10 @@ impl Snapshot {
 
     /// Definitions, to plan offline in the same way. Objects that name no vhost are in `vhost`.
     pub fn from_definitions(definitions: &Definitions, vhost: &str) -> Self {
-        Self::new(definitions, vhost, None)
+        Self::new(definitions, vhost, Secrets::Dropped)
     }
 
-    fn new(definitions: &Definitions, usual_vhost: &str, user: Option<String>) -> Self {
+    pub(super) fn new(definitions: &Definitions, usual_vhost: &str, secrets: Secrets) -> Self {
         let (definitions, unfinished) = Unfinished::set_aside(definitions, usual_vhost);
         let mut objects = Inventory::with_room_for(&definitions);
         let mut used_vhosts = BTreeSet::new();
@@ -57,7 +70,7 @@ impl Snapshot {
             if let Some(vhost) = object.key().vhost.filter(|vhost| !used_vhosts.contains(*vhost)) {
                 used_vhosts.insert(vhost.to_owned());
             }
-            let public = if user.is_none() { object.without_secrets() } else { None };
+            let public = if secrets == Secrets::Dropped { object.without_secrets() } else { None };
             objects.put(public.unwrap_or(object));
         });
         for name in used_vhosts {
@@ -71,9 +84,10 @@ impl Snapshot {
             untyped: BTreeSet::new(),
             exchange_types: BTreeSet::new(),
             version: definitions.rabbit_version.clone(),
+            cluster_id: definitions.cluster_id().map(Into::into),
             gaps: Vec::new(),
             unfinished,
-            user,
+            caller: None,
             addresses: OwnAddresses::default(),
         }
     }
@@ -100,7 +114,11 @@ impl Snapshot {
     }
 
     pub(super) fn is_offline(&self) -> bool {
-        self.user.is_none()
+        self.caller.is_none()
+    }
+
+    pub(super) fn user_name(&self) -> Option<&str> {
+        self.caller.as_ref().map(|caller| caller.name.as_str())
     }
 
     /// The version whose rules hold.
@@ -110,8 +128,17 @@ impl Snapshot {
 
     /// Whether the snapshot would not show this object if it existed.
     pub(super) fn is_blind_to(&self, key: Key<'_>) -> bool {
+        if self.gaps.is_empty() || self.objects.has(key) {
+            return false;
+        }
+        let hides = |section| self.gaps.iter().any(|gap| gap.hides(section, key.vhost));
+        if key.own_vhost().is_some_and(|vhost| self.objects.vhost(vhost).is_none()) && hides(Section::Vhosts.key()) {
+            return true;
+        }
         let section = match key.kind {
-            Kind::Vhost | Kind::VhostLimit => Section::Vhosts.key(),
+            Kind::Vhost => return false,
+            // Whoever may enter a vhost can read its limits, as they can its queues.
+            Kind::VhostLimit => Section::Queues.key(),
             Kind::User | Kind::UserLimit => Section::Users.key(),
             Kind::Permission => Section::Permissions.key(),
             Kind::TopicPermission => Section::TopicPermissions.key(),
@@ -123,7 +150,12 @@ impl Snapshot {
             Kind::OperatorPolicy => "operator_policies",
             Kind::Parameter => Section::Parameters.key(),
         };
-        self.gaps.iter().any(|gap| gap.hides(section, key.vhost)) && !self.objects.has(key)
+        hides(section)
+    }
+
+    /// Whether it shows nothing of what is in a vhost.
+    pub(super) fn is_shut_out_of(&self, vhost: &str) -> bool {
+        self.is_blind_to(Key::in_vhost(Kind::Queue, vhost, ""))
     }
 }
 
@@ -134,17 +166,27 @@ impl fmt::Debug for Snapshot {
 }
 
 impl<X> Client<X> {
-    /// Reads what a plan needs: six requests at most. It takes the `administrator` tag.
+    /// Reads what a plan needs, in a few requests. What the user may not read is unknown, and is not compared.
     pub fn snapshot(&self) -> Call<X, Snapshot> {
         self.workflow(|client| async move {
-            let mut definitions = client.export_definitions().await?;
+            let export = permitted(client.export_definitions().await)?;
             // Unlike the export, this has the bindings of exclusive queues, which a replaced exchange would lose.
-            definitions.bindings.extend(client.bindings().list_all_vhosts().await?);
+            let bindings = client.bindings().list_all_vhosts().await?;
             let queues = client.queues().list_all_vhosts().disable_stats().await?;
             let overview = client.overview().await?;
             let user = client.users().current().await?;
+            let Readable { mut definitions, missing } = match export {
+                Ok(definitions) => Readable { definitions, missing: Vec::new() },
+                Err(_) => {
+                    let exchanges = client.exchanges().list_all_vhosts().disable_stats().await?;
+                    Readable::from_listings(&client, &overview, queues.clone(), exchanges).await?
+                }
+            };
+            definitions.bindings.extend(bindings);
 
-            let mut snapshot = Snapshot::new(&definitions, DEFAULT_VHOST, Some(user.name));
+            let mut snapshot = Snapshot::new(&definitions, DEFAULT_VHOST, Secrets::Kept);
+            snapshot.gaps = missing;
+            snapshot.caller = Some(Caller::new(user));
             for queue in queues {
                 snapshot.observe(
                     queue.vhost.as_deref(),

@@ -34,6 +34,7 @@ pub mod built_in;
 pub mod keys;
 pub mod name;
 pub mod password;
+pub mod redeclaration;
 pub mod shovel;
 pub mod uri;
 pub mod validity;

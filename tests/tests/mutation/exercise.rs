@@ -1,7 +1,7 @@
 //! Everything that is done with an input once it has been accepted.
 
 use fastrand::Rng;
-use lagomorph::provision::{Plan, PlanOptions, Snapshot};
+use lagomorph::provision::{Export, ExportOptions, Plan, PlanOptions, SavedPlan, Snapshot};
 use lagomorph_analysis::{AuditOptions, Explainer, KeySet, Loader, Publish, Source, Topology, Tracer};
 use lagomorph_tests::mutate::pick;
 
@@ -40,5 +40,7 @@ pub fn plan(rng: &mut Rng, desired: &Source, live: &Snapshot) -> Option<Plan> {
     Loader::new().review(&plan).ok()?;
     serde_json::to_string(&plan).unwrap();
     plan.step_count();
+    SavedPlan::from_json(&plan.save().to_json()).unwrap().resume(live, |_| Some("secret".into())).ok()?;
+    serde_json::to_string(&Export::of_definitions(&desired, &ExportOptions::default()).document()).unwrap();
     Some(plan)
 }

@@ -1,8 +1,9 @@
 use std::time::{Duration, SystemTime};
 
 use fastrand::Rng;
-use lagomorph::api::Depth;
+use lagomorph::api::{Definitions, Depth};
 use lagomorph::autoscale::{Autoscaler, Load, Settings, State, Strategy};
+use lagomorph::provision::{SavedPlan, Snapshot};
 use lagomorph::replay::Replay;
 use lagomorph_analysis::{AuditOptions, Baseline, Gate, Loader, Source, Topology};
 use lagomorph_tests::mutate::{self, check, fixture, pick};
@@ -85,6 +86,16 @@ fn config() {
         options.gate = gate;
         shop.audit(&options);
         true
+    });
+}
+
+#[test]
+fn saved_plans() {
+    let sample = fixture("formats/plan-1.json");
+    let live = Snapshot::from_definitions(&Definitions::from_value(&sample["basis"]).unwrap(), "/");
+    check(150, |rng| {
+        let Ok(saved) = SavedPlan::from_json(&damaged_text(rng, &sample)) else { return false };
+        saved.resume(&live, |_| Some("secret".into())).is_ok_and(|plan| plan.steps().len() < 1000)
     });
 }
 

@@ -6,6 +6,5 @@ mod remark;
 mod report;
 
 pub use outcome::write_outcomes;
-pub use remark::write_differences;
 #[cfg(feature = "amqp")]
 pub use report::{Preview, Results};

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 
 use super::outcome::{final_status, messages, write_outcomes};
 use super::remark::{Remark, write_differences};
-use crate::render::{BOLD, DIM, PLAIN, RED, YELLOW, diff, paint};
+use crate::render::diff::DiffView;
+use crate::render::{BOLD, DIM, PLAIN, RED, YELLOW, paint};
 
 /// Migrations with their effect on messages.
 pub struct Preview {
@@ -37,7 +38,7 @@ impl Preview {
             self.write_steps(out)?;
         }
         if !self.effect.is_empty() {
-            diff::write(out, &self.effect)?;
+            DiffView { diff: &self.effect, lists_notes: true }.write(out)?;
             writeln!(out)?;
         }
         if !self.survey.is_live() {

@@ -10,9 +10,8 @@ use crate::migrate::changes::kind_of;
 use crate::migrate::refusal::Refusal;
 use crate::model::{ExchangeType, Policy, QueueDefinition, Vhost};
 use crate::rules::name::{BadName, Unaddressable};
-use crate::rules::{
-    DeliveryLimit, Effective, Flaw, Key, Overflow, PolicySet, QueueKind, QueueSettings, keys, validity,
-};
+use crate::rules::redeclaration::{self, Typed};
+use crate::rules::{DeliveryLimit, Effective, Flaw, Overflow, PolicySet, QueueKind, QueueSettings, keys, validity};
 
 /// A new time to live below this, in milliseconds, gives consumers no chance to come back for the backlog.
 const SHORTEST_LIFE: u64 = 60_000;
@@ -250,11 +249,8 @@ impl<'a> Review<'a> {
 
     /// Those that differ, of the properties by which the broker tells that a declaration is not equivalent.
     fn compared_properties(&self) -> Vec<String> {
-        let Self { from, to, .. } = *self;
-        let is_compared = |key: &&&Key| key.fits_as_argument(kind_of(to), self.context.survey.version);
-        let arguments = keys::QUEUE_KEYS.iter().filter(is_compared).map(|key| key.argument);
-        let differing = arguments.filter(|name| from.arguments.get(name) != to.arguments.get(name));
-        differing.chain((from.durable != to.durable).then_some("durable")).map(String::from).collect()
+        let [declared, existing] = [self.from, self.to].map(|queue| Typed { queue, kind: kind_of(queue) });
+        redeclaration::of_queue(declared, existing, self.context.survey.version).into_iter().map(String::from).collect()
     }
 }
 

@@ -6,6 +6,11 @@ use crate::api::{Depth, QueueType};
 use crate::model::{ObjectId, ObjectKind as Kind};
 use crate::provision::refusal::{Evidence, Harm};
 
+/// A length limit is set within moments of the last count. This much of the queue's growth must fit all the same.
+const MARGIN_SECONDS: f64 = 60.0;
+/// The part of the limit that the backlog and that growth may fill, which leaves room for a burst.
+const MOST_OF_LIMIT: f64 = 0.5;
+
 /// Messages that would be lost.
 pub(super) struct Excess<'a> {
     /// The queue that holds them now.
@@ -68,6 +73,29 @@ pub(super) fn excess<'a>(watch: &Watch, risk: &'a Risk) -> Option<Excess<'a>> {
     };
     let is_certain = loads.iter().all(|load| load.is_certain);
     Some(Excess { holder: culprit.holder, evidence: Evidence::Messages(culprit.depth.total()), is_certain })
+}
+
+/// Whether a length limit is so far above a backlog, and above all that is coming, that traffic cannot overtake the count.
+pub(super) fn is_well_within_limit(watch: &Watch, risk: &Risk) -> bool {
+    let (Harm::MaxLength(limit) | Harm::RefusesDeadLetters(Some(limit)) | Harm::MaxLengthBytes(limit)) = risk.harm
+    else {
+        return false;
+    };
+    let expected = |holder: &ObjectId| {
+        let Some(sight) = watch.sights.get(holder) else { return Some(0.0) };
+        let messages = sight.depth?.total() as f64 + sight.growth(watch.has_consumers(holder))? * MARGIN_SECONDS;
+        let is_in_bytes = matches!(risk.harm, Harm::MaxLengthBytes(_));
+        if is_in_bytes && messages > 0.0 { Some(messages * usual_size(sight)?) } else { Some(messages) }
+    };
+    let in_all: Option<f64> = risk.watched().map(expected).sum();
+    in_all.is_some_and(|in_all| limit > 0 && in_all <= limit as f64 * MOST_OF_LIMIT)
+}
+
+/// The mean size of the messages that a queue held when it last reported.
+fn usual_size(sight: &Sight) -> Option<f64> {
+    let statistics = sight.statistics.as_ref()?;
+    let messages = statistics.messages.filter(|messages| *messages > 0)?;
+    Some(statistics.extra.get("message_bytes")?.as_f64()? / messages as f64)
 }
 
 fn overflows(loads: &[Load<'_>], allowance: Allowance) -> bool {

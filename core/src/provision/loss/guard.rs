@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use super::risk::Risk;
 use super::survey::{self, Survey};
 use super::watch::Watch;
-use super::{rehearsal, verdict};
+use super::{backlog, rehearsal, verdict};
 use crate::api::{DeleteIf, QueueType};
 use crate::client::Client;
 use crate::error::{ApiErrorKind, Result};
 use crate::flow::InFlow;
 use crate::model::{Binding, ObjectId, ObjectKind as Kind};
+use crate::provision::caller::Caller;
 use crate::provision::delta::Delta;
 use crate::provision::refusal::{Evidence, Harm, Loss};
 use crate::provision::requests;
@@ -24,6 +25,8 @@ pub(in crate::provision) struct Guard<'a> {
     delta: &'a Delta,
     /// In the order of their steps.
     risks: Vec<Risk>,
+    /// Those that the plan allows, and that therefore stop nothing.
+    allowed: Vec<Risk>,
     watch: Watch,
 }
 
@@ -35,22 +38,28 @@ impl<'a> Guard<'a> {
             surveys.push(Survey::read(client, vhost).await?);
         }
         let risks = if surveys.is_empty() { Vec::new() } else { rehearsal::risks(delta, steps, &surveys) };
-        let mut watch = Watch::new(client);
+        let mut watch = Watch::new(client, delta.before.caller.as_ref().is_none_or(Caller::sees_all_clients));
         if !risks.is_empty() {
             watch.find_clients().await?;
         }
-        Ok(Self { client, delta, risks, watch })
+        let (allowed, risks) = risks.into_iter().partition(|risk| delta.allows_loss_in(&risk.object));
+        Ok(Self { client, delta, risks, allowed, watch })
     }
 
     /// What the whole plan would lose: one loss for each queue or exchange.
     pub async fn losses(&mut self) -> Result<Vec<Loss>> {
-        // A harm that an earlier step is to prevent can only be judged after that step.
-        let risks = self.risks.iter().filter(|risk| !risk.awaits_overflow).collect();
-        let mut losses = settle(self.delta, &mut self.watch, risks, &[]).await?;
-        // That a queue would be deleted is the first thing to know about it.
-        losses.sort_by_key(|loss| (loss.object.clone(), !loss.harm.is_removal()));
-        losses.dedup_by(|later, first| later.object == first.object);
-        Ok(losses)
+        Ok(one_for_each_object(settle(self.delta, &mut self.watch, before_any_step(&self.risks), &[]).await?))
+    }
+
+    /// The backlogs that the plan is allowed to destroy, as one look shows them.
+    pub async fn allowed_losses(&mut self) -> Result<Vec<Loss>> {
+        let risks = before_any_step(&self.allowed);
+        self.watch.look(&risks).await?;
+        let losses = risks.into_iter().filter_map(|risk| {
+            let excess = backlog::excess(&self.watch, risk)?;
+            Some(risk.loss(excess.holder, excess.evidence))
+        });
+        Ok(one_for_each_object(losses.collect()))
     }
 
     /// Takes a step, unless it would now lose messages.
@@ -82,11 +91,11 @@ impl<'a> Guard<'a> {
             return self.close_and_delete(step, risk).await;
         }
         let client = self.client.vhost(id.vhost());
-        match client.queues().delete_if(&id.name, DeleteIf::EmptyAndUnused).optional().await {
+        match client.queues().delete_if(&id.name, DeleteIf::EmptyAndUnused).await {
             Err(error) if error.api_kind() == Some(ApiErrorKind::PreconditionFailed) => {
                 Ok(Some(risk.loss(id, Evidence::Traffic)))
             }
-            outcome => outcome.map(|_| None),
+            outcome => requests::unless_gone(&client, id, outcome).await.map(|_| None),
         }
     }
 
@@ -127,6 +136,18 @@ impl<'a> Guard<'a> {
         };
         before.bindings().filter(is_to_it).filter(has_lasting_source).collect()
     }
+}
+
+/// A harm that an earlier step is to prevent can only be judged after that step.
+fn before_any_step(risks: &[Risk]) -> Vec<&Risk> {
+    risks.iter().filter(|risk| !risk.awaits_overflow).collect()
+}
+
+fn one_for_each_object(mut losses: Vec<Loss>) -> Vec<Loss> {
+    // That a queue would be deleted is the first thing to know about it.
+    losses.sort_by_key(|loss| (loss.object.clone(), !loss.harm.is_removal()));
+    losses.dedup_by(|later, first| later.object == first.object);
+    losses
 }
 
 /// Watches until each risk is cleared or is a loss. What is still in doubt when patience runs out is a loss.

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::routes::spread;
 use super::shovel::Shovel;
 use crate::api::{Binding, Exchange, Policy, Queue};
+use crate::capture::permitted;
 use crate::client::Client;
 use crate::error::Result;
 use crate::flow::InFlow;
@@ -51,10 +52,10 @@ pub(super) fn vhosts_at_stake(delta: &Delta, steps: &[Step]) -> BTreeSet<String>
 }
 
 impl Survey {
-    /// A vhost that does not exist yet has nothing.
+    /// A vhost that does not exist yet has nothing. Nor has one that is closed to the user, so no message is safe there.
     pub async fn read(client: &Client<InFlow>, vhost: String) -> Result<Self> {
         let client = client.vhost(&vhost);
-        let Some(exchanges) = client.exchanges().list().disable_stats().all().optional().await? else {
+        let Ok(Some(exchanges)) = permitted(client.exchanges().list().disable_stats().all().optional().await)? else {
             return Ok(Self { vhost, ..Self::default() });
         };
         let mut queues = client.queues().list().disable_stats().await?;

@@ -26,6 +26,9 @@ pub(super) fn objection(delta: &Delta, watch: &Watch, risk: &Risk) -> Option<Obj
     if risk.awaits_overflow {
         return case.backlog().filter(|_| !case.has_taken_overflow());
     }
+    if backlog::is_well_within_limit(watch, risk) {
+        return None;
+    }
     case.backlog().or_else(|| case.consumers()).or_else(|| case.traffic()).or_else(|| case.publisher())
 }
 
@@ -79,7 +82,7 @@ impl Case<'_> {
         let is_of_crowding = self.risk.is_of_crowding();
         for (id, sight) in self.sights() {
             let is_current = sight.kind == Some(QueueType::Classic);
-            if is_current && !sight.has_rate && !self.watch.has_clients(id) {
+            if is_current && sight.rate <= 0.0 && !self.watch.has_clients(id) {
                 continue;
             }
             let is_settled = if self.may_be_busy(id, is_of_crowding) {
@@ -122,6 +125,9 @@ impl Case<'_> {
             return self.object(id, Evidence::UnknownClients, true);
         };
         let (used, _) = self.sights().find(|(_, sight)| sight.activity.published > 0)?;
+        if !self.watch.sees_all_clients {
+            return self.object(used, Evidence::HiddenPublishers, true);
+        }
         let user = users.iter().find(|user| access::may_publish(self.delta, user, id.vhost(), &self.risk.ways_in))?;
         self.object(used, Evidence::Publisher(user.clone()), true)
     }

@@ -10,6 +10,7 @@ use crate::error::{ApiErrorKind, Result};
 use crate::flow::InFlow;
 use crate::model::{ObjectId, ObjectKind as Kind};
 use crate::provision::refusal::Harm;
+use crate::provision::requests;
 
 /// A quorum queue's count, and any counter of publishes, is reported every five seconds.
 pub(super) const REPORTING_SECONDS: u32 = 7;
@@ -25,12 +26,22 @@ pub(super) struct Sight {
     pub depth: Option<Depth>,
     pub consumers: Option<u64>,
     pub activity: Activity,
-    pub has_rate: bool,
+    /// The messages that come in each second, by the statistics.
+    pub rate: f64,
+    first: FirstSight,
     /// The second of the watch since which the activity has stood still.
     pub still_since: u32,
     counted_at: u32,
     /// The queue's statistics, where a risk needs more of them than a count.
     pub statistics: Option<Queue>,
+}
+
+/// How an object was when the watch first looked at it.
+#[derive(Clone, Copy, Default)]
+struct FirstSight {
+    second: u32,
+    messages: Option<u64>,
+    log_index: Option<u64>,
 }
 
 /// What moves when a queue or an exchange is used.
@@ -52,17 +63,20 @@ pub(super) struct Watch {
     pub sights: BTreeMap<ObjectId, Sight>,
     /// The vhosts to which a client was connected at the start.
     busy_vhosts: BTreeSet<String>,
+    /// If not, the broker shows only the user's own connections and channels.
+    pub sees_all_clients: bool,
     /// For each vhost, the users whose open channels have published. It lacks a vhost of which the broker does not say.
     pub publishers: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl Watch {
-    pub fn new(client: &Client<InFlow>) -> Self {
+    pub fn new(client: &Client<InFlow>, sees_all_clients: bool) -> Self {
         Self {
             client: client.clone(),
             seconds: 0,
             sights: BTreeMap::new(),
             busy_vhosts: BTreeSet::new(),
+            sees_all_clients,
             publishers: BTreeMap::new(),
         }
     }
@@ -75,7 +89,7 @@ impl Watch {
     }
 
     pub fn has_clients(&self, object: &ObjectId) -> bool {
-        self.busy_vhosts.contains(object.vhost())
+        !self.sees_all_clients || self.busy_vhosts.contains(object.vhost())
     }
 
     pub fn has_consumers(&self, queue: &ObjectId) -> bool {
@@ -134,23 +148,27 @@ impl Watch {
             }
         }
         for id in queues {
-            if self.is_still_empty(&client, id).await? {
-                continue;
-            }
+            let look = self.count(&client, id, listed.remove(&id.name)).await;
             // Only the broker's "not found" shows that a queue is gone. Its absence from a listing does not.
-            let count = match listed.remove(&id.name) {
-                Some(count) => Some(count),
-                None => client.queues().count(&id.name).optional().await?,
-            };
-            let Some(count) = count else {
+            if requests::unless_gone(&client, id, look).await?.is_none() {
                 self.sights.remove(id);
-                continue;
-            };
-            // The log is read after the count, so that nothing which the count lacks can go unnoticed.
-            let is_quorum = count.kind == Some(QueueType::Quorum);
-            let log_index = if is_quorum { log_index(&client, &id.name).await? } else { None };
-            self.record(id, Sight::of_queue(count, log_index));
+            }
         }
+        Ok(())
+    }
+
+    async fn count(&mut self, client: &Client<InFlow>, id: &ObjectId, listed: Option<QueueCount>) -> Result<()> {
+        if self.is_still_empty(client, id).await? {
+            return Ok(());
+        }
+        let count = match listed {
+            Some(count) => count,
+            None => client.queues().count(&id.name).await?,
+        };
+        // The log is read after the count, so that nothing which the count lacks can go unnoticed.
+        let is_quorum = count.kind == Some(QueueType::Quorum);
+        let log_index = if is_quorum { log_index(client, &id.name).await? } else { None };
+        self.record(id, Sight::of_queue(count, log_index));
         Ok(())
     }
 
@@ -201,6 +219,11 @@ impl Watch {
 
     fn record(&mut self, id: &ObjectId, mut sight: Sight) {
         sight.counted_at = self.seconds;
+        let messages = sight.depth.map(Depth::total);
+        sight.first = match self.sights.get(id) {
+            Some(earlier) if earlier.first.messages.is_some() => earlier.first,
+            _ => FirstSight { second: self.seconds, messages, log_index: sight.activity.log_index },
+        };
         sight.still_since = match self.sights.get(id) {
             Some(earlier) if !sight.activity.has_moved_from(&earlier.activity) => earlier.still_since,
             _ => self.seconds,
@@ -225,6 +248,18 @@ impl Sight {
         self.counted_at >= self.still_since + STATISTICS_SECONDS
     }
 
+    /// How many messages a queue gains each second, at most. It is unknown until the counts have had time to show that.
+    pub fn growth(&self, has_consumers: bool) -> Option<f64> {
+        let seconds = Some(self.counted_at - self.first.second).filter(|seconds| *seconds >= REPORTING_SECONDS)?;
+        let per_second = |now: u64, then: u64| now.saturating_sub(then) as f64 / f64::from(seconds);
+        let counted = per_second(self.depth?.total(), self.first.messages?);
+        if has_consumers {
+            return Some(counted);
+        }
+        let logged = self.activity.log_index.zip(self.first.log_index).map_or(0.0, |(now, then)| per_second(now, then));
+        Some(counted.max(logged).max(self.rate))
+    }
+
     fn of_queue(count: QueueCount, log_index: Option<u64>) -> Self {
         let stats = count.message_stats.unwrap_or_default();
         let is_quorum = count.kind == Some(QueueType::Quorum);
@@ -239,7 +274,7 @@ impl Sight {
             kind: count.kind,
             consumers: count.consumers,
             activity,
-            has_rate: stats.rate_in().is_some_and(|rate| rate > 0.0),
+            rate: stats.rate_in().unwrap_or_default(),
             ..Self::default()
         }
     }

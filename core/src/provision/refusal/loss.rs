@@ -108,6 +108,8 @@ pub enum Evidence {
     Traffic,
     /// It has been published to, and this user, who may do so, is connected and has been publishing.
     Publisher(String),
+    /// It has been published to, and the user may not see whether a publisher is still connected.
+    HiddenPublishers,
     /// The broker gave no count of its messages.
     UnknownMessages,
     /// Clients are connected, and the broker did not say what they do.
@@ -190,6 +192,7 @@ impl fmt::Display for Evidence {
             Self::Consumers => f.write_str("has consumers"),
             Self::Traffic => f.write_str("has traffic"),
             Self::Publisher(user) => write!(f, "has been published to while publisher `{user}` is still connected"),
+            Self::HiddenPublishers => f.write_str("has been published to by clients that this user may not see"),
             Self::UnknownMessages => f.write_str("holds an unknown number of messages"),
             Self::UnknownClients => f.write_str("may have clients, of which the broker has no statistics"),
         }

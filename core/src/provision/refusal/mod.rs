@@ -15,7 +15,8 @@ use crate::rules::Flaw;
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub enum Refusal {
-    /// Messages would be lost, and [`allow_data_loss`](super::PlanOptions::allow_data_loss) is not set.
+    /// Messages would be lost, and [`allow_data_loss`](super::PlanOptions::allow_data_loss) is not set, nor is
+    /// the object among [`allow_data_loss_in`](super::PlanOptions::allow_data_loss_in).
     Loss(Box<Loss>),
     /// The object cannot change in place, and [`replace`](super::PlanOptions::replace) is not set.
     NeedsReplacing(ObjectId),
@@ -41,6 +42,13 @@ pub enum Refusal {
         replaced: ObjectId,
         /// A binding, a topic permission or a shovel.
         broken: ObjectId,
+    },
+    /// Deleting an object would break another that the desired state does not manage.
+    UsedByOthers {
+        /// The queue or the exchange.
+        deleted: ObjectId,
+        /// A binding or a shovel.
+        user: ObjectId,
     },
     /// The broker would refuse the object, or would store it and be unable to use it.
     Invalid {
@@ -72,6 +80,33 @@ pub enum Refusal {
         /// The vhost.
         vhost: String,
     },
+    /// The user cannot look into a vhost of the desired state, or it does not exist and they could not tell.
+    ClosedVhost {
+        /// The user.
+        user: String,
+        /// The vhost.
+        vhost: String,
+    },
+    /// The user who applies the plan lacks a tag that a change takes.
+    NeedsTag {
+        /// The user.
+        user: String,
+        /// The tag.
+        tag: &'static str,
+        /// The first object of its kind that changes.
+        object: ObjectId,
+    },
+    /// The user who applies the plan may not read objects of some kind, and so cannot make them as desired.
+    Unreadable {
+        /// The user.
+        user: String,
+        /// The first of them in the desired state.
+        object: ObjectId,
+    },
+    /// Only an administrator can keep publishers from this exchange while it is replaced, and data loss is not allowed.
+    CannotFence(ObjectId),
+    /// The broker is no longer as it was when the plan was saved.
+    Stale(Staleness),
     /// The permission of the user who applies the plan does not cover a name.
     NotPermitted {
         /// The user.
@@ -91,6 +126,36 @@ pub enum Refusal {
     Offline,
     /// A [rule of your own](super::Plan::refuse) found a fault, and gave this account of it.
     Review(String),
+}
+
+/// How a broker differs from the one that a [saved plan](super::SavedPlan) was made for.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Staleness {
+    /// It is another cluster.
+    OtherCluster,
+    /// It has this object now, which bears on the plan.
+    Appeared(ObjectId),
+    /// This object is different.
+    Changed(ObjectId),
+    /// This object is gone.
+    Gone(ObjectId),
+    /// This object is not as desired, and whoever made the plan could not see that.
+    Unreviewed(ObjectId),
+}
+
+impl fmt::Display for Staleness {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::OtherCluster => f.write_str("the plan was made for another cluster"),
+            Self::Appeared(object) => write!(f, "{object} has appeared since the plan was made"),
+            Self::Changed(object) => write!(f, "{object} has changed since the plan was made"),
+            Self::Gone(object) => write!(f, "{object} has gone since the plan was made"),
+            Self::Unreviewed(object) => {
+                write!(f, "{object} is not as the file says, and whoever made the plan was not allowed to read it")
+            }
+        }
+    }
 }
 
 impl From<Loss> for Refusal {
@@ -118,6 +183,9 @@ impl fmt::Display for Refusal {
             Self::WouldBreak { replaced, broken } => {
                 write!(f, "replacing {replaced} would break {broken}, which the file lacks: add it, or prune it")
             }
+            Self::UsedByOthers { deleted, user } => {
+                write!(f, "deleting {deleted} would break {user}, which the file does not manage")
+            }
             Self::Invalid { object, flaw } => write!(f, "{object}: {flaw}. {}", flaw.help()),
             Self::MissingVhost(vhost) => write!(f, "vhost `{vhost}` does not exist, and is not declared"),
             Self::MissingObject { object, needed } => write!(f, "{object} needs {needed}, which will not exist"),
@@ -125,6 +193,23 @@ impl fmt::Display for Refusal {
             Self::NoAccess { user, vhost } => {
                 write!(f, "`{user}` has no permission in vhost `{vhost}`: add one to the file")
             }
+            Self::ClosedVhost { user, vhost } => {
+                write!(
+                    f,
+                    "`{user}` cannot look into vhost `{vhost}`: that takes a permission there, which may be empty"
+                )
+            }
+            Self::NeedsTag { user, tag, object } => write!(f, "`{user}` lacks the `{tag}` tag, to change {object}"),
+            Self::Unreadable { user, object } => {
+                write!(f, "`{user}` may not read {object}, and so cannot make it as the file says")
+            }
+            Self::CannotFence(exchange) => {
+                write!(
+                    f,
+                    "{exchange} would drop publishes while it is replaced, which only an administrator can prevent"
+                )
+            }
+            Self::Stale(staleness) => staleness.fmt(f),
             Self::NotPermitted { user, right, name, object } => {
                 write!(f, "`{user}` may not {} `{name}`, for {object}", right.name())
             }

@@ -84,7 +84,7 @@ fn the_command_names_the_flag_that_the_library_does_not() {
     let shown = String::from_utf8(output.stdout).unwrap();
     assert_eq!(output.status.code(), Some(1));
     assert!(
-        shown.ends_with("holds 1 message, and would be deleted (--allow-data-loss)\nNothing was changed.\n"),
+        shown.ends_with("holds 1 message, and would be deleted (--allow-data-loss-in q)\nNothing was changed.\n"),
         "{shown}"
     );
 }

@@ -2,18 +2,24 @@
 
 mod access;
 mod cluster;
+mod consent;
 mod conserved;
 mod displaced;
+mod export;
 mod generate;
 mod guards;
 mod interrupted;
 mod limits;
 mod passwords;
+mod pipeline;
 mod publishers;
 mod random;
+mod redeclarations;
 mod routes;
 mod scene;
 mod shovels;
+mod teams;
+mod workspace;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use lagomorph::Operation;
+use lagomorph::provision::SavedPlan;
 use lagomorph_tests::live::{self, TestVhost};
 use serde_json::{Value, json};
 
-use super::{converge, generate};
+use super::{converge, generate, plan};
 
 /// Compares the broker's raw export with the state, using none of the planner's code.
 #[track_caller]
@@ -41,6 +42,25 @@ fn any_state_becomes_any_other() {
     for _ in 0..60 {
         let state = generate::state(&mut rng, vhost.name(), &user.name);
         converge(&vhost, &state, "prune replace allow-data-loss");
+        assert_export_agrees(&vhost, &state);
+    }
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_saved_plan_takes_the_same_steps_and_holds_no_secret() {
+    let vhost = TestVhost::new("saved");
+    let (user, mut rng) = (vhost.user(&[]), fastrand::Rng::with_seed(live::seed() + 1));
+    for _ in 0..25 {
+        let state = generate::state(&mut rng, vhost.name(), &user.name);
+        let password = state["users"][0]["password"].as_str().unwrap();
+        let reviewed = plan(&vhost, &state, "prune replace allow-data-loss");
+        let file = reviewed.save().to_json();
+        assert!(!file.contains("pä ss") && !file.contains("password_hash"), "{file}");
+        let saved = SavedPlan::from_json(&file).unwrap();
+        let resumed = saved.resume(&vhost.snapshot().call().unwrap(), |_| Some(password.into())).unwrap();
+        assert_eq!((resumed.refusals(), resumed.steps()), (reviewed.refusals(), reviewed.steps()));
+        assert!(vhost.apply(&resumed, |_| ()).call().unwrap().is_complete());
         assert_export_agrees(&vhost, &state);
     }
 }
