@@ -55,7 +55,7 @@ mod topology;
 mod trace;
 
 pub use audit::{Audit, AuditOptions, Baseline, Finding, Rule, Severity, Skipped, Work};
-pub use diff::{Diff, Effect, EffectKind};
+pub use diff::{Diff, Effect, EffectKind, Tolerance};
 pub use evidence::Evidence;
 pub use explain::{
     Arrival, DeadLetters, Explainer, Explanation, Loser, Outlook, PassedOver, PolicyChoice, Setter, Setting,

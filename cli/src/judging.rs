@@ -1,6 +1,6 @@
 //! What `audit`, `diff`, `plan` and `apply` share to pass or fail on findings.
 
-use lagomorph_analysis::{Diff, Finding, Severity};
+use lagomorph_analysis::{Severity, Tolerance};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum FailOn {
@@ -10,17 +10,20 @@ pub enum FailOn {
 }
 
 impl FailOn {
-    pub fn is_met_by(self, severity: Severity) -> bool {
+    fn least(self) -> Option<Severity> {
         match self {
-            Self::Error => severity >= Severity::Error,
-            Self::Warning => severity >= Severity::Warning,
-            Self::Never => false,
+            Self::Error => Some(Severity::Error),
+            Self::Warning => Some(Severity::Warning),
+            Self::Never => None,
         }
     }
 
-    /// The findings that a change adds, and that fail it.
-    pub fn failing(self, diff: &Diff) -> impl Iterator<Item = &Finding> {
-        diff.added_findings.iter().filter(move |finding| self.is_met_by(finding.severity))
+    pub fn is_met_by(self, severity: Severity) -> bool {
+        self.least().is_some_and(|least| severity >= least)
+    }
+
+    pub fn tolerance(self) -> Tolerance {
+        Tolerance::new(self.least())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use lagomorph::api::Definitions;
 use lagomorph::provision::{Foresight, Plan, PlanOptions, SavedPlan, Snapshot};
-use lagomorph_analysis::{Diff, Source};
+use lagomorph_analysis::{Diff, Source, Tolerance};
 
 use crate::connection::{Connection, Variables};
 use crate::failure::Failure;
@@ -95,20 +95,17 @@ impl PlanArgs {
     pub fn plan(&self, inputs: Inputs, live: Snapshot, can_migrate: bool) -> Result<Reviewed, Failure> {
         let Inputs { goal, mut project, variables } = inputs;
         let variable = |name: &str| variables.get(name).ok().flatten();
-        let mut accepted = Vec::new();
+        let mut tolerance = Tolerance::default();
         let plan = match &goal {
             Goal::State(desired) => {
                 Plan::with_variables(desired, &live, &self.options(&project, can_migrate), variable)?
             }
             Goal::Saved(saved) => {
                 project.local_hosts.extend_from_slice(&saved.local_hosts);
-                if self.fail_on.is_none() {
-                    accepted.clone_from(&saved.accepted);
-                }
+                tolerance = Tolerance::of_saved(saved);
                 saved.resume(&live, variable)?
             }
         };
-        let is_saved = matches!(goal, Goal::Saved(_));
         let effect = if plan.changes().is_empty() {
             // Freeing a large estate piece by piece takes long, and the process is about to end.
             std::mem::forget((goal, live));
@@ -118,11 +115,9 @@ impl PlanArgs {
             drop((goal, live));
             project.loader().review_with(&plan, &project.audit_options())?
         };
-        let failing = self.fail_on.unwrap_or(FailOn::Error).failing(&effect);
-        let failing =
-            failing.filter(|finding| !accepted.contains(&finding.fingerprint)).map(|finding| finding.severity);
+        let tolerance = self.fail_on.map_or(tolerance, FailOn::tolerance);
         let mut foresight = Foresight::default();
         foresight.refusals = plan.refusals().to_vec();
-        Ok(Reviewed { failing: failing.collect(), plan, effect, foresight, lists_notes: self.notes, is_saved })
+        Ok(Reviewed { plan, effect, tolerance, foresight, lists_notes: self.notes })
     }
 }

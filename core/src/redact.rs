@@ -57,8 +57,38 @@ pub fn uri_password(uri: &str) -> Option<&str> {
     Some(password).filter(|password| !password.is_empty())
 }
 
-/// Where one URI has its password and the values of its secret query parameters, in their order.
-pub(crate) fn secret_spans(uri: &str) -> Vec<Range<usize>> {
+/// Whether it is clear which part of a text that should be one URI is its login.
+pub(crate) fn has_plain_login(uri: &str) -> bool {
+    // In `amqp://app:1234/x@mq`, the digits may be a port or the start of a password.
+    let is_doubtful = |rest: &str| rest.split_once('@').is_some_and(|(before, _)| before.contains(':'));
+    let has_one_scheme = uri.matches("://").count() == 1;
+    has_one_scheme && (login_range(uri).is_some() || !uri.split("://").skip(1).any(is_doubtful))
+}
+
+/// The `user:password` of a URI, as it is written there.
+pub(crate) fn uri_login(uri: &str) -> Option<&str> {
+    Some(&uri[login_range(uri)?])
+}
+
+/// Where the URIs in a text have their passwords and the values of their secret query parameters, in their order.
+pub(crate) fn secret_spans(text: &str) -> Vec<Range<usize>> {
+    let mut spans = Vec::new();
+    for (start, _) in text.match_indices("://") {
+        spans
+            .extend(secret_spans_of_first(&text[start..]).into_iter().map(|span| start + span.start..start + span.end));
+    }
+    spans.sort_by_key(|span| span.start);
+    spans.dedup_by(|later, earlier| {
+        let overlaps = later.start <= earlier.end;
+        if overlaps {
+            earlier.end = earlier.end.max(later.end);
+        }
+        overlaps
+    });
+    spans
+}
+
+fn secret_spans_of_first(uri: &str) -> Vec<Range<usize>> {
     let login_end = login_range(uri).map_or(0, |login| login.end);
     let mut spans = Vec::from_iter(uri_password(uri).map(|password| login_end - password.len()..login_end));
     let Some((_, query)) = uri[login_end..].split_once('?') else { return spans };
@@ -179,10 +209,32 @@ fn hide(text: &str, secret: &str) -> String {
 }
 
 pub(crate) fn is_secret_key(key: &str) -> bool {
-    let key = key.to_ascii_lowercase();
-    ["password", "password_hash", "passwd", "passphrase", "secret", "token", "private_key"]
-        .iter()
-        .any(|ending| key.ends_with(ending))
+    const ENDINGS: &[&str] = &[
+        "password",
+        "passwordhash",
+        "passwd",
+        "passphrase",
+        "secret",
+        "token",
+        "credentials",
+        "privatekey",
+        "secretkey",
+        "accesskey",
+        "apikey",
+    ];
+    let letters = key.to_ascii_lowercase().replace(['_', '-'], "");
+    ENDINGS.iter().any(|ending| letters.ends_with(ending))
+}
+
+/// A parameter's value without its secrets. If that is plain text, only the name says whether it is one.
+pub(crate) fn parameter(name: &str, value: &Value) -> Value {
+    let mut public = copy(&serde_json::json!({"name": name, "value": value}))["value"].take();
+    visit_strings(&mut public, |key, text| {
+        if key.ends_with("uri") && text.contains('@') && !has_plain_login(text) {
+            *text = REDACTED.into();
+        }
+    });
+    public
 }
 
 /// Calls `visit` with each string and the nearest key above it.
@@ -192,7 +244,13 @@ fn visit_strings(value: &mut Value, mut visit: impl FnMut(&str, &mut String)) {
         match value {
             Value::String(text) => visit(key, text),
             Value::Array(items) => pending.extend(items.iter_mut().map(|item| (key, item))),
-            Value::Object(fields) => pending.extend(fields.iter_mut().map(|(key, field)| (key.as_str(), field))),
+            Value::Object(fields) => {
+                let is_named_secret = fields.get("name").and_then(Value::as_str).is_some_and(is_secret_key);
+                for (key, field) in fields {
+                    let is_the_secret = is_named_secret && key == "value" && field.is_string();
+                    pending.push((if is_the_secret { "secret" } else { key.as_str() }, field));
+                }
+            }
             _ => {}
         }
     }
@@ -220,6 +278,13 @@ mod tests {
     #[test]
     fn text_loses_a_login_that_holds_spaces() {
         assert_eq!(super::text(r#"bad "amqp://u:a b@h" here"#), r#"bad "amqp://[redacted]@h" here"#);
+    }
+
+    #[test]
+    fn a_parameter_may_be_a_secret_by_its_name() {
+        let mut value = json!([{"name": "api-token", "value": "t"}, {"name": "cloud", "value": {"accessKey": "k"}}]);
+        super::json(&mut value);
+        assert_eq!([&value[0]["value"], &value[1]["value"]["accessKey"]], ["[redacted]"; 2]);
     }
 
     #[test]

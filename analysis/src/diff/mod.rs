@@ -16,6 +16,7 @@ mod routes;
 mod settings;
 mod sides;
 mod ties;
+mod tolerance;
 mod wording;
 
 use changed::Changed;
@@ -24,6 +25,7 @@ pub use effect::{Effect, EffectKind};
 use facts::Fact;
 use serde::Serialize;
 use sides::Sides;
+pub use tolerance::Tolerance;
 
 use crate::audit::{AuditOptions, Finding};
 use crate::topology::Topology;

@@ -46,8 +46,17 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     if reviewed.is_refused() || (needs_approval && can_ask) {
         // Nobody should be asked to approve what will then be refused, or have to learn of refusals one at a time.
         reviewed.foresee(&client)?;
-    } else if migrator.is_some() {
-        reviewed.foresight.migrations = client.migrations(&reviewed.plan).call()?;
+    } else {
+        if migrator.is_some() {
+            reviewed.foresight.migrations = client.migrations(&reviewed.plan).call()?;
+        }
+        // A queue that cannot be counted may be the very reason for the consent.
+        match client.allowed_losses(&reviewed.plan).call() {
+            Ok(losses) => reviewed.foresight.allowed_losses = losses,
+            Err(error) => {
+                output::note(format_args!("warning: the messages that may be lost were not counted: {error}"))
+            }
+        }
     }
     if args.format == Format::Text {
         output::print(|out| reviewed.write(out))?;
@@ -86,7 +95,8 @@ fn plan(args: &Args, inputs: Inputs, client: &Client, connection: &Connection) -
         let can_migrate = true;
         let reviewed = args.plan.plan(inputs.clone(), live.clone(), can_migrate)?;
         let steps = reviewed.plan.steps();
-        let Some(first) = steps.iter().find(|step| step.kind == StepKind::Migrate) else {
+        let migration = steps.iter().find(|step| step.kind == StepKind::Migrate);
+        let Some(first) = migration.filter(|_| !is_saved || !reviewed.is_refused()) else {
             return Ok(Planned { reviewed, migrator: None });
         };
         match args.migrating.connect(connection, first.object.vhost.as_deref().unwrap_or_default()) {

@@ -49,5 +49,5 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
         ReviewFormat::Json => gaps::print_answer(Format::Json, &view, &gaps, DiffView::write_alone)?,
         ReviewFormat::Text => gaps::print_answer(Format::Text, &view, &gaps, DiffView::write_alone)?,
     }
-    Ok(if args.fail_on.failing(&diff).next().is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(if args.fail_on.tolerance().failing(&diff).is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -52,6 +52,11 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     for line in gaps::lines(&Vec::from_iter(&export.gaps)) {
         output::note(format_args!("warning: not seen, and so not exported: {line}"));
     }
+    for object in export.inexact() {
+        output::note(format_args!(
+            "warning: {object} may have a void or a binary argument, which only an AMQP client can declare; a copy gets text"
+        ));
+    }
     if let Some(vhost) = options.ownership.vhost.as_deref().filter(|_| export.definitions().vhosts.is_empty()) {
         return Err(Failure::input(format_args!("there is no vhost `{vhost}` that can be read")));
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use lagomorph::model::DEFAULT_VHOST;
-use lagomorph_analysis::{Severity, Source};
+use lagomorph_analysis::Source;
 
 use crate::connection::Connection;
 use crate::failure::Failure;
@@ -86,10 +86,7 @@ fn save(reviewed: &Reviewed, path: &Path) -> Result<(), Failure> {
         return Ok(());
     }
     let mut saved = reviewed.plan.save();
-    if reviewed.failing.is_empty() {
-        let alarms = reviewed.effect.added_findings.iter().filter(|finding| finding.severity > Severity::Note);
-        saved.accepted = alarms.map(|finding| finding.fingerprint.clone()).collect();
-    }
+    reviewed.tolerance.store_in(&mut saved, &reviewed.effect);
     output::write_file(path, saved.to_json().as_bytes())?;
     let variables = saved.variables();
     let needs = if variables.is_empty() {

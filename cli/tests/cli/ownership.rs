@@ -120,3 +120,23 @@ fn check_fails_if_an_unmanaged_policy_changes_a_managed_queue(
     assert_eq!((ran.code == 1, ran.stdout.contains("warning: policy `rogue`")), (fails, fails), "{ran:?}");
     assert_eq!(run_with(&files, &format!("plan file.yaml --against broker.yaml {flags}")).code, 0);
 }
+
+#[test]
+fn an_ignored_user_keeps_their_permissions_and_a_shovels_queue_its_bindings() {
+    let shovel = "parameters: [{component: shovel, name: s, value: {src-uri: 'amqp://', src-queue: in, dest-uri: 'amqp://far', dest-queue: out}}]";
+    let rest = "
+users: [{name: ops, tags: []}]
+permissions: [{user: ops, configure: '', write: '', read: ''}]
+queues: [{name: in, durable: true}]
+bindings: [{source: amq.topic, destination: in, destination_type: queue, routing_key: k}]";
+    let files =
+        [("broker.yaml", &*format!("{shovel}{rest}")), ("file.yaml", &*format!("{shovel}\nvhosts: [{{name: /}}]"))];
+    let ran = run_with(&files, "plan file.yaml --against broker.yaml --prune --check --ignore user:*");
+    assert_eq!(ran.code, 0, "{ran:?}");
+}
+
+#[test]
+fn a_kind_in_the_plural_is_a_slip() {
+    let ran = plan(QUEUE, "--only queues:a.*");
+    assert!(ran.code == 2 && ran.stderr.contains("write `queue:a.*`"), "{ran:?}");
+}

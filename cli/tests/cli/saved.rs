@@ -113,3 +113,81 @@ fn a_plan_that_cannot_be_applied_is_not_saved() {
     assert_eq!(sandbox.line("plan file.yaml --against broker.yaml -o plan.json").code, 1);
     assert!(!sandbox.path("plan.json").exists());
 }
+
+#[test]
+fn a_stricter_threshold_is_saved_with_the_plan() {
+    let sandbox = Sandbox::new();
+    sandbox.write("broker.yaml", "vhosts: [{name: /}]");
+    sandbox.write("file.yaml", "queues: [{name: q, durable: true, arguments: {x-dead-letter-exchange: gone}}]");
+    sandbox.write("lagomorph.toml", "[rules]\ndangling-route = 'warning'");
+    let code = |line: &str| sandbox.line(&format!("plan {line} --against broker.yaml")).code;
+    assert_eq!((code("file.yaml -o plan.json"), code("plan.json")), (0, 0));
+    assert_eq!((code("file.yaml -o plan.json --fail-on warning"), code("plan.json")), (1, 1));
+}
+
+#[test]
+fn a_later_consent_does_not_turn_a_migration_into_a_deletion() {
+    let sandbox = Sandbox::new();
+    sandbox.write("broker.yaml", "queues: [{name: q, durable: true}]");
+    sandbox.write("file.yaml", "queues: [{name: q, durable: true, arguments: {x-queue-type: quorum}}]");
+    sandbox.line("plan file.yaml --against broker.yaml --replace -o plan.json");
+    for consent in ["--allow-data-loss", "--allow-data-loss-in q"] {
+        let ran = sandbox.line(&format!("plan plan.json --against broker.yaml {consent}"));
+        assert!(ran.stdout.contains("it is migrated"), "{ran:?}");
+    }
+}
+
+#[rstest]
+#[case::replaced("exchanges: [{name: x, type: direct, durable: true}]", "--replace")]
+#[case::deleted("vhosts: [{name: /}]", "--prune")]
+fn a_client_that_has_subscribed_since_the_review_is_not_cut_off(#[case] file: &str, #[case] flag: &str) {
+    let broker = "exchanges: [{name: x, type: topic, durable: true}]";
+    let client = "queues: [{name: amq.gen-1, durable: false}]\nbindings: [{source: x, destination: amq.gen-1, destination_type: queue, routing_key: k}]";
+    let sandbox = Sandbox::new();
+    sandbox.write("broker.yaml", broker);
+    sandbox.write("later.yaml", format!("{broker}\n{client}"));
+    sandbox.write("file.yaml", file);
+    assert_eq!(sandbox.line(&format!("plan file.yaml --against broker.yaml {flag} -o plan.json")).code, 0);
+    for plan in ["plan.json".into(), format!("file.yaml {flag}")] {
+        let ran = sandbox.line(&format!("plan {plan} --against later.yaml"));
+        assert!(
+            ran.code == 1 && ran.stdout.contains("(--allow-data-loss-in x)") && !ran.stdout.contains("error["),
+            "{ran:?}"
+        );
+        let ran = sandbox.line(&format!("plan {plan} --against later.yaml --allow-data-loss-in x"));
+        assert!(ran.code == 0 && ran.stdout.contains("it goes with exchange"), "{ran:?}");
+    }
+}
+
+#[test]
+fn a_variable_may_bring_another_password_and_no_other_address() {
+    let sandbox = Sandbox::new();
+    sandbox.write("broker.yaml", "vhosts: [{name: /}]");
+    sandbox.write("file.yaml", "parameters: [{component: federation-upstream, name: up, value: {uri: '${UP}'}}]");
+    let plan = |line: &str, uri: &str| {
+        sandbox.write("values.env", format!("UP={uri}"));
+        sandbox.line(&format!("plan {line} --against broker.yaml --env-file values.env"))
+    };
+    assert_eq!(plan("file.yaml -o plan.json", "amqp://u:one@far/v").code, 0);
+    assert_eq!(plan("plan.json", "amqp://u:two@far/v").code, 0);
+    assert!(plan("plan.json", "amqp://u:one@far/w").stdout.contains("other settings than were reviewed"));
+    assert!(plan("plan.json", "amqp://u:a/b@far/v").stdout.contains("Percent-encode"));
+}
+
+#[test]
+fn secrets_in_odd_places_reach_neither_a_plan_nor_an_export_and_come_back_from_variables() {
+    let state = json!({
+        "vhosts": [{"name": "/", "description": "see amqp://u:SECRET@h"}],
+        "global_parameters": [{"name": "api_token", "value": "SECRET"}, {"name": "cloud", "value": {"access_key": "SECRET"}}],
+        "parameters": [{"component": "federation-upstream", "name": "up", "value": {"uri": "amqp://u:1234/SECRET@h"}}],
+        "queues": [{"name": "q", "durable": true, "arguments": {"x-u": "http://wiki amqp://a:SECRET@h amqp://b:SECRET@i"}}],
+    });
+    let sandbox = Sandbox::new();
+    sandbox.write("state.json", state.to_string());
+    sandbox.write("empty.yaml", "vhosts: [{name: /, description: 'amqp://old:SECRET@h'}]");
+    sandbox.line("plan state.json --against empty.yaml -o plan.json");
+    sandbox.line("export state.json -o export.yaml --secrets values.env");
+    assert!(!sandbox.read("export.yaml").contains("SECRET") && !sandbox.read("plan.json").contains("SECRET"));
+    let ran = sandbox.line("plan export.yaml --against state.json --prune --check --env-file values.env");
+    assert_eq!(ran.code, 0, "{ran:?}");
+}

@@ -66,14 +66,28 @@ impl<'a> Bearing<'a> {
         self.changed.insert(id);
     }
 
+    /// Whether the plan would have pruned it, if the desired state lacks it.
+    fn is_pruned(&self, object: &Object) -> bool {
+        let vhost = object.key().own_vhost();
+        let prunes = |(vhosts, territory): &(&BTreeSet<String>, Territory<'_>)| {
+            vhost.is_some_and(|vhost| vhosts.contains(vhost)) && territory.may_prune(object)
+        };
+        self.pruned.as_ref().is_some_and(prunes)
+    }
+
+    /// Whether a parameter that the planner could not read would have been pruned, or has a queue that changes.
+    fn needs_review_of(&self, object: &Object) -> bool {
+        let has_changed_queue = || object.relies_on().iter().any(|queue| self.changed.contains(queue));
+        matches!(object, Object::Parameter(_)) && (self.is_pruned(object) || has_changed_queue())
+    }
+
     fn has(&self, object: &Object) -> bool {
         let id = object.public_id();
         if self.changed.contains(&id) {
             return true;
         }
         let Some(vhost) = object.key().own_vhost().filter(|_| !self.transient.covers(object)) else { return false };
-        if self.pruned.as_ref().is_some_and(|(vhosts, territory)| vhosts.contains(vhost) && territory.may_prune(object))
-        {
+        if self.is_pruned(object) {
             return true;
         }
         let patterns = self.patterns.get(vhost);
@@ -113,7 +127,9 @@ pub(super) fn differences(
         let id = object.public_id();
         if then.objects.has(&id) || unseen.has(&id) {
             current.put(comparable(object, now));
-        } else if bearing.has(object) && !then.is_blind_to((&id).into()) {
+        } else if then.is_blind_to((&id).into()) {
+            differences.extend(bearing.needs_review_of(object).then_some(Staleness::Unreviewed(id)));
+        } else if bearing.has(object) {
             differences.push(Staleness::Appeared(id));
         }
     }
@@ -149,6 +165,6 @@ fn comparable(object: &Object, among: &Snapshot) -> Object {
     public
 }
 
-fn are_alike(one: &Object, other: &Object) -> bool {
+pub(super) fn are_alike(one: &Object, other: &Object) -> bool {
     one == other || differing_fields(&one.body(), &other.body()).is_empty()
 }

@@ -39,6 +39,7 @@ impl Comparison {
             before: live.clone(),
             after: live.objects.clone(),
             changes: Vec::new(),
+            reviewed_migrations: desired.review.as_ref().map(|review| review.migrated.clone()),
         };
         let mut comparison =
             Self { delta, not_compared: Vec::new(), refusals: Vec::new(), coverage: Coverage::default() };
@@ -121,7 +122,9 @@ impl Comparison {
             let lifted = fence::lifted(fenced, |owner| owner == fence::OF_A_PLAN);
             if lifted != *fenced && self.delta.after.permission(fenced.vhost_name(), &fenced.user) == Some(fenced) {
                 self.update(object, &Object::Permission(lifted));
-                self.delta.changes.last_mut().into_iter().for_each(|change| change.notes.push(Note::LiftsFence));
+                if let Some(change) = self.delta.changes.last_mut() {
+                    change.notes.push(Note::LiftsFence);
+                }
             }
         }
     }
@@ -150,7 +153,11 @@ impl Comparison {
     fn prune(&mut self, desired: &Desired<'_>, others: &Others<'_>) {
         for object in desired.other_live_objects() {
             let standing = others.standing_of(object);
-            if desired.is_exhaustive || (standing == Some(Standing::Prunable) && self.delta.options.prune) {
+            let is_deleted = match &desired.review {
+                Some(review) => review.deleted.has(&object.public_id()),
+                None => standing == Some(Standing::Prunable) && self.delta.options.prune,
+            };
+            if is_deleted {
                 self.delta.changes.push(Change::delete(object));
                 self.delta.after.remove(object.key());
             } else if let Some(standing) = standing {
@@ -184,8 +191,15 @@ impl Comparison {
             if is_wanted || (!is_gone_for_good && (is_foreign || others.can_restore_for_a_client(object))) {
                 self.restore(id, cause);
             } else if is_foreign && !object.is_binding_to(&cause) {
+                self.delta.after.remove(object.key());
                 self.refusals.push(Refusal::UsedByOthers { deleted: cause, user: id });
-            } else if id.kind == Kind::Binding && self.delta.options.prune {
+            } else if others.is_a_subscription(object)
+                && !object.is_binding_to(&cause)
+                && !self.delta.allows_loss_in(&cause)
+            {
+                self.delta.after.remove(object.key());
+                self.refusals.push(Refusal::CutsOffClient { exchange: cause, binding: id });
+            } else if id.kind == Kind::Binding && (self.delta.options.prune || others.is_a_subscription(object)) {
                 self.delta.after.remove(object.key());
                 self.delta
                     .changes

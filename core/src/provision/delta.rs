@@ -45,6 +45,8 @@ pub(super) struct Delta {
     pub after: Inventory,
     /// Deletions last, and otherwise in the order of their ids.
     pub changes: Vec<Change>,
+    /// For a saved plan, the queues that it migrates.
+    pub reviewed_migrations: Option<BTreeSet<ObjectId>>,
 }
 
 impl Delta {
@@ -55,18 +57,24 @@ impl Delta {
 
     pub fn allows_loss_in(&self, id: &ObjectId) -> bool {
         let named = &self.options.allow_data_loss_in;
-        let is_named = !named.is_empty() && (named.contains(&with_vhost(id)) || named.contains(&self.consent_for(id)));
-        self.options.allow_data_loss || is_named
+        if self.options.allow_data_loss || named.is_empty() {
+            return self.options.allow_data_loss;
+        }
+        // A name that has an `@` of its own means that object, and no other in a vhost of that ending.
+        let in_full = with_vhost(id);
+        let is_taken = || self.vhosts.iter().any(|vhost| self.has_queue_or_exchange(vhost, &in_full));
+        named.contains(&self.consent_for(id)) || (named.contains(&in_full) && !is_taken())
     }
 
     /// The shortest name that means only this queue or exchange.
     pub fn consent_for(&self, id: &ObjectId) -> String {
-        let has_namesake = |vhost: &String| {
-            let kinds = [ObjectKind::Queue, ObjectKind::Exchange];
-            vhost != id.vhost()
-                && kinds.into_iter().any(|kind| self.before.objects.has(Key::in_vhost(kind, vhost, &id.name)))
-        };
+        let has_namesake = |vhost: &String| vhost != id.vhost() && self.has_queue_or_exchange(vhost, &id.name);
         if self.vhosts.iter().any(has_namesake) { with_vhost(id) } else { id.name.clone() }
+    }
+
+    fn has_queue_or_exchange(&self, vhost: &str, name: &str) -> bool {
+        let kinds = [ObjectKind::Queue, ObjectKind::Exchange];
+        kinds.into_iter().any(|kind| self.before.objects.has(Key::in_vhost(kind, vhost, name)))
     }
 
     /// What a queue becomes by a migration, with its type, if it differs and is not simply deleted and declared again.
@@ -77,8 +85,14 @@ impl Delta {
             typed.arguments.set("x-queue-type", kind_in(objects, queue).name());
             Some(typed).filter(|queue| migrate::never_movable(queue).is_none())
         };
-        let can_migrate = self.options.migrate && self.before.caller.as_ref().is_none_or(Caller::may_plan_migrations);
-        if id.kind != ObjectKind::Queue || !can_migrate || self.allows_loss_in(id) {
+        let may_migrate = match &self.reviewed_migrations {
+            Some(queues) => queues.contains(id),
+            None => {
+                let is_entitled = self.before.caller.as_ref().is_none_or(Caller::may_plan_migrations);
+                self.options.migrate && is_entitled && !self.allows_loss_in(id)
+            }
+        };
+        if id.kind != ObjectKind::Queue || !may_migrate {
             return None;
         }
         let old = typed(&self.before.objects)?;

@@ -7,6 +7,7 @@ use super::inventory::{self, Inventory};
 use super::object::{Key, Object, has_stated_tags};
 use super::ownership::Territory;
 use super::snapshot::Snapshot;
+use super::transient::Transient;
 use super::variables::{self, Lookup};
 use crate::error::{Error, Result, TopologyError, TopologyErrorKind};
 use crate::migrate::Unfinished;
@@ -28,12 +29,19 @@ pub(super) struct Desired<'a> {
     pub unseen: Inventory,
     /// The managed vhosts that it names, which are those that may be pruned.
     pub vhosts: BTreeSet<String>,
-    /// Whether it accounts for every live object that is to stay, as a saved plan does.
-    pub is_exhaustive: bool,
+    /// There is one if it comes from a saved plan.
+    pub review: Option<Review>,
     as_written: BTreeMap<ObjectId, Object>,
     left_out: BTreeSet<ObjectId>,
     /// For each variable that is needed and has no value, the first object that needs it.
     unset: BTreeMap<String, ObjectId>,
+}
+
+/// What the review of a saved plan has settled, so that neither pruning nor a later consent decides it again.
+#[derive(Default)]
+pub(super) struct Review {
+    pub deleted: Inventory,
+    pub migrated: BTreeSet<ObjectId>,
 }
 
 /// What a plan keeps of its desired state.
@@ -57,6 +65,7 @@ impl<'a> Desired<'a> {
         lookup: Option<Lookup<'_>>,
     ) -> Result<Self> {
         definitions.require_one_cluster()?;
+        options.ownership.require_known_prefixes()?;
         let mut desired = Self {
             live,
             territory: Territory::of(&options.ownership),
@@ -65,7 +74,7 @@ impl<'a> Desired<'a> {
             differing: Inventory::default(),
             unseen: Inventory::default(),
             vhosts: BTreeSet::new(),
-            is_exhaustive: false,
+            review: None,
             as_written: BTreeMap::new(),
             left_out: BTreeSet::new(),
             unset: BTreeMap::new(),
@@ -90,12 +99,14 @@ impl<'a> Desired<'a> {
         Ok(desired)
     }
 
-    /// Keeps every other live object too, except these.
-    pub fn with_all_but(mut self, deleted: &Inventory) -> Self {
+    /// Keeps every other live object too, except those that the review deletes and those of clients.
+    pub fn as_reviewed(mut self, review: Review) -> Self {
+        let transient = Transient::in_snapshot(self.live);
         for (object, is_kept) in self.live.objects.iter().zip(&mut self.is_kept) {
-            *is_kept = !self.differing.has(object.key()) && !deleted.has(&object.public_id());
+            let is_changed = self.differing.has(object.key()) || review.deleted.has(&object.public_id());
+            *is_kept = !is_changed && !transient.covers(object);
         }
-        Self { is_exhaustive: true, ..self }
+        Self { review: Some(review), ..self }
     }
 
     /// The users who have permissions, and none in a vhost that is managed.

@@ -52,6 +52,18 @@ impl<X> Client<X> {
         self.workflow(|client| async move { Ok(client.foresee(&plan).await?.refusals) })
     }
 
+    /// The [allowed losses](Foresight::allowed_losses) alone, which takes no watching.
+    pub fn allowed_losses(&self, plan: &Plan) -> Call<X, Vec<Loss>> {
+        let plan = plan.clone();
+        self.workflow(|client| async move {
+            let options = &plan.delta.options;
+            if !options.allow_data_loss && options.allow_data_loss_in.is_empty() {
+                return Ok(Vec::new());
+            }
+            Guard::new(&client, &plan.delta, &plan.steps()).await?.allowed_losses().await
+        })
+    }
+
     /// The plan's migrations alone, which takes no watching.
     pub fn migrations(&self, plan: &Plan) -> Call<X, Vec<Migration>> {
         let plan = plan.clone();

@@ -223,13 +223,19 @@ impl Object {
     /// The object as a capture would hold it. `None` if it has no secret.
     pub fn without_secrets(&self) -> Option<Self> {
         let public = match self {
+            Self::Vhost(own) => {
+                Self::Vhost(Vhost { description: Some(redact::uri(own.description.as_ref()?)), ..own.clone() })
+            }
             Self::User(own) => {
                 Self::User(User { password: None, password_hash: None, hashing_algorithm: None, ..own.clone() })
             }
-            Self::Parameter(own) => Self::Parameter(Parameter { value: redact::copy(&own.value), ..own.clone() }),
-            Self::GlobalParameter(own) => {
-                Self::GlobalParameter(GlobalParameter { value: redact::copy(&own.value), ..own.clone() })
+            Self::Parameter(own) => {
+                Self::Parameter(Parameter { value: redact::parameter(&own.name, &own.value), ..own.clone() })
             }
+            Self::GlobalParameter(own) => Self::GlobalParameter(GlobalParameter {
+                value: redact::parameter(&own.name, &own.value),
+                ..own.clone()
+            }),
             Self::Exchange(own) => {
                 Self::Exchange(ExchangeDefinition { arguments: without_logins(&own.arguments)?, ..own.clone() })
             }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use super::object::{Key, Object};
+use crate::error::{Error, Result};
 use crate::model::ObjectKind as Kind;
 
 /// What a desired state manages. The default is everything.
@@ -27,10 +28,25 @@ impl Ownership {
     pub fn pattern_for(kind: Kind) -> Option<String> {
         Some(format!("{}:*", prefix_of(kind)?))
     }
+
+    /// `queues:a` is a slip for `queue:a`. Taken for a name it would match nothing, and a drift check would pass.
+    pub(super) fn require_known_prefixes(&self) -> Result<()> {
+        for pattern in self.only.iter().chain(&self.ignore) {
+            let Some((plural, name)) = pattern.split_once(':') else { continue };
+            let singular = if plural == "policies" { Some("policy") } else { plural.strip_suffix('s') };
+            if let Some(prefix) = singular.filter(|singular| PREFIXES.contains(singular)) {
+                return Err(Error::InvalidInput(format!(
+                    "`{plural}:` is no kind of object; write `{prefix}:{name}`, or `{plural}?{name}` if the name starts so"
+                )));
+            }
+        }
+        Ok(())
+    }
 }
 
 const VHOST: &str = "vhost";
-const PREFIXES: [&str; 7] = ["queue", "exchange", "policy", "parameter", "user", "permission", VHOST];
+const USER: &str = "user";
+const PREFIXES: [&str; 7] = ["queue", "exchange", "policy", "parameter", USER, "permission", VHOST];
 
 fn prefix_of(kind: Kind) -> Option<&'static str> {
     match kind {
@@ -38,7 +54,7 @@ fn prefix_of(kind: Kind) -> Option<&'static str> {
         Kind::Exchange => Some("exchange"),
         Kind::Policy | Kind::OperatorPolicy => Some("policy"),
         Kind::Parameter | Kind::GlobalParameter | Kind::VhostLimit => Some("parameter"),
-        Kind::User | Kind::UserLimit => Some("user"),
+        Kind::User | Kind::UserLimit => Some(USER),
         Kind::Permission | Kind::TopicPermission => Some("permission"),
         Kind::Vhost | Kind::Binding => None,
     }
@@ -118,6 +134,7 @@ impl<'a> Glob<'a> {
     fn matches(&self, key: Key<'_>) -> bool {
         match self.prefix {
             Some(VHOST) => key.own_vhost().is_some_and(|vhost| self.name.matches(vhost)),
+            Some(USER) if matches!(key.kind, Kind::Permission | Kind::TopicPermission) => self.name.matches(key.name),
             Some(_) => self.prefix == prefix_of(key.kind) && self.name.matches(key.name),
             None => key.kind != Kind::Vhost && self.name.matches(key.name),
         }

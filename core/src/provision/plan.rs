@@ -122,6 +122,11 @@ impl Plan {
         self.changes().iter().any(Change::is_a_migration)
     }
 
+    /// Whether it was [resumed](super::SavedPlan::resume), so that no consent turns a migration of it into a deletion.
+    pub fn is_saved(&self) -> bool {
+        self.delta.reviewed_migrations.is_some()
+    }
+
     /// The migrations in its vhosts that are under way, or were cut off. The plan sees each queue as it was before its own began.
     pub fn unfinished_migrations(&self) -> &[Unfinished] {
         &self.delta.before.unfinished

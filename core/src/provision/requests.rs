@@ -75,16 +75,20 @@ pub(super) async fn unless_gone<T>(client: &Client<InFlow>, id: &ObjectId, answe
         Err(error) if error.is_not_found() => return Ok(None),
         Err(error) => error,
     };
-    if id.kind == Kind::Queue && matches!(error.api_kind(), Some(ApiErrorKind::BadRequest | ApiErrorKind::Server)) {
-        for _ in 0..LOOKS_FOR_A_DELETION {
-            let look = client.command(address(Method::GET, id).query("disable_stats", true)).await;
-            if look.is_err_and(|error| error.is_not_found()) {
-                return Ok(None);
-            }
-            client.sleep(BETWEEN_LOOKS).await?;
+    let may_be_going = matches!(error.api_kind(), Some(ApiErrorKind::BadRequest | ApiErrorKind::Server));
+    if id.kind == Kind::Queue && may_be_going && is_going(client, id).await? { Ok(None) } else { Err(error) }
+}
+
+/// Whether somebody else is deleting a queue, which shows within moments.
+pub(super) async fn is_going(client: &Client<InFlow>, queue: &ObjectId) -> Result<bool> {
+    for _ in 0..LOOKS_FOR_A_DELETION {
+        let look = client.command(address(Method::GET, queue).query("disable_stats", true)).await;
+        if look.is_err_and(|error| error.is_not_found()) {
+            return Ok(true);
         }
+        client.sleep(BETWEEN_LOOKS).await?;
     }
-    Err(error)
+    Ok(false)
 }
 
 fn body(object: &Object) -> serde_json::Value {

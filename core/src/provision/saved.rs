@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::basis::{self, Bearing};
-use super::caller::ADMINISTRATOR;
-use super::change::Action;
+use super::change::{Action, Change};
 use super::delta::PlanOptions;
-use super::desired::Desired;
+use super::desired::{Desired, Review};
 use super::inventory::{self, Inventory};
 use super::object::Object;
 use super::ownership::Ownership;
@@ -42,15 +42,18 @@ pub struct SavedPlan {
     pub allow_data_loss_in: Vec<String>,
     /// As [`PlanOptions::local_hosts`].
     pub local_hosts: Vec<String>,
-    /// Your own marks for what the review has accepted, such as the fingerprints of findings. They are only stored.
-    pub accepted: Vec<String>,
+    /// What the review has accepted, such as findings. It is only stored.
+    pub accepted: Value,
     prune: bool,
-    migrate: bool,
+    /// The names of the queues that it migrates, by their vhosts.
+    migrate: BTreeMap<String, BTreeSet<String>>,
     ownership: Ownership,
     vhosts: BTreeSet<String>,
     cluster_id: Option<String>,
     /// What is created, updated or replaced, with a variable for each secret.
     put: Definitions,
+    /// The parameters among those as the review saw them, since a variable can hold more of a URI than its secrets.
+    filled: Definitions,
     delete: Definitions,
     /// The live objects that bear on the plan.
     basis: Definitions,
@@ -74,20 +77,29 @@ impl Plan {
             allow_data_loss,
             allow_data_loss_in,
             local_hosts,
-            accepted: Vec::new(),
+            accepted: Value::Null,
             prune,
-            migrate: self.migrates(),
+            migrate: BTreeMap::new(),
             ownership,
             vhosts: self.delta.vhosts.clone(),
             cluster_id: before.cluster_id.clone(),
             put: inventory::to_definitions(self.objects_to_put()),
+            filled: inventory::to_definitions(self.parameters_to_put().map(Object::to_public)),
             delete: inventory::to_definitions(deleted.map(|object| object.to_public())),
             basis: Definitions::default(),
             unseen: inventory::to_definitions(self.coverage.declared.unseen.iter().cloned()),
             gaps: before.gaps.clone(),
         };
+        for Change { object, .. } in self.changes().iter().filter(|change| change.is_a_migration()) {
+            saved.migrate.entry(object.vhost().into()).or_default().insert(object.name.clone());
+        }
         saved.basis = basis::of(before, &self.coverage.declared.is_declared, &saved.bearing(before));
         saved
+    }
+
+    fn parameters_to_put(&self) -> impl Iterator<Item = &Object> {
+        let changed = self.changes().iter().map(|change| &change.object).filter(|id| id.kind == Kind::Parameter);
+        changed.filter_map(|id| self.delta.after.get(id)).map(|object| &**object)
     }
 
     fn objects_to_put(&self) -> impl Iterator<Item = Object> {
@@ -140,7 +152,7 @@ impl SavedPlan {
         PlanOptions {
             prune: self.prune,
             replace: self.replace,
-            migrate: self.migrate,
+            migrate: !self.migrate.is_empty(),
             allow_data_loss: self.allow_data_loss,
             allow_data_loss_in: self.allow_data_loss_in.clone(),
             ownership: self.ownership.clone(),
@@ -153,26 +165,43 @@ impl SavedPlan {
     pub fn resume(&self, live: &Snapshot, variable: impl Fn(&str) -> Option<String>) -> Result<Plan> {
         // The ownership has chosen the changes already.
         let options = PlanOptions { ownership: Ownership::default(), ..self.options() };
-        let staleness = self.staleness(live);
-        if !staleness.is_empty() {
-            let nothing = Desired::new(&Definitions::default(), live, &options, None)?;
-            let mut plan = Plan::of(nothing.with_all_but(&Inventory::default()), live, &options);
-            plan.refusals = staleness.into_iter().map(Refusal::Stale).collect();
-            return Ok(plan);
+        let mut staleness = self.staleness(live);
+        if staleness.is_empty() {
+            let mut desired = Desired::new(&self.put, live, &options, Some(&variable))?;
+            desired.vhosts.extend(self.vhosts.iter().cloned());
+            let plan = Plan::of(desired.as_reviewed(self.review()), live, &options);
+            staleness = self.filled_otherwise(&plan);
+            if staleness.is_empty() {
+                return Ok(plan);
+            }
         }
-        let mut desired = Desired::new(&self.put, live, &options, Some(&variable))?;
-        desired.vhosts.extend(self.vhosts.iter().cloned());
-        let mut plan = Plan::of(desired.with_all_but(&Inventory::of(&self.delete)), live, &options);
-        plan.refusals.extend(self.refusal_to_migrate(live, &plan));
+        let nothing = Desired::new(&Definitions::default(), live, &options, None)?;
+        let mut plan = Plan::of(nothing.as_reviewed(Review::default()), live, &options);
+        plan.refusals = staleness.into_iter().map(Refusal::Stale).collect();
         Ok(plan)
     }
 
-    /// Without this, a user who cannot migrate would delete and declare a queue that was reviewed as a migration.
-    fn refusal_to_migrate(&self, live: &Snapshot, plan: &Plan) -> Option<Refusal> {
-        let caller = live.caller.as_ref().filter(|caller| self.migrate && !caller.may_plan_migrations())?;
-        let mut changes = plan.changes().iter();
-        let replaced = changes.find(|change| change.action == Action::Replace && change.object.kind == Kind::Queue)?;
-        Some(Refusal::NeedsTag { user: caller.name.clone(), tag: ADMINISTRATOR, object: replaced.object.clone() })
+    fn review(&self) -> Review {
+        let mut migrated = BTreeSet::new();
+        for (vhost, queues) in &self.migrate {
+            migrated.extend(queues.iter().map(|queue| ObjectId::new(Kind::Queue, Some(vhost), queue)));
+        }
+        Review { deleted: Inventory::of(&self.delete), migrated }
+    }
+
+    /// A variable that had no value for the review, or has none now, may stand for anything.
+    fn filled_otherwise(&self, plan: &Plan) -> Vec<Staleness> {
+        let mut differing = Vec::new();
+        for reviewed in Inventory::of(&self.filled).iter() {
+            let Some(now) = plan.delta.after.get(reviewed.key()) else { continue };
+            let (mut reviewed, mut now) = (reviewed.clone(), now.to_public());
+            reviewed.take_open_settings_from(&now);
+            now.take_open_settings_from(&reviewed);
+            if !basis::are_alike(&reviewed, &now) {
+                differing.push(Staleness::OtherVariables(now.id()));
+            }
+        }
+        differing
     }
 
     fn bearing<'a>(&'a self, live: &'a Snapshot) -> Bearing<'a> {

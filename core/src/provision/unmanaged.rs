@@ -35,8 +35,8 @@ pub enum Standing {
     Foreign,
     /// A client or a plugin has made it, and it goes by itself.
     Transient,
-    /// No plan prunes it: a vhost, a user, a global parameter, the queue of a shovel that stays, or a permission that is
-    /// the caller's own or in a vhost whose permissions the desired state does not speak of.
+    /// No plan prunes it: a vhost, a user, a global parameter, the queue of a shovel that stays with its bindings, or a
+    /// permission that is the caller's own or in a vhost whose permissions the desired state does not speak of.
     Spared,
 }
 
@@ -56,11 +56,13 @@ impl<'a> Others<'a> {
             let is_in_named_vhost = shovel.key().vhost.is_some_and(|vhost| desired.vhosts.contains(vhost));
             desired.has(shovel.key()) || !is_in_named_vhost || !desired.territory.may_prune(shovel)
         };
+        // A user who may not read shovels still knows of those that the desired state has.
+        let shovels = converged.shovels().filter(stays).chain(desired.unseen.shovels());
         Self {
             desired,
             snapshot,
             transient: Transient::in_snapshot(snapshot),
-            shovelled: converged.shovels().filter(stays).flat_map(Object::relies_on).collect(),
+            shovelled: shovels.flat_map(Object::relies_on).collect(),
             vhosts_with_permissions: desired.vhosts_with_permissions(),
         }
     }
@@ -77,11 +79,16 @@ impl<'a> Others<'a> {
         if is_built_in || !self.desired.vhosts.contains(vhost) {
             return None;
         }
-        let is_spared = match key.kind {
-            Kind::Permission | Kind::TopicPermission => {
+        let is_spared = match object {
+            Object::Permission(_) | Object::TopicPermission(_) => {
                 !self.vhosts_with_permissions.contains(vhost) || Some(key.name) == self.snapshot.user_name()
             }
-            Kind::Queue => self.shovelled.contains(&object.id()),
+            Object::Queue(_) => self.shovelled.contains(&object.id()),
+            Object::Binding(_) if self.shovelled.is_empty() => false,
+            Object::Binding(binding) => {
+                let queue = binding.destination_id();
+                self.shovelled.contains(&queue) && !self.desired.has((&queue).into())
+            }
             _ => false,
         };
         Some(if self.is_transient(object) {
@@ -103,6 +110,11 @@ impl<'a> Others<'a> {
             Object::Binding(_) => object.relies_on().iter().any(is_a_clients),
             _ => false,
         }
+    }
+
+    /// Whether it is a binding by which a client gets messages now.
+    pub fn is_a_subscription(&self, object: &Object) -> bool {
+        matches!(object, Object::Binding(_)) && self.is_transient(object)
     }
 
     /// Only its own connection can bind an exclusive queue, and a server-named one or a plugin's may be one unseen.

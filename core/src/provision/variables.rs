@@ -1,13 +1,13 @@
 //! `${NAME}` in place of a secret, so that a desired state can be kept where others read it.
 //!
-//! A variable can stand in a password, a hash, a parameter's token or URI, and the login of a URI in an argument.
+//! A variable can stand in a password, a hash, a parameter's token or URI, and the login of a URI in any other text.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
 use super::object::Object;
-use crate::model::{Definitions, Fields, ObjectId, Place, Qualifier, User};
+use crate::model::{Definitions, Fields, ObjectId, Place, Qualifier, User, Vhost};
 use crate::redact::{self, REDACTED};
 use crate::secret::Secret;
 
@@ -39,14 +39,17 @@ pub struct Variable {
 /// Fills in every variable that has a value, and returns the others.
 pub fn fill(definitions: &mut Definitions, lookup: Lookup<'_>) -> Vec<Unfilled> {
     let mut filler = Filler { lookup, place: None, unfilled: Vec::new() };
+    for vhost in &mut definitions.vhosts {
+        edit_vhost(vhost, filler.at(vhost.origin.place));
+    }
     for user in &mut definitions.users {
         edit_user(user, filler.at(user.origin.place));
     }
     for own in &mut definitions.parameters {
-        edit_parameter(&mut own.value, filler.at(own.origin.place));
+        edit_parameter(&own.name, &mut own.value, filler.at(own.origin.place));
     }
     for own in &mut definitions.global_parameters {
-        edit_parameter(&mut own.value, filler.at(own.origin.place));
+        edit_parameter(&own.name, &mut own.value, filler.at(own.origin.place));
     }
     for own in &mut definitions.queues {
         edit_fields(&mut own.arguments, "arguments", filler.at(own.origin.place));
@@ -73,6 +76,7 @@ pub(super) fn fill_object(object: &mut Object, lookup: Lookup<'_>) -> Vec<Unfill
 pub(super) fn may_hold_a_secret(object: &Object) -> bool {
     let fields = match object {
         Object::User(_) | Object::Parameter(_) | Object::GlobalParameter(_) => return true,
+        Object::Vhost(own) => return own.description.as_ref().is_some_and(|text| text.contains("://")),
         Object::Queue(own) => &own.arguments,
         Object::Exchange(own) => &own.arguments,
         Object::Binding(own) => &own.arguments,
@@ -82,9 +86,12 @@ pub(super) fn may_hold_a_secret(object: &Object) -> bool {
     fields.values().any(redact::may_hold_a_uri)
 }
 
-/// Whether a text is nothing but one variable.
-fn is_a_variable(text: &str) -> bool {
-    text.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')).is_some_and(is_name)
+/// Whether a text has variables, and beside them nothing but punctuation.
+fn is_made_of_variables(text: &str) -> bool {
+    let is_punctuation = |text: &str| !text.contains(char::is_alphanumeric);
+    let starts_with_name =
+        |piece: &str| piece.split_once('}').is_some_and(|(name, rest)| is_name(name) && is_punctuation(rest));
+    text.split_once("${").is_some_and(|(start, rest)| is_punctuation(start) && rest.split("${").all(starts_with_name))
 }
 
 fn is_name(name: &str) -> bool {
@@ -107,14 +114,21 @@ trait Editor {
 
 fn edit_object(object: &mut Object, editor: &mut impl Editor) {
     match object {
+        Object::Vhost(own) => edit_vhost(own, editor),
         Object::User(own) => edit_user(own, editor),
-        Object::Parameter(own) => edit_parameter(&mut own.value, editor),
-        Object::GlobalParameter(own) => edit_parameter(&mut own.value, editor),
+        Object::Parameter(own) => edit_parameter(&own.name, &mut own.value, editor),
+        Object::GlobalParameter(own) => edit_parameter(&own.name, &mut own.value, editor),
         Object::Queue(own) => edit_fields(&mut own.arguments, "arguments", editor),
         Object::Exchange(own) => edit_fields(&mut own.arguments, "arguments", editor),
         Object::Binding(own) => edit_fields(&mut own.arguments, "arguments", editor),
         Object::Policy(own) => edit_fields(&mut own.definition, "definition", editor),
         _ => {}
+    }
+}
+
+fn edit_vhost(vhost: &mut Vhost, editor: &mut impl Editor) {
+    if let Some(description) = &mut vhost.description {
+        edit_mention(&["description".into()], description, editor);
     }
 }
 
@@ -126,10 +140,10 @@ fn edit_user(user: &mut User, editor: &mut impl Editor) {
     }
 }
 
-fn edit_parameter(value: &mut Value, editor: &mut impl Editor) {
+fn edit_parameter(name: &str, value: &mut Value, editor: &mut impl Editor) {
     edit_texts(value, &mut vec!["value".into()], &mut |path, text| {
         let key = path.last().map_or("", String::as_str);
-        if redact::is_secret_key(key) {
+        if redact::is_secret_key(if path.len() == 1 { name } else { key }) {
             *text = editor.edit(Slot::Secret, path, text);
         } else if key.ends_with("uri") {
             *text = editor.edit(Slot::Address, path, text);
@@ -241,14 +255,13 @@ impl Hider {
     }
 
     fn hide_in_uri(&mut self, slot: Slot, key: &str, uri: &str) -> String {
-        // With no scheme, or with several, there is no telling which parts are secret.
-        if uri.matches("://").count() != 1 {
+        if slot == Slot::Address && !redact::has_plain_login(uri) {
             let is_clean = !uri.contains('@') && redact::uri(uri) == uri && uri != REDACTED;
             return if is_clean { uri.into() } else { self.variable(key, Some(uri)) };
         }
         let mut hidden = String::new();
         let mut copied = 0;
-        for span in redact::secret_spans(uri).into_iter().filter(|span| !is_a_variable(&uri[span.clone()])) {
+        for span in redact::secret_spans(uri).into_iter().filter(|span| !is_made_of_variables(&uri[span.clone()])) {
             hidden += &uri[copied..span.start];
             copied = span.end;
             hidden += &self.variable(&format!("{key} password"), (!self.lacks_logins).then_some(&uri[span]));
@@ -270,7 +283,7 @@ impl Editor for Hider {
     fn edit(&mut self, slot: Slot, path: &[String], text: &str) -> String {
         let key = path.last().map_or("", String::as_str);
         match slot {
-            _ if text.is_empty() || is_a_variable(text) => text.into(),
+            _ if text.is_empty() || is_made_of_variables(text) => text.into(),
             Slot::Secret => self.variable(key, Some(text)),
             Slot::Address | Slot::Mention => self.hide_in_uri(slot, key, text),
         }

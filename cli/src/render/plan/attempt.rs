@@ -99,6 +99,6 @@ fn write_outcome(out: &mut dyn Write, reviewed: &Reviewed, outcome: &Outcome) ->
         writeln!(out, "{label} {}", paint(PLAIN, step))?;
     }
     let all = count(reviewed.plan.step_count(), "step");
-    let retry = if reviewed.is_saved { "a new plan" } else { "running it again" };
+    let retry = if reviewed.plan.is_saved() { "a new plan" } else { "running it again" };
     writeln!(out, "Stopped after {done} of {all}. Once the cause is dealt with, {retry} finishes the job.")
 }

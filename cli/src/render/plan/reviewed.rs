@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use lagomorph::blocking::Client;
 use lagomorph::migrate::{Difference, Migration};
 use lagomorph::provision::{Change, Foresight, Interference, NotCompared, ObjectId, Plan, Unmanaged};
-use lagomorph_analysis::{Diff, Gap, Severity};
+use lagomorph_analysis::{Diff, Gap, Tolerance};
 use serde::{Serialize, Serializer};
 
 use super::{changes, refusals, surroundings};
@@ -17,13 +17,10 @@ use crate::render::{BOLD, DIM, PLAIN, YELLOW, gaps, paint};
 pub struct Reviewed {
     pub plan: Plan,
     pub effect: Diff,
-    /// The severity of each added finding that `--fail-on` does not allow.
-    pub failing: Vec<Severity>,
+    pub tolerance: Tolerance,
     /// Until [`foresee`](Self::foresee), it has only the plan's own refusals.
     pub foresight: Foresight,
     pub lists_notes: bool,
-    /// Whether it was read from a saved plan.
-    pub is_saved: bool,
 }
 
 impl Reviewed {
@@ -35,7 +32,7 @@ impl Reviewed {
     }
 
     pub fn is_refused(&self) -> bool {
-        !self.foresight.refusals.is_empty() || !self.failing.is_empty()
+        !self.foresight.refusals.is_empty() || !self.tolerance.failing(&self.effect).is_empty()
     }
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -70,7 +67,13 @@ impl Reviewed {
     }
 
     pub(in crate::render) fn verdict_without_changes(&self) -> &'static str {
-        if self.plan.has_drift() { "nothing to do, but the broker has drifted from the file" } else { "nothing to do" }
+        if self.plan.has_drift() {
+            "nothing to do, but the broker has drifted from the file"
+        } else if self.plan.not_compared().iter().any(|what| matches!(what, NotCompared::Unseen(_))) {
+            "nothing to do in what could be read; the rest of the file was not compared"
+        } else {
+            "nothing to do"
+        }
     }
 
     /// `None` if nothing changes.
@@ -84,7 +87,7 @@ impl Reviewed {
 
     pub(in crate::render) fn refusals(&self) -> Vec<String> {
         let of_plan = self.foresight.refusals.iter().map(|refusal| refusals::with_flag(refusal, &self.plan));
-        of_plan.chain(refusals::of_findings(&self.failing)).collect()
+        of_plan.chain(refusals::of_findings(&self.tolerance.failing(&self.effect))).collect()
     }
 
     pub(in crate::render) fn warnings(&self) -> Vec<String> {

@@ -16,7 +16,7 @@ use super::variables::{Hider, Variable};
 use crate::capture::Capture;
 use crate::client::{Call, Client};
 use crate::model::{DEFAULT_VHOST, Definitions, Gap, ObjectId, ObjectKind as Kind, User};
-use crate::redact::{self, REDACTED};
+use crate::redact::REDACTED;
 use crate::rules::QueueKind;
 
 /// What to export. By default, everything.
@@ -103,6 +103,22 @@ impl Export {
         inventory::to_definitions(self.objects.iter().cloned())
     }
 
+    /// The objects with an argument that the management API shows as it does a void or a binary value. It can declare
+    /// neither, so a copy gets text there, and a headers binding then matches other messages.
+    pub fn inexact(&self) -> Vec<ObjectId> {
+        let may_not_be_text = |text: &str| text == "undefined" || text.starts_with("Not UTF-8, base64 is: ");
+        let is_inexact = |object: &&Object| {
+            let arguments = match object {
+                Object::Queue(own) => &own.arguments,
+                Object::Exchange(own) => &own.arguments,
+                Object::Binding(own) => &own.arguments,
+                _ => return false,
+            };
+            arguments.values().filter_map(|value| value.as_str()).any(may_not_be_text)
+        };
+        self.objects.iter().filter(is_inexact).map(Object::public_id).collect()
+    }
+
     /// All of it as one file.
     pub fn document(&self) -> Document {
         Document::of(&self.definitions())
@@ -140,7 +156,6 @@ fn without_noise(object: &Object, among: &Inventory, options: &ExportOptions) ->
             }
         }
         Object::User(user) => choose_secret(user, options),
-        Object::Vhost(vhost) => vhost.description = vhost.description.as_deref().map(redact::uri),
         _ => {}
     }
     object

@@ -81,14 +81,24 @@ pub(super) fn is_well_within_limit(watch: &Watch, risk: &Risk) -> bool {
     else {
         return false;
     };
-    let expected = |holder: &ObjectId| {
-        let Some(sight) = watch.sights.get(holder) else { return Some(0.0) };
-        let messages = sight.depth?.total() as f64 + sight.growth(watch.has_consumers(holder))? * MARGIN_SECONDS;
-        let is_in_bytes = matches!(risk.harm, Harm::MaxLengthBytes(_));
-        if is_in_bytes && messages > 0.0 { Some(messages * usual_size(sight)?) } else { Some(messages) }
-    };
-    let in_all: Option<f64> = risk.watched().map(expected).sum();
+    let in_all: Option<f64> = risk.watched().map(|holder| expected(watch, risk, holder)).sum();
     in_all.is_some_and(|in_all| limit > 0 && in_all <= limit as f64 * MOST_OF_LIMIT)
+}
+
+/// Whether a backlog may be about to reach a limit that drops it, as it does behind a consumer that has stalled.
+pub(super) fn may_outgrow_limit(watch: &Watch, risk: &Risk) -> bool {
+    let (Harm::MaxLength(limit) | Harm::MaxLengthBytes(limit)) = risk.harm else { return false };
+    let has_backlog =
+        watch.sights.get(&risk.object).and_then(|sight| sight.depth).is_some_and(|depth| depth.total() > 0);
+    has_backlog && expected(watch, risk, &risk.object).is_none_or(|size| size > limit as f64)
+}
+
+/// What a queue will hold once the margin has passed, in the unit of the risk's limit.
+fn expected(watch: &Watch, risk: &Risk, holder: &ObjectId) -> Option<f64> {
+    let Some(sight) = watch.sights.get(holder) else { return Some(0.0) };
+    let messages = sight.depth?.total() as f64 + sight.growth(watch.has_consumers(holder))? * MARGIN_SECONDS;
+    let is_in_bytes = matches!(risk.harm, Harm::MaxLengthBytes(_));
+    if is_in_bytes && messages > 0.0 { Some(messages * usual_size(sight)?) } else { Some(messages) }
 }
 
 /// The mean size of the messages that a queue held when it last reported.

@@ -119,7 +119,9 @@ impl<'a> Guard<'a> {
         // Publishes go nowhere now, so there is no waiting for a doubt to clear.
         self.watch.look_at_queue(&risk.object).await?;
         if let Some(objection) = verdict::objection(self.delta, &self.watch, risk) {
-            return Ok(Some(objection.loss));
+            // Another run's deletion lengthens the queue's log, just as a message does.
+            let is_going = risk.harm == Harm::Deleted && requests::is_going(self.client, &risk.object).await?;
+            return Ok((!is_going).then_some(objection.loss));
         }
         requests::take(self.client, step).await?;
         Ok(None)

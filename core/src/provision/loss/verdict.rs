@@ -101,8 +101,10 @@ impl Case<'_> {
     fn may_be_busy(&self, id: &ObjectId, is_of_crowding: bool) -> bool {
         let refuses = matches!(self.risk.harm, Harm::RefusesDeadLetters(_));
         let is_lasting_limit = refuses || (self.risk.harm.is_limit() && !self.risk.is_passing);
-        // Consumers keep a queue within a limit. What it does with a later backlog is what the limit is there for.
-        if is_lasting_limit && self.watch.has_consumers(&self.risk.object) {
+        // Consumers that keep up hold a queue within a limit. A later backlog is what the limit is there for.
+        let is_kept_short =
+            self.watch.has_consumers(&self.risk.object) && !backlog::may_outgrow_limit(self.watch, self.risk);
+        if is_lasting_limit && is_kept_short {
             return true;
         }
         let Some(feeder) = self.risk.feeders.get(id) else { return refuses || is_of_crowding };

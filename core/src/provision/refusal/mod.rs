@@ -50,6 +50,13 @@ pub enum Refusal {
         /// A binding or a shovel.
         user: ObjectId,
     },
+    /// Deleting or replacing an exchange would end a client's subscription, and data loss is not allowed in the exchange.
+    CutsOffClient {
+        /// The exchange.
+        exchange: ObjectId,
+        /// The binding that the client has made.
+        binding: ObjectId,
+    },
     /// The broker would refuse the object, or would store it and be unable to use it.
     Invalid {
         /// The object.
@@ -142,6 +149,8 @@ pub enum Staleness {
     Gone(ObjectId),
     /// This object is not as desired, and whoever made the plan could not see that.
     Unreviewed(ObjectId),
+    /// The variables give this object other settings than they did for the review, beyond its secrets.
+    OtherVariables(ObjectId),
 }
 
 impl fmt::Display for Staleness {
@@ -154,6 +163,7 @@ impl fmt::Display for Staleness {
             Self::Unreviewed(object) => {
                 write!(f, "{object} is not as the file says, and whoever made the plan was not allowed to read it")
             }
+            Self::OtherVariables(object) => write!(f, "the variables give {object} other settings than were reviewed"),
         }
     }
 }
@@ -185,6 +195,9 @@ impl fmt::Display for Refusal {
             }
             Self::UsedByOthers { deleted, user } => {
                 write!(f, "deleting {deleted} would break {user}, which the file does not manage")
+            }
+            Self::CutsOffClient { exchange, binding } => {
+                write!(f, "a client would lose its {binding} with {exchange}")
             }
             Self::Invalid { object, flaw } => write!(f, "{object}: {flaw}. {}", flaw.help()),
             Self::MissingVhost(vhost) => write!(f, "vhost `{vhost}` does not exist, and is not declared"),

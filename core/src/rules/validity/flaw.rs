@@ -74,6 +74,8 @@ pub enum Flaw {
 
     /// A parameter's component is a slip for this known one.
     MisspeltComponent(String, &'static str),
+    /// The login in the URI of this setting has a character that must be percent-encoded.
+    UnescapedLogin(&'static str),
     /// Something is wrong with a shovel.
     Shovel(ShovelFlaw),
 
@@ -175,7 +177,7 @@ impl Flaw {
             Self::Removed(RemovedFeature::TransientQueue) | Self::NotDurable(_) => Field::Own("durable"),
             Self::Removed(RemovedFeature::ManyHashes) | Self::BadWeight => Field::Own("routing_key"),
             Self::UnknownQueueType(_) => setting("x-queue-type"),
-            Self::ForeignArgument(_, key) | Self::KeyTooNew(key, _) => setting(key),
+            Self::ForeignArgument(_, key) | Self::KeyTooNew(key, _) | Self::UnescapedLogin(key) => setting(key),
             Self::KeyWithoutExchange => setting("x-dead-letter-routing-key"),
             Self::AutoDelete(_) => Field::Own("auto_delete"),
             Self::UnknownExchangeType(_) => Field::Own("type"),

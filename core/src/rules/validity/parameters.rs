@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::flaw::{BadValue, Flaw, ShovelFlaw};
 use crate::model::Parameter;
-use crate::redact::REDACTED;
+use crate::redact::{self, REDACTED};
 use crate::rules::shovel::{ShovelEnd, Side, alternatives};
 use crate::rules::uri::{AmqpUri, VhostFault};
 use crate::rules::values::Values::{self, Between, Flag, OneOf, Text, Unchecked};
@@ -34,6 +34,9 @@ const SHOVEL_KEYS: &[(&[&str], Values)] = &[
 /// Checks a parameter's component and, if it is a shovel, its settings.
 pub fn parameter(parameter: &Parameter, version: Version) -> Vec<Flaw> {
     let component = parameter.component.as_str();
+    if let Some(flaw) = login_flaw(parameter) {
+        return vec![flaw];
+    }
     if !parameter.is_shovel() {
         let meant = nearest(component, COMPONENTS).filter(|_| !COMPONENTS.contains(&component));
         return Vec::from_iter(meant.map(|meant| Flaw::MisspeltComponent(component.into(), meant)));
@@ -50,6 +53,24 @@ pub fn parameter(parameter: &Parameter, version: Version) -> Vec<Flaw> {
         flaws.extend(too_new(ShovelEnd::of(parameter, side), side, version).map(Flaw::Shovel));
     }
     flaws
+}
+
+fn login_flaw(parameter: &Parameter) -> Option<Flaw> {
+    let keys: &[&str] = match parameter.component.as_str() {
+        "shovel" => &["src-uri", "dest-uri"],
+        "federation-upstream" => &["uri"],
+        _ => &[],
+    };
+    let has_flaw =
+        |key: &&&str| alternatives(&parameter.value[**key]).iter().filter_map(Value::as_str).any(has_unescaped_login);
+    keys.iter().find(has_flaw).map(|key| Flaw::UnescapedLogin(key))
+}
+
+fn has_unescaped_login(uri: &str) -> bool {
+    // A later `@` may as well be in the vhost or the query.
+    let login = redact::uri_login(uri).and_then(|login| login.split('@').next()).unwrap_or_default();
+    let starts_with_code = |rest: &str| rest.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
+    !is_placeholder(login) && (login.contains(['/', '?', '#']) || !login.split('%').skip(1).all(starts_with_code))
 }
 
 fn end_flaw(end: ShovelEnd<'_>, side: Side) -> Option<ShovelFlaw> {

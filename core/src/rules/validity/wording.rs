@@ -53,6 +53,7 @@ impl fmt::Display for Flaw {
                 MirroringFault::Params => f.write_str("`ha-params` does not fit `ha-mode`"),
             },
             Self::MisspeltComponent(component, _) => write!(f, "there is no component `{component}`"),
+            Self::UnescapedLogin(key) => write!(f, "the login in its `{key}` has a bare `/`, `?`, `#` or `%`"),
             Self::Shovel(flaw) => flaw.fmt(f),
             Self::UnknownLimit => f.write_str("it is not a limit that the broker knows, with a whole number"),
             Self::EmptyPassword => f.write_str("its password must be text that is not empty"),
@@ -100,6 +101,7 @@ impl Flaw {
             }
             Self::OnlyAnArgument(_, argument) => format!("Set the argument `{argument}` on each queue."),
             Self::UnknownKey(_, Some(meant)) | Self::MisspeltComponent(_, meant) => format!("Rename it to `{meant}`."),
+            Self::UnescapedLogin(_) => "Percent-encode it, as `%2F` for `/`, also where a variable holds it.".into(),
             Self::UnknownKey(_, None) => "Remove it, or check that the plugin is on.".into(),
             Self::BadMirroring(MirroringFault::WithoutMode(_), _) => "Add `ha-mode`, or remove the key.".into(),
             Self::BadMirroring(MirroringFault::Params, _) => {

@@ -28,7 +28,7 @@ fn a_plan_names_every_refusal_with_its_depth_and_its_flags_lift_them() {
     scene.comes_to_hold("capped", 5);
 
     folder.run(&format!("plan {command} {flags}")).ends(0, "Losses that are allowed").ends(0, "holds 3 messages");
-    folder.run(&format!("apply {command} {flags} --yes")).ends(0, "Applied");
+    folder.run(&format!("apply {command} {flags} --yes")).ends(0, "Applied").ends(0, "holds 3 messages");
     scene.comes_to_hold("capped", 2);
     folder.run(&format!("apply {command} {flags} --yes")).ends(0, "nothing to do");
 }
@@ -61,6 +61,7 @@ fn apply_refuses_a_change_that_adds_an_error() {
 mod slow {
     use std::time::Duration;
 
+    use futures_lite::future::block_on;
     use lagomorph::api::NewMessage;
     use lagomorph::provision::Harm;
 
@@ -81,6 +82,21 @@ mod slow {
             }
         });
         scene.comes_to_hold("q", sent);
+    }
+
+    #[test]
+    #[ignore = "needs a broker"]
+    fn a_consumer_that_has_stalled_does_not_excuse_a_near_limit() {
+        let refuses = |scene: &Scene, entries: &[Entry]| {
+            let (_connection, channel) = channel(&scene.vhost);
+            block_on(channel.basic_qos(1, Default::default())).unwrap();
+            let consume = channel.basic_consume("q".into(), "".into(), Default::default(), Default::default());
+            let _stalled = block_on(consume).unwrap();
+            scene.refuses(entries, "q", Harm::MaxLength(600));
+        };
+        side_by_side(&[&|| under_traffic(plain("q"), "max-length", 600, refuses), &|| {
+            under_traffic(quorum("q", json!({})), "max-length", 600, refuses)
+        }]);
     }
 
     #[test]

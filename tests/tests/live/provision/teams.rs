@@ -71,6 +71,23 @@ fn a_monitoring_user_plans_for_others_and_what_they_could_not_see_is_not_passed(
 
 #[test]
 #[ignore = "needs a broker"]
+fn a_shovel_that_the_planner_cannot_read_keeps_its_queues_and_is_not_forgotten() {
+    let scene = Scene::new(&[plain("a"), plain("b")]);
+    let shovel = scene.shovel("a", json!({"dest-queue": "b"}));
+    scene.allows(&[plain("a"), plain("b"), shovel.clone()]);
+    let reviewer = scene.vhost.user(&["monitoring"]);
+    let folder = Workspace::new();
+    let plan = format!("plan state.json --vhost {} --prune --check --output plan.json", scene.vhost.name());
+    folder.write("state.json", state(&scene.vhost, &[shovel]));
+    folder.run_as(&reviewer, &plan).ends(0, "nothing to do in what could be read");
+
+    folder.write("state.json", state(&scene.vhost, &[plain("a"), plain("b")]));
+    folder.run_as(&reviewer, &plan).ends(0, "Not seen");
+    folder.run("apply plan.json --yes").ends(1, "as a user who may read it");
+}
+
+#[test]
+#[ignore = "needs a broker"]
 fn two_runs_that_prune_the_same_objects_both_finish() {
     let mut entries = vec![
         exchange("x", "topic"),
@@ -80,7 +97,7 @@ fn two_runs_that_prune_the_same_objects_both_finish() {
     for name in (0..12).map(|number| format!("q{number}")) {
         entries.extend([
             binding("x", &name, "k"),
-            if name.ends_with('1') { quorum(&name, json!({})) } else { plain(&name) },
+            if name.ends_with(['1', '3', '5', '7']) { quorum(&name, json!({})) } else { plain(&name) },
         ]);
     }
     for flags in ["prune", "prune allow-data-loss", "prune allow-data-loss"] {
