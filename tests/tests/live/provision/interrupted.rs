@@ -63,7 +63,7 @@ fn a_killed_run_is_finished_by_the_next() {
     walk(|vhost, state, rng| {
         let steps = rng.usize(1..=plan(vhost, state, FLAGS).step_count());
         let mut command = live::cli();
-        command.args(["apply", "-", "--yes", "--prune", "--replace", "--allow-data-loss"]);
+        command.args(["apply", "-", "--yes", "--prune", "--replace", "--allow-data-loss", "--fail-on=never"]);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
         child.stdin.take().unwrap().write_all(state.to_string().as_bytes()).unwrap();
         assert_eq!(BufReader::new(child.stderr.as_mut().unwrap()).lines().take(steps).count(), steps);
