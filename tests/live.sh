@@ -6,6 +6,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source tests/scripts/brokers.sh
 source tests/scripts/kubernetes.sh
+source tests/scripts/sources.sh
 
 tier=default
 if [[ ${1:-} == --full || ${1:-} == --cluster ]]; then
@@ -16,6 +17,7 @@ fi
 # shellcheck disable=SC2119 # The arguments are for the tests, not for cargo.
 build_binary
 install_python_clients
+install_source_tools
 suite=(cargo test --locked -p lagomorph-tests --test live)
 "${suite[@]}" --no-run
 suite+=(-- --ignored --test-threads 1)

@@ -1,12 +1,13 @@
 //! What the sources tell that the model has no place for: who wrote them, what they lack, and what a broker reported.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use lagomorph_core::migrate::Unfinished;
 use lagomorph_core::model::{AppliedPolicy, Definitions, Gap, Place, Subject};
 use lagomorph_core::rules::password::HashFault;
 
+use crate::dialect::{Anchor, Dialect};
 use crate::remark::Remark;
 use crate::text::{Name, Set};
 
@@ -39,6 +40,10 @@ pub(crate) struct Facts {
     pub passwords_in_uris: Vec<PasswordInUri>,
     /// In order, the exchanges that were written without `durable` and the bindings without `routing_key`.
     pub terse_entries: Vec<Place>,
+    /// The resource that each entry was made from, if it was made from one.
+    pub anchors: BTreeMap<Place, Anchor>,
+    /// What a Terraform plan deletes and makes again, on its way to this.
+    pub replacements: Vec<Replacement>,
     /// What the sources were laid on top of, if they are only a part.
     pub base: Option<Arc<Base>>,
 }
@@ -51,7 +56,24 @@ pub(crate) struct Base {
     pub part: Set<Subject>,
 }
 
+#[derive(Debug, Clone)]
+pub(crate) struct Replacement {
+    pub subject: Subject,
+    pub address: String,
+    /// The addresses of the bindings that go with it, and that the plan does not make again.
+    pub lost_bindings: Vec<String>,
+}
+
 impl Facts {
+    /// That of the resources, if there are any.
+    pub fn dialect(&self) -> Option<Dialect> {
+        self.anchors.values().next().map(Anchor::dialect)
+    }
+
+    pub fn anchor(&self, place: Option<Place>) -> Option<&Anchor> {
+        self.anchors.get(&place?)
+    }
+
     /// Whether an exchange leaves out `durable`, or a binding its `routing_key`, which older brokers need.
     pub fn is_terse(&self, place: Option<Place>) -> bool {
         place.is_some_and(|place| self.terse_entries.binary_search(&place).is_ok())

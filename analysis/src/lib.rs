@@ -33,6 +33,8 @@
 
 mod audit;
 mod budget;
+mod clusters;
+mod dialect;
 mod diff;
 mod evidence;
 mod explain;
@@ -55,6 +57,7 @@ mod topology;
 mod trace;
 
 pub use audit::{Audit, AuditOptions, Baseline, Finding, Rule, Severity, Skipped, Work};
+pub use clusters::Clusters;
 pub use diff::{Diff, Effect, EffectKind, Tolerance};
 pub use evidence::Evidence;
 pub use explain::{
@@ -67,8 +70,8 @@ pub use keys::{Example, KeySet};
 pub use lagomorph_core::Version;
 pub use lagomorph_core::error::{Position, TopologyError, TopologyErrorKind};
 pub use lagomorph_core::model::{Gap, Subject, SubjectKind};
-pub use read::Loader;
 pub use read::locate::{Excerpt, Location};
+pub use read::{Loader, Manifests};
 pub use recovery::Recovery;
 pub use scope::Census;
 pub use settings::QueueKind;

@@ -44,12 +44,50 @@ pub(crate) enum Slip {
         subject: Subject,
         differs: bool,
     },
+    /// A resource lacks a field, or has a value there that its tool or the broker cannot use.
+    UnusableResource {
+        kind: &'static str,
+        field: String,
+        expected: Expected,
+    },
+    /// A Kubernetes resource has a field that its schema lacks.
+    UnknownField {
+        kind: &'static str,
+        key: String,
+        meant: Option<String>,
+    },
+    Unresolved {
+        field: String,
+        cause: Unknown,
+    },
+    /// Two resources, which are given by their titles, disagree about a field of one object.
+    Conflict {
+        subject: Subject,
+        first: String,
+        later: String,
+        field: String,
+    },
     /// A stored topology holds a remark only in words.
     Recorded {
         effect: Effect,
         message: String,
         help: String,
     },
+}
+
+/// Why a value of a resource is not known.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Unknown {
+    Placeholder(String),
+    AfterApply,
+    Sensitive,
+    /// A URI is in the Secret of this name, which is not among the files.
+    UriInSecret(String),
+    /// So is a user's name.
+    NameInSecret(String),
+    /// The User of this name is not among the files.
+    AbsentUser(String),
+    GeneratedName,
 }
 
 /// A field of an entry, and what it must be.
@@ -71,6 +109,7 @@ pub(crate) enum Expected {
     ObjectOfNumbers,
     ObjectWithoutNull,
     DestinationType,
+    OneForEachPartition,
 }
 
 /// What the broker makes of a slip.
@@ -78,16 +117,57 @@ pub(crate) enum Expected {
 pub(crate) enum Effect {
     ImportFails,
     Ignored,
+    Conflict,
+    Unknown,
 }
 
 impl Remark {
     /// Whether its message has the name of its subject. Only that of a duplicate does.
     pub fn names_its_subject(&self) -> bool {
         match self.slip {
-            Slip::DeclaredTwice { .. } => true,
+            Slip::DeclaredTwice { .. } | Slip::Conflict { .. } => true,
             // A duplicate is the only remark that the broker ignores and that points at a name.
             Slip::Recorded { effect, .. } => effect == Effect::Ignored && self.field.as_deref() == Some("name"),
             _ => false,
+        }
+    }
+}
+
+impl Unknown {
+    /// Whether a variable stands for the value, so that a plan can be given it.
+    pub fn is_a_variable(&self) -> bool {
+        matches!(self, Self::UriInSecret(_))
+    }
+
+    fn message(&self, field: &str) -> String {
+        match self {
+            Self::Placeholder(text) => format!("`{field}` is `{text}`, which is filled in later"),
+            Self::AfterApply => format!("`{field}` is known only after the apply"),
+            Self::Sensitive => format!("`{field}` is marked as sensitive, and is not looked at"),
+            Self::UriInSecret(name) => format!("a URI is in the Secret `{name}`, and the files do not have it"),
+            Self::NameInSecret(name) => {
+                format!("a user's name is in the Secret `{name}`, and the files do not have it")
+            }
+            Self::AbsentUser(name) => format!("`{field}` names the User `{name}`, which is not among the files"),
+            Self::GeneratedName => "the operator makes up a user's name".into(),
+        }
+    }
+
+    fn help(&self) -> &'static str {
+        match self {
+            Self::Placeholder(text) if text.contains("{{") => {
+                "Render it first: `helm template RELEASE CHART | lagomorph audit -`."
+            }
+            Self::Placeholder(_) => "Fill it in first, as your deployment does.",
+            Self::AfterApply => {
+                "Refer to an attribute that is known beforehand, such as `name`, or audit the state after the apply."
+            }
+            Self::Sensitive => "Wrap it in `nonsensitive()` if it is no secret.",
+            Self::UriInSecret(_) | Self::NameInSecret(_) => {
+                "Add the Secret to the files. A placeholder will do for a password."
+            }
+            Self::AbsentUser(_) => "Add the User to the files.",
+            Self::GeneratedName => "Give the User a `spec.importCredentialsSecret`, if its name matters.",
         }
     }
 }
@@ -109,6 +189,7 @@ impl Expected {
             Self::ObjectOfNumbers => "an object of numbers",
             Self::ObjectWithoutNull => "an object with no null in it",
             Self::DestinationType => "`queue` or `exchange`",
+            Self::OneForEachPartition => "a list with a string for each partition",
         }
     }
 }
@@ -116,7 +197,11 @@ impl Expected {
 impl Slip {
     pub fn effect(&self) -> Effect {
         match self {
-            Self::Unusable { .. } | Self::NotAList(_) | Self::NoVhost(_) => Effect::ImportFails,
+            Self::Unusable { .. } | Self::NotAList(_) | Self::NoVhost(_) | Self::UnusableResource { .. } => {
+                Effect::ImportFails
+            }
+            Self::Conflict { .. } => Effect::Conflict,
+            Self::Unresolved { .. } => Effect::Unknown,
             Self::Recorded { effect, .. } => *effect,
             _ => Effect::Ignored,
         }
@@ -144,6 +229,16 @@ impl Slip {
                 let how = if *differs { " with different settings" } else { "" };
                 format!("{subject} is declared twice{how}, and the broker keeps only one entry")
             }
+            Self::UnusableResource { kind, field, .. } => {
+                format!("a resource of kind `{kind}` has no usable `{field}`, so it makes nothing")
+            }
+            Self::UnknownField { kind, key, .. } => {
+                format!("a resource of kind `{kind}` has no field `spec.{key}`, so Kubernetes drops or refuses it")
+            }
+            Self::Unresolved { field, cause } => cause.message(field),
+            Self::Conflict { subject, first, later, field } => {
+                format!("{first} and {later} both declare {subject}, and differ in `{field}`")
+            }
             Self::Recorded { message, .. } => message.clone(),
         }
     }
@@ -160,6 +255,11 @@ impl Slip {
             Self::BelongsInParameters(_) => "Write these as entries of `parameters`, with a `component`.".into(),
             Self::NoVhost(_) => "Add `vhost` to each entry.".into(),
             Self::DeclaredTwice { .. } => "Remove one of them.".into(),
+            Self::UnusableResource { field, expected, .. } => format!("Give it `{field}` as {}.", expected.words()),
+            Self::UnknownField { meant: Some(meant), .. } => format!("Write it as `spec.{meant}`."),
+            Self::UnknownField { .. } => "Remove it. The operator cannot make an internal exchange.".into(),
+            Self::Unresolved { cause, .. } => cause.help().into(),
+            Self::Conflict { .. } => "Remove one of them, or make them agree.".into(),
             Self::Recorded { help, .. } => help.clone(),
         }
     }

@@ -6,11 +6,32 @@ use std::sync::Arc;
 
 use lagomorph_core::error::{Position, TopologyError, TopologyErrorKind};
 
-/// The text of definitions, a capture, a stored topology or a listing, with a name for messages.
+pub(crate) const TERRAFORM_CODE: &str = "this is Terraform's own code or binary plan, which only Terraform can read: \
+    `terraform plan -out=tfplan && terraform show -json tfplan | lagomorph audit -`, or the same with `tofu`";
+
+/// The text of a file that holds a topology, in any form that is known, with a name for messages.
 #[derive(Clone)]
 pub struct Source {
     pub(crate) name: String,
     pub(crate) text: Arc<String>,
+    /// The one cluster to read, if it is for several.
+    pub(crate) cluster: Option<Arc<str>>,
+    pub(crate) host: Option<Arc<Host>>,
+}
+
+/// Where in another source the text of a source is written.
+pub(crate) struct Host {
+    pub source: Source,
+    /// The position of the document.
+    pub document: usize,
+    /// The keys and positions that lead to the text.
+    pub path: Vec<String>,
+    /// Whether no part of the text can be pointed at, as in Base64.
+    pub is_encoded: bool,
+    /// Whether it is in a Kubernetes Secret.
+    pub is_secret: bool,
+    /// How many bytes at its start are not written there.
+    pub added: usize,
 }
 
 impl Source {
@@ -23,7 +44,18 @@ impl Source {
         if text.starts_with('\u{feff}') {
             text.remove(0);
         }
-        Self { name: name.into(), text: Arc::new(text) }
+        Self { name: name.into(), text: Arc::new(text), cluster: None, host: None }
+    }
+
+    pub(crate) fn embedded(host: Host, json: &str) -> Self {
+        let own = Self::text(&host.source.name, json);
+        Self { host: Some(host.into()), ..own }
+    }
+
+    /// Keeps to one of the clusters that manifests or a Terraform plan are for. Any other source is read as it is.
+    #[must_use]
+    pub fn in_cluster(self, name: &str) -> Self {
+        Self { cluster: Some(name.into()), ..self }
     }
 
     /// Reads at most `limit` bytes of UTF-8, or of UTF-16 with a byte-order mark.
@@ -36,6 +68,9 @@ impl Source {
         let bytes = read_at_most(reader, size, limit.saturating_add(1)).map_err(|error| unreadable(&name, &error))?;
         if bytes.len() as u64 > limit {
             return Err(too_large(&name, limit));
+        }
+        if bytes.starts_with(b"PK\x03\x04") && bytes.get(30..36) == Some(b"tfplan") {
+            return Err(TopologyError::new(TopologyErrorKind::Parse, TERRAFORM_CODE).in_input(name));
         }
         // UTF-8 keeps its buffer, so that a large file is not held twice.
         let (text, broken_encoding) = match String::from_utf8(bytes) {
@@ -68,7 +103,9 @@ impl Source {
             vec![path.into()]
         };
         if files.is_empty() {
-            let message = "this directory holds no .json, .yaml or .yml file";
+            let mut entries = fs::read_dir(path).into_iter().flatten().flatten();
+            let has_code = entries.any(|entry| matches!(extension(&entry.path()).as_str(), "tf" | "tofu"));
+            let message = if has_code { TERRAFORM_CODE } else { "this directory holds no .json, .yaml or .yml file" };
             return Err(TopologyError::new(TopologyErrorKind::Load, message).in_input(name));
         }
         let sizes = files.iter().filter_map(|file| file.metadata().ok()).map(|metadata| metadata.len());
@@ -92,8 +129,13 @@ impl Source {
         Ok(sources)
     }
 
+    pub(crate) fn is_blank(&self) -> bool {
+        self.text.trim_start().is_empty()
+    }
+
     pub(crate) fn is_yaml(&self) -> bool {
         match extension(Path::new(&self.name)).as_str() {
+            _ if self.host.is_some() => false,
             "json" => false,
             "yaml" | "yml" => true,
             _ => !self.text.trim_start().starts_with(['{', '[']),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use lagomorph::Version;
-use lagomorph_analysis::{Audit, AuditOptions, Baseline, Severity, Topology};
+use lagomorph_analysis::{Audit, AuditOptions, Baseline, Clusters, Severity};
 
 use crate::connection::Connection;
 use crate::failure::Failure;
@@ -30,7 +30,7 @@ pub struct AuditArgs {
 }
 
 pub struct Audited {
-    pub topology: Topology,
+    pub clusters: Clusters,
     pub audit: Audit,
     /// Those that the topology was loaded with.
     pub local_hosts: Vec<String>,
@@ -56,8 +56,8 @@ impl AuditArgs {
         options.list_from = list_from;
         options.vhost = reading.vhost.clone();
 
-        let topology = source.load_with(loader, connection)?.topology;
-        let audit = topology.audit(&options);
-        Ok(Audited { topology, audit, local_hosts: project.local_hosts })
+        let clusters = source.load_with(loader, connection)?.clusters;
+        let audit = clusters.audit(&options);
+        Ok(Audited { clusters, audit, local_hosts: project.local_hosts })
     }
 }

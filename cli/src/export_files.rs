@@ -1,13 +1,15 @@
 //! The files that `export` writes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::Write;
 use std::path::Path;
 
+use lagomorph::provision::Export;
 use lagomorph::provision::variables::Variable;
-use lagomorph::provision::{Document, Export};
+use lagomorph_analysis::Manifests;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
 
 use crate::failure::Failure;
 use crate::output;
@@ -17,10 +19,12 @@ const ESCAPED_IN_A_FILE_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(
 const LONGEST_STEM: usize = 200;
 const VHOST_PREFIX: &str = "vhost-";
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
     Yaml,
     Json,
+    /// The resources of the messaging topology operator, for the cluster that --in names [default: rabbitmq]
+    Kubernetes,
 }
 
 impl Format {
@@ -28,19 +32,45 @@ impl Format {
         if path.extension().is_some_and(|own| own.eq_ignore_ascii_case("json")) { Self::Json } else { Self::Yaml }
     }
 
-    pub fn text(self, document: &Document) -> Result<String, Failure> {
+    /// All of an export as one file.
+    pub fn whole(self, export: &Export, manifests: Option<&Manifests>) -> Result<String, Failure> {
+        match manifests {
+            Some(manifests) => manifests.each().map(|(_, manifest)| self.text(&manifest)).collect(),
+            None => self.text(&export.document()),
+        }
+    }
+
+    /// A file for each vhost, and under `None` one for the rest.
+    pub fn by_vhost<'a>(
+        self,
+        export: &'a Export,
+        manifests: Option<&'a Manifests>,
+    ) -> Result<BTreeMap<Option<&'a str>, String>, Failure> {
+        let Some(manifests) = manifests else {
+            return export.documents_by_vhost().into_iter().map(|(vhost, own)| Ok((vhost, self.text(&own)?))).collect();
+        };
+        let mut files = BTreeMap::<_, String>::new();
+        for (vhost, manifest) in manifests.each() {
+            *files.entry(vhost).or_default() += &self.text(&manifest)?;
+        }
+        Ok(files)
+    }
+
+    fn text(self, document: &impl Serialize) -> Result<String, Failure> {
+        let yaml = || {
+            let options = serde_saphyr::ser_options! { compact_list_indent: false, prefer_block_scalars: false };
+            serde_saphyr::to_string_with_options(document, options).map_err(Failure::input)
+        };
         match self {
-            Self::Yaml => {
-                let options = serde_saphyr::ser_options! { compact_list_indent: false, prefer_block_scalars: false };
-                serde_saphyr::to_string_with_options(document, options).map_err(Failure::input)
-            }
+            Self::Yaml => yaml(),
+            Self::Kubernetes => Ok(format!("---\n{}", yaml()?)),
             Self::Json => Ok(serde_json::to_string_pretty(document).map_err(Failure::input)? + "\n"),
         }
     }
 
     fn extension(self) -> &'static str {
         match self {
-            Self::Yaml => "yaml",
+            Self::Yaml | Self::Kubernetes => "yaml",
             Self::Json => "json",
         }
     }
@@ -51,12 +81,12 @@ pub fn is_a_directory(path: &Path) -> bool {
 }
 
 /// Writes `vhost-NAME` for each vhost, and `cluster` for the users and global parameters.
-pub fn write_by_vhost(directory: &Path, export: &Export, format: Format) -> Result<(), Failure> {
+pub fn write_by_vhost(directory: &Path, files: BTreeMap<Option<&str>, String>, format: Format) -> Result<(), Failure> {
     let failure = |error| Failure::input(format_args!("cannot write {}: {error}", directory.display()));
     fs::create_dir_all(directory).map_err(failure)?;
     // In lower case, since some file systems do not tell the cases apart.
     let mut written = BTreeSet::new();
-    for (vhost, document) in export.documents_by_vhost() {
+    for (vhost, text) in files {
         let mut stem = vhost.map_or("cluster".into(), |own| {
             format!("{VHOST_PREFIX}{}", utf8_percent_encode(own, ESCAPED_IN_A_FILE_NAME))
         });
@@ -68,7 +98,7 @@ pub fn write_by_vhost(directory: &Path, export: &Export, format: Format) -> Resu
             }
             name = format!("{stem}~{number}.{}", format.extension());
         }
-        output::write_file(&directory.join(name), format.text(&document)?.as_bytes())?;
+        output::write_file(&directory.join(name), text.as_bytes())?;
     }
     for entry in fs::read_dir(directory).map_err(failure)?.flatten() {
         let name = entry.file_name().to_string_lossy().to_lowercase();

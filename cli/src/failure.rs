@@ -73,8 +73,12 @@ impl From<Error> for Failure {
 
 impl From<TopologyError> for Failure {
     fn from(error: TopologyError) -> Self {
-        let is_too_large = error.kind == TopologyErrorKind::TooLarge;
-        Self { help: is_too_large.then_some("--max-input-bytes raises the limit"), ..Self::input(error) }
+        let help = match error.kind {
+            TopologyErrorKind::TooLarge => Some("--max-input-bytes raises the limit"),
+            TopologyErrorKind::SeveralClusters => Some("--in NAME chooses one"),
+            _ => None,
+        };
+        Self { help, ..Self::input(error) }
     }
 }
 

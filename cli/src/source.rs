@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use lagomorph_analysis::{Loader, Source, Topology};
+use lagomorph_analysis::{Clusters, Loader, Source, Topology};
 
 use crate::connection::Connection;
 use crate::failure::Failure;
@@ -10,8 +10,8 @@ use crate::project::{Project, ProjectArgs};
 
 #[derive(clap::Args)]
 pub struct SourceArgs {
-    /// Definitions (JSON or YAML), a directory of them, a capture, `-` for standard input, or a broker's URL
-    /// [default: the configured broker]
+    /// Definitions, Kubernetes manifests, Helm values, Terraform's JSON, a capture, a directory, `-` for standard input,
+    /// or a broker's URL [default: the configured broker]
     pub source: Option<String>,
     /// Take SOURCE for a part, and lay it on top of this capture, these definitions or this broker's URL
     #[arg(long, value_name = "BASE", requires = "source")]
@@ -26,6 +26,9 @@ pub struct Reading {
     /// The vhost to look at, and the vhost of a file that names none
     #[arg(long)]
     pub vhost: Option<String>,
+    /// The cluster to look at, where manifests or a Terraform plan are for several
+    #[arg(long = "in", value_name = "NAME")]
+    pub cluster: Option<String>,
     #[command(flatten)]
     project: ProjectArgs,
     /// A saved response of /api/queues or /api/exchanges, for the policies and replicas that it reports
@@ -42,16 +45,27 @@ pub struct Loaded {
     pub vhost: String,
 }
 
+/// Every cluster of a source, with the vhost of the configured broker if that is not `/`.
+pub struct Read {
+    pub clusters: Clusters,
+    configured_vhost: Option<String>,
+}
+
 impl SourceArgs {
+    /// Fails if the source is for several clusters.
     pub fn load(&self, connection: &Connection) -> Result<Loaded, Failure> {
-        self.load_with(self.reading.project()?.loader(), connection)
+        let Read { clusters, configured_vhost } = self.load_with(self.reading.project()?.loader(), connection)?;
+        let topology = clusters.into_only()?;
+        let vhost =
+            self.reading.vhost.clone().or(configured_vhost).unwrap_or_else(|| topology.default_vhost().to_owned());
+        Ok(Loaded { topology, vhost })
     }
 
-    pub fn load_with(&self, mut loader: Loader, connection: &Connection) -> Result<Loaded, Failure> {
+    pub fn load_with(&self, mut loader: Loader, connection: &Connection) -> Result<Read, Failure> {
         if let Some(base) = self.against.as_deref() {
             require_one_standard_input(self.source.as_deref(), Some(base))?;
             // The part may be what makes the vhost that is asked about, so the base need not have it.
-            let base = self.reading.read(Some(base), loader.clone(), connection)?.topology;
+            let base = self.reading.read(Some(base), loader.clone(), connection)?.clusters.into_only()?;
             loader = loader.on_top_of(base);
         }
         self.reading.load(self.source.as_deref(), loader, connection)
@@ -64,31 +78,28 @@ impl Reading {
     }
 
     /// Loads a path, a URL, or with `None` the configured broker. The loader is the [project's](Project::loader).
-    pub fn load(&self, source: Option<&str>, loader: Loader, connection: &Connection) -> Result<Loaded, Failure> {
-        let loaded = self.read(source, loader, connection)?;
+    pub fn load(&self, source: Option<&str>, loader: Loader, connection: &Connection) -> Result<Read, Failure> {
+        let read = self.read(source, loader, connection)?;
         if let Some(named) = &self.vhost {
-            loaded.topology.require_vhost(named)?;
+            read.clusters.require_vhost(named)?;
         }
-        loaded.topology.require_some_vhost()?;
-        Ok(loaded)
+        read.clusters.topologies().iter().try_for_each(Topology::require_some_vhost)?;
+        Ok(read)
     }
 
-    fn read(&self, source: Option<&str>, mut loader: Loader, connection: &Connection) -> Result<Loaded, Failure> {
+    fn read(&self, source: Option<&str>, mut loader: Loader, connection: &Connection) -> Result<Read, Failure> {
         if let Some(vhost) = &self.vhost {
             loader = loader.vhost(vhost);
         }
-        let mut configured = None;
-        let topology = if let Some(path) = source.filter(|source| !is_url(source)) {
-            loader.load(self.files(path)?)?
-        } else if self.listing.is_empty() {
-            let client = connection.client(source)?;
-            configured = Some(client.vhost_name().to_owned()).filter(|configured| configured != "/");
-            loader.load_capture(&client.capture().call()?)?
-        } else {
+        if let Some(path) = source.filter(|source| !is_url(source)) {
+            return Ok(Read { clusters: loader.load_clusters(self.files(path)?)?, configured_vhost: None });
+        }
+        if !self.listing.is_empty() {
             return Err(Failure::input("--listing goes with a file, not a broker"));
-        };
-        let vhost = self.vhost.clone().or(configured).unwrap_or_else(|| topology.default_vhost().to_owned());
-        Ok(Loaded { topology, vhost })
+        }
+        let client = connection.client(source)?;
+        let configured_vhost = Some(client.vhost_name().to_owned()).filter(|configured| configured != "/");
+        Ok(Read { clusters: loader.load_capture(&client.capture().call()?)?.into(), configured_vhost })
     }
 
     /// The files at a path, and the listings.
@@ -104,7 +115,10 @@ impl Reading {
         for listing in &self.listing {
             sources.extend(Source::open(listing, self.max_input_bytes)?);
         }
-        Ok(sources)
+        Ok(match &self.cluster {
+            Some(name) => sources.into_iter().map(|source| source.in_cluster(name)).collect(),
+            None => sources,
+        })
     }
 }
 

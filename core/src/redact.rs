@@ -208,7 +208,8 @@ fn hide(text: &str, secret: &str) -> String {
     hidden
 }
 
-pub(crate) fn is_secret_key(key: &str) -> bool {
+/// Whether the name of a field says that it holds a secret.
+pub fn is_secret_key(key: &str) -> bool {
     const ENDINGS: &[&str] = &[
         "password",
         "passwordhash",

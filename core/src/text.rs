@@ -55,6 +55,9 @@ pub fn bytes(size: u64) -> String {
     format!("{} MiB", size.div_ceil(1 << 20))
 }
 
+/// Stands for the value of a setting that is known only later. What depends on it is unknown.
+pub const UNKNOWN: &str = "<unknown>";
+
 /// Whether a template fills this text in later.
 pub fn is_placeholder(text: &str) -> bool {
     let wrapped = |open, close| text.len() > 2 && text.starts_with(open) && text.ends_with(close);

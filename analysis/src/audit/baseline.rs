@@ -6,7 +6,6 @@ use lagomorph_core::error::TopologyError;
 use lagomorph_core::model::Subject;
 use lagomorph_core::stored::Format;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::finding::{Finding, Severity};
 use crate::source::Source;
@@ -91,14 +90,4 @@ impl<'a> BaselineIndex<'a> {
             .iter()
             .any(|known| known.severity >= severity && subjects.iter().all(|own| known.subjects.contains(own)))
     }
-}
-
-/// Stored baselines and code-scanning alerts rely on this staying the same.
-pub(super) fn fingerprint(rule: &str, aspect: &str, subjects: &[Subject]) -> String {
-    let mut sorted: Vec<_> = subjects.iter().collect();
-    sorted.sort();
-    let identity = serde_json::to_vec(&(rule, aspect, sorted)).unwrap_or_default();
-    let digest = Sha256::digest(identity);
-    let first_half = digest.first_chunk().copied().unwrap_or_default();
-    format!("{:032x}", u128::from_be_bytes(first_half))
 }

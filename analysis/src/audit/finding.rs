@@ -5,6 +5,7 @@ use std::fmt;
 
 use lagomorph_core::model::Subject;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::read::locate::{Location, Spot};
 use crate::trace::Publish;
@@ -33,6 +34,22 @@ pub struct Audit {
 }
 
 impl Audit {
+    pub(crate) fn append(&mut self, later: Self) {
+        self.truncated |= later.truncated;
+        self.suppressed += later.suppressed;
+        self.in_baseline += later.in_baseline;
+        self.in_base += later.in_base;
+        self.findings.extend(later.findings);
+        for skipped in later.skipped {
+            if !self.skipped.contains(&skipped) {
+                self.skipped.push(skipped);
+            }
+        }
+        for (severity, count) in later.unlisted {
+            *self.unlisted.entry(severity).or_default() += count;
+        }
+    }
+
     /// How many findings have this severity, listed or not.
     pub fn count(&self, severity: Severity) -> usize {
         let listed = self.findings.iter().filter(|finding| finding.severity == severity).count();
@@ -81,6 +98,9 @@ pub struct Finding {
     pub help: String,
     /// The objects involved, causes and victims alike.
     pub subjects: Vec<Subject>,
+    /// The cluster that they are in, if the sources are for [several](crate::Clusters).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
     /// The same for the same fault, however the source is ordered or laid out.
     pub fingerprint: String,
     /// A message whose [trace](crate::Topology::trace) shows it.
@@ -97,6 +117,12 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// Says which of several clusters it is in. The same fault in another has another fingerprint.
+    pub(crate) fn place_in(&mut self, cluster: Option<&str>) {
+        self.cluster = cluster.map(Into::into);
+        self.fingerprint = fingerprint(&self.fingerprint, cluster.unwrap_or_default(), &[]);
+    }
+
     /// Whether it is about a line of `lagomorph.toml`.
     pub(super) fn is_of_the_gate(&self) -> bool {
         self.spot.is_none() && self.location.is_some()
@@ -121,4 +147,14 @@ pub struct Work {
     pub steps: u64,
     /// The steps that one rule may take, in all parts of the topology together.
     pub budget: u64,
+}
+
+/// Stored baselines and code-scanning alerts rely on this staying the same.
+pub(super) fn fingerprint(rule: &str, aspect: &str, subjects: &[Subject]) -> String {
+    let mut sorted: Vec<_> = subjects.iter().collect();
+    sorted.sort();
+    let identity = serde_json::to_vec(&(rule, aspect, sorted)).unwrap_or_default();
+    let digest = Sha256::digest(identity);
+    let first_half = digest.first_chunk().copied().unwrap_or_default();
+    format!("{:032x}", u128::from_be_bytes(first_half))
 }

@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 
-use super::baseline::{BaselineIndex, fingerprint};
+use super::baseline::BaselineIndex;
 use super::context::Context;
-use super::finding::{Audit, Finding, Severity, Skipped, Work};
+use super::finding::{Audit, Finding, Severity, Skipped, Work, fingerprint};
 use super::violation::{Blame, Violation};
 use crate::gate::{Level, Suppressor};
 use crate::read::locate::{Excerpt, Location};
@@ -33,16 +33,7 @@ pub(super) struct Tally {
 impl Tally {
     /// The later memo is dropped, since the rules about single objects write none.
     pub fn followed_by(mut self, later: Self) -> Self {
-        let Audit { truncated, skipped, suppressed, in_baseline, findings, in_base: _, work: _, unlisted } =
-            later.audit;
-        self.audit.truncated |= truncated;
-        self.audit.skipped.extend(skipped);
-        self.audit.suppressed += suppressed;
-        self.audit.in_baseline += in_baseline;
-        self.audit.findings.extend(findings);
-        for (severity, count) in unlisted {
-            *self.audit.unlisted.entry(severity).or_default() += count;
-        }
+        self.audit.append(later.audit);
         self.used_suppressions.extend(later.used_suppressions);
         self
     }
@@ -166,13 +157,22 @@ impl<'a> Findings<'a> {
             file: self.cx.options.gate.file.clone(),
             line: position.line,
             column: position.column,
+            address: None,
             excerpt: Excerpt::default(),
         });
+        let mut help = violation.help(self.cx);
+        if let Some(spot) = &blame.spot
+            && let Some(anchor) = self.cx.topology.facts.anchors.get(&spot.place)
+        {
+            let is_about_a_value = matches!(self.rule.id, "import-fails" | "ignored-setting");
+            help = anchor.advise(&help, spot.fields.last().filter(|_| is_about_a_value).map(String::as_str));
+        }
         self.audit.findings.push(Finding {
+            cluster: None,
             rule: self.rule.id,
             severity,
             message: violation.message(self.cx),
-            help: violation.help(self.cx),
+            help,
             witness: violation.witness(self.cx),
             fingerprint: fingerprint(self.rule.id, &blame.aspect, &subjects),
             subjects,

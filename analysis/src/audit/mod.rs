@@ -4,6 +4,7 @@
 //! gate and the baseline, and puts into words only the ones that will be listed.
 
 mod baseline;
+mod clusters;
 mod context;
 mod finding;
 mod findings;
@@ -56,7 +57,7 @@ impl Topology {
         }
         if options.locate {
             let spots: Vec<_> = audit.findings.iter().map(|finding| finding.spot.as_ref()).collect();
-            let locations = locate::locations(&topology.sources, &spots);
+            let locations = locate::locations(&topology.sources, &topology.facts.anchors, &spots);
             for (finding, location) in audit.findings.iter_mut().zip(locations) {
                 finding.location = location.or(finding.location.take());
             }

@@ -42,7 +42,8 @@ struct Remarks<'a> {
 impl Violation for Remarks<'_> {
     fn severity(&self) -> Severity {
         match self.slip.effect() {
-            Effect::ImportFails => Severity::Error,
+            Effect::ImportFails | Effect::Conflict => Severity::Error,
+            Effect::Unknown => Severity::Note,
             Effect::Ignored => Severity::Warning,
         }
     }

@@ -16,6 +16,9 @@ pub struct Effect {
     pub message: String,
     /// The objects involved. For a route, where the messages start comes first.
     pub subjects: Vec<Subject>,
+    /// The cluster that they are in, if the sources are for [several](crate::Clusters).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
     /// Every key that it holds for, if it depends on the key. It is serialized in words.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "in_words")]
     pub keys: Option<KeySet>,
@@ -31,6 +34,8 @@ pub struct Effect {
 pub enum EffectKind {
     /// Queues or exchanges go, or exchanges stop taking publishes.
     Removed,
+    /// A Terraform plan deletes a queue, an exchange or a vhost to make it again.
+    Replaced,
     /// A client that declares a queue or an exchange as it does today gets a 406.
     DeclarationFails,
     /// Some publishes no longer reach a queue or a shovel.
@@ -55,7 +60,7 @@ pub enum EffectKind {
 
 impl Effect {
     pub(super) fn new(kind: EffectKind, message: String, subjects: Vec<Subject>) -> Self {
-        Self { kind, message, subjects, keys: None, witness: None }
+        Self { kind, message, subjects, cluster: None, keys: None, witness: None }
     }
 
     /// Its [`keys`](Self::keys), unless they are just the one that its message gives as an example.

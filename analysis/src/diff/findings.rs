@@ -10,7 +10,14 @@ use crate::text::Set;
 use crate::topology::Topology;
 
 /// Rules that judge how a source is written, and not the broker that it describes.
-const ABOUT_THE_FORM: [&str; 3] = ["import-fails", "shovel-import-race", "plaintext-secret"];
+const ABOUT_THE_FORM: [&str; 6] = [
+    "import-fails",
+    "shovel-import-race",
+    "plaintext-secret",
+    "conflicting-declarations",
+    "transient-by-default",
+    "unresolved-value",
+];
 /// A suppression may be used in a vhost that the two sides leave out.
 const ABOUT_THE_GATE: &str = "unused-suppression";
 const CONTRACT_BROKEN: &str = "contract-broken";
@@ -29,7 +36,9 @@ pub(super) fn compare(sides: Sides<&Topology>, options: &AuditOptions) -> Findin
     // One after the other, since two flows at once would take too much memory.
     let audits = sides.map(|topology| topology.audit(&options));
 
-    let are_alike = sides.old.facts.form == sides.new.facts.form && sides.old.gaps() == sides.new.gaps();
+    let forms = sides.map(|topology| (topology.facts.form, topology.facts.anchors.is_empty()));
+    // Before a first apply, there is nothing to have a form.
+    let are_alike = (forms.old == forms.new || sides.old.is_empty()) && sides.old.gaps() == sides.new.gaps();
     let mut only_in = Sides::from_fn(|side| {
         let other = side.other();
         let mut lacking = lacking(side, &audits);

@@ -3,6 +3,7 @@
 //! A `comparison` of the two `sides` gathers typed `facts`, and `wording` turns each into an [`Effect`].
 
 mod changed;
+mod clusters;
 mod comparison;
 mod effect;
 mod facts;
@@ -83,6 +84,8 @@ impl Topology {
         let (findings, facts) = after.threads().join(|| findings::compare(sides, options), || compare(sides, vhost));
         let is_unfinished = facts.iter().any(|fact| matches!(fact, Fact::Unfinished(_)));
         let mut effects: Vec<_> = facts.into_iter().map(|fact| wording::effect(fact, sides)).collect();
+        let replaced = after.facts.replacements.iter().filter(|own| vhost.is_none() || own.subject.home() == vhost);
+        effects.extend(replaced.map(wording::replacement));
         effects.sort_by(|a, b| (a.kind, &a.subjects, &a.message).cmp(&(b.kind, &b.subjects, &b.message)));
 
         Diff {

@@ -8,6 +8,7 @@ use super::effect::{Effect, EffectKind};
 use super::facts::{Clash, Detour, Fact, Lapse, Removal, SettingChange, ShovelRoute, ShovelTarget};
 use super::reach::Direction;
 use super::sides::Sides;
+use crate::facts::Replacement;
 use crate::keys::KeySet;
 use crate::text;
 use crate::topology::{Exchange, Topology};
@@ -43,6 +44,19 @@ pub(super) fn effect(fact: Fact<'_>, sides: Sides<&Topology>) -> Effect {
         Fact::Route { exchange, headers, detour } => route(exchange, &headers, detour),
         Fact::Forwarding { outlets, detour, is_for_all_keys } => forwarding(outlets, detour, is_for_all_keys),
     }
+}
+
+pub(super) fn replacement(Replacement { subject, address, lost_bindings }: &Replacement) -> Effect {
+    let contents = match subject.kind {
+        SubjectKind::Queue => "its messages and its bindings",
+        SubjectKind::Exchange => "its bindings",
+        _ => "all that is in it, messages too",
+    };
+    let mut message = format!("replacing `{address}` deletes {subject}, which destroys {contents}");
+    if !lost_bindings.is_empty() {
+        message += &format!("; only a second apply makes {} again", text::list(lost_bindings));
+    }
+    Effect::new(EffectKind::Replaced, message, vec![subject.clone()])
 }
 
 fn names(subjects: &[Subject]) -> String {
@@ -179,7 +193,7 @@ fn route(exchange: &Exchange, headers: &Fields, detour: Detour) -> Effect {
     let mut subjects = vec![exchange.subject()];
     subjects.extend(detour.shift.targets);
     let kind = kind_of(detour.shift.direction, EffectKind::RouteLost, EffectKind::RouteGained);
-    Effect { kind, message, subjects, keys: Some(KeySet(detour.shift.keys)), witness: Some(witness) }
+    Effect { kind, message, subjects, cluster: None, keys: Some(KeySet(detour.shift.keys)), witness: Some(witness) }
 }
 
 fn forwarding(mut outlets: Vec<Subject>, detour: Detour, is_for_all_keys: bool) -> Effect {
@@ -191,7 +205,7 @@ fn forwarding(mut outlets: Vec<Subject>, detour: Detour, is_for_all_keys: bool) 
     let kind = kind_of(detour.shift.direction, EffectKind::ForwardingLost, EffectKind::ForwardingGained);
     let keys = (!is_for_all_keys).then_some(KeySet(detour.shift.keys));
     outlets.extend(detour.shift.targets);
-    Effect { kind, message, subjects: outlets, keys, witness: None }
+    Effect { kind, message, subjects: outlets, cluster: None, keys, witness: None }
 }
 
 fn kind_of(direction: Direction, lost: EffectKind, gained: EffectKind) -> EffectKind {

@@ -63,6 +63,10 @@ impl Contract {
         Self { vhost: "/".into(), promise, queue: queue.into() }
     }
 
+    pub(crate) fn has_its_queue_in(&self, topology: &Topology) -> bool {
+        topology.queue(&self.vhost, &self.queue).is_some()
+    }
+
     /// Where the promise starts, if it names a place, and then its queue.
     pub(crate) fn subjects(&self, topology: &Topology) -> Vec<Subject> {
         let end = match self.find_queue(topology) {

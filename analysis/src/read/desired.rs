@@ -2,17 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use lagomorph_core::error::{TopologyError, TopologyErrorKind};
+use lagomorph_core::error::{Position, TopologyError, TopologyErrorKind};
 use lagomorph_core::model::{Definitions, Place, Section};
 use lagomorph_core::provision::SavedPlan;
 use lagomorph_core::provision::variables::{self, Unfilled};
 
 use super::document::{Document, Kind};
+use super::gather::{Cluster, Gatherer};
 use super::json::Json;
 use super::locate::{self, Spot};
+use super::resources::Resources;
 use super::slips::{require, require_unquoted};
+use super::terraform::Moment;
 use super::{definitions, duplicates};
-use crate::remark::{Expected, Fault, Remark, Slip};
+use crate::facts::Reading;
+use crate::remark::{Effect, Expected, Fault, Remark, Slip};
 use crate::source::Source;
 use crate::text::{did_you_mean, nearest};
 
@@ -25,7 +29,7 @@ impl Source {
         sources: &[Self],
         variable: impl Fn(&str) -> Option<String>,
     ) -> Result<Definitions, TopologyError> {
-        let mut all = Self::template(sources)?;
+        let (mut all, sources) = Self::template_and_sources(sources)?;
         let unfilled = variables::fill(&mut all, &variable);
         let Some(first) = unfilled.first() else { return Ok(all) };
         let names = BTreeSet::from_iter(unfilled.iter().filter_map(|own| own.name.as_deref()));
@@ -41,18 +45,29 @@ impl Source {
 
     /// The same with each `${NAME}` left as it is, for [`Plan::with_variables`](lagomorph_core::provision::Plan::with_variables).
     pub fn template(sources: &[Self]) -> Result<Definitions, TopologyError> {
-        let mut all = Definitions::default();
-        for (number, source) in (0..).zip(sources) {
-            all.append(Strict::parse(source, number, Durability::MustBeSaid)?.into_definitions()?);
+        Ok(Self::template_and_sources(sources)?.0)
+    }
+
+    /// The places in the definitions refer to the sources that come with them.
+    fn template_and_sources(sources: &[Self]) -> Result<(Definitions, Vec<Self>), TopologyError> {
+        let inspect = |place, entry: &Json<'_>| check_entry(place, entry, Durability::MustBeSaid);
+        let mut gathered =
+            Gatherer { inspect: &inspect, read: &of_document, moment: Moment::Wanted }.gather(sources.to_vec())?;
+        let Cluster { documents, resources, .. } = gathered.take_only_cluster()?;
+        if let Some((unknown, why)) = resources.declared.iter().find_map(|own| Some((own, own.obstacle()?))) {
+            let message = format!("{} cannot be planned: {}. {}", unknown.anchor.title(), why.message(), why.help());
+            return Err(gathered.sources[unknown.source as usize].error(TopologyErrorKind::Validation, message));
         }
-        Ok(all)
+        let mut all = of_resources(resources, &gathered.sources)?;
+        documents.into_iter().for_each(|own| all.append(own));
+        Ok((all, gathered.sources))
     }
 
     /// The plan that this source holds, or `None` if it is of another kind.
     pub fn saved_plan(&self) -> Result<Option<SavedPlan>, TopologyError> {
         // The search spares a large desired state a second parse.
         if !self.text.contains(SavedPlan::FORMAT.marker)
-            || Document::parse(self, 0, |_, _| {})?.kind()? != Kind::SavedPlan
+            || Document::parse(self, 0, &|_, _| None)?.kind()? != Kind::SavedPlan
         {
             return Ok(None);
         }
@@ -67,75 +82,70 @@ pub(super) enum Durability {
     AsInAnImport,
 }
 
-/// A document, with the first entry that a desired state may not have.
-pub(super) struct Strict<'a> {
-    source: &'a Source,
-    number: u32,
-    document: Document<'a>,
-    pub kind: Kind,
-    loose_entry: Option<Remark>,
+/// The definitions of a document whose entries [`check_entry`] has inspected.
+pub(super) fn of_document(mut document: Document<'_>, kind: Kind) -> Result<Definitions, TopologyError> {
+    let source = document.source;
+    match kind {
+        Kind::Listing => {
+            let message = "this is not RabbitMQ definitions: a list has no bindings or policies";
+            return Err(source.error(TopologyErrorKind::Definitions, message));
+        }
+        Kind::Capture | Kind::StoredTopology => {
+            let message = "this file holds no secrets, so it cannot be a desired state; export one from it";
+            return Err(source.error(TopologyErrorKind::Validation, message));
+        }
+        Kind::SavedPlan => return Err(document.is_only_to_be_applied()),
+        _ => {}
+    }
+    duplicates::remove(&mut document.reading);
+    let remarks = document.reading.facts.remarks.iter();
+    if let Some(remark) = remarks.filter(|remark| !is_harmless(&remark.slip)).chain(&document.objection).next() {
+        return Err(refusal(source, remark.place, remark.field.as_deref().as_slice(), in_words(remark)));
+    }
+    check_sections(&document)?;
+
+    let mut read = document.reading.definitions;
+    read.rabbit_version = definitions::version(&read);
+    spell_out(&mut read);
+    match variables::fill(&mut read, &|_| None).iter().find(|unfilled| unfilled.name.is_none()) {
+        // The text around it may be a password, so the message does not quote it.
+        Some(malformed) => {
+            Err(refusal_at(source, malformed, "a `${` is not followed by a variable's name and `}`".into()))
+        }
+        None => Ok(read),
+    }
 }
 
-impl<'a> Strict<'a> {
-    pub fn parse(source: &'a Source, number: u32, durability: Durability) -> Result<Self, TopologyError> {
-        let mut loose_entry = None;
-        let document = Document::parse(source, number, |place, entry| {
-            if loose_entry.is_none() {
-                loose_entry = check_entry(place, entry, durability);
-            }
-        })?;
-        Ok(Self { source, number, kind: document.kind()?, document, loose_entry })
+/// The definitions of resources that are all [known](super::resources::Resource::is_known).
+pub(super) fn of_resources(mut resources: Resources, sources: &[Source]) -> Result<Definitions, TopologyError> {
+    // Whether what is looked up exists is for the broker to say.
+    resources.looked_up.clear();
+    let Reading { definitions, facts } = resources.read();
+    let Some(remark) = facts.remarks.iter().find(|remark| remark.slip.effect() != Effect::Unknown) else {
+        return Ok(definitions);
+    };
+    let spot = remark.place.map(|place| Spot::new(place, remark.field.as_deref().as_slice()));
+    let mut error = TopologyError::new(TopologyErrorKind::Validation, in_words(remark));
+    if let Some(Some(at)) = locate::locations(sources, &facts.anchors, &[spot.as_ref()]).pop() {
+        error = error.in_input(at.file).at(Position { line: at.line, column: at.column });
     }
+    Err(error)
+}
 
-    pub fn into_definitions(mut self) -> Result<Definitions, TopologyError> {
-        match self.kind {
-            Kind::Definitions => {}
-            Kind::Listing => {
-                return Err(self.source.error(
-                    TopologyErrorKind::Definitions,
-                    "this is not RabbitMQ definitions: a list has no bindings or policies",
-                ));
-            }
-            Kind::Capture | Kind::StoredTopology => {
-                let message = "this file holds no secrets, so it cannot be a desired state; export one from it";
-                return Err(self.source.error(TopologyErrorKind::Validation, message));
-            }
-            Kind::SavedPlan => return Err(self.document.is_only_to_be_applied()),
-        }
-        duplicates::remove(&mut self.document.reading);
-        let remarks = self.document.reading.facts.remarks.iter();
-        if let Some(remark) = remarks.filter(|remark| !is_harmless(&remark.slip)).chain(&self.loose_entry).next() {
-            return Err(refusal(self.source, remark.place, remark.field.as_deref().as_slice(), in_words(remark)));
-        }
-        self.check_sections()?;
-
-        let mut read = self.document.reading.definitions;
-        read.rabbit_version = definitions::version(&read);
-        spell_out(&mut read);
-        match variables::fill(&mut read, &|_| None).iter().find(|unfilled| unfilled.name.is_none()) {
-            // The text around it may be a password, so the message does not quote it.
-            Some(malformed) => {
-                Err(refusal_at(self.source, malformed, "a `${` is not followed by a variable's name and `}`".into()))
-            }
-            None => Ok(read),
+fn check_sections(document: &Document<'_>) -> Result<(), TopologyError> {
+    let root = &document.root;
+    for (key, value) in root.members() {
+        let is_comment = key.starts_with(['_', '$']) || key.starts_with("x-");
+        // A per-vhost export describes its vhost at the top, and repeats the limits among its parameters.
+        let is_exported = matches!(&**key, "metadata" | "limits" | "tags") && root.has("rabbit_version");
+        let looks_like_a_section = matches!(value, Json::List(_) | Json::Object(_));
+        if Section::named(key).is_none() && looks_like_a_section && !is_comment && !is_exported {
+            let hint = did_you_mean(key, Section::ALL.map(Section::key));
+            let place = Place { source: document.number, section: None, index: 0 };
+            return Err(refusal(document.source, Some(place), &[key], format!("there is no section `{key}`. {hint}")));
         }
     }
-
-    fn check_sections(&self) -> Result<(), TopologyError> {
-        let root = &self.document.root;
-        for (key, value) in root.members() {
-            let is_comment = key.starts_with(['_', '$']) || key.starts_with("x-");
-            // A per-vhost export describes its vhost at the top, and repeats the limits among its parameters.
-            let is_exported = matches!(&**key, "metadata" | "limits" | "tags") && root.has("rabbit_version");
-            let looks_like_a_section = matches!(value, Json::List(_) | Json::Object(_));
-            if Section::named(key).is_none() && looks_like_a_section && !is_comment && !is_exported {
-                let hint = did_you_mean(key, Section::ALL.map(Section::key));
-                let place = Place { source: self.number, section: None, index: 0 };
-                return Err(refusal(self.source, Some(place), &[key], format!("there is no section `{key}`. {hint}")));
-            }
-        }
-        Ok(())
-    }
+    Ok(())
 }
 
 fn refusal(source: &Source, place: Option<Place>, fields: &[&str], message: String) -> TopologyError {
@@ -164,7 +174,7 @@ fn is_harmless(slip: &Slip) -> bool {
 }
 
 /// Finds what the lenient reader would guess at, or leave out.
-fn check_entry(place: Place, entry: &Json<'_>, durability: Durability) -> Option<Remark> {
+pub(super) fn check_entry(place: Place, entry: &Json<'_>, durability: Durability) -> Option<Remark> {
     let section = place.section?;
     let remark =
         |slip, field: &str| Some(Remark { slip, subject: None, place: Some(place), field: Some(field.into()) });

@@ -7,8 +7,9 @@ use lagomorph_core::provision::SavedPlan;
 
 use super::entries::Entries;
 use super::json::{Entry, Json, Reader};
-use super::{listing, slips, stored, syntax};
+use super::{helm, kubernetes, listing, slips, stored, syntax, terraform, unrendered};
 use crate::facts::Reading;
+use crate::remark::Remark;
 use crate::source::Source;
 use crate::text::nearest;
 use crate::threads::Threads;
@@ -34,26 +35,36 @@ pub(super) enum Kind {
     Listing,
     StoredTopology,
     SavedPlan,
+    Manifests,
+    HelmValues,
+    /// A state or a plan, as Terraform shows it.
+    Terraform,
 }
+
+/// Is shown each entry of a section as it is parsed, and may object to it.
+pub(super) type Inspector<'a> = &'a dyn Fn(Place, &Json<'_>) -> Option<Remark>;
 
 /// A source that has been parsed.
 pub(super) struct Document<'a> {
-    source: &'a Source,
+    pub source: &'a Source,
+    /// The source's position.
+    pub number: u32,
     /// The whole document, but with its sections empty.
     pub root: Json<'a>,
     /// The entries of those sections, as they are written.
     pub reading: Reading,
+    /// The inspector's first objection.
+    pub objection: Option<Remark>,
+    /// Only manifests may have more than one document.
+    later_roots: Vec<Json<'a>>,
     entries: usize,
     usable_entries: usize,
 }
 
 impl<'a> Document<'a> {
     /// Reads each entry into the model as it is parsed, and shows it to `inspect`, so that no tree of them all is built.
-    pub fn parse(
-        source: &'a Source,
-        number: u32,
-        mut inspect: impl FnMut(Place, &Json<'_>),
-    ) -> Result<Self, TopologyError> {
+    pub fn parse(source: &'a Source, number: u32, inspect: Inspector<'_>) -> Result<Self, TopologyError> {
+        let mut objection = None;
         let mut entries = Entries::default();
         let mut counts = [0; Section::ALL.len()];
         let mut usable_entries = 0;
@@ -63,16 +74,30 @@ impl<'a> Document<'a> {
             let added = entries.add(section, place, entry);
             usable_entries += usize::from(added.is_ok());
             entries.reading.facts.remarks.extend(slips::in_entry(section, place, entry, added.err()));
-            inspect(place, entry);
+            if objection.is_none() {
+                objection = inspect(place, entry);
+            }
         };
         let threads = Threads::for_objects(source.text.len() / USUAL_ENTRY_BYTES);
-        let root = threads.pipe(|sink| syntax::parse(source, Reader::Document(sink)), read_entry)?;
+        let (root, later_roots) = match threads.pipe(|sink| syntax::parse(source, Reader::Document(sink)), read_entry) {
+            Ok(root) => (root, Vec::new()),
+            Err(error) => several_manifests(source, error).map_err(|error| unrendered::explain(source, error))?,
+        };
 
         let mut reading = entries.reading;
         reading.definitions.rabbit_version = root.text("rabbit_version").map(Into::into);
         reading.definitions.extra = header(&root);
         reading.facts.remarks.extend(slips::in_sections(&root, number));
-        Ok(Self { source, root, reading, entries: counts.iter().sum::<u32>() as usize, usable_entries })
+        Ok(Self {
+            source,
+            number,
+            root,
+            reading,
+            objection,
+            later_roots,
+            entries: counts.iter().sum::<u32>() as usize,
+            usable_entries,
+        })
     }
 
     /// Fails, with the likeliest reason, if it is of no kind that is known.
@@ -85,12 +110,26 @@ impl<'a> Document<'a> {
             Ok(Kind::Listing)
         } else if self.root.has(Capture::FORMAT.marker) {
             Ok(Kind::Capture)
+        } else if kubernetes::is_a_manifest(&self.root) || !self.later_roots.is_empty() {
+            Ok(Kind::Manifests)
+        } else if terraform::is_shown(&self.root) {
+            Ok(Kind::Terraform)
+        } else if self.source.host.is_none() && helm::may_hold_definitions(&self.root) {
+            Ok(Kind::HelmValues)
         } else if self.is_definitions() {
             Ok(Kind::Definitions)
+        } else if let Some(advice) = unrendered::advice_on(&self.root) {
+            Err(self.source.error(TopologyErrorKind::Definitions, advice))
         } else {
             let message = format!("this is not RabbitMQ definitions: {}", self.why_not_definitions());
-            Err(self.source.error(TopologyErrorKind::Definitions, message))
+            Err(unrendered::explain(self.source, self.source.error(TopologyErrorKind::Definitions, message)))
         }
+    }
+
+    /// Each of its documents.
+    pub fn into_roots(mut self) -> Vec<Json<'a>> {
+        self.later_roots.insert(0, self.root);
+        self.later_roots
     }
 
     /// The error for a saved plan where a topology is wanted.
@@ -129,6 +168,15 @@ impl<'a> Document<'a> {
         }
         "it has no list of `queues`, `exchanges`, `bindings`, `policies`, `users` or the like".into()
     }
+}
+
+/// The first document and the others, if `error` says only that there are several and they are manifests.
+fn several_manifests(source: &Source, error: TopologyError) -> Result<(Json<'_>, Vec<Json<'_>>), TopologyError> {
+    if !syntax::has_several_documents(&error) {
+        return Err(error);
+    }
+    let mut roots = syntax::parse_all(source)?;
+    if roots.iter().any(kubernetes::is_a_manifest) { Ok((roots.remove(0), roots)) } else { Err(error) }
 }
 
 fn header(root: &Json<'_>) -> Fields {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use lagomorph_core::model::Section;
-use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Number, Value};
 
 const KEY_IS_NO_SCALAR: &str = "a key is a list or a map; a placeholder such as `{{ name }}` needs quotes";
@@ -101,6 +101,12 @@ pub(super) enum Reader<'s, 'de> {
 pub(super) struct Entry<'de> {
     pub section: Section,
     pub value: Json<'de>,
+}
+
+impl<'de> Deserialize<'de> for Json<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Reader::Whole.deserialize(deserializer)
+    }
 }
 
 impl<'de> DeserializeSeed<'de> for Reader<'_, 'de> {

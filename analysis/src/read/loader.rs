@@ -7,13 +7,16 @@ use lagomorph_core::model::{DEFAULT_VHOST, Definitions, Gap};
 use lagomorph_core::{Capture, Version};
 
 use super::document::{Document, Kind};
+use super::gather::{Cluster, Gathered, Gatherer};
+use super::terraform::Moment;
 use super::{capture, definitions, duplicates, listing, migrations, part, secrets, stored};
+use crate::clusters::Clusters;
 use crate::facts::Reading;
 use crate::source::Source;
 use crate::topology::Topology;
 
 impl Topology {
-    /// Reads definitions, a capture or a stored topology from JSON or YAML text.
+    /// Reads JSON or YAML text of any kind that a [`Source`] can hold.
     pub fn parse(text: &str) -> Result<Self, TopologyError> {
         Loader::new().load([Source::text("input", text)])
     }
@@ -104,37 +107,70 @@ impl Loader {
         Ok(self.build(reading, Vec::new()))
     }
 
-    /// Reads definitions or a capture, with any queue and exchange listings, or one stored topology.
+    /// Reads sources of any kind that are for one cluster. A stored topology must be by itself.
     pub fn load(self, sources: impl IntoIterator<Item = Source>) -> Result<Topology, TopologyError> {
-        let sources: Vec<Source> = sources.into_iter().collect();
-        let Some(first) = sources.first() else {
+        self.load_clusters(sources)?.into_only()
+    }
+
+    /// The same for sources that may be for several clusters, as Kubernetes manifests can.
+    pub fn load_clusters(self, sources: impl IntoIterator<Item = Source>) -> Result<Clusters, TopologyError> {
+        let gathered = self.gather(sources.into_iter().collect(), Moment::Wanted)?;
+        self.build_each(gathered)
+    }
+
+    /// The clusters before and after a Terraform plan, to [compare](Clusters::diff_with) them.
+    pub fn load_change(self, plan: &[Source]) -> Result<(Clusters, Clusters), TopologyError> {
+        let before = self.gather(plan.to_vec(), Moment::Before)?;
+        if !before.has_a_plan {
+            let message = "this is no Terraform plan, so it takes a second source to compare it with";
+            return Err(before.sources[0].error(TopologyErrorKind::Definitions, message));
+        }
+        Ok((self.build_each(before)?, self.build_each(self.gather(plan.to_vec(), Moment::After)?)?))
+    }
+
+    fn gather(&self, sources: Vec<Source>, moment: Moment) -> Result<Gathered<(Kind, Reading)>, TopologyError> {
+        if sources.is_empty() {
             return Err(TopologyError::new(TopologyErrorKind::Load, "there is nothing to load"));
-        };
-        let mut all = Reading::default();
-        let mut has_only_listings = true;
-        for (number, source) in (0..).zip(&sources) {
-            let document = Document::parse(source, number, |_, _| {})?;
-            let kind = document.kind()?;
-            has_only_listings &= kind == Kind::Listing;
-            let own = match kind {
-                Kind::Definitions => definitions::read(document.reading, self.usual_vhost()),
+        }
+        let is_alone = sources.len() == 1;
+        let read = |document: Document<'_>, kind| {
+            let source = document.source;
+            let reading = match kind {
                 Kind::Capture => capture::read(&capture::parse(source)?, document.reading.definitions),
                 Kind::Listing => listing::read(&document.root),
                 Kind::SavedPlan => return Err(document.is_only_to_be_applied()),
-                Kind::StoredTopology if sources.len() == 1 => stored::read(source)?,
+                Kind::StoredTopology if is_alone => stored::read(source)?,
                 Kind::StoredTopology => {
                     let message = "a stored topology cannot be combined with other files";
                     return Err(source.error(TopologyErrorKind::Validation, message));
                 }
+                _ => definitions::read(document.reading, self.usual_vhost()),
             };
-            merge(&mut all, own);
+            Ok((kind, reading))
+        };
+        Gatherer { inspect: &|_, _| None, read: &read, moment }.gather(sources)
+    }
+
+    fn build_each(&self, mut gathered: Gathered<(Kind, Reading)>) -> Result<Clusters, TopologyError> {
+        if self.base.is_some() {
+            gathered.clusters = vec![gathered.take_only_cluster()?];
         }
-        if has_only_listings {
-            let message =
-                "this is not RabbitMQ definitions: a list has no bindings or policies, and only adds to an export";
-            return Err(first.error(TopologyErrorKind::Definitions, message));
+        let mut topologies = Vec::new();
+        for Cluster { name, documents, resources } in gathered.clusters {
+            if resources.is_empty() && !documents.is_empty() && documents.iter().all(|(kind, _)| *kind == Kind::Listing)
+            {
+                let message =
+                    "this is not RabbitMQ definitions: a list has no bindings or policies, and only adds to an export";
+                return Err(gathered.sources[0].error(TopologyErrorKind::Definitions, message));
+            }
+            let mut all = if resources.is_empty() { Reading::default() } else { resources.read() };
+            all.facts.cluster_name = name;
+            for (_, own) in documents {
+                merge(&mut all, own);
+            }
+            topologies.push(self.clone().build(all, gathered.sources.clone()));
         }
-        Ok(self.build(all, sources))
+        Ok(Clusters(topologies))
     }
 
     fn usual_vhost(&self) -> &str {
@@ -150,7 +186,7 @@ impl Loader {
             reading = whole;
             duplicates::remove(&mut reading);
         }
-        secrets::remove(&mut reading);
+        secrets::remove(&mut reading, &sources);
         reading.facts.terse_entries.sort();
         reading.facts.label = self.label.or(reading.facts.label);
         reading.facts.local_hosts.extend(self.local_hosts);
@@ -178,4 +214,6 @@ fn merge(all: &mut Reading, Reading { mut definitions, facts: own }: Reading) {
     facts.hand_written_parameters.extend(own.hand_written_parameters);
     facts.passwords_in_uris.extend(own.passwords_in_uris);
     facts.terse_entries.extend(own.terse_entries);
+    facts.anchors.extend(own.anchors);
+    facts.replacements.extend(own.replacements);
 }

@@ -1,14 +1,16 @@
 //! Finds the line and column of a field. Only what is shown pays for this second parse.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-use lagomorph_core::error::Position;
+use lagomorph_core::error::{Position, TopologyError};
 use lagomorph_core::model::{Place, Section};
 use lagomorph_core::redact;
 use serde::Serialize;
 
-use super::spans::{Child, JsonTree, Tree, YamlTree};
-use super::syntax::yaml_options;
+use super::alignment::offsets_in_host;
+use super::spans::{Child, JsonTree, Paths, Tree, YamlTree};
+use crate::dialect::{Anchor, Dialect};
 use crate::source::{Source, advance};
 use crate::text::Map;
 
@@ -36,6 +38,9 @@ pub struct Location {
     pub line: usize,
     /// The column, in characters from 1.
     pub column: usize,
+    /// The address of the Terraform resource that is there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
     /// The text there.
     #[serde(skip)]
     pub excerpt: Excerpt,
@@ -60,28 +65,30 @@ impl Spot {
 }
 
 /// The location of each spot, in the same order.
-pub(crate) fn locations(sources: &[Source], spots: &[Option<&Spot>]) -> Vec<Option<Location>> {
+pub(crate) fn locations(
+    sources: &[Source],
+    anchors: &BTreeMap<Place, Anchor>,
+    spots: &[Option<&Spot>],
+) -> Vec<Option<Location>> {
     let mut by_source = Map::<usize, Vec<Wanted<'_>>>::default();
     for (slot, spot) in spots.iter().enumerate() {
         if let Some(spot) = spot {
-            by_source.entry(spot.place.source as usize).or_default().push(Wanted { slot, spot });
+            let wanted = Wanted { slot, spot, anchor: anchors.get(&spot.place) };
+            by_source.entry(spot.place.source as usize).or_default().push(wanted);
         }
     }
     let mut locations = vec![None; spots.len()];
     for (number, wanted) in by_source {
         let Some(source) = sources.get(number) else { continue };
         let mut marks = marks_in(source, &wanted);
-        // One sweep in order, because an export is often a single line of many megabytes.
         marks.sort_by_key(|mark| mark.span.start);
-        let mut position = Position { line: 1, column: 1 };
-        let mut offset = 0;
-        for mark in marks {
-            let Some(passed) = source.text.get(offset..mark.span.start) else { continue };
-            position = advance(position, passed);
-            offset = mark.span.start;
-            let excerpt = mark.excerpt(&source.text).unwrap_or_default();
-            locations[mark.slot] =
-                Some(Location { file: source.name.clone(), line: position.line, column: position.column, excerpt });
+        let positions = positions(source, &Vec::from_iter(marks.iter().map(|mark| mark.span.start)));
+        let is_hidden = source.host.as_ref().is_some_and(|host| host.is_encoded);
+        for (mark, Position { line, column }) in marks.into_iter().zip(positions) {
+            let excerpt = mark.excerpt(&source.text).filter(|_| !is_hidden).unwrap_or_default();
+            let anchor = spots[mark.slot].and_then(|spot| anchors.get(&spot.place));
+            let address = anchor.filter(|own| own.dialect() == Dialect::Terraform).map(|own| own.name.clone());
+            locations[mark.slot] = Some(Location { file: source.name.clone(), line, column, address, excerpt });
         }
     }
     locations
@@ -89,14 +96,43 @@ pub(crate) fn locations(sources: &[Source], spots: &[Option<&Spot>]) -> Vec<Opti
 
 /// The position of one spot in the source that it is known to be in.
 pub(super) fn position(source: &Source, spot: &Spot) -> Option<Position> {
-    let mark = marks_in(source, &[Wanted { slot: 0, spot }]).pop()?;
-    Some(crate::source::position(&source.text, mark.span.start))
+    let mark = marks_in(source, &[Wanted { slot: 0, spot, anchor: None }]).pop()?;
+    positions(source, &[mark.span.start]).pop()
+}
+
+/// An error in an embedded source, at its place in the file that holds that.
+pub(super) fn in_host(source: &Source, mut error: TopologyError) -> TopologyError {
+    let Position { line, column } = error.position.unwrap_or(Position { line: 1, column: 1 });
+    let line_start: usize = source.text.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
+    let before: usize = source.text[line_start..].chars().take(column.saturating_sub(1)).map(char::len_utf8).sum();
+    error.position = positions(source, &[line_start + before]).pop();
+    error
+}
+
+/// Where the user's file has each of these bytes of a source, which are in order.
+fn positions(source: &Source, offsets: &[usize]) -> Vec<Position> {
+    let (text, offsets) = match &source.host {
+        Some(host) => (&host.source.text, &offsets_in_host(host, &source.text, offsets)[..]),
+        None => (&source.text, offsets),
+    };
+    // One sweep, because an export is often a single line of many megabytes.
+    let mut position = Position { line: 1, column: 1 };
+    let mut passed = 0;
+    let mut positions = Vec::new();
+    for offset in offsets {
+        let offset = text.floor_char_boundary(*offset).max(passed);
+        position = advance(position, &text[passed..offset]);
+        passed = offset;
+        positions.push(position);
+    }
+    positions
 }
 
 /// A spot, and the position of its answer among all that were asked for.
 struct Wanted<'a> {
     slot: usize,
     spot: &'a Spot,
+    anchor: Option<&'a Anchor>,
 }
 
 /// The bytes of a spot.
@@ -108,23 +144,25 @@ struct Mark {
 }
 
 fn marks_in(source: &Source, wanted: &[Wanted<'_>]) -> Vec<Mark> {
-    let marks = if source.is_yaml() {
-        let root = serde_saphyr::from_str_with_options::<YamlTree>(&source.text, yaml_options(source));
-        root.ok().map(|root| marks(&root, wanted))
+    if source.is_yaml() {
+        marks(&Vec::from_iter(&YamlTree::parse_all(source)), wanted)
     } else {
-        JsonTree::parse(&source.text).map(|root| marks(root, wanted))
-    };
-    marks.unwrap_or_default()
+        marks(JsonTree::parse(&source.text).as_slice(), wanted)
+    }
 }
 
-fn marks<T: Tree>(root: T, wanted: &[Wanted<'_>]) -> Vec<Mark> {
-    let mut top = root.children();
+fn marks<T: Tree>(documents: &[T], wanted: &[Wanted<'_>]) -> Vec<Mark> {
+    let mut paths = Paths::new(documents);
+    let mut top = documents.first().map(|root| root.children()).unwrap_or_default();
     // A capture has its sections one level down.
     if let Some(definitions) = find(&top, "definitions") {
         top = definitions.value.children();
     }
     let mut sections = Map::default();
-    let mut mark = |&Wanted { slot, spot }: &Wanted<'_>| {
+    let mut mark = |&Wanted { slot, spot, anchor }: &Wanted<'_>| {
+        if let Some(anchor) = anchor {
+            return Some(mark_in_resource(slot, anchor, paths.follow(anchor.document, &anchor.path)?, &spot.fields));
+        }
         let Some(section) = spot.place.section else {
             let key = &find(&top, spot.fields.first()?)?.key_span;
             return Some(Mark { slot, span: key.clone(), safe: key.clone() });
@@ -156,6 +194,39 @@ fn mark_in_entry<T: Tree>(slot: usize, section: Section, entry: &Child<T>, path:
     Mark { slot, safe: entry.start.min(key_and_value.start)..entry.end.max(key_and_value.end), span: key_and_value }
 }
 
+fn mark_in_resource<T: Tree>(slot: usize, anchor: &Anchor, resource: T, fields: &[String]) -> Mark {
+    let descend = |path: &[&str]| {
+        let mut steps = Vec::<Child<T>>::new();
+        for key in path {
+            let parent = steps.last().map_or(resource, |step| step.value);
+            let Some(child) = find(&parent.children(), key).cloned() else { break };
+            steps.push(child);
+        }
+        steps
+    };
+    if anchor.dialect() == Dialect::Terraform {
+        // The address says more than any line of what a tool has printed.
+        let start = descend(&["address"]).pop().map_or(resource.span().start, |address| address.key_span.start);
+        return Mark { slot, span: start..start, safe: start..start };
+    }
+    let field = fields.join(".");
+    let mut paths = anchor.schema.paths_to(&field);
+    paths.push(vec![&field]);
+    let paths = Vec::from_iter(paths.into_iter().chain([vec!["name"]]).map(|path| [&["spec"], &path[..]].concat()));
+    let whole = paths[..paths.len() - 1]
+        .iter()
+        .map(|path| (descend(path), path.len()))
+        .find(|(steps, all)| steps.len() == *all);
+    let nearest = || paths.iter().map(|path| descend(path)).find(|steps| steps.len() > 1);
+    let found = whole.map(|(steps, _)| steps).or_else(nearest).unwrap_or_else(|| descend(&["kind"])).pop();
+    let span = match found {
+        Some(own) if own.value.children().is_empty() => own.key_span.start..own.value.span().end.max(own.key_span.end),
+        Some(own) => own.key_span,
+        None => resource.span(),
+    };
+    Mark { slot, safe: span.clone(), span }
+}
+
 fn find<'a, T>(children: &'a [Child<T>], key: &str) -> Option<&'a Child<T>> {
     children.iter().find(|child| child.key == key)
 }
@@ -164,7 +235,7 @@ impl Mark {
     fn excerpt(&self, text: &str) -> Option<Excerpt> {
         // A cut could fall inside a login, so the whole entry is checked.
         let entry = text.get(self.safe.clone())?;
-        if redact::text(entry) != entry {
+        if entry.is_empty() || redact::text(entry) != entry {
             return None;
         }
         let start = self.span.start;

@@ -3,13 +3,16 @@
 use lagomorph_core::Capture;
 use lagomorph_core::error::{TopologyError, TopologyErrorKind};
 use lagomorph_core::migrate::Survey;
-use lagomorph_core::model::Definitions;
+use lagomorph_core::model::{Definitions, Gap};
 use lagomorph_core::provision::{Export, ExportOptions, Snapshot};
 use lagomorph_core::rules::NEWEST_TESTED;
 use serde_json::json;
 
-use super::desired::{Durability, Strict};
-use super::document::Kind;
+use super::desired::{self, Durability};
+use super::document::{Document, Kind};
+use super::gather::{Cluster, Gatherer};
+use super::json::Json;
+use super::terraform::Moment;
 use super::{capture, definitions, stored};
 use crate::facts::Reading;
 use crate::source::Source;
@@ -19,7 +22,7 @@ impl Source {
     pub fn snapshot(sources: &[Self], vhost: &str) -> Result<Snapshot, TopologyError> {
         Ok(match Offline::read(sources)? {
             Offline::Capture(capture) => Snapshot::from_capture(&capture),
-            Offline::Definitions(definitions) => Snapshot::from_definitions(&definitions, vhost),
+            Offline::Definitions(definitions, gaps) => Snapshot::from_definitions(&definitions, vhost).with_gaps(gaps),
         })
     }
 
@@ -27,7 +30,13 @@ impl Source {
     pub fn migration_survey(sources: &[Self], vhost: Option<&str>) -> Result<Survey, TopologyError> {
         Ok(match Offline::read(sources)? {
             Offline::Capture(capture) => Survey::from_capture(&capture, vhost),
-            Offline::Definitions(definitions) => Survey::from_definitions(&definitions, vhost),
+            Offline::Definitions(_, gaps)
+                if gaps.iter().any(|gap| !matches!(&*gap.section, "users" | "permissions")) =>
+            {
+                let message = "a migration cannot be planned on resources whose values are not all known; `lagomorph audit --notes` lists those";
+                return Err(TopologyError::new(TopologyErrorKind::Validation, message));
+            }
+            Offline::Definitions(definitions, _) => Survey::from_definitions(&definitions, vhost),
         })
     }
 
@@ -35,33 +44,47 @@ impl Source {
     pub fn export(sources: &[Self], options: &ExportOptions) -> Result<Export, TopologyError> {
         Ok(match Offline::read(sources)? {
             Offline::Capture(capture) => Export::of_capture(&capture, options),
-            Offline::Definitions(definitions) => Export::of_definitions(&definitions, options),
+            Offline::Definitions(definitions, gaps) => {
+                let mut export = Export::of_definitions(&definitions, options);
+                export.gaps.extend(gaps);
+                export
+            }
         })
     }
 }
 
 enum Offline {
     Capture(Box<Capture>),
-    Definitions(Box<Definitions>),
+    /// The gaps are for the resources that are left out, because they are not known in full.
+    Definitions(Box<Definitions>, Vec<Gap>),
 }
 
 impl Offline {
     fn read(sources: &[Source]) -> Result<Self, TopologyError> {
-        let mut all = Definitions::default();
-        for (number, source) in (0..).zip(sources) {
-            let parsed = Strict::parse(source, number, Durability::AsInAnImport)?;
-            match parsed.kind {
+        let inspect = |place, entry: &Json<'_>| desired::check_entry(place, entry, Durability::AsInAnImport);
+        let read = |document: Document<'_>, kind| {
+            let source = document.source;
+            Ok(match kind {
                 Kind::Capture if sources.len() == 1 => {
-                    drop(parsed);
-                    return Ok(Self::Capture(capture::parse(source)?.into()));
+                    drop(document);
+                    Self::Capture(capture::parse(source)?.into())
                 }
-                Kind::StoredTopology if sources.len() == 1 => {
-                    return Ok(Self::Capture(stored_as_capture(source)?.into()));
-                }
-                _ => all.append(parsed.into_definitions()?),
+                Kind::StoredTopology if sources.len() == 1 => Self::Capture(stored_as_capture(source)?.into()),
+                _ => Self::Definitions(desired::of_document(document, kind)?.into(), Vec::new()),
+            })
+        };
+        let mut gathered =
+            Gatherer { inspect: &inspect, read: &read, moment: Moment::Wanted }.gather(sources.to_vec())?;
+        let Cluster { documents, mut resources, .. } = gathered.take_only_cluster()?;
+        let gaps = resources.leave_out_unknown();
+        let mut all = desired::of_resources(resources, &gathered.sources)?;
+        for document in documents {
+            match document {
+                Self::Definitions(own, _) => all.append(*own),
+                capture => return Ok(capture),
             }
         }
-        Ok(Self::Definitions(all.into()))
+        Ok(Self::Definitions(all.into(), gaps))
     }
 }
 

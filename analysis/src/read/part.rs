@@ -41,6 +41,7 @@ fn without_its_files(base: &Topology) -> Reading {
     }
     facts.label = None;
     facts.remarks.clear();
+    facts.anchors.clear();
     facts.passwords.clear();
     facts.hand_written_parameters.clear();
     facts.passwords_in_uris.clear();

@@ -1,17 +1,26 @@
 //! Judges the secrets in what was read, and then removes them, so that a topology holds none.
 
-use lagomorph_core::model::{Fields, Parameter, User};
+use lagomorph_core::model::{Fields, Parameter, Place, User};
 use lagomorph_core::rules::password::HashFault;
 use lagomorph_core::rules::shovel::uris_in;
 use lagomorph_core::{Secret, redact};
 use serde_json::Value;
 
 use crate::facts::{JudgedPassword, Password, PasswordInUri, Reading};
+use crate::source::Source;
 use crate::text::is_placeholder;
 
-pub(super) fn remove(Reading { definitions, facts }: &mut Reading) {
+pub(super) fn remove(Reading { definitions, facts }: &mut Reading, sources: &[Source]) {
+    // A Secret and a Terraform state are where a password belongs.
+    let is_well_kept = |place: &Place| {
+        let host = sources.get(place.source as usize).and_then(|source| source.host.as_ref());
+        facts.anchors.contains_key(place) || host.is_some_and(|host| host.is_secret)
+    };
+    facts.hand_written_parameters.retain(|place| !place.as_ref().is_some_and(is_well_kept));
     for user in &mut definitions.users {
-        if let Some(verdict) = judge(user) {
+        let is_fine =
+            |verdict: &Password| *verdict == Password::InClear && user.origin.place.as_ref().is_some_and(is_well_kept);
+        if let Some(verdict) = judge(user).filter(|verdict| !is_fine(verdict)) {
             facts.passwords.push(JudgedPassword { user: user.name.clone(), verdict, place: user.origin.place });
         }
         user.password = None;

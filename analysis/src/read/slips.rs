@@ -48,7 +48,7 @@ fn unknown_section(key: &str) -> Option<Slip> {
 }
 
 /// What the broker refuses although its meaning is plain, so that the entry still counts in the topology.
-fn check_form(section: Section, entry: &Json<'_>) -> Result<(), Fault> {
+pub(super) fn check_form(section: Section, entry: &Json<'_>) -> Result<(), Fault> {
     match section {
         Section::Queues => {
             require_unquoted(entry, "durable")?;
@@ -118,7 +118,7 @@ fn stray_key(section: Section, entry: &Json<'_>, key: &str) -> Option<Slip> {
 }
 
 /// Its vhost is empty if the entry names none, until the whole document has shown which is meant.
-fn subject(section: Section, entry: &Json<'_>) -> Option<Subject> {
+pub(super) fn subject(section: Section, entry: &Json<'_>) -> Option<Subject> {
     let (kind, key) = match section {
         Section::Vhosts => (SubjectKind::Vhost, "name"),
         Section::Users => (SubjectKind::User, "name"),

@@ -7,6 +7,10 @@ use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Vis
 use serde_json::value::RawValue;
 use serde_saphyr::Spanned;
 
+use super::syntax::yaml_options;
+use crate::source::Source;
+use crate::text::Map;
+
 /// A member of an object, or an item of a list.
 #[derive(Clone)]
 pub(super) struct Child<T> {
@@ -26,6 +30,36 @@ impl<T: Tree> Child<T> {
     fn item(value: T) -> Self {
         let start = value.span().start;
         Self { key: String::new(), key_span: start..start + 1, value }
+    }
+}
+
+/// Follows many paths through some documents, and lists the children of each node on the way only once.
+pub(super) struct Paths<'a, T> {
+    documents: &'a [T],
+    /// By the first byte of their parent, and its depth.
+    children: Map<(usize, usize), Vec<Child<T>>>,
+}
+
+impl<'a, T: Tree> Paths<'a, T> {
+    pub fn new(documents: &'a [T]) -> Self {
+        Self { documents, children: Map::default() }
+    }
+
+    pub fn follow(&mut self, document: usize, path: &[String]) -> Option<T> {
+        if path.is_empty() {
+            self.documents.get(document).copied()
+        } else {
+            Some(self.last_step(document, path)?.value)
+        }
+    }
+
+    pub fn last_step(&mut self, document: usize, path: &[String]) -> Option<Child<T>> {
+        let (key, way) = path.split_last()?;
+        let parent = self.follow(document, way)?;
+        let children = self.children.entry((parent.span().start, way.len())).or_insert_with(|| parent.children());
+        let item =
+            key.parse().ok().and_then(|position: usize| children.get(position)).filter(|item| item.key.is_empty());
+        item.or_else(|| children.iter().find(|child| child.key == *key)).cloned()
     }
 }
 
@@ -71,6 +105,11 @@ impl Tree for JsonTree<'_> {
 pub(super) struct YamlTree(Spanned<Members<Spanned<String>, YamlTree>>);
 
 impl YamlTree {
+    /// Each document that is not empty.
+    pub fn parse_all(source: &Source) -> Vec<Self> {
+        serde_saphyr::from_multiple_with_options(&source.text, yaml_options(source)).unwrap_or_default()
+    }
+
     fn members(&self) -> &[(Option<Spanned<String>>, Self)] {
         &self.0.value.0
     }

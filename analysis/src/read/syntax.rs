@@ -7,13 +7,14 @@ use serde_saphyr::budget::BudgetBreach;
 use super::json::{Json, Reader};
 use crate::source::{Source, position};
 
+const SECOND_DOCUMENT: &str = "a second document starts here; give each a file of its own, in one directory";
 const DEEPEST: usize = 128;
 /// The YAML reader takes far more stack for each level.
 const DEEPEST_YAML: usize = 32;
 const MOST_REPEATED_MIB: usize = 16;
 
 pub(super) fn parse<'a>(source: &'a Source, reader: Reader<'_, 'a>) -> Result<Json<'a>, TopologyError> {
-    if source.text.trim_start().is_empty() {
+    if source.is_blank() {
         return Err(source.error(TopologyErrorKind::Parse, "the input is empty"));
     }
     if source.is_yaml() {
@@ -29,6 +30,17 @@ pub(super) fn parse<'a>(source: &'a Source, reader: Reader<'_, 'a>) -> Result<Js
         .map_err(|error| json_error(source, &error))
 }
 
+/// Each document of a YAML source that is not empty.
+pub(super) fn parse_all(source: &Source) -> Result<Vec<Json<'_>>, TopologyError> {
+    serde_saphyr::from_multiple_with_options(&source.text, yaml_options(source))
+        .map_err(|error| yaml_error(source, &error))
+}
+
+/// Whether all that kept [`parse`] from reading a source is that it has more than one document.
+pub(super) fn has_several_documents(error: &TopologyError) -> bool {
+    error.message.contains(SECOND_DOCUMENT)
+}
+
 /// Only aliases can make a document outgrow its text, so only what they add is limited.
 pub(super) fn yaml_options(source: &Source) -> serde_saphyr::Options {
     let nodes = most_repeated_nodes(source);
@@ -42,6 +54,7 @@ pub(super) fn yaml_options(source: &Source) -> serde_saphyr::Options {
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: nodes },
         budget: serde_saphyr::budget! {
             max_depth: DEEPEST_YAML,
+            max_documents: usize::MAX,
             max_nodes: usize::MAX,
             max_events: usize::MAX,
             max_aliases: usize::MAX,
@@ -89,9 +102,7 @@ fn yaml_cause(source: &Source, error: &serde_saphyr::Error) -> String {
         }
         _ if text.starts_with("recursion limit") => too_deep(),
         _ if text.starts_with("recursive references") => "an alias is inside the value that it names".into(),
-        _ if text.starts_with("multiple YAML documents") => {
-            "a second document starts here; give each a file of its own, in one directory".into()
-        }
+        _ if text.starts_with("multiple YAML documents") => SECOND_DOCUMENT.into(),
         _ => text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause).into(),
     }
 }

@@ -86,7 +86,10 @@ impl Builder {
     }
 
     fn absence(&self, vhost: VhostId) -> Presence {
-        let may_exist = self.topology.vhosts[vhost].partly_unseen || self.topology.facts.form == Form::CtlExport;
+        let Vhost { name, partly_unseen, .. } = &self.topology.vhosts[vhost];
+        let lacks = |section| self.topology.gap(section, Some(name)).is_some();
+        let lacks_only_bindings = *partly_unseen && lacks("bindings") && !lacks("queues") && !lacks("exchanges");
+        let may_exist = (*partly_unseen && !lacks_only_bindings) || self.topology.facts.form == Form::CtlExport;
         if may_exist { Presence::Unseen } else { Presence::Missing }
     }
 

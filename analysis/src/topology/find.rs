@@ -31,7 +31,8 @@ impl Topology {
 
     /// The gap that says that a vhost was closed to the user who took the capture.
     fn closure(&self, vhost: &str) -> Option<&Gap> {
-        self.gaps().iter().find(|gap| gap.section == "queues" && gap.vhost.as_deref() == Some(vhost))
+        let mut gaps = self.gaps().iter().filter(|_| self.is_from_broker());
+        gaps.find(|gap| gap.section == "queues" && gap.vhost.as_deref() == Some(vhost))
     }
 
     /// The declared queues of a vhost, in name order.

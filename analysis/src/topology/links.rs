@@ -66,6 +66,8 @@ impl Builder {
         }
         let lists_all =
             !topology.facts.per_vhost && !topology.declared.vhosts.is_empty() && topology.gap("vhosts", None).is_none();
+        // Resources are applied one by one, to a broker that may have any vhost.
+        let lists_all = lists_all && topology.facts.anchors.is_empty();
         // A person's file may count on the vhost that a new broker has.
         if lists_all && (name != "/" || topology.is_from_broker()) {
             return None;

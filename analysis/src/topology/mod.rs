@@ -250,6 +250,13 @@ impl Topology {
         self.gaps().iter().find(|gap| gap.hides(section, vhost))
     }
 
+    /// Whether nothing at all is declared.
+    pub(crate) fn is_empty(&self) -> bool {
+        let Definitions { vhosts, users, policies, parameters, .. } = &self.declared;
+        let has_others = !(vhosts.is_empty() && users.is_empty() && policies.is_empty() && parameters.is_empty());
+        !has_others && self.queues.is_empty() && self.exchanges().all(Exchange::is_built_in)
+    }
+
     /// Whether the objects were read from a running broker, which therefore accepted them.
     pub(crate) fn is_from_broker(&self) -> bool {
         self.facts.form != Form::HandWritten

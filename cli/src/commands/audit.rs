@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use lagomorph_analysis::{Audit, Baseline, Severity};
+use lagomorph_analysis::{Audit, Baseline, Severity, Topology};
 use serde::Serialize;
 
 use crate::auditing::{AuditArgs, Audited};
@@ -19,6 +19,7 @@ use crate::source::SourceArgs;
 const EXAMPLES: &str = r"Examples:
   lagomorph audit definitions.json
   lagomorph audit https://mq.example:15671 --vhost billing --notes
+  lagomorph audit k8s/ --in rabbitmq
   lagomorph audit billing.yaml --against production.json
   lagomorph audit rabbitmq/ --baseline known.json --fail-on warning \
     --format github";
@@ -65,7 +66,7 @@ struct Report<'a> {
 
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let list_from = if args.notes || args.format == Format::Json { Severity::Note } else { Severity::Warning };
-    let Audited { topology, audit, local_hosts } = args.audit.run(&args.source, connection, list_from)?;
+    let Audited { clusters, audit, local_hosts } = args.audit.run(&args.source, connection, list_from)?;
     if let Some(path) = &args.write_baseline {
         output::write_file(path, Baseline::from_findings(&audit.findings).to_json().as_bytes())?;
         output::note(format_args!("Wrote {} to {}.", count(audit.findings.len(), "finding"), path.display()));
@@ -73,29 +74,31 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     }
     let view = AuditView {
         audit: &audit,
-        topology: &topology,
+        topologies: clusters.topologies(),
         vhost: args.source.reading.vhost.as_deref(),
         list_from,
         trace_command: TraceCommand {
             source: args.source.source.as_deref(),
             against: args.source.against.as_deref(),
+            cluster: args.source.reading.cluster.as_deref(),
             local_hosts: &local_hosts,
         },
     };
+    let only = if let [only] = clusters.topologies() { Some(only) } else { None };
     match args.format {
         Format::Text => output::print(|out| view.write(out))?,
         Format::Github => output::print(|out| github::write(out, &view))?,
         Format::Sarif => output::print(|out| writeln!(out, "{:#}", sarif::log(&view)))?,
         Format::Json => output::print_json(&Report {
-            label: topology.label(),
-            cluster_name: topology.cluster_name(),
-            cluster_id: topology.cluster_id(),
+            label: view.label(),
+            cluster_name: only.and_then(Topology::cluster_name),
+            cluster_id: only.and_then(Topology::cluster_id),
             audit: &audit,
         })?,
     }
     let fails = audit.worst().is_some_and(|worst| args.fail_on.is_met_by(worst));
     // The process is about to end, and freeing a large topology piece by piece takes long.
-    std::mem::forget(topology);
+    std::mem::forget(clusters);
     std::mem::forget(audit);
     Ok(if fails { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

@@ -8,19 +8,20 @@ use crate::judging::{FailOn, ReviewFormat};
 use crate::output::{self, Format};
 use crate::render::diff::DiffView;
 use crate::render::{gaps, markdown};
-use crate::source::{Reading, require_one_standard_input};
+use crate::source::{Reading, is_url, require_one_standard_input};
 
 const EXAMPLES: &str = "Examples:
   lagomorph diff production.json definitions.json
+  lagomorph diff terraform-plan.json
   lagomorph diff main.yaml branch.yaml --fail-on error --format markdown";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The topology before the change: definitions, a directory, a capture, `-` for standard input, or a broker's URL
+    /// The topology before the change, as any SOURCE of `audit`. By itself, a Terraform plan as JSON
     old: String,
-    /// The topology after it, in any of the same forms
-    new: String,
+    /// The topology after it
+    new: Option<String>,
     #[command(flatten)]
     reading: Reading,
     /// The form of the output
@@ -35,13 +36,20 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
-    require_one_standard_input(Some(&args.old), Some(&args.new))?;
+    require_one_standard_input(Some(&args.old), args.new.as_deref())?;
     let project = args.reading.project()?;
-    let old = args.reading.load(Some(&args.old), project.loader(), connection)?.topology;
-    let new = args.reading.load(Some(&args.new), project.loader(), connection)?.topology;
+    let load = |source| args.reading.load(Some(source), project.loader(), connection).map(|read| read.clusters);
+    let (old, new) = match &args.new {
+        Some(new) => (load(&args.old)?, load(new)?),
+        None if is_url(&args.old) => return Err(Failure::input("a broker takes a second source to compare it with")),
+        None => project.loader().load_change(&args.reading.files(&args.old)?)?,
+    };
+    if let (Some(named), None) = (&args.reading.vhost, &args.new) {
+        old.require_vhost(named).or_else(|_| new.require_vhost(named))?;
+    }
     let mut options = project.audit_options();
     options.vhost.clone_from(&args.reading.vhost);
-    let diff = old.diff_with(&new, &options);
+    let diff = old.diff_with(&new, &options)?;
     let gaps = old.diff_gaps(&new, options.vhost.as_deref());
     let view = DiffView { diff: &diff, lists_notes: args.notes };
     match args.format {

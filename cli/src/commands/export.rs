@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use lagomorph::provision::{Export, ExportOptions};
-use lagomorph_analysis::Source;
+use lagomorph_analysis::{Manifests, Source};
 
 use crate::connection::Connection;
 use crate::export_files::{self, Format};
@@ -17,14 +17,16 @@ use crate::source::{Reading, is_url};
 const EXAMPLES: &str = "Examples:
   lagomorph export --vhost billing --output billing.yaml
   lagomorph export --output rabbitmq/ --secrets .env
+  lagomorph export --format kubernetes --in messaging/rabbitmq
   lagomorph export definitions.json --only 'billing.*'";
 
+const USUAL_CLUSTER: &str = "rabbitmq";
 const MOST_NAMES: usize = 10;
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Definitions, a directory of them, a capture, `-` for standard input, or a broker's URL [default: the configured broker]
+    /// Any SOURCE of `audit` [default: the configured broker]
     source: Option<String>,
     /// The file to write. A directory, or a path that ends in `/`, gets a file for each vhost [default: standard output]
     #[arg(long, short, value_name = "FILE")]
@@ -66,10 +68,18 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     }
     let path = args.output.as_deref().unwrap_or(Path::new("-"));
     let format = args.format.unwrap_or_else(|| Format::of(path));
+    let cluster = args.reading.cluster.as_deref().unwrap_or(USUAL_CLUSTER);
+    let manifests = (format == Format::Kubernetes).then(|| Manifests::of(&export, cluster));
     if export_files::is_a_directory(path) {
-        export_files::write_by_vhost(path, &export, format)?;
+        export_files::write_by_vhost(path, format.by_vhost(&export, manifests.as_ref())?, format)?;
     } else {
-        output::write_file(path, format.text(&export.document())?.as_bytes())?;
+        output::write_file(path, format.whole(&export, manifests.as_ref())?.as_bytes())?;
+    }
+    if let Some(rest) = manifests.as_ref().map(Manifests::beyond_the_operator).filter(|rest| !rest.is_empty()) {
+        output::note(format_args!(
+            "warning: the operator's resources cannot say all of {}. That is in the Secret `rabbitmq-definitions`, for the cluster to load",
+            join(rest, MOST_NAMES)
+        ));
     }
     summarise(&export, args.secrets.as_deref());
     Ok(ExitCode::SUCCESS)

@@ -29,7 +29,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
-    let Audited { topology, audit, .. } = args.audit.run(&args.source, connection, Severity::Note)?;
+    let Audited { clusters, audit, .. } = args.audit.run(&args.source, connection, Severity::Note)?;
+    let topology = clusters.into_only()?;
     let source = args.source.source.as_deref().filter(|source| *source != "-").map(redact::uri);
     let title = topology.label().or(source.as_deref()).or(topology.cluster_name()).unwrap_or("Topology");
     let page = html::page(title, &topology, &audit, args.source.reading.vhost.as_deref())?;

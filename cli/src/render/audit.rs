@@ -16,7 +16,8 @@ const MOST_VHOSTS: usize = 5;
 /// An audit, with what it takes to show it in any format.
 pub struct AuditView<'a> {
     pub audit: &'a Audit,
-    pub topology: &'a Topology,
+    /// One for each cluster.
+    pub topologies: &'a [Topology],
     /// The one vhost that was audited, if not all were.
     pub vhost: Option<&'a str>,
     /// Findings that are less grave were only counted.
@@ -47,6 +48,9 @@ impl<'a> AuditView<'a> {
         let mut write_remark = |label: &str, text: &str| {
             writeln!(out, "{gutter} {} {}: {}", paint(BLUE, "="), paint(BOLD, label), paint(PLAIN, text))
         };
+        if let Some(cluster) = &finding.cluster {
+            write_remark("cluster", cluster)?;
+        }
         let vhosts: BTreeSet<&str> = finding.subjects.iter().filter_map(|subject| subject.vhost.as_deref()).collect();
         if vhosts.iter().any(|vhost| *vhost != "/") {
             write_remark("vhost", &join(&vhosts, MOST_VHOSTS))?;
@@ -67,17 +71,22 @@ impl<'a> AuditView<'a> {
         by_reason
     }
 
+    pub fn label(&self) -> Option<&'a str> {
+        self.topologies.first()?.label()
+    }
+
     pub fn summary(&self) -> String {
         let audit = self.audit;
-        let census = self.topology.census(self.vhost);
-        let label = self.topology.label().map(|label| format!("{}: ", paint(BOLD, label))).unwrap_or_default();
+        let censuses = Vec::from_iter(self.topologies.iter().map(|topology| topology.census(self.vhost)));
+        let clusters = if censuses.len() > 1 { format!(" of {} clusters", censuses.len()) } else { String::new() };
+        let label = self.label().map(|label| format!("{}: ", paint(BOLD, label))).unwrap_or_default();
         let mut parts = vec![format!(
-            "{label}{}, {} and {} in {} and {}",
+            "{label}{}, {} and {} in {} and {}{clusters}",
             self.tally(Severity::Error),
             self.tally(Severity::Warning),
             self.tally(Severity::Note),
-            count(census.queues, "queue"),
-            count(census.exchanges, "exchange"),
+            count(censuses.iter().map(|census| census.queues).sum(), "queue"),
+            count(censuses.iter().map(|census| census.exchanges).sum(), "exchange"),
         )];
         if self.list_from > Severity::Note && audit.count(Severity::Note) > 0 {
             parts.push("--notes lists the notes".into());
@@ -107,6 +116,13 @@ impl<'a> AuditView<'a> {
     }
 }
 
+/// A finding's message, after its cluster and its Terraform address, for a format that has no place for those.
+pub fn placed(finding: &Finding) -> String {
+    let cluster = finding.cluster.as_ref().map(|name| format!("cluster {name}: "));
+    let address = finding.location.as_ref().and_then(|at| at.address.as_ref()).map(|address| format!("{address}: "));
+    format!("{}{}{}", cluster.unwrap_or_default(), address.unwrap_or_default(), finding.message)
+}
+
 fn style(severity: Severity) -> Style {
     match severity {
         Severity::Error => RED,
@@ -116,7 +132,10 @@ fn style(severity: Severity) -> Style {
 }
 
 fn write_location(out: &mut dyn Write, location: &Location, gutter: &str, style: Style) -> io::Result<()> {
-    let Location { file, line, column, excerpt, .. } = location;
+    let Location { file, line, column, address, excerpt, .. } = location;
+    if let Some(address) = address {
+        return writeln!(out, "{gutter}{} {}, in {}", paint(BLUE, "-->"), paint(PLAIN, address), paint(PLAIN, file));
+    }
     writeln!(out, "{gutter}{} {}:{line}:{column}", paint(BLUE, "-->"), paint(PLAIN, file))?;
     if excerpt.marked.is_empty() {
         return Ok(());

@@ -70,17 +70,17 @@ fn effect(effect: &Effect) -> Item {
             Sign::Loss
         }
         EffectKind::RouteGained | EffectKind::ForwardingGained | EffectKind::SettingGained => Sign::Gain,
-        EffectKind::DeclarationFails => Sign::Alarm,
+        EffectKind::DeclarationFails | EffectKind::Replaced => Sign::Alarm,
         EffectKind::Unknown => Sign::Doubt,
         _ => Sign::Change,
     };
     let details = effect.other_keys().map(|keys| format!("keys: {keys}")).into_iter().collect();
-    Item { sign, text: format!("{}{}", effect.message, vhost(&effect.subjects)), details }
+    Item { sign, text: format!("{}{}", effect.message, place(effect.cluster.as_deref(), &effect.subjects)), details }
 }
 
-fn finding(Finding { severity, rule, message, help, subjects, .. }: &Finding, sign: Sign) -> Item {
+fn finding(Finding { severity, rule, message, help, subjects, cluster, .. }: &Finding, sign: Sign) -> Item {
     let details = (sign == Sign::BadGain).then(|| format!("help: {help}")).into_iter().collect();
-    Item { sign, text: format!("{severity}[{rule}]: {message}{}", vhost(subjects)), details }
+    Item { sign, text: format!("{severity}[{rule}]: {message}{}", place(cluster.as_deref(), subjects)), details }
 }
 
 fn rest(all: usize) -> Option<Item> {
@@ -88,10 +88,13 @@ fn rest(all: usize) -> Option<Item> {
     Some(Item::new(Sign::None, format_args!("  and {rest} more like these; --format json lists them")))
 }
 
-/// The first subject's vhost in brackets, unless it is the usual one.
-fn vhost(subjects: &[Subject]) -> String {
-    match subjects.first().and_then(|subject| subject.vhost.as_deref()) {
-        None | Some("/") => String::new(),
-        Some(vhost) => format!(" (vhost {vhost})"),
+/// The cluster and the first subject's vhost in brackets, unless they go without saying.
+fn place(cluster: Option<&str>, subjects: &[Subject]) -> String {
+    let vhost = subjects.first().and_then(|subject| subject.vhost.as_deref()).filter(|vhost| *vhost != "/");
+    match (cluster, vhost) {
+        (Some(cluster), Some(vhost)) => format!(" (cluster {cluster}, vhost {vhost})"),
+        (Some(cluster), None) => format!(" (cluster {cluster})"),
+        (None, Some(vhost)) => format!(" (vhost {vhost})"),
+        (None, None) => String::new(),
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use lagomorph_analysis::{Finding, Location, Severity};
 
-use super::audit::AuditView;
+use super::audit::{AuditView, placed};
 use crate::output::printable;
 
 /// GitHub shows this many annotations of each level for one step, and drops the others without a word.
@@ -52,7 +52,7 @@ fn write_level(out: &mut dyn Write, level: &str, annotations: &[Annotation]) -> 
 
 impl<'a> Annotation<'a> {
     fn of(finding: &'a Finding, view: &AuditView<'_>) -> Self {
-        let mut lines = vec![finding.message.clone(), finding.help.clone()];
+        let mut lines = vec![placed(finding), finding.help.clone()];
         if let Some(command) = view.trace_command.of(finding) {
             lines.push(command);
         }

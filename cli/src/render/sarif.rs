@@ -4,7 +4,7 @@ use lagomorph_analysis::{Finding, Rule};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::audit::AuditView;
+use super::audit::{AuditView, placed};
 use crate::output::printable;
 
 const NOT_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
@@ -53,7 +53,7 @@ fn rule(rule: &Rule) -> Value {
 }
 
 fn result(finding: &Finding, view: &AuditView<'_>) -> Value {
-    let mut text = format!("{}. {}", finding.message, finding.help);
+    let mut text = format!("{}. {}", placed(finding), finding.help);
     if let Some(command) = view.trace_command.of(finding) {
         text += &format!(" See it with: {command}");
     }
@@ -103,7 +103,9 @@ fn stand_in_uri(finding: &Finding) -> String {
 }
 
 fn logical_locations(finding: &Finding) -> Vec<Value> {
-    let mut locations = Vec::new();
+    let address = finding.location.as_ref().and_then(|at| at.address.as_deref());
+    let mut locations =
+        Vec::from_iter(address.map(|own| json!({"fullyQualifiedName": printable(own), "kind": "resource"})));
     for subject in finding.subjects.iter().take(MOST_SUBJECTS) {
         let location = json!({"name": printable(&subject.name), "kind": subject.kind});
         // The schema forbids equal items, and namesakes in two vhosts are equal.

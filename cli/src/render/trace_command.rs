@@ -9,6 +9,7 @@ use super::{flag, json_table, quote};
 pub struct TraceCommand<'a> {
     pub source: Option<&'a str>,
     pub against: Option<&'a str>,
+    pub cluster: Option<&'a str>,
     pub local_hosts: &'a [String],
 }
 
@@ -21,6 +22,7 @@ impl TraceCommand<'_> {
             words.push(quote(&redact::uri(source)));
         }
         words.extend(self.against.map(|base| flag("against", &redact::uri(base))));
+        words.extend(finding.cluster.as_deref().or(self.cluster).map(|cluster| flag("in", cluster)));
         if witness.vhost != "/" {
             words.push(flag("vhost", &witness.vhost));
         }

@@ -34,6 +34,8 @@ pub enum TopologyErrorKind {
     Validation,
     /// A `${NAME}` that is needed has no value.
     UnsetVariables,
+    /// The sources are for several clusters, and one is needed.
+    SeveralClusters,
     /// A question names something that the topology lacks.
     Analysis,
 }
@@ -51,6 +53,12 @@ impl TopologyError {
     /// An error that points at no input yet.
     pub fn new(kind: TopologyErrorKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), input: None, position: None }
+    }
+
+    /// The error for sources that are for these clusters, where one is needed.
+    pub fn several_clusters<'a>(names: impl Iterator<Item = &'a str>) -> Self {
+        let message = format!("the sources are for several clusters: {}", crate::text::list(names));
+        Self::new(TopologyErrorKind::SeveralClusters, message)
     }
 
     /// Names the input.

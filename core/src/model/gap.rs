@@ -16,6 +16,11 @@ pub struct Gap {
 }
 
 impl Gap {
+    /// A gap in one vhost or, with `None`, in all.
+    pub fn new(section: impl Into<String>, vhost: Option<String>, reason: impl Into<String>) -> Self {
+        Self { section: section.into(), reason: reason.into(), vhost }
+    }
+
     /// Whether it hides some of a section, in this vhost or, with `None`, in any.
     pub fn hides(&self, section: &str, vhost: Option<&str>) -> bool {
         self.section == section && self.concerns(vhost)

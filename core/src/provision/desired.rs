@@ -100,7 +100,7 @@ impl<'a> Desired<'a> {
     }
 
     /// Keeps every other live object too, except those that the review deletes and those of clients.
-    pub fn as_reviewed(mut self, review: Review) -> Self {
+    pub fn with_review(mut self, review: Review) -> Self {
         let transient = Transient::in_snapshot(self.live);
         for (object, is_kept) in self.live.objects.iter().zip(&mut self.is_kept) {
             let is_changed = self.differing.has(object.key()) || review.deleted.has(&object.public_id());

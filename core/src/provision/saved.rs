@@ -169,14 +169,14 @@ impl SavedPlan {
         if staleness.is_empty() {
             let mut desired = Desired::new(&self.put, live, &options, Some(&variable))?;
             desired.vhosts.extend(self.vhosts.iter().cloned());
-            let plan = Plan::of(desired.as_reviewed(self.review()), live, &options);
+            let plan = Plan::of(desired.with_review(self.review()), live, &options);
             staleness = self.filled_otherwise(&plan);
             if staleness.is_empty() {
                 return Ok(plan);
             }
         }
         let nothing = Desired::new(&Definitions::default(), live, &options, None)?;
-        let mut plan = Plan::of(nothing.as_reviewed(Review::default()), live, &options);
+        let mut plan = Plan::of(nothing.with_review(Review::default()), live, &options);
         plan.refusals = staleness.into_iter().map(Refusal::Stale).collect();
         Ok(plan)
     }

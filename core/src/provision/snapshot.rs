@@ -59,6 +59,13 @@ impl Snapshot {
         Self::new(definitions, vhost, Secrets::Dropped)
     }
 
+    /// Says that it lacks some objects. What is absent there is not compared.
+    #[must_use]
+    pub fn with_gaps(mut self, gaps: Vec<Gap>) -> Self {
+        self.gaps.extend(gaps);
+        self
+    }
+
     pub(super) fn new(definitions: &Definitions, usual_vhost: &str, secrets: Secrets) -> Self {
         let (definitions, unfinished) = Unfinished::set_aside(definitions, usual_vhost);
         let mut objects = Inventory::with_room_for(&definitions);

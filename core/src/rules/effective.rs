@@ -16,7 +16,7 @@ pub enum Effective<T> {
     Unset,
     /// It has this value.
     Set(T),
-    /// It depends on a tie, on a pattern that cannot be evaluated, or on a policy that is unseen.
+    /// It depends on a tie, on a pattern that cannot be evaluated, on a policy that is unseen, or on a value that comes later.
     Unknown,
 }
 

@@ -9,6 +9,7 @@ use super::versions::{V4_0, V4_1_4};
 use super::{keys, mirroring};
 use crate::Version;
 use crate::model::{Fields, Policy};
+use crate::text::UNKNOWN;
 
 /// A value, and who offers it.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -26,7 +27,7 @@ pub enum Resolved<'a> {
     Unset,
     /// This offer wins.
     Set(Offer<'a>),
-    /// It depends on a tie, on a pattern that cannot be evaluated, or on a policy that is unseen.
+    /// It depends on a tie, on a pattern that cannot be evaluated, on a policy that is unseen, or on a value that comes later.
     Unknown,
 }
 
@@ -64,7 +65,7 @@ impl<'a> Settings<'a> {
     pub fn argument(&self, key: &Key) -> Option<Offer<'a>> {
         let value = self.arguments.get(key.argument)?;
         let fits = self.kind.is_none_or(|kind| key.fits_as_argument(kind, self.version));
-        (fits && key.heeds_argument(value, self.version)).then_some(Offer { value, by: None })
+        (fits && (key.heeds_argument(value, self.version) || *value == UNKNOWN)).then_some(Offer { value, by: None })
     }
 
     /// What a policy offers, if the broker accepts it.
@@ -72,7 +73,8 @@ impl<'a> Settings<'a> {
         let offering = &self.policies[policy?];
         let value = offering.definition.get(key.name())?;
         let may_set = key.is_for_policies() && (key.is_for_operators(self.version) || !offering.is_operator);
-        let is_valid = self.version >= key.since() && key.policy_values(self.version).allow(value);
+        let is_valid =
+            self.version >= key.since() && (key.policy_values(self.version).allow(value) || *value == UNKNOWN);
         (may_set && is_valid).then_some(Offer { value, by: policy })
     }
 
@@ -84,6 +86,7 @@ impl<'a> Settings<'a> {
     /// The value that holds whichever of the candidate policies applies. The broker's defaults are not filled in.
     pub fn resolve(&self, key: &Key) -> Resolved<'a> {
         match self.contest(key) {
+            Resolved::Set(winner) if *winner.value == UNKNOWN => Resolved::Unknown,
             Resolved::Set(winner) if key == keys::DELIVERY_LIMIT && !self.counts_against(winner.value) => {
                 Resolved::Unset
             }
@@ -180,6 +183,9 @@ impl<'a> Settings<'a> {
     fn winner(&self, own: Option<Offer<'a>>, imposed: Option<Offer<'a>>, conflict: Conflict) -> Option<Offer<'a>> {
         let (Some(own), Some(imposed)) = (own, imposed) else { return own.or(imposed) };
         let imposed_wins = match conflict {
+            Conflict::Smaller | Conflict::Larger if *own.value == UNKNOWN || *imposed.value == UNKNOWN => {
+                *imposed.value == UNKNOWN
+            }
             Conflict::Smaller => self.size(imposed.value) < self.size(own.value),
             Conflict::Larger => self.size(imposed.value) > self.size(own.value),
             Conflict::Argument => false,

@@ -20,4 +20,5 @@ mod names;
 mod provision;
 mod resources;
 mod scaling;
+mod sources;
 mod tls;

@@ -161,6 +161,9 @@ impl Violation for Dangling<'_> {
             Use::DeadLetter(_) => format!("dead letters from {users} reach no queue"),
             Use::Alternate(_) => format!("messages that match no binding of {users} are lost"),
             Use::Shovel(..) => format!("shovel {users} moves nothing"),
+            Use::Binding(id) if cx.topology.facts.anchor(cx.topology[id].place).is_some() => {
+                format!("the broker refuses its binding with {users}")
+            }
             Use::Binding(_) => format!("the import fails at its binding with {users}"),
         };
         let absence = if self.is_certain { "does not exist, so" } else { "is not in this export; unless it exists," };
@@ -175,7 +178,9 @@ impl Violation for Dangling<'_> {
             Node::Exchange(_) => (text::did_you_mean(name, cx.topology.exchange_names(vhost)), "an internal exchange"),
         };
         if self.is_certain {
-            return format!("{hint}Correct the name, or declare it.");
+            let declaring =
+                cx.topology.facts.dialect().map_or("declare it".into(), |own| own.declaring(self.subject.kind));
+            return format!("{hint}Correct the name, or {declaring}.");
         }
         format!("{hint}`rabbitmqctl` leaves out {omitted}. An export over HTTP, or a capture, settles it.")
     }

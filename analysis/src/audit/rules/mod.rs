@@ -4,6 +4,7 @@ mod alternate_suppressed;
 mod at_least_once_ineffective;
 mod binding_never_matches;
 mod black_hole_exchange;
+mod conflicting_declarations;
 mod contract_broken;
 mod dangling_route;
 mod dead_letter_crosstalk;
@@ -32,9 +33,11 @@ mod shovel_endpoint_unresolved;
 mod shovel_import_race;
 mod shovel_unroutable;
 mod structural_cycle;
+mod transient_by_default;
 mod unaddressable_name;
 mod unfinished_migration;
 mod unreachable_internal_exchange;
+mod unresolved_value;
 mod unrestricted_permissions;
 mod unused_suppression;
 mod wildcard_on_direct;
@@ -122,6 +125,11 @@ const GROUPS: &[Group] = &[
             plaintext_secret::RULE,
             invalid_password_hash::RULE,
         ],
+    },
+    Group {
+        heading: "Kubernetes and Terraform",
+        lane: Lane::Objects,
+        rules: &[conflicting_declarations::RULE, transient_by_default::RULE, unresolved_value::RULE],
     },
     Group {
         heading: "The gate",

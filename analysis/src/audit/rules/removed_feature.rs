@@ -75,7 +75,9 @@ impl Violation for Mirroring {
         let release = cx.release();
         if self.is_refused {
             let why = RemovedFeature::Mirroring(self.key);
-            format!("RabbitMQ {release} refuses {policy}, and an import then creates no queues: {why}")
+            let anchor = cx.topology.facts.anchor(cx.policy(self.policy).origin.place);
+            let failure = anchor.map_or("an import then creates no queues", |anchor| anchor.dialect().failure());
+            format!("RabbitMQ {release} refuses {policy}, and {failure}: {why}")
         } else {
             format!("{policy} mirrors classic queues, which works on {release} and is removed in 4.0")
         }

@@ -20,7 +20,11 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     for shovel in &cx.topology.shovels {
         let mut ends = Vec::new();
         for (side, end) in Side::BOTH.into_iter().zip(&shovel.ends) {
-            if let Endpoint::Unconfirmed(host) = end {
+            // A resource's placeholder is an `unresolved-value`.
+            let is_of_a_resource = cx.topology.facts.anchor(shovel.entry.origin.place).is_some();
+            if let Endpoint::Unconfirmed(host) = end
+                && !(is_of_a_resource && *host == Elsewhere::Placeholder)
+            {
                 ends.push(End { side, host });
             }
         }

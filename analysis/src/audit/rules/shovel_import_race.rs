@@ -23,7 +23,8 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     if cx.topology.facts.form == Form::Capture {
         return;
     }
-    for shovel in &cx.topology.shovels {
+    let is_imported = |shovel: &&Shovel| cx.topology.facts.anchor(shovel.entry.origin.place).is_none();
+    for shovel in cx.topology.shovels.iter().filter(is_imported) {
         let ends: Vec<_> = Side::BOTH.into_iter().filter_map(|side| end_at_risk(cx.topology, shovel, side)).collect();
         if !ends.is_empty() {
             found.report(&Race { shovel, ends });

@@ -37,7 +37,7 @@ pub(super) fn topology(Reading { definitions, facts }: Reading) -> v1::Topology 
         local_hosts: facts.local_hosts,
         gaps: facts.gaps,
         observations: facts.observations.into_iter().map(observation).collect(),
-        remarks: facts.remarks.into_iter().map(remark).collect(),
+        remarks: facts.remarks.into_iter().filter_map(remark).collect(),
     }
 }
 
@@ -141,10 +141,12 @@ fn observation(seen: Observation) -> v1::Observation {
     }
 }
 
-fn remark(Remark { slip, subject, field, .. }: Remark) -> v1::Remark {
+fn remark(Remark { slip, subject, field, .. }: Remark) -> Option<v1::Remark> {
     let effect = match slip.effect() {
-        Effect::ImportFails => v1::Effect::ImportFails,
+        Effect::ImportFails | Effect::Conflict => v1::Effect::ImportFails,
+        // The gaps and the placeholders still say what is not known.
+        Effect::Unknown => return None,
         Effect::Ignored => v1::Effect::Ignored,
     };
-    v1::Remark { effect, message: slip.message(), help: slip.help(), subject, field }
+    Some(v1::Remark { effect, message: slip.message(), help: slip.help(), subject, field })
 }

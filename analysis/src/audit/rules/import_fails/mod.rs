@@ -23,7 +23,8 @@ pub(super) const RULE: Rule = Rule {
     summary: "The broker refuses an entry or silently skips it, and leaves the import half done.",
     details: "An import is not atomic. It creates users, vhosts, permissions, exchanges, policies, parameters, \
         queues and bindings in that order, and stops after the stage that fails. So one bad queue leaves a \
-        broker with no bindings. A capture is never imported, and is not judged.",
+        broker with no bindings. A Kubernetes or Terraform resource fails by itself. A capture is never imported, and \
+        is not judged.",
     fix: "Correct the entry, and import again.",
     needs: &[],
     reports_absence: false,
@@ -71,7 +72,8 @@ fn check_exchanges(cx: &Context<'_>, found: &mut Findings<'_>) {
         } else {
             // Unlike a declaration, an import does not look at an exchange's arguments.
             let flaws = validity::exchange(entry, &BTreeSet::new());
-            flaws.into_iter().find(|flaw| is_ours(flaw) && !matches!(flaw, Flaw::BadValue(_)))
+            let is_declared = topology.facts.anchor(entry.origin.place).is_some();
+            flaws.into_iter().find(|flaw| is_ours(flaw) && (is_declared || !matches!(flaw, Flaw::BadValue(_))))
         };
         if let Some(flaw) = flaw {
             found.report(&Refused::new(cx, Entry::Exchange(entry), flaw));

@@ -1,6 +1,6 @@
 //! A flaw in an entry, and what it does to an import.
 
-use lagomorph_core::model::{Binding, ExchangeDefinition, Parameter, Permission, Subject, SubjectKind};
+use lagomorph_core::model::{Binding, ExchangeDefinition, Parameter, Permission, Place, Subject, SubjectKind};
 use lagomorph_core::rules::validity::{Flaw, ShovelFlaw};
 use lagomorph_core::rules::{NEWEST_TESTED, PolicyId};
 
@@ -34,6 +34,17 @@ impl<'a> Refused<'a> {
 
     pub fn needs_newer_broker(&self) -> bool {
         matches!(self.flaw, Flaw::Shovel(ShovelFlaw::LocalTooNew(_) | ShovelFlaw::PredeclaredTooNew(_)))
+    }
+
+    fn place(&self, cx: &Context<'_>) -> Option<Place> {
+        match &self.entry {
+            Entry::Permission(permission) => permission.origin.place,
+            Entry::Exchange(exchange) => exchange.origin.place,
+            Entry::Policy(policy) => cx.policy(*policy).origin.place,
+            Entry::Parameter(parameter) => parameter.origin.place,
+            Entry::Queues(queues) => queues[0].entry.origin.place,
+            Entry::Binding(binding) => binding.origin.place,
+        }
     }
 
     /// What the message is about. For a binding, that is its destination.
@@ -79,6 +90,15 @@ impl Violation for Refused<'_> {
     fn message(&self, cx: &Context<'_>) -> String {
         let subject = self.subject(cx);
         let flaw = &self.flaw;
+        if let Some(anchor) = cx.topology.facts.anchor(self.place(cx)) {
+            let what = match &self.entry {
+                Entry::Permission(_) => format!("the permissions of {subject}"),
+                Entry::Binding(_) => format!("the binding of {subject}"),
+                Entry::Queues(queues) => format!("queue {}", text::list(queues.iter().map(|queue| queue.name()))),
+                _ => subject.to_string(),
+            };
+            return format!("the broker refuses {what}, so {}: {flaw}", anchor.dialect().failure());
+        }
         match &self.entry {
             Entry::Permission(_) => format!("the import fails at the permissions of {subject}: {flaw}"),
             Entry::Exchange(_) if *flaw == Flaw::ReservedName => {

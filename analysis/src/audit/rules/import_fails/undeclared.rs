@@ -3,6 +3,7 @@
 use lagomorph_core::model::{DEFAULT_VHOST, Place, Subject, SubjectKind};
 
 use crate::audit::rule::{Blame, Context, Findings, Severity, Violation};
+use crate::dialect::{Anchor, Dialect};
 use crate::text::{self, OrderedMap};
 use crate::topology::{Binding, Topology};
 
@@ -12,7 +13,7 @@ type FirstUses = OrderedMap<String, Option<Place>>;
 pub(super) fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     let topology = cx.topology;
     let vhosts: Vec<_> = topology.declared.vhosts.iter().map(|vhost| vhost.name.as_str()).collect();
-    report(found, SubjectKind::Vhost, undeclared_vhosts(topology), &vhosts);
+    report(cx, found, SubjectKind::Vhost, undeclared_vhosts(topology), &vhosts);
 
     let users: Vec<_> = topology.users().iter().map(|user| user.name.as_str()).collect();
     let mut undeclared_users = FirstUses::default();
@@ -21,7 +22,7 @@ pub(super) fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
             undeclared_users.entry(permission.user.clone()).or_insert(permission.origin.place);
         }
     }
-    report(found, SubjectKind::User, undeclared_users, &users);
+    report(cx, found, SubjectKind::User, undeclared_users, &users);
 }
 
 fn undeclared_vhosts(topology: &Topology) -> FirstUses {
@@ -59,19 +60,25 @@ fn undeclared_vhosts(topology: &Topology) -> FirstUses {
     first_uses
 }
 
-fn report(found: &mut Findings<'_>, kind: SubjectKind, first_uses: FirstUses, declared: &[&str]) {
+fn report(cx: &Context<'_>, found: &mut Findings<'_>, kind: SubjectKind, first_uses: FirstUses, declared: &[&str]) {
     // A placeholder on either side may turn out to be the same name.
     if declared.iter().any(|name| text::is_placeholder(name)) {
         return;
     }
     for (name, place) in first_uses.into_iter().filter(|(name, _)| !text::is_placeholder(name)) {
-        found.report(&Undeclared { subject: Subject::new(kind, "", &name), place, declared });
+        let dialect = cx.topology.facts.anchor(place).map(Anchor::dialect);
+        // Resources often count on a vhost or a user that is kept elsewhere, so only a slip for a declared one counts.
+        if dialect.is_none() || text::nearest(&name, declared.iter().copied()).is_some() {
+            found.report(&Undeclared { subject: Subject::new(kind, "", &name), place, dialect, declared });
+        }
     }
 }
 
 struct Undeclared<'a> {
     subject: Subject,
     place: Option<Place>,
+    /// That of the resource that names it, if one does.
+    dialect: Option<Dialect>,
     /// The names of its kind that are declared.
     declared: &'a [&'a str],
 }
@@ -79,7 +86,7 @@ struct Undeclared<'a> {
 impl Violation for Undeclared<'_> {
     /// A file that declares none may be one part of several.
     fn severity(&self) -> Severity {
-        if self.declared.is_empty() { Severity::Warning } else { Severity::Error }
+        if self.declared.is_empty() || self.dialect.is_some() { Severity::Warning } else { Severity::Error }
     }
 
     fn blame(&self, cx: &Context<'_>, blame: &mut Blame<'_>) {
@@ -93,11 +100,20 @@ impl Violation for Undeclared<'_> {
     }
 
     fn message(&self, _: &Context<'_>) -> String {
-        format!("{} is not declared, so the import fails on a broker that lacks it", self.subject)
+        match self.dialect {
+            Some(_) => format!(
+                "{} is not declared, so the resources that need it fail on a broker that lacks it",
+                self.subject
+            ),
+            None => format!("{} is not declared, so the import fails on a broker that lacks it", self.subject),
+        }
     }
 
     fn help(&self, _: &Context<'_>) -> String {
         let hint = text::did_you_mean(&self.subject.name, self.declared.iter().copied());
-        format!("{hint}Correct the name, or add it to `{}s`.", self.subject.kind)
+        match self.dialect {
+            Some(dialect) => format!("{hint}Correct the name, or {}.", dialect.declaring(self.subject.kind)),
+            None => format!("{hint}Correct the name, or add it to `{}s`.", self.subject.kind),
+        }
     }
 }

@@ -1,0 +1,53 @@
+//! Files that only their own tool can read, and the command that makes something readable of each.
+
+use lagomorph_core::error::TopologyError;
+
+use super::json::Json;
+use crate::source::{Source, TERRAFORM_CODE};
+
+const TEMPLATE: &str =
+    "this is a chart's template, which only Helm can fill in: `helm template RELEASE CHART | lagomorph audit -`";
+const RAW_STATE: &str =
+    "this is Terraform's own form of a state; have it shown: `terraform show -json FILE | lagomorph audit -`";
+const PLAN_LOG: &str = "this is the log of a plan, which has no resources; save the plan and have it shown: \
+    `terraform plan -out=tfplan && terraform show -json tfplan | lagomorph audit -`";
+
+/// The error for a text that could not be parsed, or is of no known kind, with the cause if that is its tool.
+pub(super) fn explain(source: &Source, mut error: TopologyError) -> TopologyError {
+    if let Some(advice) = advice(source) {
+        error.message = advice.into();
+    }
+    error
+}
+
+fn advice(source: &Source) -> Option<&'static str> {
+    let text = source.text.as_str();
+    let is_helms = |action: &str| {
+        let action = action.split("}}").next().unwrap_or_default().trim_start_matches(['-', ' ']);
+        let has_keyword = ["if ", "range ", "with ", "include ", "template ", "define ", "toYaml "]
+            .iter()
+            .any(|word| action.starts_with(word));
+        has_keyword || [".Values", ".Release", ".Chart"].iter().any(|object| action.contains(object))
+    };
+    let opens_a_block = |line: &str| {
+        ["resource \"", "module \"", "provider \"", "variable \"", "terraform {"]
+            .iter()
+            .any(|word| line.starts_with(word))
+    };
+    if text.lines().any(opens_a_block) || source.name.ends_with(".tf") {
+        Some(TERRAFORM_CODE)
+    } else if text.starts_with("{\"@level\"") {
+        Some(PLAN_LOG)
+    } else {
+        text.split("{{").skip(1).any(is_helms).then_some(TEMPLATE)
+    }
+}
+
+/// The advice for a document that is well formed.
+pub(super) fn advice_on(root: &Json<'_>) -> Option<&'static str> {
+    if root.has("terraform_version") && root.has("resources") {
+        Some(RAW_STATE)
+    } else {
+        root.at("resource").keys().any(|kind| kind.starts_with("rabbitmq_")).then_some(TERRAFORM_CODE)
+    }
+}
