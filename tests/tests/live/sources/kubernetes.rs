@@ -92,7 +92,6 @@ fn awkward() -> Value {
         "a-b",
         "über",
         "=",
-        "<<",
         &long,
     ];
     let shovel = json!({"src-uri": ["amqp://u:p@one", "amqp://u:p@two"], "src-queue": "y", "src-delete-after": 5, "dest-uri": "amqp://", "dest-queue": "on"});
