@@ -26,4 +26,4 @@ cmp cli/assets/dagre/LICENSE "$tools/@dagrejs/dagre/LICENSE"
 cargo build --locked -p lagomorph-cli -p lagomorph-tests --bin lagomorph --example estate
 built=$(realpath "${CARGO_TARGET_DIR:-target}/debug")
 cd tests/browser
-CHROMIUM=$(command -v chromium) LAGOMORPH=$built/lagomorph ESTATE=$built/examples/estate node --test page.test.js
+CHROMIUM=$(command -v chromium) LAGOMORPH=$built/lagomorph ESTATE=$built/examples/estate node --test --test-concurrency=2 ./*.test.js

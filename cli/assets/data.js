@@ -1,20 +1,22 @@
-// Unpacks what src/render/html.rs embeds. The files in this folder are joined into one script.
+// Unpacks what src/render/html/packer.rs embeds. The files in this folder are joined into one script.
 "use strict";
 
 /**
  * @typedef {number} Prose The number of a sentence: a pattern, then the names between its backticks.
  * @typedef {[number | null, number | null, Prose, number, Prose, number, number, Prose]} PackedHop
- * @typedef {[number, number, Prose, Prose, number[], number[], [number, number] | null, number, PackedHop[], boolean]} PackedFinding
- * @typedef {{title: string, version: string | null, caveats: string[], strings: string[], sentences: number[][],
- *   findings: PackedFinding[], nodes: [number, number, number, number, Prose[], number][],
- *   edges: [number, number, number, number][]}} Packed
- * @typedef {{id: number, kind: string, vhost: string, name: string, type: string, explanation: Prose[],
- *   exists: boolean, edges: Edge[], findings: Finding[]}} Place A queue or an exchange.
+ * @typedef {[number, number, Prose, Prose, number[], number[], [number, number] | null, number, PackedHop[], boolean,
+ *   string, Prose[]]} PackedFinding
+ * @typedef {{host?: string, senders?: number | null, reach?: number | null}} Extras
+ * @typedef {{title: string, version: string | null, onlyVhost: string | null, vhosts: string[], caveats: string[],
+ *   strings: string[], sentences: number[][], lists: number[][], findings: PackedFinding[],
+ *   nodes: [number, number, number, number, Prose[], number, Extras?][], edges: [number, number, number, number][]}} Packed
+ * @typedef {{id: number, kind: string, vhost: string, name: string, type: string, explanation: Prose[], exists: boolean,
+ *   host: string, senders: number[], reach: number[], edges: Edge[], findings: Finding[]}} Place
+ *   A queue or an exchange. Only the remote end of a shovel has a host.
  * @typedef {{from: Place, to: Place, kind: string, label: string}} Edge
- * @typedef {{id: number, rule: string, severity: string, message: string, help: Prose, places: Place[],
- *   vhosts: string[], location: string, headers: string, hops: PackedHop[], isCut: boolean}} Finding
- * @typedef {{step: number, parent?: Hop, place?: Place, to: string, cause: string, because: string, branch: string,
- *   end: string, detail: string, matters: boolean}} Hop
+ * @typedef {{fingerprint: string, rule: string, severity: string, message: string, help: Prose, places: Place[],
+ *   others: Prose[], vhosts: string[], location: string, headers: string, hops: PackedHop[], isCut: boolean}} Finding
+ *   `others` are its subjects that are not drawn, such as policies.
  */
 
 /** @type {Packed} */
@@ -28,7 +30,7 @@ function unpack(prose) {
 }
 
 /** @type {Place[]} */
-const places = report.nodes.map(([kind, vhost, name, type, explanation, exists], id) => ({
+const places = report.nodes.map(([kind, vhost, name, type, explanation, exists, extras], id) => ({
   id,
   kind: strings[kind],
   vhost: strings[vhost],
@@ -36,6 +38,9 @@ const places = report.nodes.map(([kind, vhost, name, type, explanation, exists],
   type: strings[type],
   explanation,
   exists: exists === 1,
+  host: extras?.host ?? "",
+  senders: report.lists[extras?.senders ?? -1] ?? [],
+  reach: report.lists[extras?.reach ?? -1] ?? [],
   edges: [],
   findings: [],
 }));
@@ -46,13 +51,14 @@ const edges = report.edges.map(([from, to, kind, label]) => (
 ));
 
 /** @type {Finding[]} */
-const findings = report.findings.map(([rule, severity, message, help, nodes, vhosts, location, headers, hops, isCut], id) => ({
-  id,
+const findings = report.findings.map(([rule, severity, message, help, nodes, vhosts, location, headers, hops, isCut, fingerprint, others]) => ({
+  fingerprint,
   rule: strings[rule],
   severity: strings[severity],
   message: unpack(message),
   help,
-  places: nodes.map((node) => places[node]),
+  places: [...new Set(nodes)].map((node) => places[node]),
+  others,
   vhosts: vhosts.map((vhost) => strings[vhost]),
   location: location ? `${strings[location[0]]}:${location[1]}` : "",
   headers: strings[headers],
@@ -66,53 +72,22 @@ for (const edge of edges) {
 }
 for (const finding of findings) finding.places.forEach((place) => place.findings.push(finding));
 
-const vhosts = [...new Set([...places.map((place) => place.vhost), ...findings.flatMap((finding) => finding.vhosts)])].sort();
-
-/** Each end of a hop, as a word and a tone. @type {Record<string, [string, string] | undefined>} */
-const ENDS = {
-  rests: ["rests here", "good"],
-  dropped: ["lost", "error"],
-  loops: ["loops", "error"],
-  stuck: ["stuck", "error"],
-  dead_end: ["dead end", "note"],
-  repeats: ["as elsewhere", "note"],
-  leaves: ["away", "warning"],
-  truncated: ["truncated", "warning"],
-  unknown: ["unknown", "warning"],
-};
-
-const MOST_SUBJECTS = 8;
-
-/** A finding's witness. The hops that lead to a subject or a bad end matter, and come first. @param {Finding} finding */
-function hopsOf(finding) {
-  /** @type {Hop[]} */
-  const hops = [];
-  for (const [parent, node, to, cause, because, branch, end, detail] of finding.hops) {
-    hops.push({
-      step: 0,
-      parent: parent === null ? undefined : hops[parent],
-      place: node === null ? undefined : places[node],
-      to: unpack(to),
-      cause: strings[cause],
-      because: unpack(because),
-      branch: strings[branch],
-      end: strings[end],
-      detail: unpack(detail),
-      matters: false,
-    });
-  }
-  // Where many objects share a fault, one way to it says more than a tangle of them.
-  const isWide = finding.places.length > MOST_SUBJECTS;
-  const badEnds = hops.filter((hop) => ENDS[hop.end]?.[1] === "error").slice(0, isWide ? 1 : 2);
-  const atSubjects = finding.places.slice(0, isWide ? 1 : MOST_SUBJECTS).flatMap((place) => hops.find((hop) => hop.place === place) ?? []);
-  for (const hop of [...hops.slice(0, 1), ...badEnds, ...atSubjects]) hop.matters = true;
-  for (const hop of [...hops].reverse()) {
-    if (hop.matters && hop.parent) hop.parent.matters = true;
-  }
-  // Depth first, so that one copy's hops stay together.
-  /** @type {(hop: Hop) => Hop[]} */
-  const walk = (hop) => [hop, ...hops.filter((child) => child.parent === hop).flatMap(walk)];
-  const ordered = hops.slice(0, 1).flatMap(walk).sort((a, b) => Number(b.matters) - Number(a.matters));
-  ordered.forEach((hop, at) => (hop.step = at + 1));
-  return ordered;
+/** Whether it is on this cluster, in a vhost that the report covers. @param {Place} place */
+function isAudited(place) {
+  return !place.host && (report.onlyVhost === null || place.vhost === report.onlyVhost);
 }
+
+const vhosts = [...new Set([...report.vhosts, ...places.filter(isAudited).map((place) => place.vhost)])].sort();
+
+/** @param {string} kind @param {string | null} name @param {string | null} vhost */
+function placeNamed(kind, name, vhost, host = "") {
+  return places.find((place) => place.name === name && place.kind === kind && place.vhost === vhost && place.host === host);
+}
+
+/** @param {Place} place */
+function whereIs({ vhost, host }) {
+  return host ? `vhost ${vhost} on ${host}` : `vhost ${vhost}`;
+}
+
+/** @type {Record<string, string | undefined>} */
+const ROUTE_WORDS = { binding: "binding", dead_letter: "dead letters", alternate: "alternate", shovel: "shovel" };

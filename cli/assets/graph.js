@@ -2,7 +2,7 @@
 
 /**
  * @typedef {{x: number, y: number}} Point
- * @typedef {Point & {width: number}} Box
+ * @typedef {Point & {width: number, height: number}} Box
  */
 
 const PLACE_HEIGHT = 42;
@@ -23,10 +23,10 @@ function columns(text) {
 function layOut(shown, arrows, keepsOrder) {
   const layout = new dagre.graphlib.Graph({ multigraph: true });
   layout.setGraph({ rankdir: "LR", nodesep: 22, ranksep: 90, edgesep: 12, marginx: 8, marginy: 10 });
-  const spansVhosts = new Set(shown.map((place) => place.vhost)).size > 1;
+  const spansVhosts = new Set(shown.filter((place) => !place.host).map((place) => place.vhost)).size > 1;
   const boxes = shown.map((place) => {
     const unseen = new Set(place.edges.flatMap((edge) => [edge.from, edge.to]).filter((other) => !shown.includes(other))).size;
-    const facts = [shorten(place.type, 20), spansVhosts && shorten(place.vhost, 16), unseen && `${figure(unseen)} more linked`];
+    const facts = [place.host ? `on ${shorten(place.host, 32)}` : shorten(place.type, 20), (spansVhosts || place.host) && shorten(place.vhost, 16), unseen && `${figure(unseen)} more linked`];
     const [name, note] = [shorten(place.name, 32), facts.filter(Boolean).join(" · ")];
     const box = { name, note, x: 0, y: 0, width: Math.max(columns(name) * 7.9, columns(note) * 5.8, 44) + 30, height: PLACE_HEIGHT };
     layout.setNode(`n${place.id}`, box);
@@ -73,7 +73,7 @@ function clearestLayout(scene) {
 function draw(scene) {
   const { layout, boxes, lines } = clearestLayout(scene);
   /** The widest label of a column sets where all lines through it run level. @param {Point} point @returns {Box} */
-  const lane = ({ x, y }) => ({ x, y, width: Math.max(0, ...lines.map(({ line }) => (line.x === x ? line.width : 0))) });
+  const lane = ({ x, y }) => ({ x, y, height: 0, width: Math.max(0, ...lines.map(({ line }) => (line.x === x ? line.width : 0))) });
   /** @param {Arrow} arrow @param {Point[]} points */
   const course = ({ from, to }, points) => {
     const [start, end] = [from, to].map((place) => /** @type {Box} */ (layout.node(`n${place.id}`)));
@@ -87,9 +87,7 @@ function draw(scene) {
   );
   const cut = scene.arrows.length === MOST_ARROWS ? ` (at most ${MOST_ARROWS} routes are drawn)` : "";
   byId("caption").replaceChildren(...rich(scene.caption + cut));
-  camera.width = layout.graph().width ?? 1;
-  camera.height = layout.graph().height ?? 1;
-  fit();
+  aim(layout.graph().width ?? 1, layout.graph().height ?? 1, placesOfInterest(scene).flatMap((place) => boxes.find((own) => own.place === place)?.box ?? []));
 }
 
 /** Leaves and enters boxes by their sides, and runs level through each lane. @param {Box} from @param {Box[]} lanes @param {Box} to */
@@ -137,8 +135,8 @@ function drawPlace(place, { x, y, width, name, note }, scene) {
   const worst = place.findings[0]?.severity;
   const state = scene.lit.has(place) ? "lit" : scene.fades ? "faded" : "";
   // A note's loop, such as a retry, may well be intended, so it is not red.
-  const health = `${fate && !scene.isNote ? "fatal" : ""} ${place.exists ? "" : "absent"}`;
-  const title = `${place.kind} ${place.name} in vhost ${place.vhost}`;
+  const health = `${fate && !scene.isNote ? "fatal" : ""} ${place.host ? "remote" : place.exists ? "" : "absent"}`;
+  const title = `${place.kind} ${place.name} in ${whereIs(place)}`;
   const node = svg(
     "g",
     { id: `place-${place.id}`, class: `node ${place.kind} ${state} ${health}`, transform: `translate(${x} ${y})`, tabindex: 0, role: "button" },

@@ -54,7 +54,7 @@ function arrowsAmong(shown, isLit) {
 function routesOf(hop) {
   // The graph draws one arrow where a trace stops at a shovel or the default exchange.
   for (let [last, from] = [hop, hop.parent]; from; [last, from] = [from, from.parent]) {
-    const kind = ["expiry", "overflow", "rejection"].includes(last.cause) ? "dead_letter" : last.cause;
+    const kind = ["expiry", "overflow", "rejection", "delivery_limit"].includes(last.cause) ? "dead_letter" : last.cause;
     const start = from.place;
     const between = hop.place?.edges.filter((edge) => edge.from === start && edge.to === hop.place) ?? [];
     const ofKind = between.filter((edge) => edge.kind === kind);
@@ -74,29 +74,46 @@ function findingScene(finding) {
   const path = new Set(hops.flatMap(routesOf));
   const shown = surround([...lit], 1);
   const arrows = arrowsAmong(shown, (edge) => (hops.length ? path.has(edge) : lit.has(edge.from) && lit.has(edge.to)));
-  const what = hops.length ? "The path of the witness" : "What the finding concerns";
+  const what = hops.length ? "The path of an example message" : "What the finding concerns";
   const drawn = finding.places.filter((place) => shown.has(place)).length;
   const part = drawn < finding.places.length ? `, with ${drawn} of ${figure(finding.places.length)} objects` : "";
   const caption = lit.size ? what + part : "This finding concerns no queue or exchange";
   return { caption, shown, lit, arrows, hops, fades: true, isNote: finding.severity === "note" };
 }
 
-/** @param {Place} place @returns {Scene} */
-function placeScene(place) {
+/** @param {Place} place @param {Place} [companion] It is kept if it is a neighbour. @returns {Scene} */
+function placeScene(place, companion) {
   const shown = surround([place], 2);
+  const neighbours = new Set(place.edges.flatMap((edge) => [edge.from, edge.to]).filter((other) => other !== place));
+  if (companion && neighbours.has(companion)) shown.add(companion);
   const arrows = arrowsAmong(shown, (edge) => edge.from === place || edge.to === place);
-  return { caption: `Around ${place.kind} \`${place.name}\``, shown, lit: new Set([place]), arrows, hops: [], fades: false };
+  const drawn = [...neighbours].filter((other) => shown.has(other)).length;
+  const part = drawn < neighbours.size ? `, with ${drawn} of its ${figure(neighbours.size)} neighbours` : "";
+  const lit = new Set(companion && neighbours.has(companion) ? [place, companion] : [place]);
+  return { caption: `Around ${place.kind} \`${place.name}\`${part}`, shown, lit, arrows, hops: [], fades: false };
 }
 
-/** All of a small topology, or a telling part of a large one. @param {Place[]} all @param {Finding[]} found @returns {Scene} */
-function overviewScene(all, found) {
-  if (all.length > MOST_IN_OVERVIEW) {
-    const centre = found.find((finding) => finding.places.length)?.places[0]
-      ?? all.reduce((best, place) => (place.edges.length > best.edges.length ? place : best));
+/** All of a small topology, or a telling part of a large one. @param {Part} part @returns {Scene} */
+function overviewScene(part) {
+  const shown = new Set([...part.places, ...part.edges.flatMap((edge) => [edge.from, edge.to])]);
+  if (shown.size > MOST_IN_OVERVIEW) {
+    const centre = part.findings.find((finding) => finding.places.length)?.places[0] ?? busiest([...shown]);
     const scene = placeScene(centre);
-    return { ...scene, caption: `${scene.caption}, one of ${figure(all.length)} objects. Choose or search for another.` };
+    return { ...scene, caption: `${scene.caption}. Choose or search for another of the ${figure(shown.size)} objects.` };
   }
-  const shown = new Set(all);
-  const caption = all.length ? "Every queue and exchange" : "There is no queue or exchange";
+  const vhost = report.onlyVhost ?? view.vhost;
+  const caption = (shown.size ? "Every queue and exchange" : "There is no queue or exchange") + (vhost ? ` in vhost \`${vhost}\`` : "");
   return { caption, shown, lit: new Set(), arrows: arrowsAmong(shown, () => false), hops: [], fades: false };
+}
+
+/** The place with the most routes. @param {Place[]} some */
+function busiest(some) {
+  return some.reduce((best, place) => (place.edges.length > best.edges.length ? place : best));
+}
+
+/** What the first view should show. Where a message ends badly comes first. @param {Scene} scene */
+function placesOfInterest({ shown, lit, hops }) {
+  if (!lit.size) return shown.size ? [busiest([...shown])] : [];
+  const badEnds = hops.filter((hop) => ENDS[hop.end]?.[1] === "error");
+  return [...badEnds.flatMap((hop) => hop.place ?? hop.parent?.place ?? []), ...lit];
 }

@@ -44,13 +44,36 @@ export async function inTab(steps) {
   }
 }
 
-export function inReport(definitions, steps) {
-  const file = join(folder, "report.html");
-  lagomorph(["report", "-", "--output", file], definitions);
+let reports = 0;
+
+/** Writes the report of some definitions, which are a text or an object, and gives its URL. */
+export function reportOf(definitions, args = []) {
+  const file = join(folder, `report-${reports++}.html`);
+  lagomorph(["report", "-", "--output", file, ...args], typeof definitions === "string" ? definitions : JSON.stringify(definitions));
+  return pathToFileURL(file).href;
+}
+
+export function inReport(definitions, steps, { args, viewport } = {}) {
+  const url = reportOf(definitions, args);
   return inTab(async (page) => {
-    await page.goto(pathToFileURL(file).href);
+    if (viewport) await page.setViewport(viewport);
+    await page.goto(url);
     await steps(page);
   });
+}
+
+/** The names of the objects in the graph. */
+export const NAMES = ".node text:nth-of-type(1)";
+
+export async function search(page, query) {
+  await page.click("#search", { count: 3 });
+  await page.keyboard.type(query);
+}
+
+/** Searches, and presses Enter. */
+export async function open(page, query) {
+  await search(page, query);
+  await page.keyboard.press("Enter");
 }
 
 export function texts(page, selector) {

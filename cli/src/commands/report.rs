@@ -29,11 +29,12 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
-    let Audited { clusters, audit, .. } = args.audit.run(&args.source, connection, Severity::Note)?;
+    let Audited { clusters, audit, local_hosts, .. } = args.audit.run(&args.source, connection, Severity::Note)?;
     let topology = clusters.into_only()?;
     let source = args.source.source.as_deref().filter(|source| *source != "-").map(redact::uri);
     let title = topology.label().or(source.as_deref()).or(topology.cluster_name()).unwrap_or("Topology");
-    let page = html::page(title, &topology, &audit, args.source.reading.vhost.as_deref())?;
+    let scope = html::Scope { title, vhost: args.source.reading.vhost.as_deref(), local_hosts: &local_hosts };
+    let page = html::page(&scope, &topology, &audit)?;
     output::write_file(&args.output, page.as_bytes())?;
     Ok(ExitCode::SUCCESS)
 }

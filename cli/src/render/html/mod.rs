@@ -1,0 +1,91 @@
+//! The report: one page that holds its script, its styles and the results.
+
+mod packer;
+mod shovels;
+
+use lagomorph_analysis::{Audit, Topology, TopologyError};
+use serde_json::json;
+
+use self::packer::Packer;
+use super::gaps;
+use crate::output::{count, printable};
+
+const PAGE: &str = include_str!("../../../assets/page.html");
+const STYLES: &str = concat!(
+    include_str!("../../../assets/page.css"),
+    include_str!("../../../assets/graph.css"),
+    include_str!("../../../assets/media.css")
+);
+const LAYOUT: &str = concat!(
+    "/* dagre\n",
+    include_str!("../../../assets/dagre/LICENSE"),
+    "*/\n",
+    include_str!("../../../assets/dagre/dagre.min.js")
+);
+const SCRIPT: &str = concat!(
+    include_str!("../../../assets/data.js"),
+    include_str!("../../../assets/witness.js"),
+    include_str!("../../../assets/address.js"),
+    include_str!("../../../assets/dom.js"),
+    include_str!("../../../assets/scene.js"),
+    include_str!("../../../assets/camera.js"),
+    include_str!("../../../assets/graph.js"),
+    include_str!("../../../assets/details.js"),
+    include_str!("../../../assets/search.js"),
+    include_str!("../../../assets/list.js"),
+    include_str!("../../../assets/main.js"),
+);
+
+/// What a report is about.
+pub struct Scope<'a> {
+    pub title: &'a str,
+    /// The only vhost that was audited.
+    pub vhost: Option<&'a str>,
+    /// The hosts that are this cluster, when a shovel names them.
+    pub local_hosts: &'a [String],
+}
+
+pub fn page(scope: &Scope<'_>, topology: &Topology, audit: &Audit) -> Result<String, TopologyError> {
+    let graph = topology.graph(scope.vhost);
+    let shovels = shovels::undrawn(topology, &graph, scope.vhost, scope.local_hosts);
+    let vhosts = topology.vhosts().filter(|&name| scope.vhost.is_none_or(|only| only == name));
+    let mut data = Packer::new(topology, audit).pack(&graph, &shovels, &audit.findings)?;
+    data["title"] = printable(scope.title).into();
+    data["version"] = json!(topology.version().map(|version| version.to_string()));
+    data["onlyVhost"] = json!(scope.vhost.map(printable));
+    data["vhosts"] = vhosts.map(printable).collect();
+    data["caveats"] = caveats(topology, audit, scope.vhost).into();
+    // Only `<` can end a script element or start a comment in it.
+    let data = data.to_string().replace('<', "\\u003c");
+
+    // The data goes in last, so that a name is never taken for a slot.
+    Ok(PAGE
+        .replacen("/*styles*/", STYLES, 1)
+        .replacen("/*layout*/", LAYOUT, 1)
+        .replacen("/*script*/", SCRIPT, 1)
+        .replacen("/*data*/", &data, 1))
+}
+
+/// The reasons why the page may not show every fault.
+fn caveats(topology: &Topology, audit: &Audit, vhost: Option<&str>) -> Vec<String> {
+    let mut caveats = Vec::new();
+    if audit.suppressed > 0 {
+        caveats.push(format!("Not shown: {} suppressed", count(audit.suppressed, "finding")));
+    }
+    if audit.in_baseline > 0 {
+        caveats.push(format!("Not shown: {} in the baseline", count(audit.in_baseline, "finding")));
+    }
+    if audit.in_base > 0 {
+        caveats.push(format!("Not shown: {} that the base has without this source", count(audit.in_base, "finding")));
+    }
+    for line in gaps::lines(&topology.routing_gaps(vhost)) {
+        caveats.push(printable(&format!("{} {line}", gaps::LABEL)));
+    }
+    if audit.truncated {
+        caveats.push("A search hit its limit, so there may be more findings".into());
+    }
+    for skipped in &audit.skipped {
+        caveats.push(printable(&format!("`{}` is skipped: {}", skipped.rule, skipped.reason)));
+    }
+    caveats
+}

@@ -1,0 +1,258 @@
+//! Packs objects, routes and findings as JSON for the page. `assets/data.js` unpacks them.
+
+use std::collections::{BTreeSet, HashMap};
+use std::hash::Hash;
+
+use lagomorph_analysis::{
+    Audit, Evidence, Explainer, Explanation, Finding, Graph, GraphEdge, Hop, RouteKind, Subject, SubjectKind, Topology,
+    TopologyError,
+};
+use serde_json::{Value, json};
+
+use super::shovels::{End, Shovel};
+use crate::output::printable;
+use crate::render::{explain, json_table, picture};
+
+/// How far upstream the page lists the keys that reach each queue.
+const MOST_EXCHANGES: usize = 8;
+/// An explanation's sentences always name this many objects of a list. A longer list is packed whole.
+const ALWAYS_NAMED: usize = 3;
+
+/// Stores each item once, and gives out its number.
+#[derive(Default)]
+struct Table<T> {
+    numbers: HashMap<T, usize>,
+    items: Vec<T>,
+}
+
+impl<T: Clone + Eq + Hash> Table<T> {
+    fn number(&mut self, item: T) -> usize {
+        *self.numbers.entry(item).or_insert_with_key(|item| {
+            self.items.push(item.clone());
+            self.items.len() - 1
+        })
+    }
+}
+
+/// Turns each object into an array of numbers, which keeps the page of a large estate small.
+pub struct Packer<'a> {
+    explainer: Explainer<'a>,
+    evidence: Evidence<'a>,
+    /// Where each queue and exchange of this cluster is among the nodes.
+    positions: HashMap<Subject, usize>,
+    /// The positions of the two ends of each shovel that the graph leaves out.
+    shovel_ends: HashMap<Subject, [usize; 2]>,
+    /// Lists of nodes. The many queues behind one dead-letter exchange share theirs.
+    lists: Table<Vec<usize>>,
+    strings: Table<String>,
+    /// Each is a pattern, then the names that go between its backticks. Thousands of objects share a few patterns.
+    sentences: Table<Vec<usize>>,
+}
+
+impl<'a> Packer<'a> {
+    pub fn new(topology: &'a Topology, audit: &Audit) -> Self {
+        Self {
+            explainer: Explainer::new(topology).nearest_exchanges(MOST_EXCHANGES),
+            evidence: Evidence::new(topology, audit),
+            positions: HashMap::new(),
+            shovel_ends: HashMap::new(),
+            lists: Table::default(),
+            strings: Table::default(),
+            sentences: Table::default(),
+        }
+    }
+
+    pub fn pack(mut self, graph: &Graph, shovels: &[Shovel], findings: &[Finding]) -> Result<Value, TopologyError> {
+        self.positions = graph.nodes.iter().map(|node| node.subject.clone()).zip(0..).collect();
+        let mut nodes = Vec::new();
+        for node in &graph.nodes {
+            nodes.push(if node.exists {
+                let explanation = self.explain(&node.subject)?;
+                self.known_node(explanation)
+            } else {
+                self.absent_node(&node.subject, &node.kind)
+            });
+        }
+        let mut edges: Vec<Value> = graph.edges.iter().map(|edge| self.edge(edge)).collect();
+
+        let mut added = HashMap::new();
+        for shovel in shovels {
+            let [from, to] = [&shovel.from, &shovel.to].map(|end| {
+                let drawn = self.positions.get(&end.subject).filter(|_| end.host.is_none()).copied();
+                drawn.unwrap_or_else(|| {
+                    *added.entry(end).or_insert_with(|| {
+                        nodes.push(self.end_node(end));
+                        nodes.len() - 1
+                    })
+                })
+            });
+            edges.push(json!([from, to, self.word(RouteKind::Shovel), self.string(&shovel.label)]));
+            self.shovel_ends.insert(shovel.subject.clone(), [from, to]);
+        }
+        let local = added.into_iter().filter(|(end, _)| end.host.is_none());
+        self.positions.extend(local.map(|(end, position)| (end.subject.clone(), position)));
+
+        // The large parts are moved in, since `json!` would copy them.
+        let mut data = json!({});
+        data["nodes"] = nodes.into();
+        data["edges"] = edges.into();
+        data["findings"] = findings.iter().map(|finding| self.finding(finding)).collect();
+        data["lists"] = self.lists.items.into();
+        data["strings"] = self.strings.items.into();
+        data["sentences"] = self.sentences.items.into();
+        Ok(data)
+    }
+
+    fn string(&mut self, text: &str) -> usize {
+        self.strings.number(printable(text))
+    }
+
+    /// An enum's variant as JSON spells it.
+    fn word(&mut self, variant: impl serde::Serialize) -> usize {
+        self.string(json!(variant).as_str().unwrap_or_default())
+    }
+
+    fn sentence(&mut self, text: &str) -> usize {
+        let mut pattern = Vec::new();
+        let mut names = Vec::new();
+        for (position, part) in text.split('`').enumerate() {
+            let is_between_backticks = position % 2 == 1;
+            if is_between_backticks {
+                names.push(part);
+                pattern.push("");
+            } else {
+                pattern.push(part);
+            }
+        }
+        let mut numbers = vec![self.string(&pattern.join("`"))];
+        numbers.extend(names.into_iter().map(|name| self.string(name)));
+        self.sentences.number(numbers)
+    }
+
+    fn explain(&self, subject: &Subject) -> Result<Explanation, TopologyError> {
+        let vhost = subject.vhost.as_deref().unwrap_or_default();
+        match subject.kind {
+            SubjectKind::Queue => self.explainer.queue(vhost, &subject.name),
+            _ => self.explainer.exchange(vhost, &subject.name),
+        }
+    }
+
+    /// The fields that every node starts with.
+    fn node(&mut self, subject: &Subject, type_name: &str, text: &str) -> Vec<Value> {
+        let lines: Vec<usize> = text.lines().map(|line| self.sentence(line)).collect();
+        let kind = self.word(subject.kind);
+        let vhost = self.string(subject.vhost.as_deref().unwrap_or_default());
+        let name = self.string(if subject.name.is_empty() { "(default)" } else { &subject.name });
+        vec![kind.into(), vhost.into(), name.into(), self.string(type_name).into(), lines.into()]
+    }
+
+    /// Its text is what `lagomorph explain` prints, without the colours.
+    fn known_node(&mut self, mut explanation: Explanation) -> Value {
+        // The page lists the routes from its edges, in full and as links.
+        explanation.routes.clear();
+        let mut text = Vec::new();
+        // Writing to memory cannot fail.
+        drop(explain::write(&mut text, &explanation));
+        let text = anstream::adapter::strip_str(&String::from_utf8_lossy(&text)).to_string();
+
+        let senders = self.long_list(explanation.arrivals.iter().flat_map(|arrival| &arrival.senders));
+        let reach = self.long_list(explanation.dead_letters.iter().flat_map(|route| &route.reach));
+        let mut node = self.node(&explanation.subject, &explanation.kind, &text);
+        node.push(1.into());
+        if senders.is_some() || reach.is_some() {
+            node.push(json!({"senders": senders, "reach": reach}));
+        }
+        node.into()
+    }
+
+    /// The number of a list of nodes, if it is too long for a sentence to name them all.
+    fn long_list<'s>(&mut self, subjects: impl Iterator<Item = &'s Subject>) -> Option<usize> {
+        let nodes: BTreeSet<usize> = subjects.filter_map(|subject| self.positions.get(subject).copied()).collect();
+        (nodes.len() > ALWAYS_NAMED).then(|| self.lists.number(nodes.into_iter().collect()))
+    }
+
+    fn absent_node(&mut self, subject: &Subject, type_name: &str) -> Value {
+        let vhost = subject.vhost.as_deref().unwrap_or_default();
+        let heading = printable(&format!("{subject} in vhost `{vhost}` is {type_name}"));
+        let text = format!("{heading}\n\nWhy it is drawn\n  a route names it, and the source does not declare it");
+        let mut node = self.node(subject, type_name, &text);
+        node.push(0.into());
+        node.into()
+    }
+
+    fn end_node(&mut self, End { subject, host }: &End) -> Value {
+        let Some(host) = host else {
+            return match self.explain(subject) {
+                Ok(explanation) => self.known_node(explanation),
+                Err(_) => self.absent_node(subject, "undeclared"),
+            };
+        };
+        let vhost = subject.vhost.as_deref().unwrap_or_default();
+        let heading = printable(&format!("{subject} in vhost `{vhost}` on {host}"));
+        let text = format!(
+            "{heading}\n\nWhy it is drawn\n  A shovel names it. Its host is not known to be this cluster, so it was not checked.\n  \
+             If the host is this cluster, add it to `local-hosts` in `lagomorph.toml`."
+        );
+        let mut node = self.node(subject, "remote", &text);
+        node.extend([0.into(), json!({"host": printable(host)})]);
+        node.into()
+    }
+
+    fn edge(&mut self, edge: &GraphEdge) -> Value {
+        let (from, to) = edge.ends;
+        json!([from, to, self.word(edge.route.kind), self.string(&picture::detail(&edge.route))])
+    }
+
+    fn finding(&mut self, finding: &Finding) -> Value {
+        let rule = self.string(finding.rule);
+        let severity = self.word(finding.severity);
+        let message = self.sentence(&finding.message);
+        let help = self.sentence(&finding.help);
+
+        let mut nodes = Vec::new();
+        let mut others = Vec::new();
+        let mut vhosts = BTreeSet::new();
+        for subject in &finding.subjects {
+            if let Some(&position) = self.positions.get(subject) {
+                nodes.push(position);
+            } else {
+                others.push(self.sentence(&subject.to_string()));
+                nodes.extend(self.shovel_ends.get(subject).into_iter().flatten());
+            }
+            if let Some(vhost) = subject.home() {
+                vhosts.insert(self.string(vhost));
+            }
+        }
+        let location = finding.location.as_ref().map(|location| json!([self.string(&location.file), location.line]));
+
+        let headers = finding.witness.as_ref().and_then(|witness| json_table(&witness.headers));
+        let headers = self.string(&headers.unwrap_or_default());
+        let trace = self.evidence.of(finding).unwrap_or_default();
+        let hops: Value = trace.hops.iter().map(|hop| self.hop(hop)).collect();
+        json!([
+            rule,
+            severity,
+            message,
+            help,
+            nodes,
+            vhosts,
+            location,
+            headers,
+            hops,
+            trace.truncated,
+            finding.fingerprint,
+            others
+        ])
+    }
+
+    fn hop(&mut self, hop: &Hop) -> Value {
+        // A trace stops at a shovel that leaves the cluster, and the page goes on to its destination.
+        let far_end = |to| self.shovel_ends.get(to).map(|[_, destination]| destination);
+        let leaves = hop.end == Some(lagomorph_analysis::End::Leaves);
+        let node = hop.to.as_ref().and_then(|to| if leaves { far_end(to) } else { self.positions.get(to) }).copied();
+        let to = self.sentence(&hop.to.as_ref().map(Subject::to_string).unwrap_or_default());
+        let because = self.sentence(&hop.because);
+        let detail = self.sentence(hop.detail.as_deref().unwrap_or_default());
+        json!([hop.parent, node, to, self.word(hop.cause), because, self.word(hop.branch), self.word(hop.end), detail])
+    }
+}

@@ -1,0 +1,94 @@
+//! The shovels that the graph leaves out, mostly because one of their ends is on another broker.
+
+use std::collections::HashSet;
+
+use lagomorph::model::Parameter;
+use lagomorph::redact;
+use lagomorph::rules::shovel::{ShovelEnd, Side};
+use lagomorph::rules::uri::AmqpUri;
+use lagomorph_analysis::{Graph, Subject, SubjectKind, Topology};
+
+pub struct Shovel {
+    pub subject: Subject,
+    pub from: End,
+    pub to: End,
+    /// Its name, and the key that it publishes with.
+    pub label: String,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct End {
+    pub subject: Subject,
+    /// Where it is, unless it is known to be on this cluster.
+    pub host: Option<String>,
+}
+
+/// With a vhost, only those that are declared in it or have an end in it.
+pub fn undrawn(topology: &Topology, graph: &Graph, vhost: Option<&str>, local_hosts: &[String]) -> Vec<Shovel> {
+    let drawn: HashSet<_> = graph.edges.iter().filter_map(|edge| edge.route.shovel.as_ref()).collect();
+    let parameters = topology.parameters().iter().filter(|parameter| parameter.component == Parameter::SHOVEL);
+    let shovels = parameters.map(|parameter| Shovel::of(parameter, local_hosts));
+    shovels.filter(|shovel| !drawn.contains(&shovel.subject) && vhost.is_none_or(|name| shovel.touches(name))).collect()
+}
+
+impl Shovel {
+    fn of(parameter: &Parameter, local_hosts: &[String]) -> Self {
+        let [source, destination] = Side::BOTH.map(|side| ShovelEnd::of(parameter, side));
+        let label = match destination.exchange_key() {
+            Some(key) if !key.is_empty() => format!("{} {key}", parameter.name),
+            _ => parameter.name.clone(),
+        };
+        Self {
+            subject: Subject::new(SubjectKind::Shovel, parameter.vhost.as_deref().unwrap_or("/"), &parameter.name),
+            from: End::of(source, local_hosts),
+            to: End::of(destination, local_hosts),
+            label,
+        }
+    }
+
+    fn touches(&self, vhost: &str) -> bool {
+        let is_in_vhost = |end: &End| end.host.is_none() && end.subject.home() == Some(vhost);
+        self.subject.home() == Some(vhost) || is_in_vhost(&self.from) || is_in_vhost(&self.to)
+    }
+}
+
+impl End {
+    fn of(end: ShovelEnd<'_>, local_hosts: &[String]) -> Self {
+        // The login goes first, so that no part of an oddly written password is taken for a host or a vhost.
+        let texts: Vec<String> = end.uris().map(redact::uri).collect();
+        let uris: Vec<AmqpUri> =
+            texts.iter().filter(|text| !text.contains('@')).filter_map(|text| AmqpUri::parse(text)).collect();
+        let is_here = |uri: &AmqpUri| {
+            end.is_local() || uri.authority().is_empty() || local_hosts.iter().any(|host| uri.is_at(host))
+        };
+        let elsewhere = uris.iter().find(|uri| !is_here(uri));
+        let vhost = elsewhere.or(uris.first()).and_then(|uri| end.vhost(uri).ok());
+        let host = match (elsewhere, &vhost) {
+            (Some(uri), _) => Some(uri.authority().to_owned()),
+            (None, Some(_)) => None,
+            (None, None) => Some("an unknown host".to_owned()),
+        };
+        let (kind, name) = object_at(end);
+        Self { subject: Subject::new(kind, vhost.as_deref().unwrap_or("?"), &name), host }
+    }
+}
+
+fn object_at(end: ShovelEnd<'_>) -> (SubjectKind, String) {
+    if let Some(queue) = end.queue() {
+        return (SubjectKind::Queue, queue);
+    }
+    match (end.exchange(), end.exchange_key()) {
+        // The default exchange hands a message to the queue that its key names.
+        (Some(""), Some(key)) => (SubjectKind::Queue, key.into()),
+        (Some(exchange), _) => (SubjectKind::Exchange, exchange.into()),
+        (None, _) => {
+            (SubjectKind::Exchange, end.setting("address").as_str().map_or("(as published)", exchange_in).into())
+        }
+    }
+}
+
+/// The exchange in an AMQP 1.0 address such as `/exchanges/events/key`, or else the whole address.
+fn exchange_in(address: &str) -> &str {
+    let rest = address.strip_prefix("/exchanges/").or(address.strip_prefix("/exchange/"));
+    rest.and_then(|rest| rest.split('/').next()).unwrap_or(address)
+}
