@@ -60,8 +60,8 @@ pub(crate) struct Base {
 pub(crate) struct Replacement {
     pub subject: Subject,
     pub address: String,
-    /// The addresses of the bindings that go with it, and that the plan does not make again.
-    pub lost_bindings: Vec<String>,
+    /// The addresses of the resources that go with it, and that the plan does not make again.
+    pub not_made_again: Vec<String>,
 }
 
 impl Facts {

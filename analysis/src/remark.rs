@@ -56,6 +56,14 @@ pub(crate) enum Slip {
         key: String,
         meant: Option<String>,
     },
+    /// A binding's key starts with `#`, and has no quotes.
+    KeyIsAComment,
+    CommaInUri {
+        secret: String,
+        key: &'static str,
+    },
+    /// Two resources for different objects have this title.
+    SameName(String),
     Unresolved {
         field: String,
         cause: Unknown,
@@ -200,7 +208,8 @@ impl Slip {
             Self::Unusable { .. } | Self::NotAList(_) | Self::NoVhost(_) | Self::UnusableResource { .. } => {
                 Effect::ImportFails
             }
-            Self::Conflict { .. } => Effect::Conflict,
+            Self::CommaInUri { .. } => Effect::ImportFails,
+            Self::Conflict { .. } | Self::SameName(_) => Effect::Conflict,
             Self::Unresolved { .. } => Effect::Unknown,
             Self::Recorded { effect, .. } => *effect,
             _ => Effect::Ignored,
@@ -235,6 +244,11 @@ impl Slip {
             Self::UnknownField { kind, key, .. } => {
                 format!("a resource of kind `{kind}` has no field `spec.{key}`, so Kubernetes drops or refuses it")
             }
+            Self::KeyIsAComment => "a binding has the empty key, because YAML takes its `#` for a comment".into(),
+            Self::CommaInUri { secret, key } => {
+                format!("the operator splits `{key}` of the Secret `{secret}` at each comma, and a piece is no URI")
+            }
+            Self::SameName(title) => format!("two resources are both the {title}, and Kubernetes keeps only the later"),
             Self::Unresolved { field, cause } => cause.message(field),
             Self::Conflict { subject, first, later, field } => {
                 format!("{first} and {later} both declare {subject}, and differ in `{field}`")
@@ -258,6 +272,9 @@ impl Slip {
             Self::UnusableResource { field, expected, .. } => format!("Give it `{field}` as {}.", expected.words()),
             Self::UnknownField { meant: Some(meant), .. } => format!("Write it as `spec.{meant}`."),
             Self::UnknownField { .. } => "Remove it. The operator cannot make an internal exchange.".into(),
+            Self::KeyIsAComment => "Put the key in quotes.".into(),
+            Self::CommaInUri { .. } => "Write a comma in a password as `%2C`.".into(),
+            Self::SameName(_) => "Give each a `metadata.name` of its own.".into(),
             Self::Unresolved { cause, .. } => cause.help().into(),
             Self::Conflict { .. } => "Remove one of them, or make them agree.".into(),
             Self::Recorded { help, .. } => help.clone(),

@@ -5,6 +5,8 @@ use lagomorph_core::model::{Parameter, Section};
 use super::{Dialect, Schema};
 
 pub(crate) const GROUP: &str = "rabbitmq.com";
+/// The only one whose hashes the operator takes.
+pub(crate) const HASHING_ALGORITHM: &str = "rabbit_password_hashing_sha512";
 pub(crate) const SUPER_STREAM: &str = "SuperStream";
 
 const NAME: (&str, &str) = ("name", "name");

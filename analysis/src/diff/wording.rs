@@ -8,6 +8,7 @@ use super::effect::{Effect, EffectKind};
 use super::facts::{Clash, Detour, Fact, Lapse, Removal, SettingChange, ShovelRoute, ShovelTarget};
 use super::reach::Direction;
 use super::sides::Sides;
+use crate::dialect::Dialect;
 use crate::facts::Replacement;
 use crate::keys::KeySet;
 use crate::text;
@@ -39,22 +40,28 @@ pub(super) fn effect(fact: Fact<'_>, sides: Sides<&Topology>) -> Effect {
         }
         Fact::Removed(how, subjects) => removal(how, subjects),
         Fact::Setting(change, subjects) => setting(&change, subjects),
-        Fact::Redeclaration(clash, subjects) => redeclaration(&clash, subjects),
+        Fact::Redeclaration(clash, subjects) => {
+            let mut effect = redeclaration(&clash, subjects);
+            if sides.new.facts.dialect() == Some(Dialect::Kubernetes) {
+                effect.message += "; the operator does not change what exists, so migrate it first";
+            }
+            effect
+        }
         Fact::Shovel(subject, routes) => shovel(subject, &routes, sides),
         Fact::Route { exchange, headers, detour } => route(exchange, &headers, detour),
         Fact::Forwarding { outlets, detour, is_for_all_keys } => forwarding(outlets, detour, is_for_all_keys),
     }
 }
 
-pub(super) fn replacement(Replacement { subject, address, lost_bindings }: &Replacement) -> Effect {
+pub(super) fn replacement(Replacement { subject, address, not_made_again }: &Replacement) -> Effect {
     let contents = match subject.kind {
         SubjectKind::Queue => "its messages and its bindings",
         SubjectKind::Exchange => "its bindings",
         _ => "all that is in it, messages too",
     };
     let mut message = format!("replacing `{address}` deletes {subject}, which destroys {contents}");
-    if !lost_bindings.is_empty() {
-        message += &format!("; only a second apply makes {} again", text::list(lost_bindings));
+    if !not_made_again.is_empty() {
+        message += &format!("; only a second apply makes {} again", text::list(not_made_again));
     }
     Effect::new(EffectKind::Replaced, message, vec![subject.clone()])
 }

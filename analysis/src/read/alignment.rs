@@ -6,23 +6,32 @@ use std::ops::Range;
 
 use super::spans::{JsonTree, Paths, Tree, YamlTree};
 use crate::source::Host;
+use crate::text::Map;
 
 /// Escapes such as `\u003c` add letters and digits. Beyond so many in a row, the text is not there, as with an alias.
 const MOST_ADDED: usize = 200;
 
-/// The offset in the host of each of these offsets in the text, which are in order. Failing that, it is the text's key.
-pub(super) fn offsets_in_host(host: &Host, text: &str, offsets: &[usize]) -> Vec<usize> {
-    let key = if host.source.is_yaml() {
-        key_of(host, &Vec::from_iter(&YamlTree::parse_all(&host.source)))
-    } else {
-        key_of(host, JsonTree::parse(&host.source.text).as_slice())
-    };
-    let aligned = if host.is_encoded {
-        None
-    } else {
-        align(host.source.text.as_bytes(), key.end, text.as_bytes(), host.added, offsets)
-    };
-    aligned.unwrap_or_else(|| vec![key.start; offsets.len()])
+/// The YAML files that hold embedded texts, each parsed once, by the address of its text.
+#[derive(Default)]
+pub(super) struct Hosts(Map<usize, Vec<YamlTree>>);
+
+impl Hosts {
+    /// The offset in the host of each of these offsets in the text, which are in order. Failing that, it is the text's key.
+    pub fn offsets(&mut self, host: &Host, text: &str, offsets: &[usize]) -> Vec<usize> {
+        let file = &host.source;
+        let key = if file.is_yaml() {
+            let documents = self.0.entry(file.text.as_ptr().addr()).or_insert_with(|| YamlTree::parse_all(file));
+            key_of(host, &Vec::from_iter(documents.iter()))
+        } else {
+            key_of(host, JsonTree::parse(&file.text).as_slice())
+        };
+        let aligned = if host.is_encoded {
+            None
+        } else {
+            align(file.text.as_bytes(), key.end, text.as_bytes(), host.added, offsets)
+        };
+        aligned.unwrap_or_else(|| vec![key.start; offsets.len()])
+    }
 }
 
 fn key_of<T: Tree>(host: &Host, documents: &[T]) -> Range<usize> {

@@ -7,8 +7,9 @@ use lagomorph_core::model::{Definitions, Place, Section};
 use lagomorph_core::provision::SavedPlan;
 use lagomorph_core::provision::variables::{self, Unfilled};
 
+use super::cluster::Cluster;
 use super::document::{Document, Kind};
-use super::gather::{Cluster, Gatherer};
+use super::gather::Gatherer;
 use super::json::Json;
 use super::locate::{self, Spot};
 use super::resources::Resources;
@@ -54,6 +55,10 @@ impl Source {
         let mut gathered =
             Gatherer { inspect: &inspect, read: &of_document, moment: Moment::Wanted }.gather(sources.to_vec())?;
         let Cluster { documents, resources, .. } = gathered.take_only_cluster()?;
+        if gathered.has_unassigned {
+            let message = "some of the objects name no cluster, so it cannot be told whether this one is to have them; plan them apart";
+            return Err(TopologyError::new(TopologyErrorKind::Validation, message));
+        }
         if let Some((unknown, why)) = resources.declared.iter().find_map(|own| Some((own, own.obstacle()?))) {
             let message = format!("{} cannot be planned: {}. {}", unknown.anchor.title(), why.message(), why.help());
             return Err(gathered.sources[unknown.source as usize].error(TopologyErrorKind::Validation, message));

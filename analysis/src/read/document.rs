@@ -114,7 +114,7 @@ impl<'a> Document<'a> {
             Ok(Kind::Manifests)
         } else if terraform::is_shown(&self.root) {
             Ok(Kind::Terraform)
-        } else if self.source.host.is_none() && helm::may_hold_definitions(&self.root) {
+        } else if self.source.host.is_none() && !self.has_a_topology() && helm::may_hold_definitions(&self.root) {
             Ok(Kind::HelmValues)
         } else if self.is_definitions() {
             Ok(Kind::Definitions)
@@ -136,6 +136,19 @@ impl<'a> Document<'a> {
     pub fn is_only_to_be_applied(&self) -> TopologyError {
         self.source
             .error(TopologyErrorKind::Definitions, "this is a saved plan, which can only be applied, and by itself")
+    }
+
+    /// Whether all that it has is users with no tags, as many another file does.
+    pub fn has_only_names_of_users(&self) -> bool {
+        let users = &self.reading.definitions.users;
+        self.entries > 0
+            && users.len() == self.entries
+            && !self.source.text.contains("tags")
+            && !self.source.text.contains("password")
+    }
+
+    fn has_a_topology(&self) -> bool {
+        self.is_definitions() && self.usable_entries > self.reading.definitions.users.len()
     }
 
     fn has_a_section(&self) -> bool {

@@ -4,24 +4,13 @@ use std::collections::BTreeMap;
 
 use lagomorph_core::error::{TopologyError, TopologyErrorKind};
 
+use super::cluster::{self, Cluster};
 use super::document::{Document, Inspector, Kind};
 use super::embedded::Embedded;
 use super::kubernetes::{self, Manifest};
-use super::resources::Resources;
 use super::terraform::{self, Moment};
 use super::{helm, locate};
 use crate::source::Source;
-use crate::text;
-
-/// What to call the cluster of the files that name none, where there are several others.
-const UNNAMED: &str = "default";
-
-/// What some sources say of one cluster. `T` is what became of a document of definitions, or the like.
-pub(super) struct Cluster<T> {
-    pub name: Option<String>,
-    pub documents: Vec<T>,
-    pub resources: Resources,
-}
 
 pub(super) struct Gathered<T> {
     /// Those that were given, and then the definitions that are embedded in them.
@@ -29,6 +18,8 @@ pub(super) struct Gathered<T> {
     /// There is at least one.
     pub clusters: Vec<Cluster<T>>,
     pub has_a_plan: bool,
+    /// Whether some objects may be for any of several clusters.
+    pub has_unassigned: bool,
 }
 
 /// How to read the documents that are in RabbitMQ's own format, or in one of ours.
@@ -38,114 +29,127 @@ pub(super) struct Gatherer<'a, T> {
     pub moment: Moment,
 }
 
-impl<T> Default for Cluster<T> {
-    fn default() -> Self {
-        Self { name: None, documents: Vec::new(), resources: Resources::default() }
-    }
+/// What the sources have given so far.
+struct Harvest<T> {
+    clusters: BTreeMap<Option<String>, Cluster<T>>,
+    manifests: Vec<Manifest>,
+    embedded: Vec<(Option<String>, Embedded)>,
+    /// The files that seem to be other software's. They count only if no manifest or the like has a topology.
+    strays: Vec<Result<T, TopologyError>>,
+    first_of_a_tool: Option<Source>,
+    has_a_plan: bool,
 }
 
 impl<T> Gatherer<'_, T> {
     pub fn gather(&self, mut sources: Vec<Source>) -> Result<Gathered<T>, TopologyError> {
-        let mut clusters = BTreeMap::<Option<String>, Cluster<T>>::new();
-        let mut manifests = Vec::new();
-        let mut embedded = Vec::new();
-        let mut strays = Vec::new();
-        let mut first_of_a_tool = None;
-        let mut has_a_plan = false;
-        for (number, source) in (0..).zip(&sources) {
-            let document = Document::parse(source, number, self.inspect);
-            let (kind, document) = match document.and_then(|document| Ok((document.kind()?, document))) {
-                Ok(parsed) => parsed,
-                // A repository of manifests has other files too.
-                Err(error) if error.kind == TopologyErrorKind::Definitions || source.is_blank() => {
-                    strays.push(error);
-                    continue;
-                }
-                Err(error) => return Err(error),
-            };
-            match kind {
-                Kind::Manifests => manifests.extend(Manifest::all_in(&document.into_roots(), number)),
-                Kind::HelmValues => {
-                    embedded.extend(helm::definitions(&document.root, source).into_iter().map(|own| (None, own)))
-                }
-                Kind::Terraform => {
-                    has_a_plan |= terraform::is_a_plan(&document.root);
-                    clusters.entry(None).or_default();
-                    for (name, resources) in terraform::read(&document.root.to_value(), number, self.moment) {
-                        clusters.entry(name).or_default().resources.append(resources);
-                    }
-                }
-                _ => {
-                    clusters.entry(None).or_default().documents.push((self.read)(document, kind)?);
-                    continue;
-                }
-            }
-            first_of_a_tool.get_or_insert(number as usize);
-        }
-        let Some(first) = first_of_a_tool.map(|position| sources[position].clone()) else {
-            return match strays.into_iter().next() {
-                Some(error) => Err(error),
-                None => {
-                    Ok(Gathered { sources, clusters: vec![clusters.remove(&None).unwrap_or_default()], has_a_plan })
-                }
-            };
+        let mut harvest = Harvest {
+            clusters: BTreeMap::new(),
+            manifests: Vec::new(),
+            embedded: Vec::new(),
+            strays: Vec::new(),
+            first_of_a_tool: None,
+            has_a_plan: false,
         };
-
+        for (number, source) in (0..).zip(&sources) {
+            self.sort(source, number, &mut harvest)?;
+        }
+        let Harvest { mut clusters, manifests, mut embedded, strays, first_of_a_tool, has_a_plan } = harvest;
         let contents = kubernetes::read(&manifests, &sources)?;
+        embedded.extend(contents.definitions);
+        if contents.resources.is_empty() && embedded.is_empty() && !has_a_plan {
+            for stray in strays {
+                clusters.entry(None).or_default().documents.push(stray?);
+            }
+        }
         for (name, resource) in contents.resources {
             clusters.entry(name).or_default().resources.declared.push(resource);
         }
-        for (name, Embedded { source, is_plainly_meant }) in embedded.into_iter().chain(contents.definitions) {
-            match Document::parse(&source, sources.len() as u32, self.inspect) {
-                Ok(document) if matches!(document.kind(), Ok(Kind::Definitions)) => {
-                    clusters.entry(name).or_default().documents.push((self.read)(document, Kind::Definitions)?);
-                }
-                Err(error) if is_plainly_meant => return Err(locate::in_host(&source, error)),
-                _ => continue,
+        for (name, own) in embedded {
+            if let Some(document) = self.read_embedded(&own, sources.len() as u32)? {
+                clusters.entry(name).or_default().documents.push(document);
+                sources.push(own.source);
             }
-            sources.push(source);
         }
-        if clusters.is_empty() {
+        for (name, version) in contents.versions {
+            clusters.entry(name).and_modify(|cluster| cluster.resources.version = Some(version));
+        }
+        if let Some(first) = first_of_a_tool.as_ref().filter(|_| clusters.is_empty()) {
             let message =
                 "there is no RabbitMQ topology here: no resource of the topology operator, and no definitions";
             return Err(first.error(TopologyErrorKind::Definitions, message));
         }
-        let clusters = choose(named(clusters), first.cluster.as_deref())?;
-        Ok(Gathered { sources, clusters, has_a_plan })
+        let clusters = cluster::named(clusters);
+        let has_unassigned =
+            clusters.len() > 1 && clusters.iter().any(|own| own.name.as_deref() == Some(cluster::UNNAMED));
+        let clusters = cluster::choose(clusters, first_of_a_tool.as_ref().and_then(|first| first.cluster.as_deref()))?;
+        Ok(Gathered { sources, clusters, has_a_plan, has_unassigned })
     }
-}
 
-/// What names no cluster is in the only one that is named, if there is only one.
-fn named<T>(mut clusters: BTreeMap<Option<String>, Cluster<T>>) -> Vec<Cluster<T>> {
-    let unnamed = clusters.remove(&None).unwrap_or_default();
-    let mut named = Vec::from_iter(clusters.into_iter().map(|(name, cluster)| Cluster { name, ..cluster }));
-    match &mut named[..] {
-        [] => named.push(unnamed),
-        [only] => {
-            only.documents.extend(unnamed.documents);
-            only.resources.append(unnamed.resources);
+    fn sort(&self, source: &Source, number: u32, harvest: &mut Harvest<T>) -> Result<(), TopologyError> {
+        let document = Document::parse(source, number, self.inspect);
+        let (kind, document) = match document.and_then(|document| Ok((document.kind()?, document))) {
+            Ok(parsed) => parsed,
+            Err(error) if speaks_of_rabbitmq(source) => return Err(error),
+            Err(error) => {
+                harvest.strays.push(Err(error));
+                return Ok(());
+            }
+        };
+        match kind {
+            Kind::Manifests => harvest.manifests.extend(Manifest::all_in(&document.into_roots(), number)),
+            Kind::HelmValues => {
+                let found = helm::definitions(&document.root, source, 0, &[]);
+                harvest.embedded.extend(found.into_iter().map(|own| (None, own)));
+            }
+            Kind::Terraform => {
+                harvest.has_a_plan |= terraform::is_a_plan(&document.root);
+                harvest.clusters.entry(None).or_default();
+                let clusters = terraform::read(&document.root.to_value(), number, self.moment);
+                for (name, resources) in clusters.map_err(|why| source.error(TopologyErrorKind::Validation, why))? {
+                    harvest.clusters.entry(name).or_default().resources.append(resources);
+                }
+            }
+            Kind::Definitions if is_a_charts_values(source) || document.has_only_names_of_users() => {
+                harvest.strays.push((self.read)(document, kind));
+                return Ok(());
+            }
+            _ => {
+                harvest.clusters.entry(None).or_default().documents.push((self.read)(document, kind)?);
+                return Ok(());
+            }
         }
-        _ if unnamed.documents.is_empty() && unnamed.resources.is_empty() => {}
-        _ => named.push(Cluster { name: Some(UNNAMED.into()), ..unnamed }),
+        harvest.first_of_a_tool.get_or_insert_with(|| source.clone());
+        Ok(())
     }
-    named
+
+    fn read_embedded(&self, embedded: &Embedded, number: u32) -> Result<Option<T>, TopologyError> {
+        match Document::parse(&embedded.source, number, self.inspect) {
+            Ok(document) if matches!(document.kind(), Ok(Kind::Definitions)) => {
+                (self.read)(document, Kind::Definitions).map(Some)
+            }
+            Err(error) if embedded.is_plainly_meant => Err(locate::in_host(&embedded.source, error)),
+            _ => Ok(None),
+        }
+    }
 }
 
-fn choose<T>(mut clusters: Vec<Cluster<T>>, asked_for: Option<&str>) -> Result<Vec<Cluster<T>>, TopologyError> {
-    let names: Vec<String> = clusters.iter().filter_map(|cluster| cluster.name.clone()).collect();
-    let Some(asked_for) = asked_for.filter(|_| !names.is_empty()) else { return Ok(clusters) };
-    // A name that is in one namespace alone goes without it.
-    let own_name = if names.iter().any(|name| name == asked_for) {
-        asked_for
-    } else {
-        asked_for.rsplit('/').next().unwrap_or(asked_for)
-    };
-    clusters.retain(|cluster| cluster.name.as_deref() == Some(own_name));
-    if clusters.is_empty() {
-        let message = format!("there is no cluster `{asked_for}`. The sources are for {}.", text::list(names));
-        return Err(TopologyError::new(TopologyErrorKind::Analysis, message));
-    }
-    Ok(clusters)
+/// Such a file is never passed over, since a plan would prune what it was meant to declare.
+fn speaks_of_rabbitmq(source: &Source) -> bool {
+    const WORDS: [&str; 8] = [
+        "rabbitmqClusterReference",
+        "rabbitmq.com/",
+        "vhost",
+        "durable",
+        "destination_type",
+        "apply-to",
+        "\"definition\"",
+        " definition:",
+    ];
+    !is_a_charts_values(source) && WORDS.iter().any(|word| source.text.contains(word))
+}
+
+fn is_a_charts_values(source: &Source) -> bool {
+    source.name.rsplit(['/', '\\']).next().is_some_and(|name| name.starts_with("values"))
 }
 
 impl<T> Gathered<T> {

@@ -19,11 +19,12 @@ pub(super) fn may_hold_definitions(root: &Json<'_>) -> bool {
     !candidates(root).is_empty()
 }
 
-pub(super) fn definitions(root: &Json<'_>, source: &Source) -> Vec<Embedded> {
+/// `document` and `way` lead to the values in the source.
+pub(super) fn definitions(root: &Json<'_>, source: &Source, document: usize, way: &[String]) -> Vec<Embedded> {
     let host = |path: &[&str], added| Host {
         source: source.clone(),
-        document: 0,
-        path: path.iter().map(|&step| step.into()).collect(),
+        document,
+        path: way.iter().cloned().chain(path.iter().map(|&step| step.into())).collect(),
         is_encoded: false,
         is_secret: false,
         added,

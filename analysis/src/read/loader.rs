@@ -6,8 +6,9 @@ use lagomorph_core::error::{TopologyError, TopologyErrorKind};
 use lagomorph_core::model::{DEFAULT_VHOST, Definitions, Gap};
 use lagomorph_core::{Capture, Version};
 
+use super::cluster::Cluster;
 use super::document::{Document, Kind};
-use super::gather::{Cluster, Gathered, Gatherer};
+use super::gather::{Gathered, Gatherer};
 use super::terraform::Moment;
 use super::{capture, definitions, duplicates, listing, migrations, part, secrets, stored};
 use crate::clusters::Clusters;
@@ -163,7 +164,7 @@ impl Loader {
                     "this is not RabbitMQ definitions: a list has no bindings or policies, and only adds to an export";
                 return Err(gathered.sources[0].error(TopologyErrorKind::Definitions, message));
             }
-            let mut all = if resources.is_empty() { Reading::default() } else { resources.read() };
+            let mut all = resources.read();
             all.facts.cluster_name = name;
             for (_, own) in documents {
                 merge(&mut all, own);

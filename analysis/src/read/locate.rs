@@ -8,7 +8,7 @@ use lagomorph_core::model::{Place, Section};
 use lagomorph_core::redact;
 use serde::Serialize;
 
-use super::alignment::offsets_in_host;
+use super::alignment::Hosts;
 use super::spans::{Child, JsonTree, Paths, Tree, YamlTree};
 use crate::dialect::{Anchor, Dialect};
 use crate::source::{Source, advance};
@@ -77,12 +77,13 @@ pub(crate) fn locations(
             by_source.entry(spot.place.source as usize).or_default().push(wanted);
         }
     }
+    let mut hosts = Hosts::default();
     let mut locations = vec![None; spots.len()];
     for (number, wanted) in by_source {
         let Some(source) = sources.get(number) else { continue };
         let mut marks = marks_in(source, &wanted);
         marks.sort_by_key(|mark| mark.span.start);
-        let positions = positions(source, &Vec::from_iter(marks.iter().map(|mark| mark.span.start)));
+        let positions = positions(&mut hosts, source, &Vec::from_iter(marks.iter().map(|mark| mark.span.start)));
         let is_hidden = source.host.as_ref().is_some_and(|host| host.is_encoded);
         for (mark, Position { line, column }) in marks.into_iter().zip(positions) {
             let excerpt = mark.excerpt(&source.text).filter(|_| !is_hidden).unwrap_or_default();
@@ -97,7 +98,7 @@ pub(crate) fn locations(
 /// The position of one spot in the source that it is known to be in.
 pub(super) fn position(source: &Source, spot: &Spot) -> Option<Position> {
     let mark = marks_in(source, &[Wanted { slot: 0, spot, anchor: None }]).pop()?;
-    positions(source, &[mark.span.start]).pop()
+    positions(&mut Hosts::default(), source, &[mark.span.start]).pop()
 }
 
 /// An error in an embedded source, at its place in the file that holds that.
@@ -105,14 +106,14 @@ pub(super) fn in_host(source: &Source, mut error: TopologyError) -> TopologyErro
     let Position { line, column } = error.position.unwrap_or(Position { line: 1, column: 1 });
     let line_start: usize = source.text.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
     let before: usize = source.text[line_start..].chars().take(column.saturating_sub(1)).map(char::len_utf8).sum();
-    error.position = positions(source, &[line_start + before]).pop();
+    error.position = positions(&mut Hosts::default(), source, &[line_start + before]).pop();
     error
 }
 
 /// Where the user's file has each of these bytes of a source, which are in order.
-fn positions(source: &Source, offsets: &[usize]) -> Vec<Position> {
+fn positions(hosts: &mut Hosts, source: &Source, offsets: &[usize]) -> Vec<Position> {
     let (text, offsets) = match &source.host {
-        Some(host) => (&host.source.text, &offsets_in_host(host, &source.text, offsets)[..]),
+        Some(host) => (&host.source.text, &hosts.offsets(host, &source.text, offsets)[..]),
         None => (&source.text, offsets),
     };
     // One sweep, because an export is often a single line of many megabytes.

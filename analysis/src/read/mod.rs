@@ -10,6 +10,7 @@
 
 mod alignment;
 mod capture;
+mod cluster;
 mod definitions;
 mod desired;
 mod document;

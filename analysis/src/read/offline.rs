@@ -8,9 +8,10 @@ use lagomorph_core::provision::{Export, ExportOptions, Snapshot};
 use lagomorph_core::rules::NEWEST_TESTED;
 use serde_json::json;
 
+use super::cluster::Cluster;
 use super::desired::{self, Durability};
 use super::document::{Document, Kind};
-use super::gather::{Cluster, Gatherer};
+use super::gather::Gatherer;
 use super::json::Json;
 use super::terraform::Moment;
 use super::{capture, definitions, stored};

@@ -2,6 +2,7 @@
 
 use lagomorph_core::error::{Position, TopologyError, TopologyErrorKind};
 use serde::de::DeserializeSeed;
+use serde_saphyr::DuplicateKeyPolicy;
 use serde_saphyr::budget::BudgetBreach;
 
 use super::json::{Json, Reader};
@@ -46,9 +47,13 @@ pub(super) fn yaml_options(source: &Source) -> serde_saphyr::Options {
     let nodes = most_repeated_nodes(source);
     // An escape such as `\L` is longer once it is read.
     let bytes = source.text.len().saturating_add(source.text.len() / 2).saturating_add(MOST_REPEATED_MIB << 20);
+    // Charts often repeat a label, and Kubernetes takes the last.
+    let is_a_manifest = source.text.starts_with("apiVersion:") || source.text.contains("\napiVersion:");
+    let duplicate_keys = if is_a_manifest { DuplicateKeyPolicy::LastWins } else { DuplicateKeyPolicy::Error };
     serde_saphyr::options! {
         with_snippet: false,
         strict_booleans: true,
+        duplicate_keys: duplicate_keys,
         // The reader would otherwise refuse a long run of them inside an entry.
         emit_comments: false,
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: nodes },
@@ -101,6 +106,12 @@ fn yaml_cause(source: &Source, error: &serde_saphyr::Error) -> String {
             format!("anchors and aliases repeat more nodes than the limit of {nodes}")
         }
         _ if text.starts_with("recursion limit") => too_deep(),
+        _ if text.starts_with("duplicate mapping key") => {
+            text.split(", set DuplicateKeyPolicy").next().unwrap_or_default().into()
+        }
+        _ if text.starts_with("alias references unknown anchor") => {
+            "an alias names no anchor; a value that starts with `*` needs quotes".into()
+        }
         _ if text.starts_with("recursive references") => "an alias is inside the value that it names".into(),
         _ if text.starts_with("multiple YAML documents") => SECOND_DOCUMENT.into(),
         _ => text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause).into(),
@@ -118,6 +129,7 @@ fn json_error(source: &Source, error: &serde_json::Error) -> TopologyError {
         }
         Some('/' | '#') => "JSON has no comments".into(),
         Some('\'' | '‘' | '’' | '“' | '”') => "JSON strings need straight double quotes".into(),
+        Some('$') => "a placeholder that is not in quotes must be filled in first".into(),
         Some('`') => "this is a Markdown code fence".into(),
         Some('N' | 'I') if ["NaN", "Infinity"].iter().any(|word| source.text[offset..].starts_with(word)) => {
             "JSON has no NaN or Infinity".into()

@@ -152,7 +152,7 @@ fn dead_letter_lines(explanation: &Explanation) -> Vec<String> {
     let ending = match explanation.outlook() {
         Outlook::NoDeadLetters => "none: a stream dead-letters nothing".into(),
         Outlook::Dropped => "are dropped: it has no dead-letter exchange".into(),
-        Outlook::UncertainPolicy => paint(YELLOW, "unknown, because the policy is not certain"),
+        Outlook::UncertainPolicy => paint(YELLOW, "unknown, because the policy or the value is not certain"),
         Outlook::MissingExchange => paint(RED, "and are lost: it does not exist"),
         Outlook::UnseenExchange => paint(YELLOW, "which the source does not hold"),
         Outlook::AllLost => paint(RED, "and are lost: they reach no queue"),

@@ -17,13 +17,13 @@ fn resource(kind: &str, name: &str, spec: &str) -> String {
 }
 
 fn queue(name: &str, more: &str) -> String {
-    resource("Queue", "it", &format!("name: '{name}', durable: true, {more}"))
+    resource("Queue", &name.replace(['$', '{', '}'], ""), &format!("name: '{name}', durable: true, {more}"))
 }
 
 fn binding(source: &str, queue: &str, key: &str) -> String {
     resource(
         "Binding",
-        "it",
+        source,
         &format!("source: '{source}', destination: '{queue}', destinationType: queue, routingKey: '{key}'"),
     )
 }
@@ -59,6 +59,9 @@ fn a_directory_a_list_and_json_give_the_same_as_one_file() {
         sandbox.write(&format!("all/{number}.json"), format!("{document:#}"));
     }
     sandbox.write("all/Chart.yaml", "apiVersion: v2\nname: other");
+    sandbox.write("all/alerts.yaml", "summary: {{ $labels.job }} is down");
+    sandbox.write("all/people.yaml", "users: [{name: ann}]");
+    sandbox.write("all/labels.yaml", "apiVersion: v1\nkind: Pod\nmetadata: {labels: {a: b, a: c}}");
     sandbox.write("all/empty.yaml", "# nothing yet\n");
     sandbox.write("all/other.yaml", "apiVersion: scheduling.volcano.sh/v1beta1\nkind: Queue\nspec: {weight: 1}");
     sandbox.write(
@@ -87,6 +90,10 @@ fn a_directory_a_list_and_json_give_the_same_as_one_file() {
 #[case::stray(queue("q", "x-message-ttl: 5"), "ignored-setting", "`spec.arguments.x-message-ttl`")]
 #[case::type_wins(queue("q", "type: classic, arguments: {x-queue-type: quorum, x-max-priority: 5}"), "", "")]
 #[case::no_type(queue("q", "") + &resource("Binding", "b", "source: amq.topic, destination: q"), "import-fails", "`spec.destinationType`")]
+#[case::one_name(queue("q", "") + &resource("Queue", "q", "name: other, durable: true"), "conflicting-declarations", "`metadata.name`")]
+#[case::comment(queue("q", "") + "---\napiVersion: rabbitmq.com/v1beta1\nkind: Binding\nspec:\n  {source: amq.topic, destination: q, destinationType: queue, routingKey: #\n  }", "ignored-setting", "in quotes")]
+#[case::comma(resource("Shovel", "s", "name: s, srcQueue: a, uriSecret: {name: u}") + &secret("u", "srcUri: 'amqp://u:a,b@', destUri: 'amqp://'"), "import-fails", "%2C")]
+#[case::version(resource("Policy", "p", "name: p, pattern: x, definition: {ha-mode: all}") + &resource("RabbitmqCluster", "mq", "image: 'rabbitmq:3.13.7-management'"), "removed-feature", "works on 3.13")]
 #[case::twice(queue("q", "") + &queue("q", "type: classic"), "", "")]
 #[case::conflict(queue("q", "") + &queue("q", "type: quorum"), "conflicting-declarations", "agree")]
 #[case::other_vhost(queue("q", "vhost: shop") + &resource("Vhost", "v", "name: billing"), "", "")]
@@ -111,6 +118,8 @@ fn the_operators_defaults_and_traps(#[case] file: String, #[case] expected: &str
 #[case::flag(resource("Queue", "q", "name: q, type: quorum, durable: '${DURABLE}'"))]
 #[case::policy(resource("Policy", "p", "name: p, pattern: x, priority: '${P}', definition: {max-length: 1}"))]
 #[case::uris(resource("Shovel", "s", "name: s, srcQueue: a, destExchange: far, uriSecret: {name: absent}"))]
+#[case::encrypted(resource("Federation", "f", "name: f, uriSecret: {name: u}") + &secret("u", "uri: 'ENC[AES256_GCM,data:x]'"))]
+#[case::partitions(resource("SuperStream", "s", "name: s, partitions: '${N}', routingKeys: [a, b]"))]
 #[case::upstream(resource("Federation", "f", "name: f, uriSecret: {name: absent}"))]
 #[case::user(resource("Permission", "p", "vhost: /, userReference: {name: absent}, permissions: {read: ^a$}"))]
 fn a_value_that_is_not_known_is_a_note_and_hides_no_other_fault(#[case] file: String) {
@@ -149,6 +158,7 @@ fn shovels_users_and_super_streams_become_what_the_operator_makes() {
 #[case::block(format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: c}}\ndata:\n  a.conf: x\n  defs: | # names\n    {}", DANGLING.replace('\n', "\n    ")), "\"x-dead")]
 #[case::escaped(json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"any": DANGLING}}).to_string(), "\"x-dead")]
 #[case::values(format!("rabbitmq:\n  extraSecrets:\n    load:\n      it.json: >\n        {}", DANGLING.replace('\n', "\n        ")), "\"x-dead")]
+#[case::flux(json!({"apiVersion": "v2", "kind": "HelmRelease", "spec": {"values": {"extraSecrets": {"a": {"b": DANGLING}}}}}).to_string(), "\"x-dead")]
 #[case::bracketless("definitions:\n  queues: |-\n    {\"name\": \"a\", \"vhost\": \"/\"},\n    {\"name\": \"q\", \"vhost\": \"/\", \"arguments\": {\"x-dead-letter-exchange\": \"gone\"}}".into(), "\"x-dead")]
 #[case::encoded("apiVersion: v1\nkind: Secret\ndata:\n  definitions.json: eyJxdWV1ZXMiOlt7Im5hbWUiOiJxIiwiYXJndW1lbnRzIjp7IngtZGVhZC1sZXR0ZXItZXhjaGFuZ2UiOiJnb25lIn19XX0=".into(), "definitions.json")]
 fn a_finding_in_embedded_definitions_points_into_the_file_that_holds_them(#[case] file: String, #[case] marked: &str) {
@@ -215,4 +225,16 @@ fn an_export_reads_back_as_the_same(
         assert_eq!(sandbox.line(&format!("export plain.yaml --format kubernetes --output {output}")).code, 0);
         assert_eq!(sandbox.line(&format!("export {output}")).stdout, sandbox.read("plain.yaml"));
     }
+}
+
+#[rstest]
+#[case("queus: [{name: b, durable: true}]".into(), "should `queus` be `queues`")]
+#[case(queue("b", "").replace("apiVersion", "apiversion"), "not RabbitMQ definitions")]
+#[case(queue("b", "") + &queue("c", "").replace("apiVersion", "apiVerson"), "document 2 has no `apiVersion`")]
+#[case(queue("b", "").replace("Queue", "Queu"), "should it be `Queue`")]
+#[case(queue("b", "") + "---\nqueues: [{name: c, durable: true}]", "a file of their own")]
+#[case("resources: [a.yaml]\npatches: [{path: p.yaml, target: {name: a}}]".into(), "kustomize build")]
+fn a_plan_passes_over_nothing_that_was_meant_for_it(#[case] file: String, #[case] why: &str) {
+    let ran = run_with(&[("a.yaml", &queue("a", "")), ("b.yaml", &file)], "plan . --against a.yaml --prune");
+    assert!(ran.code == 2 && ran.stderr.contains(why), "{ran:?}");
 }

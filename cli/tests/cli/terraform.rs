@@ -42,6 +42,11 @@ fn a_state_knows_what_the_plan_did_not() {
 #[test]
 fn replacing_a_queue_destroys_its_messages_and_its_bindings() {
     insta::assert_snapshot!(on(REPLACE, "diff it.json").stdout);
+    assert_eq!(on(REPLACE, "diff it.json --fail-on error").code, 1);
+    let made_first = edited(REPLACE, r#"module.queue["orders"].rabbitmq_queue.this"#, |change| {
+        change["actions"] = json!(["create", "delete"])
+    });
+    assert!(on(&made_first, "diff it.json --format json").stdout.contains("\"removed\""));
     let rebound = edited(REPLACE, r#"module.queue["orders"].rabbitmq_binding.this"#, |change| {
         change["actions"] = json!(["delete", "create"])
     });
@@ -103,8 +108,29 @@ fn each_alias_of_the_provider_is_a_cluster() {
     "audit it",
     "terraform show -json FILE"
 )]
+#[case("it", r#"{"format_version": "1.2", "planned_values": {}, "errored": true}"#, "diff it", "plan again")]
 #[case("it.json", STATE, "diff it.json", "no Terraform plan")]
 fn what_cannot_be_read_says_what_to_run(#[case] name: &str, #[case] file: &str, #[case] line: &str, #[case] why: &str) {
     let ran = run_with(&[(name, file)], line);
     assert!(ran.code == 2 && ran.stderr.contains(why), "{ran:?}");
+}
+
+#[test]
+fn a_block_that_is_removed_stays_with_its_alias() {
+    let binding = r#"module.queue["audit.log"].rabbitmq_binding.this"#;
+    let plan = edited(REPLACE, binding, |change| *change = json!({"actions": ["delete"], "before": change["before"]}));
+    let mut plan: Value = serde_json::from_str(
+        &plan.replace(r#""provider_config_key":"rabbitmq""#, r#""provider_config_key":"rabbitmq.east""#),
+    )
+    .unwrap();
+    let root = &mut plan["configuration"]["root_module"];
+    root["resources"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"address": "rabbitmq_vhost.w", "type": "rabbitmq_vhost", "provider_config_key": "rabbitmq.west"}));
+    root["module_calls"]["queue"]["module"]["resources"]
+        .as_array_mut()
+        .unwrap()
+        .retain(|block| block["type"] != "rabbitmq_binding");
+    assert!(on(&plan.to_string(), "diff it.json").stdout.contains("no longer reach `audit.log`"));
 }

@@ -12,6 +12,7 @@ mod dead_letter_cycle;
 mod dead_letter_unroutable;
 mod default_user;
 mod delivery_limit_drops;
+mod destructive_replacement;
 mod ignored_setting;
 mod import_fails;
 mod invalid_password_hash;
@@ -129,7 +130,12 @@ const GROUPS: &[Group] = &[
     Group {
         heading: "Kubernetes and Terraform",
         lane: Lane::Objects,
-        rules: &[conflicting_declarations::RULE, transient_by_default::RULE, unresolved_value::RULE],
+        rules: &[
+            conflicting_declarations::RULE,
+            destructive_replacement::RULE,
+            transient_by_default::RULE,
+            unresolved_value::RULE,
+        ],
     },
     Group {
         heading: "The gate",

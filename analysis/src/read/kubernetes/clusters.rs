@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use lagomorph_core::Version;
 use serde_json::Value;
 
 use super::manifest::Manifest;
 use crate::read::resources::path;
+use crate::text::is_placeholder;
 
 /// A `RabbitmqCluster`, or the Secret that says how to connect to a cluster.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,15 +21,27 @@ impl Reference {
         let reference = &manifest.spec()["rabbitmqClusterReference"];
         let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(String::from);
         let name = text(&reference["name"]).or_else(|| text(&reference["connectionSecret"]["name"]))?;
-        Some(Self { name, namespace: text(&reference["namespace"]).or_else(|| manifest.namespace().map(String::from)) })
+        let namespace = text(&reference["namespace"]).or_else(|| manifest.namespace().map(String::from));
+        Some(Self { name, namespace: namespace.filter(|own| !is_placeholder(own)) })
+    }
+
+    pub fn of_broker(broker: &Manifest) -> Self {
+        Self { name: broker.name().into(), namespace: broker.namespace().map(String::from) }
     }
 
     /// The clusters that mount a ConfigMap or a Secret.
-    pub fn of_holders(held: &Manifest, all: &[Manifest]) -> Vec<Self> {
-        let clusters = all.iter().filter(|own| own.kind() == "RabbitmqCluster" && own.is_beside(held));
-        let holders = clusters.filter(|cluster| mounts(cluster.spec(), held));
-        holders.map(|own| Self { name: own.name().into(), namespace: own.namespace().map(String::from) }).collect()
+    pub fn of_holders(held: &Manifest, brokers: &[&Manifest]) -> Vec<Self> {
+        let holders = brokers.iter().filter(|broker| broker.is_beside(held) && mounts(broker.spec(), held));
+        holders.map(|broker| Self::of_broker(broker)).collect()
     }
+}
+
+/// The version in an image such as `rabbitmq:3.13.7-management`.
+pub(super) fn version_of(broker: &Manifest) -> Option<String> {
+    let (_, tag) = broker.spec()["image"].as_str()?.split('@').next()?.rsplit_once(':')?;
+    let version = tag.split('-').next()?;
+    // A tag of one number follows every release of its series.
+    (version.contains('.') && version.parse::<Version>().is_ok()).then(|| version.into())
 }
 
 fn mounts(spec: &Value, held: &Manifest) -> bool {

@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::dialect::kubernetes::GROUP;
 use crate::dialect::{Dialect, Schema};
 use crate::read::json::Json;
+use crate::text::is_placeholder;
 
 pub(in crate::read) struct Manifest {
     pub source: u32,
@@ -56,7 +57,7 @@ impl Manifest {
 
     /// With none, it gets one as it is applied.
     pub fn namespace(&self) -> Option<&str> {
-        self.body["metadata"]["namespace"].as_str().filter(|name| !name.is_empty())
+        self.body["metadata"]["namespace"].as_str().filter(|name| !name.is_empty() && !is_placeholder(name))
     }
 
     pub fn spec(&self) -> &Value {

@@ -59,7 +59,10 @@ impl<'a> Secrets<'a> {
     /// A key of the Secret of this name that is in the namespace of the manifest that needs it.
     pub fn value(&self, needer: &Manifest, name: &str, key: &str) -> Option<String> {
         let item = items(self.find("Secret", name, needer)?).into_iter().find(|item| item.key == key)?;
-        Some(item.text.into_owned())
+        // Some tools keep a value encrypted, or only say where it is, until it is deployed.
+        let is_elsewhere =
+            ["ENC[", "vault:", ">>vault:", "ref+", "op://"].iter().any(|start| item.text.starts_with(start));
+        (!is_elsewhere).then(|| item.text.into_owned())
     }
 
     pub fn user(&self, needer: &Manifest, name: &str) -> Option<&'a Manifest> {

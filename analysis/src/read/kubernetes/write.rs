@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::dialect::Schema;
-use crate::dialect::kubernetes::{GROUP, SCHEMAS, uri_keys};
+use crate::dialect::kubernetes::{GROUP, HASHING_ALGORITHM, SCHEMAS, uri_keys};
 use crate::read::resources::path;
 
 /// With its digest, a name then fits the 63 characters of a label.
@@ -108,13 +108,9 @@ impl Manifests {
 
 impl Object {
     fn secret(name: &str, string_data: Value) -> Self {
-        Self {
-            api_version: "v1".into(),
-            kind: "Secret",
-            metadata: json!({"name": name}),
-            spec: Value::Null,
-            string_data,
-        }
+        // Newer operators read only the Secrets that have this label.
+        let metadata = json!({"name": name, "labels": {"rabbitmq.com/topology-operator": "true"}});
+        Self { api_version: "v1".into(), kind: "Secret", metadata, spec: Value::Null, string_data }
     }
 }
 
@@ -146,7 +142,7 @@ fn take_secret(schema: &Schema, entry: &mut Value) -> Option<(&'static str, Valu
     if schema.section == Section::Users {
         data["username"] = path::remove(entry, "name")?;
         // The operator takes only a hash of its own algorithm, or the empty one of a user with no password.
-        if entry["password_hash"] == "" || entry["hashing_algorithm"] == "rabbit_password_hashing_sha512" {
+        if entry["password_hash"] == "" || entry["hashing_algorithm"] == HASHING_ALGORITHM {
             data["passwordHash"] = path::remove(entry, "password_hash")?;
             path::remove(entry, "hashing_algorithm");
         } else if let Some(password) = path::remove(entry, "password") {

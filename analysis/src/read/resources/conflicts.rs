@@ -47,7 +47,10 @@ fn differing_field(one: &Resource, other: &Resource) -> Option<String> {
     let [one, other] = [one, other].map(comparable);
     let mut fields = path::members(&one).chain(path::members(&other)).map(|(field, _)| field);
     let differs = |own: &Value, other: &Value| own != other && !(path::is_zero(own) && path::is_zero(other));
-    fields.find(|field| differs(&one[field], &other[field])).cloned()
+    let field = fields.find(|field| differs(&one[field], &other[field]))?;
+    let mut keys = path::members(&one[field]).chain(path::members(&other[field])).map(|(key, _)| key);
+    let key = keys.find(|key| one[field][key] != other[field][key]);
+    Some(key.map_or_else(|| field.clone(), |key| format!("{field}.{key}")))
 }
 
 /// An entry without its secrets, and without the defaults that one resource may spell out and another not.

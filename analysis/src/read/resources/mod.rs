@@ -4,7 +4,7 @@ mod conflicts;
 pub(super) mod path;
 mod unknowns;
 
-use lagomorph_core::model::{DEFAULT_VHOST, Gap, Parameter, Place, Section, Subject};
+use lagomorph_core::model::{DEFAULT_VHOST, Gap, Parameter, Place, Section, Subject, SubjectKind};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -37,6 +37,8 @@ pub(super) struct Resources {
     /// The queues and exchanges that are only looked up, and so exist with settings that are not known.
     pub looked_up: Vec<Subject>,
     pub replacements: Vec<Replacement>,
+    /// The broker's, if the sources say.
+    pub version: Option<String>,
 }
 
 impl Resource {
@@ -66,6 +68,13 @@ impl Resource {
 
     pub fn text(&self, field: &str) -> &str {
         path::get(&self.entry, field).as_str().unwrap_or_default()
+    }
+
+    /// The source and the destination of a binding.
+    pub fn ends(&self) -> Option<[Subject; 2]> {
+        let to = if self.entry["destination_type"] == "exchange" { SubjectKind::Exchange } else { SubjectKind::Queue };
+        let end = |kind, field| Subject::new(kind, self.text("vhost"), self.text(field));
+        (self.section == Section::Bindings).then(|| [end(SubjectKind::Exchange, "source"), end(to, "destination")])
     }
 
     pub fn is_operator_policy(&self) -> bool {
@@ -148,7 +157,10 @@ impl Resources {
             facts.anchors.insert(place, resource.anchor);
         }
         let mut reading = entries.reading;
-        reading.facts.form = Form::HandWritten;
+        if !reading.facts.anchors.is_empty() {
+            reading.facts.form = Form::HandWritten;
+        }
+        reading.definitions.rabbit_version = self.version;
         reading.facts.gaps = gaps;
         reading.facts.replacements = self.replacements;
         reading

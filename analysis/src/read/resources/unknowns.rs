@@ -137,12 +137,10 @@ fn confine_settings(resource: &mut Resource, field: &str, names: &Names) {
 
 fn is_binding_known(binding: &Resource, names: &Names) -> bool {
     let entry = &binding.entry;
-    let to = if entry["destination_type"] == "exchange" { SubjectKind::Exchange } else { SubjectKind::Queue };
-    let ends = [(SubjectKind::Exchange, "source"), (to, "destination")];
     let fields = ["destination_type", "routing_key", "arguments"].map(|field| &entry[field]);
     let mut values = fields.into_iter().chain(path::members(&entry["arguments"]).map(|(_, value)| value));
-    !values.any(is_unknown)
-        && !ends.iter().any(|(kind, end)| names.is_in_doubt(*kind, binding.text("vhost"), binding.text(end)))
+    let is_in_doubt = |end: Subject| names.is_in_doubt(end.kind, binding.text("vhost"), &end.name);
+    !values.any(is_unknown) && !binding.ends().into_iter().flatten().any(is_in_doubt)
 }
 
 /// It is left out if there is no telling what it applies to.

@@ -42,6 +42,15 @@ pub(super) struct Shown<'a> {
     /// The blocks of the configuration, by their addresses.
     blocks: Map<String, &'a Value>,
     has_aliases: bool,
+    /// The provider that has each name in each vhost, unless several have.
+    homes: Map<(&'a str, &'a str), Option<&'a str>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Creation {
+    Last,
+    /// As `create_before_destroy` has it.
+    BeforeDeletion,
 }
 
 impl<'a> Shown<'a> {
@@ -56,19 +65,38 @@ impl<'a> Shown<'a> {
             pending.extend(calls.map(|(name, call)| (format!("{prefix}module.{name}."), &call["module"])));
         }
         let providers: Set<_> = blocks.values().map(|block| provider_of(block)).collect();
-        Self { root, has_aliases: providers.len() > 1, blocks }
+        let mut shown = Self { root, has_aliases: providers.len() > 1, blocks, homes: Map::default() };
+        if shown.has_aliases {
+            for instance in shown.instances(Moment::Before).iter().filter(|own| !own.written.is_null()) {
+                let provider = Some(provider_of(instance.written));
+                for name in names_in(instance.values) {
+                    let home = shown.homes.entry(name).or_insert(provider);
+                    *home = provider.filter(|_| *home == provider);
+                }
+            }
+        }
+        shown
     }
 
+    /// The plan does not say which provider a block had that has been removed, so that goes with what it names.
     pub fn cluster_of(&self, instance: &Instance<'_>) -> Option<String> {
-        self.has_aliases.then(|| provider_of(instance.written).into())
+        if !self.has_aliases {
+            return None;
+        }
+        let guess = || names_in(instance.values).into_iter().find_map(|name| self.homes.get(&name).copied().flatten());
+        let known = Some(instance.written).filter(|block| !block.is_null()).map(provider_of);
+        Some(known.or_else(guess).unwrap_or(USUAL_PROVIDER).into())
     }
 
     /// The addresses at which the plan creates something.
-    pub fn made_addresses(&self) -> Set<&'a str> {
-        self.changes()
-            .filter(|(_, change)| does(change, "create"))
-            .filter_map(|(_, change)| change["address"].as_str())
-            .collect()
+    pub fn creations(&self) -> Map<&'a str, Creation> {
+        let mut creations = Map::default();
+        for (_, change) in self.changes().filter(|(_, change)| does(change, "create")) {
+            let is_first = change["change"]["actions"][1] == "delete";
+            let creation = if is_first { Creation::BeforeDeletion } else { Creation::Last };
+            creations.extend(change["address"].as_str().map(|address| (address, creation)));
+        }
+        creations
     }
 
     pub fn instances(&self, moment: Moment) -> Vec<Instance<'a>> {
@@ -137,6 +165,13 @@ impl<'a> Shown<'a> {
             is_changed: false,
         })
     }
+}
+
+/// The objects that a resource names, and last its vhost by itself.
+fn names_in(values: &Value) -> Vec<(&str, &str)> {
+    let vhost = values["vhost"].as_str().unwrap_or_default();
+    let names = ["destination", "source", "name"].into_iter().filter_map(|field| values[field].as_str());
+    names.chain([""]).map(|name| (vhost, name)).collect()
 }
 
 fn schema_of(resource: &Value) -> Option<&'static Schema> {

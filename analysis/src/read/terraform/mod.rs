@@ -25,7 +25,14 @@ pub(super) fn is_a_plan(root: &Json<'_>) -> bool {
 }
 
 /// The resources by their clusters. Only a plan shows which configuration of the provider each one uses.
-pub(super) fn read(root: &Value, source: u32, moment: Moment) -> BTreeMap<Option<String>, Resources> {
+pub(super) fn read(
+    root: &Value,
+    source: u32,
+    moment: Moment,
+) -> Result<BTreeMap<Option<String>, Resources>, &'static str> {
+    if root["errored"] == true {
+        return Err("Terraform failed as it made this plan, so it lacks resources; mend that error, and plan again");
+    }
     let shown = Shown::new(root);
     let mut clusters = at(&shown, source, moment);
     if moment == Moment::After {
@@ -33,11 +40,12 @@ pub(super) fn read(root: &Value, source: u32, moment: Moment) -> BTreeMap<Option
         for instance in shown.instances(Moment::Before).iter().filter(|own| own.is_changed) {
             destroyed.entry(shown.cluster_of(instance)).or_default().extend(provider::read(instance, source));
         }
+        let made = shown.creations();
         for (cluster, resources) in &mut clusters {
-            replacing::follow(resources, destroyed.get(cluster).map_or(&[], Vec::as_slice), &shown.made_addresses());
+            replacing::follow(resources, destroyed.get(cluster).map_or(&[], Vec::as_slice), &made);
         }
     }
-    clusters
+    Ok(clusters)
 }
 
 fn at(shown: &Shown<'_>, source: u32, moment: Moment) -> BTreeMap<Option<String>, Resources> {
