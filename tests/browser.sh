@@ -20,7 +20,7 @@ if [[ ! $tools/.package-lock.json -nt tests/browser/package-lock.json ]]; then
 fi
 cmp cli/assets/dagre/dagre.min.js "$tools/@dagrejs/dagre/dist/dagre.min.js"
 cmp cli/assets/dagre/LICENSE "$tools/@dagrejs/dagre/LICENSE"
-"$tools/.bin/eslint" --config tests/browser/eslint.config.js cli/assets/*.js tests/browser/*.js
+"$tools/.bin/eslint" --config tests/browser/eslint.config.js cli/assets/*.js tests/browser/*.js tests/frameworks/*.cjs
 "$tools/.bin/tsc" --project tests/browser
 
 cargo build --locked -p lagomorph-cli -p lagomorph-tests --bin lagomorph --example estate

@@ -39,6 +39,7 @@ mod diff;
 mod evidence;
 mod explain;
 mod facts;
+mod fix;
 mod flow;
 mod gate;
 mod graph;
@@ -63,6 +64,7 @@ pub use evidence::Evidence;
 pub use explain::{
     Arrival, DeadLetters, Explainer, Explanation, Loser, Outlook, PassedOver, PolicyChoice, Setter, Setting,
 };
+pub use fix::{Edit, Fix};
 pub use flow::Deliveries;
 pub use gate::{Contract, Gate, Verdict};
 pub use graph::{Cycles, Graph, GraphEdge, GraphNode, Route, RouteKind};
@@ -77,4 +79,4 @@ pub use scope::Census;
 pub use settings::QueueKind;
 pub use source::Source;
 pub use topology::{Exchange, Fanout, Queue, Replicas, Topology};
-pub use trace::{Branch, Cause, End, Hop, Loss, LossReason, Publish, QueueName, Trace, Tracer};
+pub use trace::{Branch, Cause, End, Expectation, Hop, Loss, LossReason, Publish, QueueName, Remedy, Trace, Tracer};

@@ -116,7 +116,9 @@ fn help(error: &Error) -> Option<&'static str> {
         Error::Topology(error) if error.kind == TopologyErrorKind::UnsetVariables => {
             "set each in the environment, or in a file that --env-file names"
         }
-        Error::Amqp(error) if error.kind == AmqpErrorKind::Connection => "--amqp-url says where AMQP listens",
+        Error::Amqp(error) if error.kind == AmqpErrorKind::Connection => {
+            "if it never connected, --amqp-url says where AMQP listens; if the connection broke, run the command again"
+        }
         Error::Api(api) => match api.kind {
             ApiErrorKind::Unauthorized => "pass --username and --password, or set RABBITMQ_USER and RABBITMQ_PASS",
             ApiErrorKind::NotFound if api.path == "/api/overview" => "check the URL's path prefix",

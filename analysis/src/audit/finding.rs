@@ -7,6 +7,7 @@ use lagomorph_core::model::Subject;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::fix::Fix;
 use crate::read::locate::{Location, Spot};
 use crate::trace::Publish;
 
@@ -96,6 +97,9 @@ pub struct Finding {
     pub message: String,
     /// How to fix it.
     pub help: String,
+    /// The same as data, where one change is clear and can do no harm.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix: Option<Fix>,
     /// The objects involved, causes and victims alike.
     pub subjects: Vec<Subject>,
     /// The cluster that they are in, if the sources are for [several](crate::Clusters).

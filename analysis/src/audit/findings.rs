@@ -173,6 +173,7 @@ impl<'a> Findings<'a> {
             severity,
             message: violation.message(self.cx),
             help,
+            fix: violation.fix(self.cx),
             witness: violation.witness(self.cx),
             fingerprint: fingerprint(self.rule.id, &blame.aspect, &subjects),
             subjects,

@@ -6,6 +6,7 @@
 mod baseline;
 mod clusters;
 mod context;
+mod edits;
 mod finding;
 mod findings;
 mod options;

@@ -7,6 +7,7 @@ use lagomorph_core::rules::validity::Field;
 
 use super::context::Context;
 use super::finding::Severity;
+use crate::fix::Fix;
 use crate::read::locate::Spot;
 use crate::settings::Key;
 use crate::topology::{BindingId, Node, Shovel, Side, Topology};
@@ -27,6 +28,11 @@ pub(super) trait Violation {
 
     /// How to fix it, in whole sentences.
     fn help(&self, cx: &Context<'_>) -> String;
+
+    /// The change that mends it, where one is clear and can do no harm. The help then starts from its sentence.
+    fn fix(&self, _: &Context<'_>) -> Option<Fix> {
+        None
+    }
 
     /// A message whose trace shows the fault.
     fn witness(&self, _: &Context<'_>) -> Option<Publish> {

@@ -3,7 +3,7 @@
 use lagomorph_core::model::Subject;
 use serde::{Serialize, Serializer};
 
-use crate::keys::KeySet;
+use crate::keys::{KeySet, Keys};
 use crate::trace::Publish;
 
 /// One thing that a change does to messages. Names in its text are raw: escape them for where they are shown.
@@ -63,9 +63,9 @@ impl Effect {
         Self { kind, message, subjects, cluster: None, keys: None, witness: None }
     }
 
-    /// Its [`keys`](Self::keys), unless they are just the one that its message gives as an example.
+    /// Its [`keys`](Self::keys), unless its message has said them all.
     pub fn other_keys(&self) -> Option<&KeySet> {
-        self.keys.as_ref().filter(|keys| keys.0.as_exact().is_none())
+        self.keys.as_ref().filter(|keys| keys.0.as_exact().is_none() && keys.0 != Keys::All)
     }
 }
 

@@ -10,6 +10,7 @@ use crate::routing::{Hitch, Part};
 use crate::settings::QueueKind;
 use crate::topology::Exchange;
 use crate::topology::endpoint::Elsewhere;
+use lagomorph_core::rules::DeliveryLimit;
 
 /// One thing that a change does to messages.
 pub(super) enum Fact<'a> {
@@ -70,10 +71,27 @@ pub(super) enum Removal {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum SettingChange<'a> {
     QueueType(Sides<QueueKind>),
-    Unknown { name: &'a str, is_unknown: Sides<bool> },
-    Lost { name: &'a str, lapse: Lapse },
-    Gained { name: &'a str, value: &'a Value, by: Setter },
-    Changed { name: &'a str, values: Sides<&'a Value>, by: Setter },
+    /// Another version gives a quorum queue another limit, where nothing sets one.
+    DefaultDeliveryLimit(DeliveryLimit),
+    MirroringEnds,
+    Unknown {
+        name: &'a str,
+        is_unknown: Sides<bool>,
+    },
+    Lost {
+        name: &'a str,
+        lapse: Lapse,
+    },
+    Gained {
+        name: &'a str,
+        value: &'a Value,
+        by: Setter,
+    },
+    Changed {
+        name: &'a str,
+        values: Sides<&'a Value>,
+        by: Setter,
+    },
 }
 
 /// Why a setting is no longer in force.

@@ -62,7 +62,7 @@ impl Topology {
     ///      bindings: [{{source: amq.topic, destination: billing, destination_type: queue, routing_key: '{key}'}}]"
     /// ));
     /// let diff = bound("order.*")?.diff(&bound("order.paid")?);
-    /// assert_eq!(diff.effects[0].message, "`order.x` on `amq.topic` will no longer reach `billing`");
+    /// assert_eq!(diff.effects[0].message, "a key such as `order.x` on `amq.topic` will no longer reach `billing`");
     /// # Ok::<(), lagomorph_core::Error>(())
     /// ```
     pub fn diff(&self, after: &Self) -> Diff {

@@ -8,7 +8,7 @@ use super::comparison::Comparison;
 use super::facts::{Fact, Lapse, SettingChange};
 use super::sides::{InVhost, Sides};
 use crate::explain::{Setter, explained_keys};
-use crate::settings::{Key, Offer, Resolved, Settings};
+use crate::settings::{Key, Offer, Resolved, Settings, keys};
 use crate::text::Groups;
 
 impl Comparison<'_> {
@@ -19,6 +19,12 @@ impl Comparison<'_> {
             let old = &before[ids.old];
             let new = &after[ids.new];
             let mut changes = changes(Sides { old: before.queue_settings(old), new: after.queue_settings(new) });
+            if before.version().zip(after.version()).is_some_and(|(old, new)| old != new) {
+                changes.extend(changes_of_version(Sides {
+                    old: before.queue_settings(old),
+                    new: after.queue_settings(new),
+                }));
+            }
             if old.kind != new.kind {
                 changes.push(SettingChange::QueueType(Sides { old: old.kind, new: new.kind }));
             }
@@ -45,7 +51,11 @@ impl Comparison<'_> {
 
 fn changes(sides: Sides<Settings<'_>>) -> Vec<SettingChange<'_>> {
     let Sides { old, new } = sides;
-    if old.kind == new.kind && old.arguments == new.arguments && candidates(old).eq(candidates(new)) {
+    if old.version == new.version
+        && old.kind == new.kind
+        && old.arguments == new.arguments
+        && candidates(old).eq(candidates(new))
+    {
         return Vec::new();
     }
     let mut found = Vec::new();
@@ -56,6 +66,21 @@ fn changes(sides: Sides<Settings<'_>>) -> Vec<SettingChange<'_>> {
     let plugin_keys: BTreeSet<_> = offered.filter(|name| Key::of_policy(name).is_none() && new.heeds(name)).collect();
     for name in plugin_keys {
         found.extend(change(sides, name, name, sides.map(|side| side.resolve_other(name))));
+    }
+    found
+}
+
+/// What an upgrade does to a queue, though none of its settings changes.
+fn changes_of_version<'a>(sides: Sides<Settings<'_>>) -> Vec<SettingChange<'a>> {
+    let mut found = Vec::new();
+    let limits = sides.map(|side| side.delivery_limit());
+    let is_unset = sides.iter().all(|side| side.resolve(keys::DELIVERY_LIMIT) == Resolved::Unset);
+    if sides.old.kind == sides.new.kind && is_unset && limits.old != limits.new {
+        found.push(SettingChange::DefaultDeliveryLimit(limits.new));
+    }
+    let is_mirrored = sides.old.heeds("ha-mode") && sides.old.resolve_other("ha-mode").offer().is_some();
+    if is_mirrored && sides.old.version.major < 4 && sides.new.version.major >= 4 {
+        found.push(SettingChange::MirroringEnds);
     }
     found
 }

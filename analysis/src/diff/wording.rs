@@ -10,10 +10,11 @@ use super::reach::Direction;
 use super::sides::Sides;
 use crate::dialect::Dialect;
 use crate::facts::Replacement;
-use crate::keys::KeySet;
+use crate::keys::{KeySet, Keys};
 use crate::text;
 use crate::topology::{Exchange, Topology};
 use crate::trace::Publish;
+use lagomorph_core::rules::DeliveryLimit;
 
 pub(super) fn effect(fact: Fact<'_>, sides: Sides<&Topology>) -> Effect {
     match fact {
@@ -103,13 +104,17 @@ fn redeclaration(clash: &Clash, subjects: Vec<Subject>) -> Effect {
 fn setting(change: &SettingChange<'_>, subjects: Vec<Subject>) -> Effect {
     let words = match change {
         SettingChange::QueueType(Sides { old, new }) => format!("will be a {new}, not a {old}"),
+        SettingChange::DefaultDeliveryLimit(limit) => format!("will have {limit}, which is that version's default"),
+        SettingChange::MirroringEnds => {
+            "will keep one copy of each message, since RabbitMQ 4.0 has removed mirroring".into()
+        }
         SettingChange::Unknown { name, is_unknown } => {
             let when = match is_unknown {
                 Sides { old: true, new: true } => "before and after",
                 Sides { old: true, new: false } => "before",
                 Sides { old: false, .. } => "after",
             };
-            format!("may have another {}: it is unknown {when} the change, as the policy is", noun(name))
+            format!("may have a different {}: its policy is not certain {when} the change", noun(name))
         }
         SettingChange::Lost { name, lapse } => {
             let owner = if subjects.len() > 1 { "their" } else { "its" };
@@ -130,8 +135,10 @@ fn setting(change: &SettingChange<'_>, subjects: Vec<Subject>) -> Effect {
     };
     let kind = match change {
         SettingChange::Unknown { .. } => EffectKind::Unknown,
-        SettingChange::Lost { .. } => EffectKind::SettingLost,
-        SettingChange::Gained { .. } => EffectKind::SettingGained,
+        SettingChange::Lost { .. }
+        | SettingChange::MirroringEnds
+        | SettingChange::DefaultDeliveryLimit(DeliveryLimit::Unlimited) => EffectKind::SettingLost,
+        SettingChange::Gained { .. } | SettingChange::DefaultDeliveryLimit(_) => EffectKind::SettingGained,
         SettingChange::QueueType(_) | SettingChange::Changed { .. } => EffectKind::SettingChanged,
     };
     Effect::new(kind, format!("{} {words}", names(&subjects)), subjects)
@@ -190,7 +197,13 @@ fn shovel_route(shovel: &Subject, route: &ShovelRoute<'_>, topology: &Topology) 
 
 fn route(exchange: &Exchange, headers: &Fields, detour: Detour) -> Effect {
     let example = &detour.shift.example;
-    let key = if example.is_empty() { text::key(example) } else { format!("`{example}`") };
+    let key = match &detour.shift.keys {
+        Keys::All if headers.is_empty() => "any key".into(),
+        Keys::All => "a message".into(),
+        keys if keys.as_exact().is_none() && !example.is_empty() => format!("a key such as `{example}`"),
+        _ if example.is_empty() => text::key(example),
+        _ => format!("`{example}`"),
+    };
     let pairs: Vec<_> = headers.iter().map(|(name, value)| format!("`{name}` = {value}")).collect();
     let with = if pairs.is_empty() { String::new() } else { format!(" with headers {}", pairs.join(" and ")) };
     let message = format!("{key}{with} on `{}` {}", exchange.name(), what_happens(&detour));

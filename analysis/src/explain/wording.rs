@@ -33,7 +33,9 @@ impl fmt::Display for Defeat<'_> {
                 )
             }
             Self::Invalid => f.write_str("the broker does not accept this value here"),
-            Self::PolicyUncertain => f.write_str("it may or may not win, because the policy or the value is not certain"),
+            Self::PolicyUncertain => {
+                f.write_str("it may or may not win, because the policy or the value is not certain")
+            }
             Self::NoLimit => f.write_str("any limit wins over none"),
             Self::Larger => f.write_str("the smaller value wins"),
             Self::Smaller => f.write_str("the larger value wins"),

@@ -40,7 +40,7 @@ impl Topology {
     pub fn require(&self, contract: &Contract) -> Result<(), TopologyError> {
         let message = match self.check(contract) {
             Verdict::Holds => return Ok(()),
-            Verdict::Broken { why, .. } => format!("it is not true that {contract}: {why}"),
+            Verdict::Broken { why, .. } => format!("{why}, which breaks the contract that {contract}"),
             Verdict::Undecided(why) => format!("it cannot be decided whether {contract}: {why}"),
         };
         Err(TopologyError::new(TopologyErrorKind::Analysis, message))

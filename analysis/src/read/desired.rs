@@ -56,7 +56,8 @@ impl Source {
             Gatherer { inspect: &inspect, read: &of_document, moment: Moment::Wanted }.gather(sources.to_vec())?;
         let Cluster { documents, resources, .. } = gathered.take_only_cluster()?;
         if gathered.has_unassigned {
-            let message = "some of the objects name no cluster, so it cannot be told whether this one is to have them; plan them apart";
+            let message =
+                "some objects name no cluster, so they may not be meant for this one; plan their files separately";
             return Err(TopologyError::new(TopologyErrorKind::Validation, message));
         }
         if let Some((unknown, why)) = resources.declared.iter().find_map(|own| Some((own, own.obstacle()?))) {
@@ -64,7 +65,11 @@ impl Source {
             return Err(gathered.sources[unknown.source as usize].error(TopologyErrorKind::Validation, message));
         }
         let mut all = of_resources(resources, &gathered.sources)?;
+        let has_several_parts = documents.len() > 1;
         documents.into_iter().for_each(|own| all.append(own));
+        if has_several_parts {
+            require_agreement(&all, &gathered.sources)?;
+        }
         Ok((all, gathered.sources))
     }
 
@@ -96,7 +101,7 @@ pub(super) fn of_document(mut document: Document<'_>, kind: Kind) -> Result<Defi
             return Err(source.error(TopologyErrorKind::Definitions, message));
         }
         Kind::Capture | Kind::StoredTopology => {
-            let message = "this file holds no secrets, so it cannot be a desired state; export one from it";
+            let message = "this file cannot be planned or applied, since it holds no secrets; `lagomorph export FILE` makes one that can";
             return Err(source.error(TopologyErrorKind::Validation, message));
         }
         Kind::SavedPlan => return Err(document.is_only_to_be_applied()),
@@ -135,6 +140,19 @@ pub(super) fn of_resources(mut resources: Resources, sources: &[Source]) -> Resu
         error = error.in_input(at.file).at(Position { line: at.line, column: at.column });
     }
     Err(error)
+}
+
+/// A plan would refuse two files that disagree too, but could not say where they are.
+fn require_agreement(all: &Definitions, sources: &[Source]) -> Result<(), TopologyError> {
+    let mut reading = Reading { definitions: all.clone(), ..Reading::default() };
+    duplicates::remove(&mut reading);
+    for Remark { slip, place, .. } in &reading.facts.remarks {
+        if let (Slip::DeclaredTwice { subject, differs: true }, Some(place)) = (slip, place) {
+            let message = format!("{subject} is declared twice, with different settings: here, and in an earlier file");
+            return Err(refusal(&sources[place.source as usize], Some(*place), &["name"], message));
+        }
+    }
+    Ok(())
 }
 
 fn check_sections(document: &Document<'_>) -> Result<(), TopologyError> {

@@ -123,7 +123,8 @@ impl Loader {
     pub fn load_change(self, plan: &[Source]) -> Result<(Clusters, Clusters), TopologyError> {
         let before = self.gather(plan.to_vec(), Moment::Before)?;
         if !before.has_a_plan {
-            let message = "this is no Terraform plan, so it takes a second source to compare it with";
+            let message =
+                "a second source is needed to compare this with; only a Terraform plan can be compared by itself";
             return Err(before.sources[0].error(TopologyErrorKind::Definitions, message));
         }
         Ok((self.build_each(before)?, self.build_each(self.gather(plan.to_vec(), Moment::After)?)?))

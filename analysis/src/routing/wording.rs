@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+use lagomorph_core::model::Fields;
+use serde_json::Value;
+
 use super::budgets::Part;
 use super::handover::Hitch;
 use super::headers::HeaderTest;
@@ -26,6 +29,20 @@ impl Router<'_> {
 }
 
 impl HeaderTest<'_> {
+    /// How some headers fail it. To the broker, text is no number, however alike the two look.
+    pub fn why_not(&self, headers: &Fields) -> String {
+        let mut failing = self.pairs.iter().filter(|pair| !self.holds(**pair, headers));
+        let sent = failing.clone().find_map(|&(name, wanted)| Some((name, wanted, headers.get(name)?)));
+        match (sent, failing.next()) {
+            (Some((name, wanted, sent)), _) if type_of(sent) != type_of(wanted) => {
+                format!("you sent `{name}` as {}, and the binding wants {}", type_of(sent), type_of(wanted))
+            }
+            (Some((name, _, sent)), _) => format!("the message has `{name}` = {sent}"),
+            (None, Some((name, _))) => format!("the message has no header `{name}`"),
+            (None, None) => "no message passes that".into(),
+        }
+    }
+
     pub fn describe(&self) -> String {
         let pairs: Vec<_> = self.pairs.iter().map(|(name, value)| format!("`{name}` = {value}")).collect();
         match (pairs.is_empty(), self.needs_all) {
@@ -34,6 +51,16 @@ impl HeaderTest<'_> {
             (false, true) => format!("headers {}", pairs.join(" and ")),
             (false, false) => format!("headers {}", pairs.join(" or ")),
         }
+    }
+}
+
+fn type_of(value: &Value) -> &'static str {
+    match value {
+        Value::String(_) => "text",
+        Value::Number(number) if number.is_f64() => "a number with a fraction",
+        Value::Number(_) => "a number",
+        Value::Bool(_) => "a boolean",
+        _ => "a list or a table",
     }
 }
 

@@ -72,6 +72,9 @@ impl Builder {
             self.topology[id].behaviour = unresolved
                 .clone()
                 .map_route(|route| self.add_dead_letter_route(id, &route.exchange, route.routing_key));
+            let queue = &self.topology[id];
+            self.topology[id].expires_first =
+                queue.behaviour.ttl.is_some_and(|ttl| self.topology.expiry_before(queue, ttl).is_some());
         }
     }
 

@@ -141,6 +141,7 @@ impl Builder {
             policy: self.no_policy.clone(),
             operator_policy: self.no_policy.clone(),
             behaviour: Behaviour::plain(),
+            expires_first: false,
             inbound: Default::default(),
             shovels: Vec::new(),
             is_named: false,

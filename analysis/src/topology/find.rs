@@ -51,16 +51,28 @@ impl Topology {
         self.vhost_ids.get(name).copied().ok_or_else(|| absent(format!("there is no vhost `{name}`. {}", known())))
     }
 
+    /// A sentence that names the vhosts which have something, if any does.
+    fn elsewhere(&self, has_it: impl Fn(VhostId) -> bool) -> Option<String> {
+        let others = Vec::from_iter(self.vhost_ids.iter().filter(|(_, id)| has_it(**id)).map(|(name, _)| name));
+        (!others.is_empty()).then(|| format!("There is one in vhost {}.", crate::text::list(others)))
+    }
+
     pub(crate) fn find_queue(&self, vhost: &str, name: &str) -> Result<QueueId, TopologyError> {
         let id = self.find_vhost(vhost)?;
-        let hint = || did_you_mean(name, self.queue_names(id));
+        let hint = || {
+            self.elsewhere(|other| self.queue_in(other, name).is_some())
+                .unwrap_or_else(|| did_you_mean(name, self.queue_names(id)))
+        };
         self.queue_in(id, name)
             .ok_or_else(|| absent(format!("there is no queue `{name}` in vhost `{vhost}`. {}", hint())))
     }
 
     pub(crate) fn find_exchange(&self, vhost: &str, name: &str) -> Result<ExchangeId, TopologyError> {
         let id = self.find_vhost(vhost)?;
-        let hint = || did_you_mean(name, self.exchange_names(id));
+        let hint = || {
+            self.elsewhere(|other| self.exchange_in(other, name).is_some())
+                .unwrap_or_else(|| did_you_mean(name, self.exchange_names(id)))
+        };
         let found = self
             .exchange_in(id, name)
             .or((name == built_in::spelt_out("")).then_some(self.vhosts[id].default_exchange));

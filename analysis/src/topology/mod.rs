@@ -26,7 +26,7 @@ pub(crate) use region::{Region, Regions};
 pub(crate) use shovel::{Destination, Shovel};
 
 use crate::facts::{Facts, Form};
-use crate::settings::Settings;
+use crate::settings::{QueueKind, Settings, keys};
 use crate::source::Source;
 use crate::text::Name;
 
@@ -243,6 +243,18 @@ impl Topology {
             policy: &exchange.policy,
             operator_policy: None,
         }
+    }
+
+    /// How long a queue may go unused before it is deleted, in milliseconds.
+    pub(crate) fn expiry_of(&self, queue: &Queue) -> Option<u64> {
+        // Few queues have the setting, and this spares the others the search for it.
+        let may_expire = queue.behaviour.discards && queue.kind != QueueKind::Stream;
+        may_expire.then(|| self.queue_settings(queue).number(keys::EXPIRES).set())?
+    }
+
+    /// The same, if that is no later than a message with this TTL would be dead-lettered.
+    pub(crate) fn expiry_before(&self, queue: &Queue, ttl: u64) -> Option<u64> {
+        self.expiry_of(queue).filter(|expires| *expires <= ttl && queue.behaviour.dead_letter.is_some())
     }
 
     /// The gap that hides some of a section, in one vhost or in any.

@@ -93,6 +93,8 @@ pub struct Queue {
     pub(crate) policy: Arc<Choice>,
     pub(crate) operator_policy: Arc<Choice>,
     pub(crate) behaviour: Behaviour,
+    /// With no consumer it is deleted before any message can expire in it.
+    pub(crate) expires_first: bool,
     /// The bindings that lead to it.
     pub(crate) inbound: smallvec::SmallVec<[BindingId; 4]>,
     /// The shovels that consume from it.
@@ -174,7 +176,9 @@ impl Queue {
 
     /// How every message dies here when no client consumes.
     pub(crate) fn natural_death(&self) -> Option<Death> {
-        self.behaviour.death(self.consumer(), Fill::Empty)
+        self.behaviour
+            .death(self.consumer(), Fill::Empty)
+            .filter(|death| *death != Death::Expiry || !self.expires_first)
     }
 
     pub(crate) fn kills_by_itself(&self) -> bool {
@@ -198,7 +202,8 @@ impl Queue {
 
     /// Whether it holds an unconsumed message for a while and then lets it go.
     pub(crate) fn waits(&self) -> bool {
-        self.behaviour.ttl > Some(0) && self.behaviour.death(Consumer::Absent, Fill::Empty) == Some(Death::Expiry)
+        let expires = self.behaviour.death(Consumer::Absent, Fill::Empty) == Some(Death::Expiry);
+        self.behaviour.ttl > Some(0) && expires && !self.expires_first
     }
 }
 

@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 
 use lagomorph_core::model::Fields;
 
-use super::facts::{Ending, Obstacle, Place, StepId, Unknown, Why};
+use super::facts::{Deletion, Ending, Obstacle, Place, StepId, Unknown, Why};
 use super::forks::Forks;
 use super::message::Message;
 use super::report::Branch;
-use super::walk::Walk;
+use super::walk::{Detail, Walk};
 use crate::text::Set;
 use crate::topology::{ExchangeId, ExchangeKind, Node, Presence, QueueId};
 
@@ -118,6 +118,13 @@ impl<'a> Walk<'_, 'a> {
             Err(ending) => return self.stop(step, id, ending, &mut routing.routed),
         };
         let mut branch = self.branch(step);
+        if self.detail == Detail::SideBranches
+            && branch == Branch::Certain
+            && !exchange.entry.durable
+            && !exchange.entry.auto_delete
+        {
+            self.delete(step, Node::Exchange(id), Deletion::Restart, message, Branch::Side);
+        }
         let takes_one = exchange.kind == ExchangeKind::ConsistentHash && ways.len() > 1;
         if takes_one {
             branch = branch.max(Branch::OneOf);

@@ -55,7 +55,11 @@ pub(super) enum Why {
         death: Death,
         /// True if the premise does not say that it happens.
         is_supposed: bool,
+        /// The message's own TTL, if that is what runs out.
+        own_ttl: Option<u64>,
     },
+    /// The object that it is in, or has come through, goes.
+    Deleted(Node, Deletion),
     Federated,
     /// A shovel takes it from a queue.
     Consumed,
@@ -63,6 +67,15 @@ pub(super) enum Why {
     Enqueued,
     /// A shovel publishes it.
     Republished,
+}
+
+/// Why a queue or an exchange goes by itself.
+#[derive(Clone, Copy)]
+pub(super) enum Deletion {
+    /// After so many milliseconds without a consumer.
+    Expiry(u64),
+    LastConsumer,
+    Restart,
 }
 
 /// How a copy's way ends.
@@ -111,6 +124,8 @@ pub(super) enum Obstacle {
     Refused,
     /// It dies in a queue that has no dead-letter exchange.
     Died(Death),
+    /// It goes with this object.
+    Deleted(Node),
 }
 
 /// Why the sources do not say what becomes of a copy.
@@ -124,6 +139,17 @@ pub(super) enum Unknown<'a> {
     ShovelsOf(QueueId),
     FederationFrom(Node),
     Shovel(Hitch<'a>),
+}
+
+impl Step<'_> {
+    /// Whether the copy is let into the object that it has come to.
+    pub fn gets_in(&self) -> bool {
+        let obstacle = match &self.ending {
+            Some(Ending::Lost { obstacle, .. } | Ending::Stuck { obstacle, .. }) => obstacle,
+            _ => return true,
+        };
+        !matches!(obstacle, Obstacle::Cycle | Obstacle::Refused)
+    }
 }
 
 impl Facts<'_> {

@@ -19,6 +19,8 @@ pub(super) struct Message {
     /// The exchange that it was last published or dead-lettered to, unless that is a private one.
     pub came_through: Option<ExchangeId>,
     pub deaths: Option<DeathHeaders>,
+    /// Its own TTL, which it loses as it is dead-lettered.
+    pub ttl: Option<u64>,
 }
 
 /// The two deaths that a headers exchange can route by.
@@ -40,7 +42,13 @@ impl Message {
         let mut keys = vec![Name::from(&*publish.routing_key)];
         keys.extend(listed_keys(publish.headers.get("CC")));
         keys.extend(listed_keys(publish.headers.get("BCC")));
-        Self { keys, headers: publish.headers.clone().into(), came_through: None, deaths: None }
+        Self {
+            keys,
+            headers: publish.headers.clone().into(),
+            came_through: None,
+            deaths: None,
+            ttl: publish.expiration,
+        }
     }
 
     pub fn key(&self) -> &Name {
@@ -67,7 +75,7 @@ impl Message {
     pub fn dead_lettered(&self, queue: QueueId, death: Death, key: Option<&Name>) -> Self {
         let last = DeathRecord { queue, death, came_through: self.came_through };
         let first = self.deaths.map_or(last, |deaths| deaths.first);
-        let mut message = Self { deaths: Some(DeathHeaders { first, last }), ..self.clone() };
+        let mut message = Self { deaths: Some(DeathHeaders { first, last }), ttl: None, ..self.clone() };
         if let Some(key) = key {
             // The `CC` header stays, and routes again if a shovel publishes the message anew.
             message.keys = vec![key.clone()];

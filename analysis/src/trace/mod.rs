@@ -5,6 +5,7 @@
 
 mod abridge;
 mod exchanges;
+mod expect;
 mod facts;
 mod forks;
 mod history;
@@ -17,6 +18,7 @@ mod report;
 mod walk;
 mod wording;
 
+pub use expect::{Expectation, Remedy};
 pub(crate) use facts::Facts;
 use lagomorph_core::error::TopologyError;
 use premise::Premise;

@@ -86,6 +86,15 @@ fn queues_called(topology: &Topology, names: &[String], home: VhostId) -> Result
     Ok(found)
 }
 
+/// The one queue that a name picks. Of several namesakes, it is the one in `home`.
+pub(super) fn queue_called(topology: &Topology, name: &str, home: VhostId) -> Result<QueueId, TopologyError> {
+    let all = Vec::from_iter(queues_called(topology, &[name.into()], home)?);
+    match (all.iter().find(|&&id| topology[id].vhost == home), &all[..]) {
+        (Some(&own), _) | (None, &[own]) => Ok(own),
+        _ => Err(refusal(&format!("several vhosts have a queue `{name}`; write it as `{name}@VHOST`"))),
+    }
+}
+
 /// The queue that `name@vhost` picks. Either part may itself hold an `@`.
 fn qualified_queue(topology: &Topology, text: &str) -> Option<QueueId> {
     text.match_indices('@').find_map(|(at, _)| {

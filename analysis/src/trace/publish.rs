@@ -19,6 +19,9 @@ pub struct Publish {
     /// The headers. `CC` and `BCC` are lists of further keys.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub headers: Map<String, Value>,
+    /// The message's own TTL, in milliseconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expiration: Option<u64>,
     /// Queues whose consumers reject everything, without requeueing it.
     #[serde(default)]
     pub reject: Vec<String>,
@@ -71,6 +74,12 @@ impl Publish {
         if let Value::Array(keys) = self.headers.entry(header).or_insert(Value::Array(Vec::new())) {
             keys.push(key.into());
         }
+        self
+    }
+
+    /// Gives the message a TTL of its own, in milliseconds.
+    pub fn expiration(mut self, millis: u64) -> Self {
+        self.expiration = Some(millis);
         self
     }
 

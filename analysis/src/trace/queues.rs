@@ -1,9 +1,9 @@
 //! Takes a copy into a queue and out again. What the queue does is for its `Behaviour` to say.
 
-use lagomorph_core::rules::{self, Admission, Death};
+use lagomorph_core::rules::{self, Admission, Consumer, Death};
 
 use super::exchanges::{Arrival, Routed};
-use super::facts::{Ending, Obstacle, Place, StepId, Unknown, Why};
+use super::facts::{Deletion, Ending, Obstacle, Place, StepId, Unknown, Why};
 use super::report::Branch;
 use super::walk::{Detail, Parcel, Sender, Task, Walk, Work};
 use crate::routing::Handover;
@@ -102,7 +102,20 @@ impl Walk<'_, '_> {
 
         let branch = self.branch(task.arrival);
         let consumer = self.premise.client(task.queue).unwrap_or(queue.consumer());
-        let death = queue.behaviour.death(consumer, self.premise.fill(task.queue));
+        let own_ttl = task.parcel.message.ttl;
+        let death = queue.behaviour.death_with_own_ttl(consumer, self.premise.fill(task.queue), own_ttl.is_some());
+        let ttl = [queue.behaviour.ttl, own_ttl].into_iter().flatten().min();
+        if let (Some(Death::Expiry), Consumer::Absent, Some(ttl)) = (death, consumer, ttl)
+            && let Some(expires) = self.topology.expiry_before(queue, ttl)
+        {
+            return self.delete(
+                task.arrival,
+                Node::Queue(task.queue),
+                Deletion::Expiry(expires),
+                &task.parcel.message,
+                branch,
+            );
+        }
         let compete = queue.behaviour.consumers_compete();
         let shovel_branch = if compete && queue.shovels.len() > 1 { branch.max(Branch::OneOf) } else { branch };
         let mut ways_out = match death {
@@ -122,6 +135,21 @@ impl Walk<'_, '_> {
             ways_out.extend(queue.possible_deaths().map(|death| Work::Die(death, Branch::Side)));
         }
 
+        if self.detail == Detail::SideBranches
+            && branch == Branch::Certain
+            && rests
+            && queue.presence == Presence::Declared
+        {
+            let expiry = self.topology.expiry_of(queue).map(Deletion::Expiry);
+            let by_flags =
+                [(queue.entry.auto_delete, Deletion::LastConsumer), (!queue.entry.durable, Deletion::Restart)];
+            for deletion in
+                expiry.into_iter().chain(by_flags.into_iter().filter_map(|(holds, own)| holds.then_some(own)))
+            {
+                self.delete(task.arrival, Node::Queue(task.queue), deletion, &task.parcel.message, Branch::Side);
+            }
+        }
+
         let parcel = Parcel { depth: task.parcel.depth + 1, ..task.parcel.clone() };
         for work in ways_out.into_iter().rev() {
             self.tasks.push(Task { work, parcel: parcel.clone(), ..*task });
@@ -130,7 +158,8 @@ impl Walk<'_, '_> {
 
     pub(super) fn die(&mut self, task: &Task, death: Death, branch: Branch) {
         let Task { queue, arrival, ref parcel, .. } = *task;
-        let why = Why::Died { queue, death, is_supposed: branch != self.branch(arrival) };
+        let own_ttl = parcel.message.ttl.filter(|own| self.topology[queue].behaviour.ttl.is_none_or(|ttl| *own < ttl));
+        let why = Why::Died { queue, death, is_supposed: branch != self.branch(arrival), own_ttl };
         let Some(route) = &self.topology[queue].behaviour.dead_letter else {
             let step = self.step(arrival, Place::Nowhere, why, &parcel.message, branch);
             return self.end(step, Ending::Lost { obstacle: Obstacle::Died(death), at: Node::Queue(queue) });

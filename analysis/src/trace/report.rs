@@ -71,6 +71,8 @@ pub enum LossReason {
     Rejected,
     /// It is requeued too often in a queue that has no dead-letter exchange.
     DeliveryLimit,
+    /// It is deleted with a queue that expires before it does.
+    QueueExpired,
 }
 
 impl std::fmt::Display for LossReason {
@@ -127,6 +129,8 @@ pub enum Cause {
     Federation,
     /// A consumer requeues the message too often.
     DeliveryLimit,
+    /// The queue or the exchange goes: it expires, loses its last consumer, or does not outlast a restart.
+    Deletion,
 }
 
 /// How sure a [`Hop`] is.
@@ -138,7 +142,7 @@ pub enum Branch {
     Certain,
     /// It is one of several ways, among which a hash or competing shovels choose.
     OneOf,
-    /// It would happen after a rejection or an overflow that the trace was not asked to assume.
+    /// It would happen after a rejection, an overflow or a deletion that the trace was not asked to assume.
     Side,
 }
 

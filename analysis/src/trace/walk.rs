@@ -2,7 +2,7 @@
 
 use lagomorph_core::rules::Death;
 
-use super::facts::{Ending, Facts, Place, Step, StepId, Why};
+use super::facts::{Deletion, Ending, Facts, Obstacle, Place, Step, StepId, Why};
 use super::history::{Deaths, History};
 use super::merging::Merging;
 use super::message::Message;
@@ -191,6 +191,12 @@ impl<'w, 'a> Walk<'w, 'a> {
         let key = message.key().clone();
         self.facts.steps.push(Step { parent: Some(parent), to, why, key, branch, is_delivery: false, ending: None });
         self.facts.steps.len() - 1
+    }
+
+    /// Ends a copy's way with the object that it has come to by `step`.
+    pub fn delete(&mut self, step: StepId, object: Node, deletion: Deletion, message: &Message, branch: Branch) {
+        let last = self.step(step, Place::Nowhere, Why::Deleted(object, deletion), message, branch);
+        self.end(last, Ending::Lost { obstacle: Obstacle::Deleted(object), at: object });
     }
 
     pub fn branch(&self, step: StepId) -> Branch {

@@ -3,7 +3,7 @@
 use lagomorph_core::model::Fields;
 use lagomorph_core::rules::{Death, keys};
 
-use super::facts::{Ending, Facts, Obstacle, Place, Step, Unknown, Why};
+use super::facts::{Deletion, Ending, Facts, Obstacle, Place, Step, Unknown, Why};
 use super::report::{Branch, Cause, End, Hop, Loss, LossReason, QueueName, Trace};
 use crate::routing::{Router, UNSEEN};
 use crate::settings::origin;
@@ -32,6 +32,11 @@ pub(super) fn trace(router: &Router<'_>, facts: &Facts<'_>) -> Trace {
     tidy(&mut trace.drops);
     tidy(&mut trace.unknown);
     trace
+}
+
+/// Why a step ends as it does.
+pub(super) fn detail(router: &Router<'_>, step: &Step<'_>) -> Option<String> {
+    Writer { topology: router.topology, router, near_misses: Map::default() }.detail(step.ending.as_ref()?, &step.key)
 }
 
 fn tidy<T: Ord>(list: &mut Vec<T>) {
@@ -112,10 +117,24 @@ impl Writer<'_> {
                 let settings = self.topology.exchange_settings(&self.topology[exchange]);
                 format!("no binding matches; alternate exchange, {}", origin(settings, keys::ALTERNATE_EXCHANGE))
             }
-            Why::Died { queue, death, is_supposed } => {
+            Why::Died { queue, death, is_supposed, own_ttl } => {
                 let subject = if is_supposed { "if it" } else { "it" };
-                format!("{subject} {}{}", self.death(queue, death), self.dead_lettering(queue))
+                let death = match own_ttl.filter(|_| death == Death::Expiry) {
+                    Some(ttl) => format!("expires after {}, by its own TTL", text::duration(ttl)),
+                    None => self.death(queue, death),
+                };
+                format!("{subject} {death}{}", self.dead_lettering(queue))
             }
+            Why::Deleted(Node::Queue(queue), Deletion::Expiry(time)) => {
+                let by = origin(self.topology.queue_settings(&self.topology[queue]), keys::EXPIRES);
+                let lead =
+                    if step.branch == Branch::Side { "if the queue has" } else { "the queue expires once it has had" };
+                format!("{lead} no consumer for {}, {by}", text::duration(time))
+            }
+            Why::Deleted(_, Deletion::LastConsumer) => {
+                "if its last consumer leaves, since the queue is auto-delete".into()
+            }
+            Why::Deleted(..) => "if a restart removes it, since it is not durable".into(),
             Why::Federated => "it is a federation upstream".into(),
             Why::Consumed => "it consumes the queue".into(),
             Why::Enqueued => "its destination".into(),
@@ -177,9 +196,13 @@ impl Writer<'_> {
                 let miss = Miss { exchange: *exchange, key: key.clone(), headers: headers.clone() };
                 self.near_misses.entry(miss).or_insert_with_key(|miss| near_miss(self.router, miss)).clone()
             }
-            Obstacle::Cycle => "it has already died here, with no rejection since, so the broker cuts the cycle".into(),
+            Obstacle::Cycle => {
+                "it was dead-lettered from here before, with no rejection since, so the broker cuts the cycle".into()
+            }
             Obstacle::Refused => "the queue is full, and refuses it".into(),
             Obstacle::Died(_) => "the queue has no dead-letter exchange".into(),
+            Obstacle::Deleted(Node::Queue(_)) => "the queue is deleted with its messages, and dead-letters none".into(),
+            Obstacle::Deleted(Node::Exchange(_)) => "its bindings go with it, so later messages reach no queue".into(),
         }
     }
 
@@ -219,7 +242,12 @@ fn near_miss(router: &Router<'_>, Miss { exchange, key, headers }: &Miss) -> Str
     let Some(nearest) = router.nearest_binding(*exchange, key, headers) else { return "it has no bindings".into() };
     let what = if kind == ExchangeKind::Headers { "the headers".into() } else { text::key(key) };
     let to = topology.subject(topology[nearest].destination);
-    format!("no binding matches {what}; the nearest is {}, to {to}", router.condition(nearest))
+    let hint = if kind == ExchangeKind::Headers {
+        format!(": {}", router.header_test(nearest).why_not(headers))
+    } else {
+        String::new()
+    };
+    format!("no binding matches {what}; the nearest is {}, to {to}{hint}", router.condition(nearest))
 }
 
 fn cause(why: Why) -> Cause {
@@ -231,6 +259,7 @@ fn cause(why: Why) -> Cause {
         Why::Died { death: Death::Overflow, .. } => Cause::Overflow,
         Why::Died { death: Death::Rejection, .. } => Cause::Rejection,
         Why::Died { death: Death::DeliveryLimit, .. } => Cause::DeliveryLimit,
+        Why::Deleted(..) => Cause::Deletion,
         Why::Federated => Cause::Federation,
         Why::Consumed | Why::Enqueued | Why::Republished => Cause::Shovel,
     }
@@ -253,6 +282,7 @@ fn end(ending: &Ending<'_>) -> End {
 fn reason(obstacle: &Obstacle) -> LossReason {
     match obstacle {
         Obstacle::Visited | Obstacle::Missing(_) | Obstacle::Unmatched { .. } => LossReason::Unroutable,
+        Obstacle::Deleted(_) => LossReason::QueueExpired,
         Obstacle::Cycle => LossReason::Cycle,
         Obstacle::Refused | Obstacle::Died(Death::Overflow) => LossReason::Overflow,
         Obstacle::Died(Death::Expiry) => LossReason::Expired,

@@ -25,7 +25,7 @@ fn each_change_has_its_words() {
     let cases: &[(&str, &str, &str, &[&str])] = &[
         (EVENTS, "bind e a a.#", "bind e a a; bind e a a.*.#", &[]),
         (EVENTS, "bind e a k.*", "topic via internal; bind e via #; bind via a k.*", &[]),
-        (EVENTS, "bind e a o.*", "bind e a o.paid", &["`o.x` on `e` will no longer reach `a`"]),
+        (EVENTS, "bind e a o.*", "bind e a o.paid", &["a key such as `o.x` on `e` will no longer reach `a`"]),
         (EVENTS, "bind e a k", "bind e a k; bind e b k", &["`k` on `e` will now also reach `b`"]),
         (EVENTS, "", "bind e a k; bind e b k", &["`k` on `e` will now reach `a` and `b`"]),
         (EVENTS, "queue c", "", &["queue `c` will be gone, with any messages"]),
@@ -34,14 +34,14 @@ fn each_change_has_its_words() {
             "headers h; queue a",
             "bind h a f=1",
             "bind h a f=1 g=2",
-            &["`x` with headers `f` = 1 on `h` will no longer reach `a`"],
+            &["a message with headers `f` = 1 on `h` will no longer reach `a`"],
         ),
         (
             "topic e; fanout rest internal; queue a; bind rest a",
             "policy p ^e$ 0 alternate-exchange=rest",
             "",
             &[
-                "`x` on `e` will no longer reach `a`",
+                "any key on `e` will no longer reach `a`",
                 "`e` will lose its alternate exchange, because policy `p` no longer applies",
             ],
         ),
@@ -58,7 +58,7 @@ fn each_change_has_its_words() {
             CAPPED,
             "",
             "policy tie ^a 1 dead-letter-exchange=other",
-            &["`a` may have another dead-letter exchange: it is unknown after the change, as the policy is"],
+            &["`a` may have a different dead-letter exchange: its policy is not certain after the change"],
         ),
         ("", "queue a ttl=1000", "queue a; policy p ^a$ 0 message-ttl=1000", &[TTL_CLASH]),
         (

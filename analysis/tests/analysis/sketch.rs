@@ -1,7 +1,7 @@
 //! A notation for small topologies: one object to a line, or several with `;` between them.
 //!
 //! ```text
-//! topic events alternate-exchange=rest     an exchange of any type; `internal` marks it so
+//! topic events alternate-exchange=rest     an exchange of any type; `internal` and `transient` mark it so
 //! queue orders ttl=5 dlx=dead key=orders   other arguments are spelt out, and values are JSON or bare text
 //! bind events orders order.#               to a queue, or to an exchange if one has that name
 //! policy cap ^orders 5 max-length=2        name, pattern and priority; also `operator`
@@ -39,7 +39,10 @@ fn entry(line: &[&str], is_exchange: impl Fn(&str) -> bool) -> (&'static str, Va
     let mut settings: Map<_, _> = line.iter().filter_map(|word| word.split_once('=')).map(setting).collect();
     let vhost = settings.remove("vhost").unwrap_or("/".into());
     let (section, mut entry) = match words[..] {
-        ["queue", name] => ("queues", json!({"name": name, "durable": true, "arguments": settings})),
+        ["queue", name, ..] => {
+            let auto_delete = words.contains(&"auto-delete");
+            ("queues", json!({"name": name, "durable": true, "auto_delete": auto_delete, "arguments": settings}))
+        }
         ["bind", source, to, ..] => {
             let binding = json!({
                 "source": source.trim_matches('\''),
@@ -66,10 +69,10 @@ fn entry(line: &[&str], is_exchange: impl Fn(&str) -> bool) -> (&'static str, Va
             ("parameters", json!({"component": "shovel", "name": name, "value": settings}))
         }
         [kind, name, ..] => {
-            let internal = words.contains(&"internal");
+            let [internal, transient] = ["internal", "transient"].map(|word| words.contains(&word));
             (
                 "exchanges",
-                json!({"name": name, "type": kind, "durable": true, "internal": internal, "arguments": settings}),
+                json!({"name": name, "type": kind, "durable": !transient, "internal": internal, "arguments": settings}),
             )
         }
         _ => panic!("cannot read {line:?}"),

@@ -46,6 +46,8 @@ pub fn is_proven(topology: &Topology, finding: &Finding) -> bool {
             drops(LossReason::Unroutable)
         }
         "message-loop" | "retry-ring" => trace.loops || ends(End::Loops),
+        "binding-matches-everything" => finding.subjects.iter().all(|subject| reached(&subject)),
+        "expires-with-messages" => drops(LossReason::QueueExpired),
         "dead-letter-cycle" => drops(LossReason::Cycle),
         "dead-letter-crosstalk" => {
             finding.subjects.iter().filter(reached).count() >= 3

@@ -64,7 +64,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let attempt = if reviewed.is_refused() {
         Attempt::Refused
     } else if needs_approval && !can_ask {
-        Attempt::Withheld("nobody can be asked, so it needs --yes")
+        Attempt::Withheld("there is no terminal to confirm on, so pass --yes")
     } else if needs_approval && !is_approved(&reviewed) {
         Attempt::Withheld("it was not approved")
     } else {

@@ -41,7 +41,11 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let load = |source| args.reading.load(Some(source), project.loader(), connection).map(|read| read.clusters);
     let (old, new) = match &args.new {
         Some(new) => (load(&args.old)?, load(new)?),
-        None if is_url(&args.old) => return Err(Failure::input("a broker takes a second source to compare it with")),
+        None if is_url(&args.old) => {
+            return Err(Failure::input(
+                "only one source is named; add a second to compare the broker with: `lagomorph diff OLD NEW`",
+            ));
+        }
         None => project.loader().load_change(&args.reading.files(&args.old)?)?,
     };
     if let (Some(named), None) = (&args.reading.vhost, &args.new) {

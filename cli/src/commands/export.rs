@@ -77,7 +77,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     }
     if let Some(rest) = manifests.as_ref().map(Manifests::beyond_the_operator).filter(|rest| !rest.is_empty()) {
         output::note(format_args!(
-            "warning: the operator's resources cannot say all of {}. That is in the Secret `rabbitmq-definitions`, for the cluster to load",
+            "warning: the operator's resources cannot fully describe {}. The rest is in the Secret `rabbitmq-definitions`, for the cluster to load",
             join(rest, MOST_NAMES)
         ));
     }
@@ -96,7 +96,7 @@ fn summarise(export: &Export, secrets: Option<&Path>) {
     ));
     if !export.transient.is_empty() {
         let names = export.transient.iter().map(|object| format!("`{}`", object.name));
-        output::note(format_args!("Left out what goes with its clients: {}.", join(names, MOST_NAMES)));
+        output::note(format_args!("Left out as temporary: {}.", join(names, MOST_NAMES)));
     }
     let (written, open): (Vec<_>, Vec<_>) =
         export.variables.iter().partition(|own| secrets.is_some() && own.value.is_some());

@@ -176,9 +176,9 @@ fn replay(args: &ReplayArgs, mut letters: DeadLetters, vhost: &str) -> Result<Ex
     let outcome = outcome?;
 
     match selection.format {
-        Format::Text => {
-            output::print(|out| render::messages::write_replay(out, &selection.queue, &outcome, args.dry_run))?
-        }
+        Format::Text => output::print(|out| {
+            render::messages::write_replay(out, &selection.queue, selection.origin.as_deref(), &outcome, args.dry_run)
+        })?,
         Format::Json => output::print_json(&render::messages::replay_json(&outcome, args.dry_run))?,
     }
     render::messages::warn_of_rekeyed(outcome.rekeyed, args.dry_run);
@@ -192,7 +192,9 @@ fn replay(args: &ReplayArgs, mut letters: DeadLetters, vhost: &str) -> Result<Ex
 
 fn confirm(args: &ReplayArgs, vhost: &str) -> Result<(), Failure> {
     if !interact::can_ask() {
-        return Err(Failure::refused("nobody can be asked, so it needs --yes; --dry-run shows what it would do"));
+        return Err(Failure::refused(
+            "there is no terminal to confirm on, so pass --yes; --dry-run shows what it would do",
+        ));
     }
     let Selection { queue, limit, .. } = &args.selection;
     let which = limit.map_or("the messages".into(), |most| format!("up to {most} of the messages"));

@@ -151,7 +151,9 @@ impl Args {
             migrations.retain(Migration::is_begun);
         }
         if migrations.is_empty() && !self.abort {
-            return Err(Failure::input("no migration is unfinished, so it needs --type, --set, --unset or --rename"));
+            return Err(Failure::input(
+                "no change is named, and there is no migration to resume; pass --type, --set, --unset or --rename",
+            ));
         }
         Ok(migrations)
     }
@@ -161,7 +163,7 @@ impl Args {
 fn attempt(args: &Args, connection: &Connection, preview: &Preview, ready: &[Migration]) -> Result<Results, Failure> {
     let withheld = |reason| Ok(Results { outcomes: Vec::new(), withheld: Some(reason) });
     if !args.yes && (!interact::can_ask() || args.format != Format::Text) {
-        return withheld("nobody can be asked, so it needs --yes");
+        return withheld("there is no terminal to confirm on, so pass --yes");
     }
     let migrator = args.migrating.connect(connection, preview.survey.vhost())?;
     if !args.yes {

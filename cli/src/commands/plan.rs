@@ -49,7 +49,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     }
     let inputs = args.plan.read(&args.file, connection)?;
     if args.output.is_some() && matches!(inputs.goal, Goal::Saved(_)) {
-        return Err(Failure::input("this plan is saved already"));
+        return Err(Failure::input("this file is already a saved plan; leave out --output"));
     }
     let can_migrate = cfg!(feature = "amqp");
     let reviewed = match args.against.as_deref() {

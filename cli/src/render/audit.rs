@@ -101,7 +101,7 @@ impl<'a> AuditView<'a> {
             parts.push(format!("{} in the baseline", audit.in_baseline));
         }
         if audit.in_base > 0 {
-            parts.push(format!("{} left out that --against has anyway", audit.in_base));
+            parts.push(format!("{} left out as already in the --against source", audit.in_base));
         }
         if audit.truncated {
             parts.push("truncated, so there may be more findings".into());

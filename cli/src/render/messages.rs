@@ -111,7 +111,13 @@ pub fn replay_json(outcome: &Replayed, dry_run: bool) -> Value {
     })
 }
 
-pub fn write_replay(out: &mut dyn Write, queue: &str, outcome: &Replayed, dry_run: bool) -> io::Result<()> {
+pub fn write_replay(
+    out: &mut dyn Write,
+    queue: &str,
+    origin: Option<&str>,
+    outcome: &Replayed,
+    dry_run: bool,
+) -> io::Result<()> {
     let replayed = if dry_run { "Would replay" } else { "Replayed" };
     let left = if dry_run { "Would leave" } else { "Left" };
     let messages = |number: u64| count(number as usize, "message");
@@ -126,7 +132,19 @@ pub fn write_replay(out: &mut dyn Write, queue: &str, outcome: &Replayed, dry_ru
         writeln!(out, "{} {}", paint(YELLOW, left), paint(PLAIN, words))?;
     }
     if outcome.replayed.is_empty() && outcome.left.is_empty() && outcome.failure.is_none() {
-        writeln!(out, "Nothing to replay among {} in `{}`", messages(outcome.ready), paint(PLAIN, queue))?;
+        let why = match origin.filter(|_| outcome.ready > 0) {
+            Some(origin) => {
+                format!(": none that was chosen died in `{origin}`. `lagomorph messages peek` shows where each died")
+            }
+            None => String::new(),
+        };
+        writeln!(
+            out,
+            "Nothing to replay among {} in `{}`{}",
+            messages(outcome.ready),
+            paint(PLAIN, queue),
+            paint(PLAIN, why)
+        )?;
     }
     Ok(())
 }

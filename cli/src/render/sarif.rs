@@ -67,14 +67,19 @@ fn result(finding: &Finding, view: &AuditView<'_>) -> Value {
         }
     };
     let location = json!({"logicalLocations": logical_locations(finding), "physicalLocation": place});
-    json!({
+    let mut result = json!({
         "ruleId": finding.rule,
         "ruleIndex": Rule::all().position(|rule| rule.id == finding.rule),
         "level": finding.severity,
         "message": message(&text),
         "locations": [location],
         "partialFingerprints": fingerprints,
-    })
+    });
+    // SARIF's own `fixes` replace bytes of a file, and this changes objects.
+    if let Some(fix) = &finding.fix {
+        result["properties"] = json!({"fix": fix});
+    }
+    result
 }
 
 fn physical_location(uri: &str, line: usize, column: usize) -> Value {

@@ -3,9 +3,11 @@
 use std::io::{self, Write};
 
 use anstyle::Style;
-use lagomorph_analysis::{Branch, End, Hop, QueueName, Trace};
+use lagomorph_analysis::{Branch, End, Expectation, Hop, QueueName, Subject, Trace};
+use serde::Serialize;
 
 use super::{BOLD, DIM, GREEN, PLAIN, RED, YELLOW, join, paint};
+use crate::output::count;
 
 const MOST_HOPS: usize = 200;
 /// Deeper hops are not indented further, so that a long chain stays on the screen.
@@ -47,14 +49,66 @@ impl Joint {
     }
 }
 
-pub fn write(out: &mut dyn Write, trace: &Trace) -> io::Result<()> {
+/// All that `trace` says.
+#[derive(Serialize)]
+pub struct Answer {
+    #[serde(flatten)]
+    pub trace: Trace,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub expected: Vec<Expectation>,
+    /// Only a live broker has these.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub now: Vec<QueueNow>,
+}
+
+#[derive(Serialize)]
+pub struct QueueNow {
+    pub vhost: String,
+    pub name: String,
+    pub messages: Option<u64>,
+    pub consumers: Option<u64>,
+}
+
+pub fn write(out: &mut dyn Write, Answer { trace, expected, now }: &Answer) -> io::Result<()> {
     // Only the objects outside the vhost of the publish are shown with theirs.
     let home = trace.hops.first().and_then(|hop| hop.to.as_ref()?.vhost.as_deref()).unwrap_or_default();
     if !trace.hops.is_empty() {
         write_tree(out, &trace.hops, home)?;
     }
     writeln!(out)?;
-    write_verdict(out, trace, home)
+    write_verdict(out, trace, home)?;
+    for QueueNow { vhost, name: queue, messages, consumers } in now {
+        let [messages, consumers] = [(messages, "message"), (consumers, "consumer")].map(|(number, noun)| {
+            number.map_or(format!("an unknown number of {noun}s"), |number| count(number as usize, noun))
+        });
+        let words = format!("{} has {messages} and {consumers}", name(vhost, queue, home));
+        writeln!(out, "{} {}", paint(BOLD, "Now:"), paint(PLAIN, words))?;
+    }
+    expected.iter().try_for_each(|own| write_expectation(out, own, home))
+}
+
+fn write_expectation(out: &mut dyn Write, expected: &Expectation, home: &str) -> io::Result<()> {
+    let queue = name(&expected.queue.vhost, &expected.queue.name, home);
+    let (style, verdict) = match expected.arrives {
+        Some(true) => return writeln!(out, "\n{}", paint(GREEN, format_args!("It arrives in {queue}"))),
+        Some(false) => (RED, "does not"),
+        None => (YELLOW, "may not"),
+    };
+    writeln!(out, "\n{}", paint(style, format_args!("It {verdict} arrive in {queue}")))?;
+    let spelt = |object: &Subject| name(object.vhost.as_deref().unwrap_or(home), &object.name, home);
+    let why = expected.why.as_deref().unwrap_or_default();
+    match &expected.left_at {
+        Some(last) => {
+            let path = Vec::from_iter(expected.path.iter().map(spelt)).join(" → ");
+            writeln!(out, "  nearest path: {}", paint(PLAIN, path))?;
+            writeln!(out, "  {}", paint(PLAIN, format_args!("it stops at {}: {why}", spelt(last))))?;
+        }
+        None => writeln!(out, "  {}", paint(PLAIN, why))?,
+    }
+    for (position, remedy) in expected.remedies.iter().enumerate() {
+        writeln!(out, "  {}: {}", if position == 0 { "to get it there" } else { "or" }, paint(PLAIN, remedy))?;
+    }
+    Ok(())
 }
 
 fn write_tree(out: &mut dyn Write, hops: &[Hop], home: &str) -> io::Result<()> {

@@ -32,6 +32,7 @@ impl TraceCommand<'_> {
             words.push(flag("headers", &headers));
         }
         words.extend(witness.reject.iter().map(|queue| flag("reject", queue)));
+        words.extend(witness.requeue.iter().map(|queue| flag("requeue", queue)));
         words.extend(witness.full.iter().map(|queue| flag("full", queue)));
         words.extend(self.local_hosts.iter().map(|host| flag("local-host", host)));
         Some(words.join(" "))

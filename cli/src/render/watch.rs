@@ -76,7 +76,9 @@ pub fn write_table(out: &mut dyn Write, reading: &Reading, trends: &Trends, redr
     let moment = match reading {
         Ok(moment) if moment.is_empty() => return writeln!(out, "{NO_QUEUES}"),
         Ok(moment) => moment,
-        Err(error) => return writeln!(out, "{} {}", paint(RED, "no reading, trying again:"), paint(PLAIN, error)),
+        Err(error) => {
+            return writeln!(out, "{} {}", paint(RED, "cannot read the queues, trying again:"), paint(PLAIN, error));
+        }
     };
     let shown = &moment[..moment.len().min(most_rows)];
 

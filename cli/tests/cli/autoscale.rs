@@ -83,7 +83,7 @@ fn with_no_state_named_the_cooldown_and_the_window_still_hold() {
     assert!(up().contains("action=up"));
     assert!(up().contains("the cooldown has"));
     let down = |flags| once_at(&url, &sandbox, ["echo 9", SET], flags).stdout;
-    assert!(down(&[]).contains("the scale-down window of 300s keeps 9"));
+    assert!(down(&[]).contains("the scale-down window of 300s keeps the replicas at 9"));
     assert!(down(&["--down-window", "0"]).contains("action=down"));
 }
 

@@ -8,6 +8,7 @@ mod completions;
 mod connection;
 mod diff;
 mod disagreements;
+mod expect;
 mod export;
 mod extremes;
 mod gaps;

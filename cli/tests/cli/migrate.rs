@@ -29,7 +29,7 @@ fn its_fixes_make_every_queue_ready() {
 #[rstest]
 #[case("--queue orders --type quorum", "--dry-run")]
 #[case("--type quorum --dry-run", "--queue")]
-#[case("--queue orders --dry-run", "needs --type")]
+#[case("--queue orders --dry-run", "pass --type")]
 #[case("--queue ordres --type quorum --dry-run", "Did you mean `orders`?")]
 #[case("--queue orders --vhost other --type quorum --dry-run", "no queue `orders` in vhost `other`")]
 #[case("--match ^x --type quorum --dry-run", "no queue in vhost `shop` matches")]

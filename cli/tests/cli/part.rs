@@ -32,7 +32,7 @@ fn run(part: &str, line: &str) -> Ran {
 fn a_sound_part_passes_though_it_fails_alone_and_so_does_its_base() {
     assert_eq!((run(&part("k"), "audit part.yaml").code, run("", "audit base.yaml").code), (1, 1));
     let ran = run(&part("k"), "audit part.yaml --against base.yaml --fail-on warning");
-    assert!(ran.code == 0 && ran.stdout.contains("left out that --against has anyway"), "{ran:?}");
+    assert!(ran.code == 0 && ran.stdout.contains("left out as already in the --against source"), "{ran:?}");
 }
 
 #[test]

@@ -35,7 +35,7 @@ fn a_plan_is_audited_by_address_in_terraforms_words() {
 fn a_state_knows_what_the_plan_did_not() {
     assert_eq!(
         rules(&on(STATE, "audit it.json --format json")),
-        "dead-letter-unroutable import-fails transient-by-default"
+        "dead-letter-unroutable import-fails expiry-drops transient-route"
     );
 }
 
@@ -69,7 +69,8 @@ fn digits_in_a_policy_are_sent_as_a_number() {
 #[rstest]
 fn no_value_that_is_unknown_or_sensitive_raises_an_alarm(#[values("after_unknown", "after_sensitive")] marks: &str) {
     let alarms = |plan: &str| rules(&on(plan, "audit it.json --format json")).replace("unresolved-value", "");
-    let known = alarms(PLAN);
+    // An exchange whose bindings are not known is still transient.
+    let known = alarms(PLAN) + "transient-by-default";
     for change in serde_json::from_str::<Value>(PLAN).unwrap()["resource_changes"].as_array().unwrap() {
         let address = change["address"].as_str().unwrap();
         for field in change["change"]["after"].as_object().unwrap().keys() {
@@ -109,7 +110,7 @@ fn each_alias_of_the_provider_is_a_cluster() {
     "terraform show -json FILE"
 )]
 #[case("it", r#"{"format_version": "1.2", "planned_values": {}, "errored": true}"#, "diff it", "plan again")]
-#[case("it.json", STATE, "diff it.json", "no Terraform plan")]
+#[case("it.json", STATE, "diff it.json", "a second source is needed")]
 fn what_cannot_be_read_says_what_to_run(#[case] name: &str, #[case] file: &str, #[case] line: &str, #[case] why: &str) {
     let ran = run_with(&[(name, file)], line);
     assert!(ran.code == 2 && ran.stderr.contains(why), "{ran:?}");

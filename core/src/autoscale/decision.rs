@@ -65,7 +65,10 @@ impl Autoscaler {
 
         let recent = state.note_need(demand.needed, down_window, now).min(replicas);
         if demand.wanted < recent {
-            demand.overrule(recent, format_args!("the scale-down window of {down_window:?} keeps {recent}"));
+            demand.overrule(
+                recent,
+                format_args!("the scale-down window of {down_window:?} keeps the replicas at {recent}"),
+            );
         }
 
         let floor = if load.depth.total() > 0 { min.max(1) } else { min };
@@ -113,8 +116,8 @@ impl Strategy {
                 let rate = load.arrival_rate.filter(|rate| rate.is_finite() && *rate >= 0.0);
                 let arriving = (rate.unwrap_or_default() * lookahead.as_secs_f64()).round() as u64;
                 let wanted = depth.saturating_add(arriving).div_ceil(per_replica).try_into().unwrap_or(u32::MAX);
-                let arrivals =
-                    rate.map_or("no known arrival rate".into(), |_| format!("{arriving} more in {lookahead:?}"));
+                let arrivals = rate
+                    .map_or("no known arrival rate".into(), |_| format!("{arriving} more expected in {lookahead:?}"));
                 let replicas = if wanted == 1 { "1 replica".into() } else { format!("{wanted} replicas") };
                 let reason = format!("depth {depth}, with {arrivals}, needs {replicas} at {per_replica} messages each");
                 Demand { wanted, needed: wanted, reason }

@@ -102,7 +102,9 @@ pub enum Contradiction {
     #[error("a maximum of 0 replicas would leave every message unconsumed")]
     NoReplicas,
     /// The watermarks have no gap between them.
-    #[error("scaling up above {up_above} and down below {down_below} must flap: leave a gap between them")]
+    #[error(
+        "scaling up above {up_above} and down below {down_below} would add and remove replicas in turn: leave a gap between the two depths"
+    )]
     Flapping {
         /// The high watermark.
         up_above: u64,

@@ -20,7 +20,7 @@ pub trait Target {
 #[non_exhaustive]
 pub enum TargetError {
     /// Somebody else has set the count to this.
-    #[error("somebody else has set the count to {0}")]
+    #[error("somebody else has set the replica count to {0}")]
     Changed(u32),
     /// It was unreachable, refused, or answered nonsense.
     #[error("{0}")]

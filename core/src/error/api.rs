@@ -40,7 +40,9 @@ impl AccessProblem {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::WrongLogin => "the user name or the password is wrong",
-            Self::MissingTag => "the user lacks a tag, such as `monitoring` or `administrator`",
+            Self::MissingTag => {
+                "the user's tags do not allow this; `policymaker` may handle policies and shovels, and `administrator` everything"
+            }
             Self::NoVhostPermission => "the user has no permission in this vhost",
         }
     }

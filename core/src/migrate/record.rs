@@ -48,7 +48,7 @@ impl Phase {
         match self {
             Self::Preparing => "make holding queues, and listen for clients that publish by the queue's name",
             Self::Diverting => "divert its bindings, so that new messages are held",
-            Self::Draining => "move its messages to a holding queue, until it is exactly empty",
+            Self::Draining => "move its messages to a holding queue, until none is left",
             Self::Swapping => "delete it and declare the new queue, while publishes by name are refused",
             Self::Refilling => "move the backlog in, and then what has come since",
             Self::Reopening => "give the new queue the bindings",

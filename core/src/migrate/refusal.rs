@@ -123,19 +123,21 @@ impl Refusal {
             }
             Self::OverLimit { .. } => "Let consumers shorten it first, or choose a higher limit.",
             Self::AlwaysFull => {
-                "Raise its limit in the same migration, add consumers, or stop its publishers for the time."
+                "Raise its limit in the same migration, add consumers, or stop its publishers until the migration is done."
             }
             Self::ShortLife(_) => "Let consumers empty it first, or give it a dead-letter exchange.",
             Self::NoReturns => "Raise the delivery limit, or let consumers empty it first.",
-            Self::TooManyQueues(_) => "Raise `max-queues` for the time.",
-            Self::TooManyConnections(_) => "Raise `max-connections` for the time.",
+            Self::TooManyQueues(_) => "Raise `max-queues` until the migration is done.",
+            Self::TooManyConnections(_) => "Raise `max-connections` until the migration is done.",
             Self::NotPermitted(_) => "Let that user configure and read `lagomorph.migrate.*` in the vhost.",
             Self::UncopyableBinding(_) => {
                 "Bind it with text, whole numbers or flags, or through an exchange of its own."
             }
             Self::TooLittleDisk { .. } => "Free some disk, or let consumers shorten it first.",
-            Self::Undivertable(_) => "Stop that exchange's publishers, and remove the binding for the time.",
-            Self::Federated => "Take the federation keys out of its policy for the time.",
+            Self::Undivertable(_) => {
+                "Stop that exchange's publishers, and remove the binding until the migration is done."
+            }
+            Self::Federated => "Take the federation keys out of its policy until the migration is done.",
             Self::DeadLettersByName { can_pause: true, .. } => "Pause clients, or dead-letter through an exchange.",
             Self::DeadLettersByName { .. } => {
                 "First migrate that queue to dead-letter through an exchange, or as a quorum queue with `at-least-once`."
@@ -143,21 +145,25 @@ impl Refusal {
             Self::ShovelByName { can_pause: true, .. } => "Pause clients, which restarts the shovel twice.",
             Self::ShovelByName { .. } => "Have it publish to an exchange, since restarting it could lose messages.",
             Self::ShovelKeepsExchange(_) => "Give it a `dest-exchange` or a `dest-queue`.",
-            Self::UsesOldName(_) => "Route it through an exchange first, or remove it for the time.",
+            Self::UsesOldName(_) => "Route it through an exchange first, or remove it until the migration is done.",
             Self::PublishersByName(_) | Self::StillArriving => {
                 "Stop them, have them publish through an exchange, or pause clients."
             }
             Self::UnseenPublishers(_) => {
                 "Give the management URL of every node, or pause clients, which closes those connections once."
             }
-            Self::UnfencedUsers(_) => "Give the management URL of every node, or stop those clients for the time.",
+            Self::UnfencedUsers(_) => {
+                "Give the management URL of every node, or stop those clients until the migration is done."
+            }
             Self::StillHeld => "Let its consumers finish, or pause clients, which closes their connections.",
             Self::FeederStillBusy(_) => "Stop that queue's consumers, and run it again when that queue is empty.",
             Self::OpenTransactions(_) => "Run it again when those are committed.",
             Self::Redeclared => "Stop that client for the time, or change its declaration.",
             Self::NoRoom => "Start a consumer, or raise the limit if a policy sets it, and run it again.",
             Self::Locked => "Wait for that run. One that is frozen loses its lock after three heartbeats.",
-            Self::OtherUnfinished => "Finish that one by asking for no change, or abort it.",
+            Self::OtherUnfinished => {
+                "Finish that one with `lagomorph migrate --queue NAME` and no change, or add --abort to undo it."
+            }
             Self::Stale => "Run it again.",
             Self::TooLate => "Finish the migration, and then migrate back.",
         };
@@ -196,7 +202,7 @@ impl fmt::Display for Refusal {
                 )
             }
             Self::Undivertable(exchange) => {
-                write!(f, "it is bound to `{exchange}`, whose type is not known to route to another exchange alike")
+                write!(f, "it is bound to `{exchange}`, whose type may not route the same way once the binding is diverted")
             }
             Self::Federated => f.write_str("federation publishes to it by its name, which cannot be diverted"),
             Self::DeadLettersByName { feeder, .. } => {
@@ -219,7 +225,7 @@ impl fmt::Display for Refusal {
                 some_of(clients)
             ),
             Self::UnfencedUsers(clients) => {
-                write!(f, "a publish by name could be neither refused nor rescued if it came from {}", some_of(clients))
+                write!(f, "a message published by the queue's name during the swap could be lost if it came from {}", some_of(clients))
             }
             Self::StillArriving => f.write_str("messages keep arriving by its name, which cannot be diverted"),
             Self::StillHeld => f.write_str("clients still hold its messages, or its dead letters are pending"),

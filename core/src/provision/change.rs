@@ -159,7 +159,7 @@ impl fmt::Display for Note {
         match self {
             Self::UnroutedDuringSwap => f.write_str("publishes during the swap are not routed to it"),
             Self::Migrated => f.write_str("it is migrated, with its messages and its bindings"),
-            Self::LiftsFence => f.write_str("a run that was cut off has left it narrowed"),
+            Self::LiftsFence => f.write_str("an interrupted run left this permission restricted"),
             Self::PolicyWouldDo => f.write_str("a policy could make this change in place"),
             Self::RestoredAfter(cause) => write!(f, "it is restored after {cause} is replaced"),
             Self::GoesWith(cause) => write!(f, "it goes with {cause}"),

@@ -36,7 +36,7 @@ impl Ownership {
             let singular = if plural == "policies" { Some("policy") } else { plural.strip_suffix('s') };
             if let Some(prefix) = singular.filter(|singular| PREFIXES.contains(singular)) {
                 return Err(Error::InvalidInput(format!(
-                    "`{plural}:` is no kind of object; write `{prefix}:{name}`, or `{plural}?{name}` if the name starts so"
+                    "`{plural}:` is not a kind of object; write `{prefix}:{name}`, or `{plural}?{name}` if the name starts so"
                 )));
             }
         }

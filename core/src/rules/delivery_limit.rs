@@ -8,7 +8,7 @@ use super::resolve::{Resolved, Settings};
 use super::versions::{V4_0, V4_1_4};
 
 /// How often a message may go back to its queue before the broker removes it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum DeliveryLimit {
     /// Without end, as in any classic queue.

@@ -178,6 +178,12 @@ impl<Route> Behaviour<Route> {
         }
     }
 
+    /// The same for a message that may have a TTL of its own, which any queue but a stream heeds.
+    pub fn death_with_own_ttl(&self, consumer: Consumer, fill: Fill, has_own_ttl: bool) -> Option<Death> {
+        let may_expire = has_own_ttl && self.kind != QueueKind::Stream && consumer != Consumer::Acknowledges;
+        self.death(consumer, fill).or(may_expire.then_some(Death::Expiry))
+    }
+
     /// What the queue is to those that get its dead letters.
     pub fn as_sender(&self) -> Sender {
         let strategy =

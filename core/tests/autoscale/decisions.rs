@@ -47,7 +47,7 @@ fn counts<const N: usize>(
 #[case(marks(), 1, (0, 0), None, 0, "below 50")]
 #[case(marks(), u32::MAX, (u64::MAX, 1), None, 10, "the maximum is 10")]
 #[case(Strategy::backlog(100), 1, (201, 0), None, 3, "no known arrival rate")]
-#[case(Strategy::backlog(100), 1, (201, 0), Some(10.0), 6, "300 more in 30s")]
+#[case(Strategy::backlog(100), 1, (201, 0), Some(10.0), 6, "300 more expected in 30s")]
 #[case(Strategy::backlog(100), 1, (201, 0), Some(f64::NAN), 3, "no known arrival rate")]
 #[case(Strategy::backlog(1), 1, (u64::MAX, 0), Some(f64::MAX), 10, "the maximum is 10")]
 fn one_decision(
@@ -134,8 +134,8 @@ fn a_clock_that_is_set_back_holds_for_one_cooldown() {
 }
 
 #[rstest]
-#[case(Strategy::watermarks(10, 10, 1), 1, 5, "must flap")]
-#[case(Strategy::watermarks(10, 50, 1), 1, 5, "must flap")]
+#[case(Strategy::watermarks(10, 10, 1), 1, 5, "leave a gap")]
+#[case(Strategy::watermarks(10, 50, 1), 1, 5, "leave a gap")]
 #[case(Strategy::watermarks(10, 1, 0), 1, 5, "step")]
 #[case(Strategy::backlog(0), 1, 5, "backlog")]
 #[case(marks(), 6, 5, "minimum")]

@@ -21,4 +21,5 @@ mod provision;
 mod resources;
 mod scaling;
 mod sources;
+mod time;
 mod tls;

@@ -131,7 +131,9 @@ impl Violation for NeverMatches<'_> {
     fn message(&self, cx: &Context<'_>) -> String {
         let topology = cx.topology;
         let why = match self.cause {
-            Cause::NothingToCompare => "`x-match` asks for any of no headers".into(),
+            Cause::NothingToCompare => {
+                "`x-match` needs one header to match, and the binding has none to compare".into()
+            }
             Cause::NoShovelKey => "with no `src-exchange-key`, a shovel binds with a generated name".into(),
             Cause::NoSuchKey => {
                 let key = text::key(&topology[self.bindings[0]].key);

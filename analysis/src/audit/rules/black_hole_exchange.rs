@@ -1,6 +1,7 @@
 //! Exchanges that drop everything.
 
 use crate::audit::rule::{Blame, Context, Findings, ROUTES_AND_SHOVELS, Rule, Severity, Violation};
+use crate::facts::Form;
 use crate::topology::{ExchangeId, ExchangeKind, Node};
 use crate::trace::Publish;
 
@@ -45,7 +46,13 @@ impl Violation for BlackHole {
     }
 
     fn message(&self, cx: &Context<'_>) -> String {
-        format!("{} drops every message: it has no bindings and no alternate", cx.topology[self.exchange].subject())
+        let exchange = cx.topology[self.exchange].subject();
+        let unless = if cx.topology.facts.form == Form::Export {
+            ", unless a client's exclusive queue is bound to it"
+        } else {
+            ""
+        };
+        format!("{exchange} drops every message{unless}: it has no bindings and no alternate")
     }
 
     fn help(&self, _: &Context<'_>) -> String {

@@ -70,8 +70,10 @@ impl Violation for Unkept<'_> {
     }
 
     fn message(&self, _: &Context<'_>) -> String {
-        let verdict = if self.is_decided { "it is not true that" } else { "it cannot be decided whether" };
-        format!("{verdict} {}: {}", self.contract, self.why)
+        if self.is_decided {
+            return format!("{}, which breaks the contract that {}", self.why, self.contract);
+        }
+        format!("it cannot be decided whether {}: {}", self.contract, self.why)
     }
 
     fn help(&self, _: &Context<'_>) -> String {

@@ -7,9 +7,12 @@ use lagomorph_core::rules::built_in;
 
 use crate::audit::rule::{Blame, Context, Findings, ROUTES_AND_SHOVELS, Rule, Severity, Violation};
 use crate::facts::Form;
+use crate::fix::Fix;
 use crate::settings::keys;
 use crate::text::{self, Groups, distinct, grouped};
-use crate::topology::{BindingId, Destination, ExchangeId, Node, Presence, QueueId, Shovel, Side, Topology};
+use crate::topology::{
+    BindingId, Destination, ExchangeId, ExchangeKind, Node, Presence, QueueId, Shovel, Side, Topology,
+};
 use crate::trace::Publish;
 
 pub(super) const RULE: Rule = Rule {
@@ -170,6 +173,23 @@ impl Violation for Dangling<'_> {
         format!("{} {absence} {effect}", self.subject)
     }
 
+    /// A slip in the name of a dead-letter exchange is mended, if the one that was meant is sure to keep the messages.
+    fn fix(&self, cx: &Context<'_>) -> Option<Fix> {
+        let topology = cx.topology;
+        let vhost = topology.vhost_of(self.absent);
+        let meant = text::nearest(&self.subject.name, topology.exchange_names(vhost)).filter(|_| self.is_certain)?;
+        let exchange = topology.exchange_in(vhost, meant).filter(|&id| topology[id].kind == ExchangeKind::Fanout)?;
+        let mut destinations = topology[exchange].bindings.iter().map(|&id| topology[id].destination).peekable();
+        if destinations.peek().is_none() || !destinations.all(|node| cx.resting_place(node).is_some()) {
+            return None;
+        }
+        let edits = self.uses.iter().map(|used| match used {
+            Use::DeadLetter(queue) => cx.change_setting(&topology[*queue], keys::DEAD_LETTER_EXCHANGE, meant.into()),
+            _ => None,
+        });
+        Fix::of(edits.collect::<Option<Vec<_>>>()?)
+    }
+
     fn help(&self, cx: &Context<'_>) -> String {
         let name = &self.subject.name;
         let vhost = cx.topology.vhost_of(self.absent);
@@ -180,7 +200,10 @@ impl Violation for Dangling<'_> {
         if self.is_certain {
             let declaring =
                 cx.topology.facts.dialect().map_or("declare it".into(), |own| own.declaring(self.subject.kind));
-            return format!("{hint}Correct the name, or {declaring}.");
+            return match self.fix(cx) {
+                Some(fix) => format!("{hint}{fix} If the name is right, {declaring}."),
+                None => format!("{hint}Correct the name, or {declaring}."),
+            };
         }
         format!("{hint}`rabbitmqctl` leaves out {omitted}. An export over HTTP, or a capture, settles it.")
     }

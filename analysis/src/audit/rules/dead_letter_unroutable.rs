@@ -1,12 +1,13 @@
 //! Dead letters that their exchange cannot route.
 
 use crate::audit::rule::{Blame, Context, Findings, ROUTES, Rule, Severity, Violation};
+use crate::fix::{Edit, Fix};
 use crate::flow::MoveKind;
 use crate::flow::leaks::{Extent, Leak, Leaks};
 use crate::keys::Pattern;
 use crate::settings::keys;
 use crate::text::{self, Groups, Name, distinct};
-use crate::topology::{BindingId, ExchangeId, ExchangeKind, Node, QueueId};
+use crate::topology::{BindingId, ExchangeId, ExchangeKind, Node, Presence, QueueId};
 use crate::trace::Publish;
 
 pub(super) const RULE: Rule = Rule {
@@ -182,8 +183,44 @@ impl Violation for Unroutable {
         format!("{which} from {names} {fate}: {}", self.cause_in_prose(cx))
     }
 
+    /// It is clear where they belong only if the exchange leads to one queue.
+    fn fix(&self, cx: &Context<'_>) -> Option<Fix> {
+        let topology = cx.topology;
+        let exchange = &topology[self.exchange];
+        let (Cause::KeyUnbound(nearest) | Cause::WildcardIsText(nearest)) = self.cause else { return None };
+        let queue = topology[cx.resting_place(topology[nearest].destination)?].name();
+        let has_one_way = exchange.bindings.iter().all(|&id| topology[id].destination == topology[nearest].destination);
+        let is_entered_directly = self.leaking.iter().all(|leaking| leaking.leak.through.len() == 1);
+        if !has_one_way
+            || !is_entered_directly
+            || exchange.presence != Presence::Declared
+            || self.extent == Extent::SomeSupposed
+        {
+            return None;
+        }
+        if self.leaking.iter().all(|leaking| leaking.has_own_key) {
+            let keys = distinct(self.leaking.iter().map(|leaking| &leaking.leak.key));
+            return Fix::of(keys.into_iter().map(|key| Edit::bind(exchange.subject(), queue, key)));
+        }
+        Fix::of([match exchange.kind {
+            ExchangeKind::Topic => Edit::bind(exchange.subject(), queue, "#"),
+            _ => Edit::SetType { object: exchange.subject(), kind: "fanout".into() },
+        }])
+    }
+
     fn help(&self, cx: &Context<'_>) -> String {
         let topology = cx.topology;
+        if let Some(fix) = self.fix(cx) {
+            return match self.cause {
+                Cause::WildcardIsText(id) => {
+                    format!("On a direct exchange, `{}` is plain text. {fix}", topology[id].key)
+                }
+                Cause::KeyUnbound(id) => {
+                    format!("{fix} Or dead-letter with {}, which is bound.", text::key(&topology[id].key))
+                }
+                _ => fix.to_string(),
+            };
+        }
         let first = &self.leaking[0];
         let exchange = topology[self.exchange].name();
         match self.cause {

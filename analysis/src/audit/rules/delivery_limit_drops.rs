@@ -73,7 +73,7 @@ impl Violation for Drops {
                  {limit} allows no return, and there is no dead-letter exchange"
             ),
             limit => format!(
-                "a message that returns to {names} more than {limit} times is dropped: there is no dead-letter exchange"
+                "a message that is requeued more than {limit} times in {names} is dropped: there is no dead-letter exchange"
             ),
         }
     }

@@ -2,6 +2,7 @@
 
 mod alternate_suppressed;
 mod at_least_once_ineffective;
+mod binding_matches_everything;
 mod binding_never_matches;
 mod black_hole_exchange;
 mod conflicting_declarations;
@@ -13,6 +14,8 @@ mod dead_letter_unroutable;
 mod default_user;
 mod delivery_limit_drops;
 mod destructive_replacement;
+mod expires_with_messages;
+mod expiry_drops;
 mod ignored_setting;
 mod import_fails;
 mod invalid_password_hash;
@@ -35,6 +38,7 @@ mod shovel_import_race;
 mod shovel_unroutable;
 mod structural_cycle;
 mod transient_by_default;
+mod transient_route;
 mod unaddressable_name;
 mod unfinished_migration;
 mod unreachable_internal_exchange;
@@ -99,6 +103,7 @@ const GROUPS: &[Group] = &[
             alternate_suppressed::RULE,
             wildcard_on_direct::RULE,
             binding_never_matches::RULE,
+            binding_matches_everything::RULE,
         ],
     },
     Group {
@@ -114,6 +119,11 @@ const GROUPS: &[Group] = &[
             delivery_limit_drops::RULE,
             ignored_setting::RULE,
         ],
+    },
+    Group {
+        heading: "Time and restarts",
+        lane: Lane::Objects,
+        rules: &[expires_with_messages::RULE, expiry_drops::RULE, transient_route::RULE],
     },
     Group {
         heading: "Import, upgrade and secrets",

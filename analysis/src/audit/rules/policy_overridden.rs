@@ -76,7 +76,8 @@ impl Violation for Overridden<'_> {
         let names = text::list(self.conflicts.iter().map(|conflict| cx.topology.subject(conflict.object).name));
         let argument = format!("the argument `{}` of {names}", key.argument);
         let policy = cx.policy(self.contest.policy).subject();
-        let example = if self.conflicts.iter().all(|conflict| conflict.own == own) { "" } else { "for the first, " };
+        let example =
+            if self.conflicts.iter().all(|conflict| conflict.own == own) { "" } else { "for the first of them, " };
         if self.contest.policy_wins {
             format!("{policy} wins over {argument}: {example}`{}` is {offered}, not {own}", key.name())
         } else {

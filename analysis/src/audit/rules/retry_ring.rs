@@ -14,7 +14,7 @@ pub(super) const RULE: Rule = Rule {
     details: "A rejection resets the broker's cycle check, and a quorum queue's delivery limit does not end the \
         ring either. With a wait queue, whose TTL may also be each message's own, this is the usual retry design. \
         Without one, a message that always fails spins at full speed.",
-    fix: "Have the consumer count attempts in `x-death` and park the message at last. Put a queue with a TTL \
+    fix: "Have the consumer count attempts in `x-death` and park the message after a set number. Put a queue with a TTL \
         on the ring.",
     needs: ROUTES,
     reports_absence: false,
@@ -91,7 +91,7 @@ impl Violation for RetryRing<'_> {
                 "Dead-lettering removes a message's own expiration, so publish each retry to the wait queue with one, \
                  or give that queue a TTL."
             }
-            Wait::Millis(_) => "Have the consumer count attempts in `x-death`, and give up at last.",
+            Wait::Millis(_) => "Have the consumer count attempts in `x-death`, and give up after a set number.",
             Wait::Zero => "Give the wait queue a TTL above zero.",
             Wait::None => {
                 "Dead-letter it elsewhere, or not at all. If a policy sets this, keep the policy off this queue."

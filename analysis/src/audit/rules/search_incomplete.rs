@@ -17,7 +17,7 @@ pub(super) const RULE: Rule = Rule {
     details: "Each set of queues and exchanges that routes connect has a budget of its own, and so has each contract \
         and each policy's pattern. The rest is checked in full. What is reported about the part holds, but it may \
         have further faults.",
-    fix: "Raise the effort, or simplify the part: use fewer overlapping patterns with `#`, or give its dead letters a \
+    fix: "Raise `--effort`, or simplify the part: use fewer overlapping patterns with `#`, or give its dead letters a \
         routing key of their own.",
     needs: &[],
     reports_absence: false,
@@ -100,7 +100,7 @@ impl Violation for Unchecked<'_> {
     fn help(&self, _: &Context<'_>) -> String {
         String::from(match self {
             Self::Routes(_) => RULE.fix,
-            Self::Contract(..) => "Raise the effort, or narrow the contract's keys.",
+            Self::Contract(..) => "Raise `--effort`, or narrow the contract's keys.",
             Self::Settings { .. } => "Write the pattern without nested repetition, lookaround or backreferences.",
         })
     }

@@ -1,6 +1,8 @@
 //! Queues and exchanges that do not outlast a restart, because their tool's default says so.
 
+use super::transient_route;
 use crate::audit::rule::{Blame, Context, Findings, Rule, Violation};
+use crate::fix::{Edit, Fix};
 use crate::settings::QueueKind;
 use crate::text::Groups;
 use crate::topology::Node;
@@ -9,7 +11,7 @@ pub(super) const RULE: Rule = Rule {
     id: "transient-by-default",
     severity: "warning",
     summary: "A Kubernetes or Terraform resource does not say `durable`, so its queue or exchange is transient.",
-    details: "Both tools default to `false`, unlike an import. After a restart such an object is gone, with its bindings \
+    details: "Both tools default to `false`, unlike an import. A restart can remove such an object, with its bindings \
         and messages, until the tool runs again. An auto-delete object is meant to go, and so is one that says \
         `false`. A Terraform state does not show what was said, so there each transient object counts.",
     fix: "Set `durable` to true, or to false if that is meant.",
@@ -27,7 +29,8 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     let mut by_vhost = Groups::default();
     for (id, exchange) in cx.declared_exchanges() {
         let entry = &exchange.entry;
-        if !entry.durable && !entry.auto_delete && is_unsaid(entry.origin.place) {
+        let is_reported = !transient_route::dependents(cx.topology, exchange).is_empty();
+        if !entry.durable && !entry.auto_delete && is_unsaid(entry.origin.place) && !is_reported {
             by_vhost.entry(("exchange", exchange.vhost)).or_default().push(Node::Exchange(id));
         }
     }
@@ -58,12 +61,21 @@ impl Violation for Transient {
         let (plural, their) = if self.objects.len() > 1 { ("s", "their") } else { ("", "its") };
         let names = cx.names(&self.objects);
         format!(
-            "a restart removes {}{plural} {names}, with {their} {contents}: `durable` is false unless it is said",
+            "a restart can remove {}{plural} {names}, with {their} {contents}: `durable` is not set, and defaults to false",
             self.noun
         )
     }
 
-    fn help(&self, _: &Context<'_>) -> String {
-        RULE.fix.into()
+    fn fix(&self, cx: &Context<'_>) -> Option<Fix> {
+        // A durable queue that names no type would get its vhost's default.
+        let keeps_its_type =
+            |node: &Node| cx.topology.vhosts[cx.topology.vhost_of(*node)].default_queue_kind == QueueKind::Classic;
+        Fix::of(cx.subjects(&self.objects).map(|object| Edit::MakeDurable { object }))
+            .filter(|_| self.objects.iter().all(keeps_its_type))
+    }
+
+    fn help(&self, cx: &Context<'_>) -> String {
+        self.fix(cx)
+            .map_or(RULE.fix.into(), |fix| format!("{fix} If it is meant to be temporary, set `durable` to false."))
     }
 }

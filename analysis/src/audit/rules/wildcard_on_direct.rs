@@ -1,6 +1,7 @@
 //! Topic patterns that are bound on a direct exchange.
 
 use crate::audit::rule::{Blame, Context, Findings, Rule, Violation};
+use crate::fix::{Edit, Fix};
 use crate::keys::{Pattern, has_wildcard};
 use crate::text::{self, Name, Set};
 use crate::topology::{BindingId, Destination, ExchangeId, ExchangeKind, Node, Topology};
@@ -80,8 +81,21 @@ impl Violation for Wildcards {
         )
     }
 
+    fn fix(&self, cx: &Context<'_>) -> Option<Fix> {
+        let exchange = &cx.topology[self.exchange];
+        let is_harmless = |&id: &BindingId| {
+            !has_wildcard(&cx.topology[id].key) || cx.resting_place(cx.topology[id].destination).is_some()
+        };
+        let is_safe =
+            !exchange.is_built_in() && exchange.alternate.is_none() && exchange.bindings.iter().all(is_harmless);
+        Fix::of(is_safe.then(|| Edit::SetType { object: exchange.subject(), kind: "topic".into() }))
+    }
+
     fn help(&self, cx: &Context<'_>) -> String {
-        format!("Make `{}` a topic exchange, or bind each key.", cx.topology[self.exchange].name())
+        match self.fix(cx) {
+            Some(fix) => format!("{fix} Or bind each key."),
+            None => format!("Make `{}` a topic exchange, or bind each key.", cx.topology[self.exchange].name()),
+        }
     }
 
     fn witness(&self, cx: &Context<'_>) -> Option<Publish> {

@@ -69,6 +69,33 @@ impl Sketch {
         changed
     }
 
+    /// The same, with a part that has a fault of time, of a restart, of spelling or of a retry ring.
+    pub fn with_slips(mut self) -> Self {
+        let key = self.pick(&QUEUES);
+        let source = self.pick(&EXCHANGES);
+        let part = match self.rng.u8(..6) {
+            0 => format!("fanout bus transient; bind bus {key}; bind {source} bus #"),
+            1 => format!(
+                "queue wait ttl=9 x-expires=5 dlx=\"\" key={key}; bind {source} wait #; policy tidy wait|q1 1 expires=7"
+            ),
+            2 => format!(
+                "fanout letters; queue dead; bind letters dead; bind letters {key}; queue work dlx=leters; bind {source} work a.#"
+            ),
+            3 => format!(
+                "{} dlx; queue dead; bind dlx dead k.*; queue work dlx=dlx; bind {source} work a",
+                self.pick(&["direct", "topic"])
+            ),
+            _ => {
+                let limit = self.pick(&["ttl=3", "x-max-length=5", "; policy cap work|q2 1 max-length=5"]);
+                format!(
+                    "queue wait ttl=9 dlx=\"\" key=work; bind {source} work #; queue work dlx=\"\" key=wait {limit}"
+                )
+            }
+        };
+        self.lines.push((Slot::Binding, part));
+        self
+    }
+
     pub fn definitions(&self) -> serde_json::Value {
         crate::sketch::definitions(&self.to_string())
     }

@@ -1,6 +1,7 @@
 //! Seeded random topologies, on which every question must agree with the traces of single messages.
 
 mod changes;
+mod fixes;
 mod flows;
 mod generate;
 mod graphs;

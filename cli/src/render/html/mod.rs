@@ -76,7 +76,7 @@ fn caveats(topology: &Topology, audit: &Audit, vhost: Option<&str>) -> Vec<Strin
         caveats.push(format!("Not shown: {} in the baseline", count(audit.in_baseline, "finding")));
     }
     if audit.in_base > 0 {
-        caveats.push(format!("Not shown: {} that the base has without this source", count(audit.in_base, "finding")));
+        caveats.push(format!("Not shown: {} that the --against source already has", count(audit.in_base, "finding")));
     }
     for line in gaps::lines(&topology.routing_gaps(vhost)) {
         caveats.push(printable(&format!("{} {line}", gaps::LABEL)));

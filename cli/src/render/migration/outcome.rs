@@ -41,7 +41,7 @@ fn write_outcome(out: &mut dyn Write, outcome: &Outcome) -> io::Result<()> {
         }
         Ending::WentBack => "it is as it was, with its bindings and its messages".into(),
         Ending::Unfinished(phase) => {
-            format!("it stopped while {phase}. Its messages are safe, and the same command goes on")
+            format!("it stopped while {phase}. Its messages are safe, and running the same command again resumes it")
         }
         _ => "this run has changed nothing".into(),
     };
@@ -77,14 +77,14 @@ fn write_tally(out: &mut dyn Write, tally: Tally, is_cut_off: bool) -> io::Resul
         0 if is_cut_off => "",
         0 => ", and this one was not",
     };
-    writeln!(out, "Duplicates: at most {MOST_IN_HAND} for each run that is cut off{cuts}.")?;
+    writeln!(out, "Duplicates: at most {MOST_IN_HAND} messages for each run that is cut off{cuts}.")?;
     if rescued > 0 {
         writeln!(out, "Rescued from the swap: {} published by name, which may be duplicates.", messages(rescued))?;
     }
     if rebound > 0 {
         writeln!(
             out,
-            "Clients made {} again during the move, which doubled a moment's publishes.",
+            "Clients declared {} again during the move, so messages published at that moment may be duplicates.",
             noun(rebound, "binding")
         )?;
     }

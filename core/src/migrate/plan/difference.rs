@@ -129,7 +129,7 @@ impl fmt::Display for Difference {
             Self::LosesPriorities => {
                 f.write_str("it loses its priorities; a quorum queue has two from RabbitMQ 4.0, and none before")
             }
-            Self::DropsHeadInstead => f.write_str("a full quorum queue takes `reject-publish-dlx` for `drop-head`"),
+            Self::DropsHeadInstead => f.write_str("when full, it drops its oldest messages: a quorum queue treats `reject-publish-dlx` as `drop-head`"),
             Self::BecomesDurable => f.write_str("it becomes durable"),
             Self::ConsumersCancelled(1) => f.write_str("its consumer is cancelled when the old queue is deleted"),
             Self::ConsumersCancelled(count) => {
@@ -147,7 +147,7 @@ impl fmt::Display for Difference {
                 write!(f, "consumers of user {} are exclusive, which a quorum queue ignores", list(users))
             }
             Self::Redeclarations { properties, users } => {
-                write!(f, "an application that declares it as before gets a 406, for {}", list(properties))?;
+                write!(f, "an application that declares it as before gets a 406 PRECONDITION_FAILED, because of {}", list(properties))?;
                 if users.is_empty() { Ok(()) } else { write!(f, "; user {} consumes from it", list(users)) }
             }
             Self::OldNameGone => f.write_str("a publish by the old name will be confirmed and dropped"),
@@ -157,7 +157,7 @@ impl fmt::Display for Difference {
             ),
             Self::Disk(None) => f.write_str("each node needs disk for twice its messages, whose size is not known yet"),
             Self::Disk(Some(bytes)) => {
-                write!(f, "each node needs up to {} more disk for the time", text::bytes(*bytes))
+                write!(f, "each node needs up to {} more disk during the migration", text::bytes(*bytes))
             }
         }
     }

@@ -107,8 +107,7 @@ impl Survey {
         let compiled = Pattern::new(pattern);
         let mut migrations = Vec::new();
         for from in &self.definitions.queues {
-            let unusable =
-                || Error::InvalidInput(format!("`{pattern}` is no regular expression that can be evaluated"));
+            let unusable = || Error::InvalidInput(format!("`{pattern}` cannot be evaluated as a regular expression"));
             if !compiled.matches(&from.name).ok_or_else(unusable)? {
                 continue;
             }

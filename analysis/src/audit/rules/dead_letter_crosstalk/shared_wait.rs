@@ -9,7 +9,7 @@ use crate::flow::rings::Fate;
 use crate::keys::Keys;
 use crate::settings::keys;
 use crate::text::{self, Set};
-use crate::topology::{Node, QueueId};
+use crate::topology::{ExchangeKind, Node, QueueId};
 use crate::trace::Publish;
 
 pub(super) fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
@@ -23,6 +23,11 @@ pub(super) fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
         let has_fixed_key = cx.topology[wait].behaviour.dead_letter.as_ref().is_some_and(|route| route.key.is_some());
         // A queue that needs a consumer to reject returns nothing by itself.
         if !has_fixed_key || !cx.topology[wait].kills_by_itself() || !seen.insert(wait) {
+            continue;
+        }
+        // Another queue's messages may lack the headers that bring the ring's own back.
+        let mut passed = ring.lap.iter().filter_map(|&id| cx.flow.start(id).exchange());
+        if passed.any(|id| cx.topology[id].kind == ExchangeKind::Headers) {
             continue;
         }
         let strays = strays(cx, wait, work).unwrap_or_default();

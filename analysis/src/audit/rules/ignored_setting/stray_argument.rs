@@ -1,6 +1,6 @@
 //! Arguments that are misspelt, or that are set on the wrong kind of object.
 
-use crate::audit::rule::{Blame, Context, Findings, Violation};
+use crate::audit::rule::{Blame, Context, Findings, Severity, Violation};
 use crate::settings::{Key, keys};
 use crate::text::{self, Groups, Map};
 use crate::topology::{Node, VhostId};
@@ -15,7 +15,10 @@ pub(super) fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
             let Some(meant) = *meanings.entry(argument).or_insert_with(|| argument.meant()) else { continue };
             // With the right spelling beside it, the setting does have its effect.
             if name == meant || settings.arguments.get(meant).is_none() {
-                by_slip.entry(Slip { vhost: cx.topology.vhost_of(object), argument, meant }).or_default().push(object);
+                let vhost = cx.topology.vhost_of(object);
+                let namesake = object.exchange().and_then(|id| cx.topology.queue_in(vhost, cx.topology[id].name()));
+                let is_copied = namesake.is_some_and(|id| cx.topology[id].entry.arguments.contains_key(name));
+                by_slip.entry(Slip { vhost, argument, meant, is_copied }).or_default().push(object);
             }
         }
     }
@@ -58,6 +61,8 @@ struct Slip<'a> {
     vhost: VhostId,
     argument: Argument<'a>,
     meant: &'static str,
+    /// An exchange has it beside the queue of its name, where it does its work. MassTransit declares them so.
+    is_copied: bool,
 }
 
 struct StrayArgument<'a> {
@@ -66,12 +71,17 @@ struct StrayArgument<'a> {
 }
 
 impl Violation for StrayArgument<'_> {
+    fn severity(&self) -> Severity {
+        if self.slip.is_copied { Severity::Note } else { Severity::Warning }
+    }
+
     fn blame(&self, cx: &Context<'_>, blame: &mut Blame<'_>) {
         blame.about(cx.subjects(&self.objects)).at_node(self.objects[0], &["arguments", self.slip.argument.name]);
     }
 
     fn message(&self, cx: &Context<'_>) -> String {
-        format!("the argument `{}` of {} has no effect", self.slip.argument.name, cx.names(&self.objects))
+        let noun = if self.slip.is_copied { "exchange " } else { "" };
+        format!("the argument `{}` of {noun}{} has no effect", self.slip.argument.name, cx.names(&self.objects))
     }
 
     fn help(&self, _: &Context<'_>) -> String {

@@ -108,7 +108,7 @@ impl Violation for Refused<'_> {
                 format!("on RabbitMQ {} the import fails at {subject}, and creates no queues: {flaw}", cx.release())
             }
             Entry::Exchange(_) | Entry::Policy(_) | Entry::Parameter(_) => {
-                format!("the import fails, and creates no queues, at {subject}: {flaw}")
+                format!("the import fails at {subject}, and creates no queues: {flaw}")
             }
             Entry::Queues(queues) => {
                 let names = text::list(queues.iter().map(|queue| queue.name()));
@@ -116,7 +116,7 @@ impl Violation for Refused<'_> {
                     Flaw::ReservedName | Flaw::BadStreamValue(_) | Flaw::NotDurable(_) | Flaw::AutoDelete(_) => {
                         format!("the import silently skips queue {names}: {flaw}")
                     }
-                    _ => format!("the import fails, and creates no bindings, at queue {names}: {flaw}"),
+                    _ => format!("the import fails at queue {names}, and creates no bindings: {flaw}"),
                 }
             }
             Entry::Binding(binding) if *flaw == Flaw::BindsDefaultExchange => format!(

@@ -1,0 +1,155 @@
+//! Durable queues whose messages go with time, or with the last consumer, and are not dead-lettered.
+
+use lagomorph_core::rules::PolicyId;
+
+use crate::audit::rule::{Blame, Context, Findings, ROUTES, Rule, Severity, Violation};
+use crate::settings::{Key, keys, origin};
+use crate::text::{self, Groups};
+use crate::topology::{ExchangeId, ExchangeKind, Node, Presence, Queue, VhostId};
+
+/// A dead-letter queue that keeps its messages for a day, in milliseconds, gives somebody the time to look.
+const DELIBERATE_RETENTION: u64 = 24 * 60 * 60 * 1000;
+
+pub(super) const RULE: Rule = Rule {
+    id: "expiry-drops",
+    severity: "note; warning for a dead-letter queue",
+    summary: "A TTL, `expires` or auto-delete discards a durable queue's messages, and nothing dead-letters them.",
+    details: "A queue that expires, or is deleted with its last consumer, dead-letters nothing even if it has a \
+        dead-letter exchange. A dead-letter queue seldom has a consumer, so it loses all that it is there to keep. \
+        One whose only limit is a TTL of a day or more is taken to mean it.",
+    fix: "Remove the setting, or keep its policy off the queue. For a TTL, a dead-letter exchange will do.",
+    needs: ROUTES,
+    reports_absence: false,
+    check,
+};
+
+fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
+    let mut by_kind = Groups::default();
+    for (id, queue) in cx.queues().filter(|(_, queue)| queue.entry.durable && queue.presence == Presence::Declared) {
+        let Some(end) = End::of(cx, queue) else { continue };
+        let is_long_enough = matches!(end, End::Ttl(ttl) if ttl >= DELIBERATE_RETENTION);
+        let policy = end.key().and_then(|key| cx.topology.queue_settings(queue).resolve(key).offer()?.by);
+        let kind = Kind {
+            vhost: queue.vhost,
+            end,
+            policy,
+            holds_dead_letters: !is_long_enough && holds_dead_letters(cx, queue),
+        };
+        by_kind.entry(kind).or_default().push(Node::Queue(id));
+    }
+    for (kind, queues) in by_kind {
+        found.report(&Drops { kind, queues });
+    }
+}
+
+/// The first thing that ends a message's stay, with its time in milliseconds.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum End {
+    Ttl(u64),
+    Expires(u64),
+    LastConsumer,
+}
+
+impl End {
+    fn of(cx: &Context<'_>, queue: &Queue) -> Option<Self> {
+        let behaviour = &queue.behaviour;
+        if queue.entry.auto_delete {
+            return Some(Self::LastConsumer);
+        }
+        // A wait queue has a rule of its own, and a shovel keeps its source empty and in use.
+        if (behaviour.ttl.is_some() && behaviour.dead_letter.is_some())
+            || !queue.shovels.is_empty()
+            || behaviour.unknown.is_some()
+        {
+            return None;
+        }
+        match (behaviour.ttl, cx.topology.expiry_of(queue)) {
+            (Some(ttl), expires) if expires.is_none_or(|expires| ttl <= expires) => Some(Self::Ttl(ttl)),
+            (_, expires) => expires.map(Self::Expires),
+        }
+    }
+
+    fn key(self) -> Option<&'static Key> {
+        match self {
+            Self::Ttl(_) => Some(keys::MESSAGE_TTL),
+            Self::Expires(_) => Some(keys::EXPIRES),
+            Self::LastConsumer => None,
+        }
+    }
+}
+
+/// Whether it is the end of the way for what consumers reject, and gets nothing else. A work queue gets retries too, but from a wait queue.
+fn holds_dead_letters(cx: &Context<'_>, queue: &Queue) -> bool {
+    let topology = cx.topology;
+    let mut sources = queue.inbound.iter().map(|&binding| topology[binding].source).collect::<Vec<_>>();
+    sources.extend(queue.is_named.then_some(topology.vhosts[queue.vhost].default_exchange));
+    let brings_rejections = |source: ExchangeId| {
+        let exchange = &topology[source];
+        exchange.dead_letters_from.iter().map(|&sender| &topology[sender]).any(|sender| {
+            let key = sender.behaviour.dead_letter.as_ref().and_then(|route| route.key.as_deref());
+            sender.behaviour.ttl.is_none() && (exchange.kind != ExchangeKind::Default || key == Some(queue.name()))
+        })
+    };
+    queue.behaviour.dead_letter.is_none() && !sources.is_empty() && sources.into_iter().all(brings_rejections)
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Kind {
+    vhost: VhostId,
+    end: End,
+    policy: Option<PolicyId>,
+    holds_dead_letters: bool,
+}
+
+struct Drops {
+    kind: Kind,
+    queues: Vec<Node>,
+}
+
+impl Violation for Drops {
+    fn severity(&self) -> Severity {
+        if self.kind.holds_dead_letters { Severity::Warning } else { Severity::Note }
+    }
+
+    fn blame(&self, cx: &Context<'_>, blame: &mut Blame<'_>) {
+        blame.about(cx.subjects(&self.queues));
+        match self.kind.end.key() {
+            Some(key) => blame.at_setting(self.queues[0], key),
+            None => blame.at_node(self.queues[0], &["auto_delete"]),
+        };
+    }
+
+    fn message(&self, cx: &Context<'_>) -> String {
+        let what = if self.kind.holds_dead_letters { "the dead letters" } else { "the messages" };
+        let settings = self.queues[0].queue().map(|id| cx.topology.queue_settings(&cx.topology[id]));
+        let by = settings.zip(self.kind.end.key()).map(|(settings, key)| origin(settings, key)).unwrap_or_default();
+        let fate = match self.kind.end {
+            End::Ttl(ttl) => {
+                format!("are dropped if nobody takes them within {}, a TTL that is set {by}", text::duration(ttl))
+            }
+            End::Expires(time) => format!(
+                "are deleted with the queue once it has had no consumer for {}, which is set {by}",
+                text::duration(time)
+            ),
+            End::LastConsumer => {
+                "are deleted with the queue when its last consumer leaves, and are not dead-lettered".into()
+            }
+        };
+        format!("{what} in {} {fate}", cx.names(&self.queues))
+    }
+
+    fn help(&self, cx: &Context<'_>) -> String {
+        let remove = match (self.kind.policy, self.kind.end.key()) {
+            (Some(policy), _) => format!("keep {} off the queue", cx.policy(policy).subject()),
+            (None, Some(key)) => format!("remove `{}`", key.argument),
+            (None, None) => "set `auto_delete` to false".into(),
+        };
+        match self.kind.end {
+            End::Ttl(_) if self.kind.holds_dead_letters => {
+                format!("A TTL is in milliseconds. Raise it to a day or more, or {remove}.")
+            }
+            End::Ttl(_) => format!("If they matter, give the queue a dead-letter exchange, or {remove}."),
+            _ => format!("If they matter, {remove}."),
+        }
+    }
+}
