@@ -104,7 +104,9 @@ fn redeclaration(clash: &Clash, subjects: Vec<Subject>) -> Effect {
 fn setting(change: &SettingChange<'_>, subjects: Vec<Subject>) -> Effect {
     let words = match change {
         SettingChange::QueueType(Sides { old, new }) => format!("will be a {new}, not a {old}"),
-        SettingChange::DefaultDeliveryLimit(limit) => format!("will have {limit}, which is that version's default"),
+        SettingChange::DefaultDeliveryLimit(limit) => format!(
+            "will have {limit}, that version's default; past any limit, a requeued message is dead-lettered or dropped"
+        ),
         SettingChange::MirroringEnds => {
             "will keep one copy of each message, since RabbitMQ 4.0 has removed mirroring".into()
         }

@@ -1,6 +1,6 @@
 //! Files that only their own tool can read, and the command that makes something readable of each.
 
-use lagomorph_core::error::TopologyError;
+use lagomorph_core::error::{Position, TopologyError};
 
 use super::json::Json;
 use crate::source::{Source, TERRAFORM_CODE};
@@ -14,8 +14,15 @@ const PLAN_LOG: &str = "this is the log of a plan, which has no resources; save 
 
 /// The error for a text that could not be parsed, or is of no known kind, with the cause if that is its tool.
 pub(super) fn explain(source: &Source, mut error: TopologyError) -> TopologyError {
-    if let Some(advice) = advice(source) {
-        error.message = advice.into();
+    // A chart's values may hold templates in their texts, and be broken elsewhere for another reason.
+    let is_at_a_template =
+        |at: Position| source.text.lines().skip(at.line.saturating_sub(2)).take(3).any(|line| line.contains("{{"));
+    match advice(source) {
+        Some(TEMPLATE) if !error.position.is_none_or(is_at_a_template) => {
+            error.message += &format!(". Or else {TEMPLATE}")
+        }
+        Some(advice) => error.message = advice.into(),
+        None => {}
     }
     error
 }

@@ -245,6 +245,11 @@ impl Topology {
         }
     }
 
+    /// Whether a dead-letter route or a shovel fills a queue, so that there may be no client to declare it.
+    pub(crate) fn is_filled_by_the_broker(&self, queue: &Queue) -> bool {
+        queue.is_named || queue.inbound.iter().any(|&id| !self[self[id].source].dead_letters_from.is_empty())
+    }
+
     /// How long a queue may go unused before it is deleted, in milliseconds.
     pub(crate) fn expiry_of(&self, queue: &Queue) -> Option<u64> {
         // Few queues have the setting, and this spares the others the search for it.

@@ -10,7 +10,7 @@ pub(super) const RULE: Rule = Rule {
     severity: "warning",
     summary: "A headers binding compares nothing, beside a selective one for the same destination.",
     details: "A headers exchange ignores keys, and with `x-match` `all` a binding that names no header matches every \
-        message. Arguments that start with `x-` are not compared, unless the mode is `all-with-x`. Some clients \
+        message. Some clients \
         make such a binding by default. By itself it is a catch-all, which may well be meant.",
     fix: "Remove the binding that compares nothing.",
     needs: &["bindings"],
@@ -25,7 +25,9 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
         let mut pairs = Vec::new();
         // The bindings of an exchange are in the order of their destinations.
         for parallel in own.bindings.chunk_by(|a, b| topology[*a].destination == topology[*b].destination) {
-            let open = parallel.iter().find(|&&id| test(id).needs_all && test(id).pairs.is_empty());
+            // One whose headers all start with `x-` was meant to select, which another rule says.
+            let names_none = |id: BindingId| topology[id].arguments.keys().all(|name| name == "x-match");
+            let open = parallel.iter().find(|&&id| test(id).needs_all && names_none(id));
             let selective = parallel.iter().find(|&&id| !test(id).pairs.is_empty());
             pairs.extend(open.zip(selective).map(|(&open, &selective)| Pair { open, selective }));
         }

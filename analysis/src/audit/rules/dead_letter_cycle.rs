@@ -7,7 +7,7 @@ use crate::fix::{Edit, Fix};
 use crate::flow::MoveId;
 use crate::flow::rings::{Fate, Ring};
 use crate::keys::Keys;
-use crate::settings::{Key, Settings, keys, origin};
+use crate::settings::{Key, QueueKind, Settings, keys, origin};
 use crate::text::{self, Groups, Map, Set, distinct};
 use crate::topology::{ExchangeKind, Node, QueueId};
 use crate::trace::Publish;
@@ -177,9 +177,9 @@ impl Violation for Cycle<'_> {
             );
         }
         let culprit = self.hasty.filter(|hasty| *hasty != self.home && matches!(self.cause, Cause::Ring(_)));
-        let cause = culprit.map(|hasty| format!(" by the TTL of `{}`", cx.topology[hasty].name())).unwrap_or_default();
+        let cause = culprit.map(|hasty| format!("`{}` has a TTL too: ", cx.topology[hasty].name())).unwrap_or_default();
         format!(
-            "{} that {} `{}` is sent back there{cause}, so {fate}: {}",
+            "{cause}{} that {} `{}` is sent back there, so {fate}: {}",
             text::a_message(self.rings[0].is_shown),
             if self.overflows { "overflows" } else { "expires in" },
             cx.topology[self.home].name(),
@@ -215,13 +215,22 @@ impl Violation for Cycle<'_> {
     fn help(&self, cx: &Context<'_>) -> String {
         let name = |queue: QueueId| cx.topology[queue].name();
         match (self.fix(cx), self.full_work_queue, self.hasty, &self.cause) {
-            (Some(fix), Some(_), ..) => {
-                format!("{fix} A full queue then refuses publishes instead. In a policy, the key is `overflow`.")
+            (fix, Some(full), ..) => {
+                let setter = cx.topology.queue_settings(&cx.topology[full]).setter(keys::OVERFLOW);
+                let object = setter.map_or(cx.topology[full].subject(), |policy| policy.subject());
+                let advice =
+                    fix.map_or(format!("Set `overflow` of {object} to `reject-publish`."), |fix| fix.to_string());
+                let rest = match cx.topology[full].kind {
+                    QueueKind::Classic => {
+                        ". A full classic queue still loses the retries that return to it, and a quorum queue does not"
+                    }
+                    _ => "",
+                };
+                format!("{advice} Publishers are then told that it is full{rest}.")
             }
             (Some(fix), None, Some(hasty), _) => {
                 format!("{fix} A message then stays in `{}` until a consumer takes it.", name(hasty))
             }
-            (_, Some(full), ..) => format!("Set `overflow` of `{}` to `reject-publish`.", name(full)),
             (.., Cause::Policy { policy, .. }) => {
                 format!("Keep {} off the queue that should hold dead letters.", cx.policy(*policy).subject())
             }

@@ -4,7 +4,7 @@ use lagomorph_core::rules::Capacity;
 
 use crate::audit::rule::{Blame, Context, Findings, POLICIES, Rule, Setter, Violation};
 use crate::fix::{Edit, Fix};
-use crate::settings::keys;
+use crate::settings::{keys, origin};
 use crate::text::{self, Groups};
 use crate::topology::{ExchangeKind, Node, Queue, QueueId};
 use crate::trace::Publish;
@@ -44,7 +44,10 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
 /// Whether the dead letters that a fix would set free stay where they first arrive, and so cannot come round again.
 fn is_safe_to_mend(cx: &Context<'_>, queue: &Queue) -> bool {
     let topology = cx.topology;
-    let Some(route) = &queue.behaviour.dead_letter else { return false };
+    // A later expiry helps only where a publisher declares the queue again.
+    let Some(route) = queue.behaviour.dead_letter.as_ref().filter(|_| !topology.is_filled_by_the_broker(queue)) else {
+        return false;
+    };
     let exchange = &topology[route.exchange];
     let mut targets = Vec::from_iter(exchange.bindings.iter().map(|&id| topology[id].destination.queue()));
     if exchange.kind == ExchangeKind::Default {
@@ -118,7 +121,14 @@ impl Violation for ExpiresFirst {
             Some(fix) => format!(
                 "{fix} That is in milliseconds. Then declare the queue before each publish, or let it never expire."
             ),
-            None => RULE.fix.into(),
+            None => {
+                let queue = &cx.topology[self.0[0].queue];
+                format!(
+                    "Remove `expires` from `{}`, where it is set {}.",
+                    queue.name(),
+                    origin(cx.topology.queue_settings(queue), keys::EXPIRES)
+                )
+            }
         }
     }
 

@@ -1,11 +1,14 @@
 //! Durable queues whose messages go with time, or with the last consumer, and are not dead-lettered.
 
+use std::cell::OnceCell;
+
+use lagomorph_core::model::Policy;
 use lagomorph_core::rules::PolicyId;
 
 use crate::audit::rule::{Blame, Context, Findings, ROUTES, Rule, Severity, Violation};
 use crate::settings::{Key, keys, origin};
-use crate::text::{self, Groups};
-use crate::topology::{ExchangeId, ExchangeKind, Node, Presence, Queue, VhostId};
+use crate::text::{self, Groups, Set};
+use crate::topology::{ExchangeId, ExchangeKind, Node, Presence, Queue, Topology, VhostId};
 
 /// A dead-letter queue that keeps its messages for a day, in milliseconds, gives somebody the time to look.
 const DELIBERATE_RETENTION: u64 = 24 * 60 * 60 * 1000;
@@ -24,6 +27,7 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
+    let rejections = OnceCell::new();
     let mut by_kind = Groups::default();
     for (id, queue) in cx.queues().filter(|(_, queue)| queue.entry.durable && queue.presence == Presence::Declared) {
         let Some(end) = End::of(cx, queue) else { continue };
@@ -33,7 +37,8 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
             vhost: queue.vhost,
             end,
             policy,
-            holds_dead_letters: !is_long_enough && holds_dead_letters(cx, queue),
+            holds_dead_letters: !is_long_enough
+                && rejections.get_or_init(|| Rejections::of(cx)).end_in(cx.topology, queue),
         };
         by_kind.entry(kind).or_default().push(Node::Queue(id));
     }
@@ -56,12 +61,16 @@ impl End {
         if queue.entry.auto_delete {
             return Some(Self::LastConsumer);
         }
-        // A wait queue has a rule of its own, and a shovel keeps its source empty and in use.
-        if (behaviour.ttl.is_some() && behaviour.dead_letter.is_some())
-            || !queue.shovels.is_empty()
-            || behaviour.unknown.is_some()
-        {
+        // A shovel keeps its source empty and in use.
+        if !queue.shovels.is_empty() || behaviour.unknown.is_some() {
             return None;
+        }
+        // A wait queue that expires first has a rule of its own, and one that clients fill is declared by them.
+        if behaviour.ttl.is_some() && behaviour.dead_letter.is_some() {
+            let expires = cx.topology.expiry_of(queue);
+            return expires
+                .filter(|_| !queue.expires_first && cx.topology.is_filled_by_the_broker(queue))
+                .map(Self::Expires);
         }
         match (behaviour.ttl, cx.topology.expiry_of(queue)) {
             (Some(ttl), expires) if expires.is_none_or(|expires| ttl <= expires) => Some(Self::Ttl(ttl)),
@@ -78,19 +87,54 @@ impl End {
     }
 }
 
-/// Whether it is the end of the way for what consumers reject, and gets nothing else. A work queue gets retries too, but from a wait queue.
-fn holds_dead_letters(cx: &Context<'_>, queue: &Queue) -> bool {
-    let topology = cx.topology;
-    let mut sources = queue.inbound.iter().map(|&binding| topology[binding].source).collect::<Vec<_>>();
-    sources.extend(queue.is_named.then_some(topology.vhosts[queue.vhost].default_exchange));
-    let brings_rejections = |source: ExchangeId| {
-        let exchange = &topology[source];
-        exchange.dead_letters_from.iter().map(|&sender| &topology[sender]).any(|sender| {
-            let key = sender.behaviour.dead_letter.as_ref().and_then(|route| route.key.as_deref());
-            sender.behaviour.ttl.is_none() && (exchange.kind != ExchangeKind::Default || key == Some(queue.name()))
-        })
-    };
-    queue.behaviour.dead_letter.is_none() && !sources.is_empty() && sources.into_iter().all(brings_rejections)
+/// Where rejected messages go. What a wait queue lets go is another matter, since work queues get that.
+#[derive(Default)]
+struct Rejections<'a> {
+    exchanges: Set<ExchangeId>,
+    by_name: Set<(VhostId, &'a str)>,
+}
+
+impl<'a> Rejections<'a> {
+    fn of(cx: &Context<'a>) -> Self {
+        let topology = cx.topology;
+        let mut all = Self::default();
+        let mut pending = Vec::new();
+        for (_, queue) in cx.queues() {
+            let Some(route) = &queue.behaviour.dead_letter else { continue };
+            // A TTL that a policy gives to every queue does not make a wait queue of one.
+            let is_for_all =
+                |policy: &Policy| matches!(policy.pattern.trim_matches(['^', '$']), "" | "." | ".*" | ".+");
+            if queue.behaviour.ttl.is_some()
+                && !topology.queue_settings(queue).setter(keys::MESSAGE_TTL).is_some_and(is_for_all)
+            {
+                continue;
+            }
+            match topology[route.exchange].kind {
+                ExchangeKind::Default => all.by_name.extend(route.key.as_deref().map(|name| (queue.vhost, name))),
+                _ => pending.push(route.exchange),
+            }
+        }
+        while let Some(id) = pending.pop() {
+            if all.exchanges.insert(id) {
+                pending.extend(
+                    topology[id].bindings.iter().filter_map(|&binding| topology[binding].destination.exchange()),
+                );
+            }
+        }
+        all
+    }
+
+    /// Whether a queue is the end of their way, and gets nothing else.
+    fn end_in(&self, topology: &Topology, queue: &Queue) -> bool {
+        let mut sources = queue.inbound.iter().map(|&binding| topology[binding].source);
+        // An auto-delete queue beside another is somebody's tap.
+        let is_a_tap = queue.entry.auto_delete && sources.clone().any(|source| topology[source].bindings.len() > 1);
+        let gets_some = !queue.inbound.is_empty() || self.by_name.contains(&(queue.vhost, queue.name()));
+        queue.behaviour.dead_letter.is_none()
+            && gets_some
+            && !is_a_tap
+            && sources.all(|source| self.exchanges.contains(&source))
+    }
 }
 
 #[derive(PartialEq, Eq, Hash)]

@@ -2,6 +2,7 @@
 
 use crate::audit::rule::{Blame, Context, Findings, ROUTES, Rule, Violation};
 use crate::fix::{Edit, Fix};
+use crate::settings::keys;
 use crate::text::distinct;
 use crate::topology::{Exchange, ExchangeId, Node, Topology};
 
@@ -11,7 +12,7 @@ pub(super) const RULE: Rule = Rule {
     summary: "A durable queue depends on a transient exchange, for its bindings or its dead letters.",
     details: "A restart removes a transient exchange with its bindings, unless the broker keeps its metadata in Khepri, \
         as a new 4.2 does. The queue survives, and gets nothing until somebody binds it again. A queue that is \
-        auto-delete, or that expires, is taken to be a client's, which declares its routes as it starts.",
+        auto-delete, or that asks to expire, is taken to be a client's, which declares its routes as it starts.",
     fix: "Make the exchange durable.",
     needs: ROUTES,
     reports_absence: false,
@@ -42,7 +43,10 @@ pub(super) fn dependents(topology: &Topology, exchange: &Exchange) -> Vec<Node> 
     nodes.retain(|node| {
         let queue = node.queue().map(|id| &topology[id]);
         queue.is_some_and(|own| {
-            own.is_listed() && own.entry.durable && !own.entry.auto_delete && topology.expiry_of(own).is_none()
+            own.is_listed()
+                && own.entry.durable
+                && !own.entry.auto_delete
+                && !own.entry.arguments.contains_key(keys::EXPIRES.argument)
         })
     });
     distinct(nodes)

@@ -11,7 +11,7 @@ use paths::{Link, Miss, Paths, Way};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::facts::{Ending, Facts, Place, Step};
+use super::facts::{Ending, Facts, Place, Step, Why};
 use super::premise::queue_called;
 use super::publish::Publish;
 use super::report::{Branch, QueueName};
@@ -103,7 +103,14 @@ impl Topology {
                 expectation.path = paths.taken(&facts, miss.step);
                 expectation.left_at = expectation.path.last().cloned();
                 expectation.path.extend(paths.rest_from(miss.link));
-                expectation.why = Some(why_not(&tracer, &facts.steps[miss.step], miss.link, publish));
+                let is_deleted =
+                    |step: &&Step<'_>| step.parent == Some(miss.step) && matches!(step.why, Why::Deleted(..));
+                expectation.why = Some(match facts.steps.iter().find(is_deleted) {
+                    Some(_) => {
+                        "with no consumer, the queue expires before the message does, and is deleted with it".into()
+                    }
+                    None => why_not(&tracer, &facts.steps[miss.step], miss.link, publish),
+                });
                 expectation.remedies.extend(other_message(&tracer, &paths, publish, target));
             }
             None => expectation.why = Some("no route leads there from anything that the message reaches".into()),

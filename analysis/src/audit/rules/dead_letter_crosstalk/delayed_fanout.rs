@@ -17,8 +17,7 @@ pub(super) fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
             queue.waits()
                 && queue.kills_by_itself()
                 && !queue.refuses_everything()
-                && !queue.is_named
-                && queue.inbound.iter().all(|&own| topology[topology[own].source].dead_letters_from.is_empty())
+                && !topology.is_filled_by_the_broker(queue)
         };
         let waits =
             Vec::from_iter(exchange.dead_letters_from.iter().copied().filter(is_filled_by_clients).map(Node::Queue));

@@ -4,7 +4,7 @@ use crate::audit::rule::{Blame, Context, Findings, Violation};
 use crate::flow::MoveId;
 use crate::settings::keys;
 use crate::text::{self, Map, distinct};
-use crate::topology::{Exchange, ExchangeId, Node, QueueId, Topology};
+use crate::topology::{Exchange, ExchangeId, ExchangeKind, Node, QueueId, Topology};
 use crate::trace::Publish;
 
 /// So many make the point. Looking for all would cost the square of their number.
@@ -12,9 +12,12 @@ const MOST_STRAYS: usize = 20;
 
 pub(super) fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     let topology = cx.topology;
-    for (id, exchange) in
-        topology.each_exchange().filter(|(_, own)| own.kind.routes_by_key() && own.dead_letters_from.len() > 1)
-    {
+    for (id, exchange) in topology.each_exchange().filter(|(_, own)| own.dead_letters_from.len() > 1) {
+        // A fanout whose queues are bound with keys has a finding of its own.
+        let is_unkeyed = || exchange.bindings.iter().all(|&binding| matches!(&*topology[binding].key, "" | "#"));
+        if !(exchange.kind.routes_by_key() || (exchange.kind == ExchangeKind::Fanout && is_unkeyed())) {
+            continue;
+        }
         let owners = owners(topology, exchange);
         if distinct(owners.values()).len() < 2 {
             continue;
@@ -31,15 +34,24 @@ pub(super) fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
 ///
 /// Nothing but the names tells a queue for each from an archive that is meant to get everything.
 fn owners(topology: &Topology, exchange: &Exchange) -> Map<QueueId, QueueId> {
-    let senders: Map<&str, QueueId> = exchange.dead_letters_from.iter().map(|&id| (topology[id].name(), id)).collect();
-    let owner = |id: QueueId| {
-        let name = topology[id].name();
-        let cuts = name.match_indices(['.', '-', '_', ':']).map(|(at, _)| at);
-        let parts = cuts.flat_map(|at| [&name[..at], &name[at + 1..]]);
-        let longest = parts.filter(|part| senders.contains_key(part)).max_by_key(|part| part.len())?;
-        (!senders.contains_key(name)).then(|| (id, senders[longest]))
-    };
-    exchange.bindings.iter().filter_map(|&binding| topology[binding].destination.queue()).filter_map(owner).collect()
+    let senders: Map<_, _> = exchange.dead_letters_from.iter().map(|&id| (stem(topology[id].name()), id)).collect();
+    let targets = exchange.bindings.iter().filter_map(|&binding| topology[binding].destination.queue());
+    targets
+        .filter_map(|id| Some((id, *senders.get(&stem(topology[id].name())).filter(|&&owner| owner != id)?)))
+        .collect()
+}
+
+/// A name without the words that say what kind of queue it is, so that `mailerQueue` and `mailer.dlq` have the same.
+fn stem(name: &str) -> String {
+    const KINDS: [&str; 13] = [
+        "queue", "dlq", "dlx", "dead", "letters", "letter", "errors", "error", "parking", "parked", "lot", "failed",
+        "poison",
+    ];
+    let mut stem = name.to_lowercase().replace(['.', '-', '_', ':'], "");
+    while let Some(rest) = KINDS.iter().find_map(|kind| stem.strip_suffix(kind).or(stem.strip_prefix(kind))) {
+        stem = rest.into();
+    }
+    stem
 }
 
 /// A dead letter that reaches its queue's own dead-letter queue, and another's too.
@@ -87,7 +99,7 @@ impl Violation for SharedKey {
     }
 
     fn help(&self, _: &Context<'_>) -> String {
-        "Give each queue its own name as its dead-letter routing key, and bind each dead-letter queue with only that key.".into()
+        "Give each queue its own name as its dead-letter routing key, and bind each dead-letter queue with only that key, on a direct exchange.".into()
     }
 
     fn witness(&self, cx: &Context<'_>) -> Option<Publish> {
