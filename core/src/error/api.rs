@@ -41,7 +41,8 @@ impl AccessProblem {
         match self {
             Self::WrongLogin => "the user name or the password is wrong",
             Self::MissingTag => {
-                "the user's tags do not allow this; `policymaker` may handle policies and shovels, and `administrator` everything"
+                "the user lacks a tag that this takes: `management` for any request, `monitoring` for nodes, \
+                 `policymaker` for policies and shovels, or `administrator`"
             }
             Self::NoVhostPermission => "the user has no permission in this vhost",
         }
