@@ -2,11 +2,11 @@
 
 use std::io::{self, Write};
 
-use lagomorph::migrate::{Difference, Migration, Refusal};
+use lagomorph::migrate::Refusal;
 use lagomorph::rules::Flaw;
 use serde::Serialize;
 
-use crate::render::{DIM, PLAIN, YELLOW, paint};
+use crate::render::{DIM, PLAIN, paint};
 
 #[derive(Serialize)]
 pub(super) struct Remark {
@@ -27,7 +27,8 @@ impl Remark {
         Self { message: refusal.to_string(), fix: refusal.fix() + &flags }
     }
 
-    pub fn of_difference(difference: &Difference) -> Self {
+    #[cfg(feature = "amqp")]
+    pub fn of_difference(difference: &lagomorph::migrate::Difference) -> Self {
         Self { message: difference.to_string(), fix: difference.fix().into() }
     }
 
@@ -35,11 +36,4 @@ impl Remark {
         writeln!(out, "    {label} {}", paint(PLAIN, &self.message))?;
         writeln!(out, "        {}", paint(DIM, format_args!("fix: {}", self.fix)))
     }
-}
-
-pub fn write_differences(out: &mut dyn Write, migration: &Migration) -> io::Result<()> {
-    for difference in &migration.differences {
-        Remark::of_difference(difference).write(out, paint(YELLOW, "differs:"))?;
-    }
-    Ok(())
 }

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::outcome::{final_status, messages, write_outcomes};
-use super::remark::{Remark, write_differences};
+use super::remark::Remark;
 use crate::render::diff::DiffView;
 use crate::render::{BOLD, DIM, PLAIN, RED, YELLOW, paint};
 
@@ -173,4 +173,11 @@ impl Results {
             "withheld": self.withheld,
         })
     }
+}
+
+fn write_differences(out: &mut dyn Write, migration: &Migration) -> io::Result<()> {
+    for difference in &migration.differences {
+        Remark::of_difference(difference).write(out, paint(YELLOW, "differs:"))?;
+    }
+    Ok(())
 }
