@@ -34,10 +34,17 @@ impl Topology {
 
     /// The [gaps](Self::routing_gaps) that may hide an effect from a diff with a later topology, each once.
     pub fn diff_gaps<'a>(&'a self, later: &'a Self, vhost: Option<&str>) -> Vec<&'a Gap> {
-        let mut gaps = self.routing_gaps(vhost);
-        gaps.extend(later.routing_gaps(vhost));
-        gaps.sort_by_key(|gap| (&gap.section, &gap.vhost, &gap.reason));
-        gaps.dedup();
-        gaps
+        routing_gaps_of([self, later], vhost)
     }
+}
+
+/// The routing gaps of some topologies, each once.
+pub(crate) fn routing_gaps_of<'a>(
+    topologies: impl IntoIterator<Item = &'a Topology>,
+    vhost: Option<&str>,
+) -> Vec<&'a Gap> {
+    let mut gaps = Vec::from_iter(topologies.into_iter().flat_map(|topology| topology.routing_gaps(vhost)));
+    gaps.sort_by_key(|gap| (&gap.section, &gap.vhost, &gap.reason));
+    gaps.dedup();
+    gaps
 }

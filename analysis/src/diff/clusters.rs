@@ -7,6 +7,7 @@ use super::Diff;
 use crate::audit::AuditOptions;
 use crate::clusters::Clusters;
 use crate::facts::Reading;
+use crate::scope::routing_gaps_of;
 use crate::topology::Topology;
 
 impl Clusters {
@@ -39,10 +40,7 @@ impl Clusters {
 
     /// The [gaps](Topology::diff_gaps) that may hide an effect from a diff, each once.
     pub fn diff_gaps<'a>(&'a self, after: &'a Self, vhost: Option<&str>) -> Vec<&'a Gap> {
-        let mut gaps = Vec::from_iter(self.0.iter().chain(&after.0).flat_map(|own| own.routing_gaps(vhost)));
-        gaps.sort_by_key(|gap| (&gap.section, &gap.vhost, &gap.reason));
-        gaps.dedup();
-        gaps
+        routing_gaps_of(self.0.iter().chain(&after.0), vhost)
     }
 
     fn may_follow(&self, other: &Topology) -> bool {

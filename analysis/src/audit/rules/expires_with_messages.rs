@@ -3,7 +3,7 @@
 use lagomorph_core::rules::Capacity;
 
 use crate::audit::rule::{Blame, Context, Findings, POLICIES, Rule, Setter, Violation};
-use crate::fix::{Edit, Fix};
+use crate::fix::Fix;
 use crate::settings::{keys, origin};
 use crate::text::{self, Groups};
 use crate::topology::{ExchangeKind, Node, Queue, QueueId};
@@ -106,11 +106,7 @@ impl Violation for ExpiresFirst {
                 .flatten()
                 .filter(|own| own.value.as_u64() <= Some(*ttl))
             {
-                let (object, key) = match offer.by {
-                    Some(policy) => (cx.policy(policy).subject(), keys::EXPIRES.name()),
-                    None => (queue.subject(), keys::EXPIRES.argument),
-                };
-                edits.push(Edit::Set { object, key: key.into(), value: long_enough.into() });
+                edits.push(cx.change_offer(queue, keys::EXPIRES, offer, long_enough.into()));
             }
         }
         Fix::of(edits)
