@@ -26,9 +26,14 @@ impl Loader {
     }
 
     /// Works out the effect on messages of those migrations that are ready.
-    pub fn review_migrations(self, survey: &Survey, migrations: &[Migration]) -> Result<Diff, TopologyError> {
+    pub fn review_migrations(
+        self,
+        survey: &Survey,
+        migrations: &[Migration],
+        options: &AuditOptions,
+    ) -> Result<Diff, TopologyError> {
         let after = survey.definitions_after(migrations);
-        let mut diff = self.effect(survey.definitions_after(&[]), after, &[], &AuditOptions::default())?;
+        let mut diff = self.effect(survey.definitions_after(&[]), after, &[], options)?;
         // Each migration has that among its differences, with the users that it concerns.
         diff.effects.retain(|effect| effect.kind != EffectKind::DeclarationFails);
         Ok(diff)

@@ -7,24 +7,24 @@ use lagomorph_analysis::{Audit, AuditOptions, Baseline, Clusters, Severity};
 
 use crate::connection::Connection;
 use crate::failure::Failure;
+use crate::judging::EffortArgs;
 use crate::project;
 use crate::source::SourceArgs;
 
 #[derive(clap::Args)]
 pub struct AuditArgs {
-    /// Leave out the findings that this file knows
+    /// Leave out the findings in this file, which `audit --write-baseline` writes
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
-    /// The most structural cycles to look for
+    /// The most cycles to look for under the rule `structural-cycle`
     #[arg(long, value_name = "N", default_value_t = AuditOptions::default().max_cycles)]
     max_cycles: usize,
-    /// Allow searches this many times their usual steps, for a part that gets `search-incomplete`
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
-    effort: u32,
+    #[command(flatten)]
+    effort: EffortArgs,
     /// A name for this topology in the output
     #[arg(long, value_name = "TEXT")]
     label: Option<String>,
-    /// The RabbitMQ version that it must work on [default: the source's own, else 4.2]
+    /// The RabbitMQ version that the topology must work on [default: the source's own, else 4.2]
     #[arg(long, value_name = "X.Y")]
     target_version: Option<Version>,
 }
@@ -51,7 +51,7 @@ impl AuditArgs {
             options.baseline = Baseline::from_source(&project::read_file(path, reading.max_input_bytes)?)?;
         }
         options.max_cycles = self.max_cycles;
-        options.effort = self.effort.into();
+        options.effort = self.effort.factor();
         options.target_version = self.target_version;
         options.list_from = list_from;
         options.vhost = reading.vhost.clone();

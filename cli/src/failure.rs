@@ -109,7 +109,8 @@ fn help(error: &Error) -> Option<&'static str> {
             TransportErrorKind::Timeout => "--timeout allows more time",
             TransportErrorKind::TooLarge => "--max-response-bytes raises the limit",
             TransportErrorKind::Tls => {
-                "check that the port speaks HTTPS; a private CA takes --tls-ca-cert-file, and mutual TLS --tls-cert-file"
+                "check that the port speaks HTTPS; pass --tls-ca-cert-file for a private CA, and \
+                 --tls-cert-file for mutual TLS"
             }
             _ => return None,
         },

@@ -1,6 +1,19 @@
-//! What `audit`, `diff`, `plan` and `apply` share to pass or fail on findings.
+//! What the commands share to pass or fail on findings.
 
 use lagomorph_analysis::{Severity, Tolerance};
+
+#[derive(clap::Args)]
+pub struct EffortArgs {
+    /// Allow searches this many times their usual steps. Raise it if you get the finding `search-incomplete`
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    effort: u32,
+}
+
+impl EffortArgs {
+    pub fn factor(&self) -> f64 {
+        self.effort.into()
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum FailOn {

@@ -16,10 +16,11 @@ pub type Migrator = amqp::Migrator<blocking::Transport>;
 
 #[derive(clap::Args)]
 pub struct MigratorArgs {
-    /// Where AMQP listens, to migrate queues [env: RABBITMQ_AMQP_URL] [default: the management URL's host and login]
+    /// The broker's AMQP URL, to migrate queues [env: RABBITMQ_AMQP_URL] [default: the management URL's host and login]
     #[arg(long, value_name = "URL")]
     amqp_url: Option<Secret>,
-    /// The management URL of another node of the cluster, whose clients a migration then need not disturb
+    /// The management URL of another node of the cluster, so that a migration can watch its clients instead of
+    /// disconnecting them; repeat it for each node
     #[arg(long, value_name = "URL")]
     node_url: Vec<String>,
 }

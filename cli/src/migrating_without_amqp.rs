@@ -13,7 +13,7 @@ pub struct MigratorArgs {}
 
 impl MigratorArgs {
     pub fn connect(&self, _: &Connection, _: &str) -> Result<Migrator, Failure> {
-        Err(Failure::input("this build lacks the `amqp` feature"))
+        Err(Failure::input("this build lacks the `amqp` feature; install one with the default features"))
     }
 }
 

@@ -6,7 +6,7 @@ use lagomorph_analysis::{Diff, Source, Tolerance};
 
 use crate::connection::{Connection, Variables};
 use crate::failure::Failure;
-use crate::judging::FailOn;
+use crate::judging::{EffortArgs, FailOn};
 use crate::owning::OwnershipArgs;
 use crate::project::Project;
 use crate::render::plan::Reviewed;
@@ -14,10 +14,10 @@ use crate::source::Reading;
 
 #[derive(clap::Args)]
 pub struct PlanArgs {
-    /// Delete what the file lacks, of all that it manages in the vhosts that it names
+    /// Delete the objects that are not in the file, in the vhosts that it names. --only and --ignore narrow that
     #[arg(long)]
     prune: bool,
-    /// Migrate the queues, and declare again the exchanges, that cannot change in place
+    /// Where an object cannot change in place, migrate the queue, or delete the exchange and declare it again
     #[arg(long)]
     pub replace: bool,
     /// Go ahead where a change would destroy the messages of this queue or exchange, as NAME or NAME@VHOST
@@ -26,12 +26,14 @@ pub struct PlanArgs {
     /// Go ahead wherever a change would destroy messages
     #[arg(long)]
     allow_data_loss: bool,
-    /// Refuse a change that adds a finding at least this grave, or breaks a contract [default: error]
+    /// Refuse a change that adds a finding at least this severe, or breaks a contract [default: error]
     #[arg(long, value_enum)]
     fail_on: Option<FailOn>,
     /// List the notes that the change adds or removes, instead of counting them. JSON always has them
     #[arg(long)]
     notes: bool,
+    #[command(flatten)]
+    effort: EffortArgs,
     #[command(flatten)]
     ownership: OwnershipArgs,
     #[command(flatten)]
@@ -113,7 +115,9 @@ impl PlanArgs {
         } else {
             // The review builds two topologies, and can use this memory.
             drop((goal, live));
-            project.loader().review_with(&plan, &project.audit_options())?
+            let mut options = project.audit_options();
+            options.effort = self.effort.factor();
+            project.loader().review_with(&plan, &options)?
         };
         let tolerance = self.fail_on.map_or(tolerance, FailOn::tolerance);
         let mut foresight = Foresight::default();

@@ -13,10 +13,11 @@ const USUAL_FILE: &str = "lagomorph.toml";
 
 #[derive(clap::Args)]
 pub struct ProjectArgs {
-    /// Local hosts, ownership, rule levels, suppressions and contracts [default: ./lagomorph.toml, if there is one]
+    /// The project's settings: local hosts, ownership, rule levels, suppressions and contracts [default:
+    /// ./lagomorph.toml, if there is one]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// A host or host:port in shovel URIs that is this cluster
+    /// A host or host:port by which shovel URIs name this very cluster; repeat it for several
     #[arg(long, value_name = "HOST", value_parser = HostParser)]
     local_host: Vec<String>,
 }

@@ -11,7 +11,7 @@ pub struct QueueArgs {
     /// A queue; repeat it for several [env: QUEUE_NAME]
     #[arg(long)]
     queue: Vec<String>,
-    /// Their vhost [env: VHOST, in which %2f is /]
+    /// The queues' vhost [env: VHOST, in which %2f is /]
     #[arg(long)]
     vhost: Option<String>,
 }

@@ -13,7 +13,7 @@ pub struct SourceArgs {
     /// Definitions, Kubernetes manifests, Helm values, Terraform's JSON, a capture, a directory, `-` for standard input,
     /// or a broker's URL [default: the configured broker]
     pub source: Option<String>,
-    /// Take SOURCE for a part, and lay it on top of this capture, these definitions or this broker's URL
+    /// Treat SOURCE as one part of a topology, and take the rest from this capture, definitions file or broker's URL
     #[arg(long, value_name = "BASE", requires = "source")]
     pub against: Option<String>,
     #[command(flatten)]

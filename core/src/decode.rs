@@ -100,7 +100,7 @@ fn without_odd_fields<T: DeserializeOwned>(mut value: Value) -> Decoded<T> {
             break;
         }
     }
-    Err(first_failure.unwrap_or_else(|| Undecodable::whole("too many unexpected fields")))
+    Err(first_failure.unwrap_or_else(|| Undecodable::whole("too many fields have values of an unexpected type")))
 }
 
 fn remove(mut value: &mut Value, path: &[&Segment]) -> Option<Value> {

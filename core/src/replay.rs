@@ -195,7 +195,12 @@ impl Replay {
         }
         let remaining = lock(&self.remaining);
         match remaining.front() {
-            Some(next) => Err(failure(format!("{} unused, from {}", remaining.len(), next.request)).into()),
+            Some(next) => Err(failure(format!(
+                "recorded requests were never sent: {} unused, from {}",
+                remaining.len(),
+                next.request
+            ))
+            .into()),
             None => Ok(()),
         }
     }

@@ -59,7 +59,9 @@ impl Message {
         }
         if kind.as_ref().and_then(ShortBytes::as_str) != Some(VERSION_1) {
             return Err(Error::InvalidInput(
-                "a later version of Lagomorph began this migration, and must finish it".into(),
+                "a later version of Lagomorph began this migration, and must finish it; \
+                 upgrade, and run it again"
+                    .into(),
             ));
         }
         let mut decoder = Decoder::new(&self.body);

@@ -114,7 +114,7 @@ impl Connection {
             if start.elapsed() + wait > timeout {
                 return Err(error);
             }
-            tracing::warn!(%error, ?wait, "the broker is away");
+            tracing::warn!(%error, ?wait, "cannot reach the broker; trying again after a wait");
             smol::Timer::after(wait).await;
             waits += 1;
         }

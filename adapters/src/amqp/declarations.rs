@@ -121,7 +121,11 @@ impl Session {
     async fn bind_or_trust(&self, binding: &api::Binding, may_trust: bool) -> Result<()> {
         match self.bind(binding).await {
             Err(error) if may_trust && error.amqp_kind() == Some(AmqpErrorKind::AccessRefused) => {
-                tracing::warn!(destination = binding.destination, %error, "a binding is taken on trust");
+                tracing::warn!(
+                    destination = binding.destination,
+                    %error,
+                    "this user may not bind, so the binding is assumed to exist; if not, another user must make it"
+                );
                 Ok(())
             }
             outcome => outcome,

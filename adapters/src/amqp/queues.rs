@@ -45,7 +45,11 @@ impl Unsettled {
         if self.returns() > 0
             && let Err(error) = self.session.move_to_back(queue, self.readdressed(queue), &self.acker).await
         {
-            tracing::warn!(queue, %error, "cannot move a message to the back, so it is requeued");
+            tracing::warn!(
+                queue,
+                %error,
+                "cannot move a message to the back of its queue, so it is requeued, which a delivery limit counts"
+            );
         }
         // A message that has moved is acknowledged already, and is not requeued by this.
         self.settle(Settlement::Requeue).await

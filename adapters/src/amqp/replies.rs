@@ -70,7 +70,10 @@ impl PendingReply<'_> {
     }
 
     pub async fn receive(&self) -> Result<Delivery> {
-        self.reply.recv().await.map_err(|_| AmqpErrorKind::Connection.because("it broke before the reply came"))
+        self.reply.recv().await.map_err(|_| {
+            AmqpErrorKind::Connection
+                .because("the connection broke before the reply came, so the request may or may not have been handled")
+        })
     }
 }
 

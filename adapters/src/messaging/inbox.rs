@@ -177,7 +177,7 @@ impl Inbox {
 
     fn reopen(&mut self, cause: Option<Error>) {
         let cause = cause.map(tracing::field::display);
-        tracing::warn!(queue = self.source.queue.name, cause, "consuming has stopped");
+        tracing::warn!(queue = self.source.queue.name, cause, "consuming has stopped; subscribing again after a wait");
         let wait = backoff(self.setbacks, LONGEST_RECONNECT_WAIT);
         self.setbacks = self.setbacks.saturating_add(1);
 
@@ -225,7 +225,11 @@ impl Inbox {
         // The broker itself returns a message that is on its way to a cancelled consumer, and that counts too.
         Timer::after(IN_FLIGHT).await;
         if let Err(error) = open.cancel().await {
-            tracing::warn!(queue = open.queue, %error, "a consumer was not cancelled in good order");
+            tracing::warn!(
+                queue = open.queue,
+                %error,
+                "cannot cancel a consumer; the broker requeues what it held when its channel closes"
+            );
         }
         open.leftovers.into_iter().map(|received| self.take(received)).collect()
     }

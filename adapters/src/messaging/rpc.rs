@@ -108,7 +108,11 @@ impl Rpc {
             let handler = &handler;
             let answer = |request| async move {
                 if let Err(error) = self.answer(request, handler).await {
-                    tracing::warn!(queue = self.queue.name, %error, "a request was not answered in full");
+                    tracing::warn!(
+                        queue = self.queue.name,
+                        %error,
+                        "cannot send the reply to a request, or acknowledge the request; its caller may time out"
+                    );
                 }
                 Ok(())
             };

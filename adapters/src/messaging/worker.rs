@@ -188,7 +188,9 @@ impl<'a, H: Handler<()>> Worker<'a, H> {
             if can_move && command.taken.acker.is_held() {
                 match failures.move_to_back(&command.taken, command.failures).await {
                     Ok(()) => return Step::Rested(None),
-                    Err(error) => tracing::warn!(%error, "cannot move a command to the back, so it is tried in place"),
+                    Err(error) => {
+                        tracing::warn!(%error, "cannot move a command to the back of its queue, so it is retried here")
+                    }
                 }
             }
             command.failures = command.failures.saturating_add(1);
@@ -218,7 +220,7 @@ impl<'a, H: Handler<()>> Worker<'a, H> {
             match moving.await {
                 Ok(()) => Step::Settled,
                 Err(error) => {
-                    tracing::warn!(queue, %error, "cannot move a command to the back, so it is handled here");
+                    tracing::warn!(queue, %error, "cannot move a command to the back of its queue, so it runs here");
                     Step::NotRenewed(command)
                 }
             }
@@ -278,6 +280,6 @@ async fn next_step(steps: &mut FuturesUnordered<BoxFuture<'_, Step>>) -> Step {
 fn settle(command: &Command, settlement: Settlement) {
     // A channel that has closed has given its messages back, and the inbox opens another.
     if let Err(error) = command.taken.acker.settle(settlement) {
-        tracing::warn!(%error, "a command was not settled");
+        tracing::warn!(%error, "cannot acknowledge or reject a command, so the broker will deliver it again");
     }
 }

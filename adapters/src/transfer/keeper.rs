@@ -89,7 +89,7 @@ impl Keeper {
         if urgent.is_empty() {
             return Err(explained(
                 refusal,
-                format_args!("a message near the delivery limit of {queue:?} cannot be renewed"),
+                format_args!("a message near the delivery limit of {queue:?} cannot be replaced with a fresh copy"),
             ));
         }
         let outcome = match self.rescue(&urgent).await? {
@@ -98,7 +98,9 @@ impl Keeper {
         };
         Err(explained(
             refusal,
-            format_args!("a message at the delivery limit of {queue:?} cannot be renewed, and {outcome}"),
+            format_args!(
+                "a message at the delivery limit of {queue:?} cannot be replaced with a fresh copy, and {outcome}"
+            ),
         ))
     }
 

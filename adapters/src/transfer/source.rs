@@ -162,7 +162,9 @@ impl Source {
             was_empty = occupancy(&self.session, &self.queue).await?.ready == 0;
         }
         let queue = &self.queue;
-        Err(AmqpErrorKind::Timeout.because(format_args!("{queue:?} gives its messages to another consumer first")))
+        Err(AmqpErrorKind::Timeout.because(format_args!(
+            "{queue:?} gives its messages to another consumer first; stop that consumer, and try again"
+        )))
     }
 
     fn count_what_is_held(&mut self) {

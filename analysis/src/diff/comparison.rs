@@ -33,7 +33,7 @@ pub(super) struct Comparison<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    pub fn new(sides: Sides<&'a Topology>, only: Option<&str>) -> Self {
+    pub fn new(sides: Sides<&'a Topology>, only: Option<&str>, effort: f64) -> Self {
         let all = sides.old.vhosts().chain(sides.new.vhosts());
         let asked_about = all.filter(|vhost| only.is_none_or(|only| only == *vhost));
         let (hidden, vhosts): (Set<_>, Set<_>) =
@@ -48,7 +48,7 @@ impl<'a> Comparison<'a> {
         Self {
             sides,
             regions: sides.map(|topology| Regions::around(topology, only)),
-            budgets: Sides::from_fn(|side| Budgets::for_each_part(routers[side].layout(), EFFORT)),
+            budgets: Sides::from_fn(|side| Budgets::for_each_part(routers[side].layout(), EFFORT * effort)),
             routers,
             vhosts,
             queues,

@@ -81,7 +81,7 @@ impl Topology {
         let settled = Sides::from_fn(|side| ties::settle(given[side], given[side.other()]));
         let sides = Sides::from_fn(|side| settled[side].as_ref().unwrap_or(given[side]));
 
-        let (findings, facts) = after.threads().join(|| findings::compare(sides, options), || compare(sides, vhost));
+        let (findings, facts) = after.threads().join(|| findings::compare(sides, options), || compare(sides, options));
         let is_unfinished = facts.iter().any(|fact| matches!(fact, Fact::Unfinished(_)));
         let mut effects: Vec<_> = facts.into_iter().map(|fact| wording::effect(fact, sides)).collect();
         let replaced = after.facts.replacements.iter().filter(|own| vhost.is_none() || own.subject.home() == vhost);
@@ -97,8 +97,8 @@ impl Topology {
     }
 }
 
-fn compare<'a>(sides: Sides<&'a Topology>, vhost: Option<&str>) -> Vec<Fact<'a>> {
-    let mut comparison = Comparison::new(sides, vhost);
+fn compare<'a>(sides: Sides<&'a Topology>, options: &AuditOptions) -> Vec<Fact<'a>> {
+    let mut comparison = Comparison::new(sides, options.vhost.as_deref(), options.effort);
     comparison.compare_objects();
     comparison.compare_settings();
     comparison.compare_declarations();

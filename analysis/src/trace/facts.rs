@@ -82,6 +82,8 @@ pub(super) enum Deletion {
 #[derive(Clone)]
 pub(super) enum Ending<'a> {
     Rests,
+    /// It stays in a queue whose consumer puts it back, and nothing ends that.
+    Redelivered,
     /// It is in the state of the copy at this step, and so has the same future.
     Repeats(StepId),
     Loops,

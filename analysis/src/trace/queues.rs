@@ -126,7 +126,13 @@ impl Walk<'_, '_> {
         let rests = ways_out.is_empty() || !compete;
         if rests {
             let may_be_drained = compete && self.topology.gap("parameters", Some(queue.vhost())).is_some();
-            let ending = if may_be_drained { Ending::Unknown(Unknown::ShovelsOf(task.queue)) } else { Ending::Rests };
+            let ending = if may_be_drained {
+                Ending::Unknown(Unknown::ShovelsOf(task.queue))
+            } else if compete && consumer == Consumer::Requeues {
+                Ending::Redelivered
+            } else {
+                Ending::Rests
+            };
             self.end(task.arrival, ending);
         }
         // A queue that a client publishes to may be a work queue with a TTL. Later queues with one only wait.

@@ -19,6 +19,9 @@ pub struct Trace {
     pub one_of: Vec<QueueName>,
     /// The queues that hold a copy in the end.
     pub rests_in: Vec<QueueName>,
+    /// Those of `rests_in` whose consumer requeues the copy without end.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub redelivered_in: Vec<QueueName>,
     /// Where copies are lost.
     pub drops: Vec<Loss>,
     /// Why some copy's fate is unknown, or lies outside this cluster.

@@ -16,9 +16,10 @@ pub(super) fn trace(router: &Router<'_>, facts: &Facts<'_>) -> Trace {
     for step in &facts.steps {
         let mut hop = writer.hop(step);
         // A second copy in a queue where the first one rests is plainer to read as resting too.
-        if hop.same_as.is_some_and(|first| matches!(facts.steps[first].ending, Some(Ending::Rests))) {
+        let first_ending = hop.same_as.and_then(|first| facts.steps[first].ending.as_ref());
+        if let Some(ending @ (Ending::Rests | Ending::Redelivered)) = first_ending {
             hop.end = Some(End::Rests);
-            hop.detail = None;
+            hop.detail = writer.detail(ending, &step.key);
         }
         if matches!(hop.end, Some(End::Unknown | End::Leaves)) && step.branch != Branch::Side {
             trace.unknown.extend(hop.detail.clone());
@@ -29,6 +30,7 @@ pub(super) fn trace(router: &Router<'_>, facts: &Facts<'_>) -> Trace {
     tidy(&mut trace.delivered_to);
     tidy(&mut trace.one_of);
     tidy(&mut trace.rests_in);
+    tidy(&mut trace.redelivered_in);
     tidy(&mut trace.drops);
     tidy(&mut trace.unknown);
     trace
@@ -72,6 +74,11 @@ impl Writer<'_> {
             _ if !is_certain => {}
             Some(Ending::Loops) => trace.loops = true,
             Some(Ending::Rests) => trace.rests_in.extend(queue.and_then(|queue| self.queue_name(queue))),
+            Some(Ending::Redelivered) => {
+                let name = queue.and_then(|queue| self.queue_name(queue));
+                trace.rests_in.extend(name.clone());
+                trace.redelivered_in.extend(name);
+            }
             Some(Ending::Stuck { keeper, .. } | Ending::Stalled { keeper, .. }) => {
                 trace.rests_in.extend(self.queue_name(*keeper));
             }
@@ -174,6 +181,7 @@ impl Writer<'_> {
     fn detail(&mut self, ending: &Ending<'_>, key: &Name) -> Option<String> {
         Some(match ending {
             Ending::Rests => return None,
+            Ending::Redelivered => "it is redelivered without end, since the queue has no delivery limit".into(),
             Ending::Repeats(_) => "it goes on as the other copy here does".into(),
             Ending::Loops => "it is back where it was, and circles for ever".into(),
             Ending::DeadEnd(obstacle) | Ending::Lost { obstacle, .. } => self.obstacle(obstacle, key),
@@ -267,7 +275,7 @@ fn cause(why: Why) -> Cause {
 
 fn end(ending: &Ending<'_>) -> End {
     match ending {
-        Ending::Rests => End::Rests,
+        Ending::Rests | Ending::Redelivered => End::Rests,
         Ending::Repeats(_) => End::Repeats,
         Ending::Loops => End::Loops,
         Ending::DeadEnd(_) => End::DeadEnd,

@@ -66,7 +66,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     } else if needs_approval && !can_ask {
         Attempt::Withheld("there is no terminal to confirm on, so pass --yes")
     } else if needs_approval && !is_approved(&reviewed) {
-        Attempt::Withheld("it was not approved")
+        Attempt::Withheld("the answer was not `yes`")
     } else {
         Attempt::Made(apply(&client, migrator, &reviewed.plan)?)
     };

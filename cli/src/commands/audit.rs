@@ -32,7 +32,7 @@ pub struct Args {
     /// The form of the output
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
-    /// Exit with 1 if a finding is at least this grave
+    /// Exit with 1 if a finding is at least this severe
     #[arg(long, value_enum, default_value_t = FailOn::Error)]
     fail_on: FailOn,
     /// List notes too, instead of counting them. JSON always has them

@@ -32,7 +32,7 @@ pub struct Args {
     /// Print the decisions, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// The time between decisions
+    /// The time between decisions, such as 30s or 5m
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = units::period)]
     interval: Duration,
     /// Keep the cooldown and the scale-down window here, so that they hold from run to run [default with --once: a
@@ -51,31 +51,31 @@ pub struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "How to scale")]
 struct SettingsArgs {
-    /// The fewest replicas; with 0, one stays while any message does
+    /// The fewest replicas. Even with 0, one is kept until the queues are empty
     #[arg(long, value_name = "N", default_value_t = 1)]
     min: u32,
     /// The most replicas
     #[arg(long, value_name = "N", default_value_t = 10)]
     max: u32,
-    /// The messages that one replica should answer for: about what it consumes during the lookahead
+    /// The messages for each replica: about as many as one consumes during --lookahead
     #[arg(long, value_name = "N", default_value_t = 100, conflicts_with = "up_above")]
     backlog: u64,
-    /// Arrivals over this time count as backlog
+    /// Add the messages that are expected within this time, at the current rate, to those in the queues
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = units::duration, conflicts_with = "up_above")]
     lookahead: Duration,
-    /// Use watermarks instead: scale up above this depth
+    /// Scale by steps instead of by --backlog: add replicas while the queues hold more than this many messages
     #[arg(long, value_name = "N", requires = "down_below")]
     up_above: Option<u64>,
-    /// Scale down below this depth
+    /// Remove replicas while the queues hold fewer than this many messages
     #[arg(long, value_name = "N", requires = "up_above")]
     down_below: Option<u64>,
-    /// The replicas to add or remove at a watermark
+    /// The replicas to add or remove at a time, with --up-above and --down-below
     #[arg(long, value_name = "N", default_value_t = 1, requires = "up_above")]
     step: u32,
     /// The least time between two changes
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = units::duration)]
     cooldown: Duration,
-    /// A replica goes only if it was not needed for this long
+    /// Remove a replica only if it was not needed for this long
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = units::duration)]
     down_window: Duration,
 }

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use crate::connection::Connection;
 use crate::failure::Failure;
-use crate::judging::{FailOn, ReviewFormat};
+use crate::judging::{EffortArgs, FailOn, ReviewFormat};
 use crate::output::{self, Format};
 use crate::render::diff::DiffView;
 use crate::render::{gaps, markdown};
@@ -18,21 +18,23 @@ const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The topology before the change, as any SOURCE of `audit`. By itself, a Terraform plan as JSON
+    /// The topology before the change: a file, a directory or a broker's URL. Without NEW, a Terraform plan as JSON
     old: String,
-    /// The topology after it
+    /// The topology after the change
     new: Option<String>,
     #[command(flatten)]
     reading: Reading,
     /// The form of the output
     #[arg(long, value_enum, default_value_t)]
     format: ReviewFormat,
-    /// Exit with 1 if the change adds a finding at least this grave, or breaks a contract
+    /// Exit with 1 if the change adds a finding at least this severe, or breaks a contract
     #[arg(long, value_enum, default_value_t = FailOn::Never)]
     fail_on: FailOn,
     /// List the notes that the change adds or removes, instead of counting them. JSON always has them
     #[arg(long)]
     notes: bool,
+    #[command(flatten)]
+    effort: EffortArgs,
 }
 
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
@@ -53,6 +55,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     }
     let mut options = project.audit_options();
     options.vhost.clone_from(&args.reading.vhost);
+    options.effort = args.effort.factor();
     let diff = old.diff_with(&new, &options)?;
     let gaps = old.diff_gaps(&new, options.vhost.as_deref());
     let view = DiffView { diff: &diff, lists_notes: args.notes };

@@ -26,7 +26,7 @@ const MOST_NAMES: usize = 10;
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Any SOURCE of `audit` [default: the configured broker]
+    /// A broker's URL, or a file or directory of any kind that `audit` reads [default: the configured broker]
     source: Option<String>,
     /// The file to write. A directory, or a path that ends in `/`, gets a file for each vhost [default: standard output]
     #[arg(long, short, value_name = "FILE")]
@@ -34,7 +34,8 @@ pub struct Args {
     /// The form of the files [default: json for a .json file, else yaml]
     #[arg(long, value_enum)]
     format: Option<Format>,
-    /// Write the variables' values to a new file for --env-file. Users then keep their hashes
+    /// Write the secrets, which the export has as variables, to a new file for --env-file. Users then keep their
+    /// password hashes
     #[arg(long, value_name = "FILE")]
     secrets: Option<PathBuf>,
     #[command(flatten)]
@@ -60,7 +61,9 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
         ));
     }
     if let Some(vhost) = options.ownership.vhost.as_deref().filter(|_| export.definitions().vhosts.is_empty()) {
-        return Err(Failure::input(format_args!("there is no vhost `{vhost}` that can be read")));
+        return Err(Failure::input(format_args!(
+            "there is no vhost `{vhost}` that can be read; check --vhost, and that the user has permissions there"
+        )));
     }
 
     if let Some(path) = &args.secrets {

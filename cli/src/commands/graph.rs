@@ -26,7 +26,7 @@ pub struct Args {
     /// Draw only what is near the queues and exchanges of this name
     #[arg(long, value_name = "NAME")]
     around: Option<String>,
-    /// How many routes away is near
+    /// How many routes to follow from --around
     #[arg(long, value_name = "N", default_value_t = 2, requires = "around")]
     depth: usize,
 }

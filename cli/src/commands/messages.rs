@@ -51,7 +51,8 @@ pub struct Selection {
     /// Its vhost [default: that of --amqp-url, or /]
     #[arg(long)]
     vhost: Option<String>,
-    /// Where AMQP listens [env: RABBITMQ_AMQP_URL] [default: the management URL's host and login]
+    /// The broker's AMQP URL, such as amqp://mq.example:5672 [env: RABBITMQ_AMQP_URL] [default: the management URL's
+    /// host and login]
     #[arg(long, value_name = "URL")]
     amqp_url: Option<Secret>,
     /// Only messages that came from this queue
@@ -60,7 +61,7 @@ pub struct Selection {
     /// Only messages that died for this reason
     #[arg(long, value_parser = Death::REASONS)]
     reason: Option<String>,
-    /// At most this many [default: a replay takes all; a peek counts 1000, and as text shows 10]
+    /// At most this many messages [default: a replay takes all; a peek counts 1000, and as text shows 10]
     #[arg(long, value_name = "N")]
     limit: Option<u64>,
     #[command(flatten)]
@@ -80,13 +81,13 @@ pub struct Selection {
 pub struct ReplayArgs {
     #[command(flatten)]
     selection: Selection,
-    /// Send them all to this queue instead
+    /// Send the messages to this queue, instead of those that they came from
     #[arg(long, value_name = "QUEUE", value_parser = NonEmptyStringValueParser::new())]
     to: Option<String>,
     /// At most this many messages a second
     #[arg(long, value_name = "N")]
     rate: Option<NonZeroU32>,
-    /// Only count what would go where
+    /// Count the messages that would go to each queue, and move none
     #[arg(long)]
     dry_run: bool,
 }
@@ -124,7 +125,10 @@ fn survey(client: &blocking::Client, project: &Project, force: bool) -> Result<O
     match Recovery::survey_with(client, project.loader()).call() {
         Ok(survey) => Ok(Some(survey)),
         Err(error) if force => {
-            output::note(format_args!("warning: the limits and the routes are not checked: {error}"));
+            output::note(format_args!(
+                "warning: the queues' limits and routes are not checked, since the management API cannot be \
+                 read: {error}"
+            ));
             Ok(None)
         }
         Err(error) => Err(error.into()),
@@ -200,7 +204,7 @@ fn confirm(args: &ReplayArgs, vhost: &str) -> Result<(), Failure> {
     let which = limit.map_or("the messages".into(), |most| format!("up to {most} of the messages"));
     let target = args.to.as_ref().map_or("the queues that they came from".into(), |to| format!("{to:?}"));
     if !interact::is_approved(format_args!("Replay {which} in {queue:?}, vhost {vhost:?}, to {target}?")) {
-        return Err(Failure::refused("it was not approved"));
+        return Err(Failure::refused("the answer was not `yes`"));
     }
     Ok(())
 }

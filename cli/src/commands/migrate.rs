@@ -6,11 +6,12 @@ use std::process::ExitCode;
 use clap::builder::NonEmptyStringValueParser;
 use lagomorph::api::QueueType;
 use lagomorph::migrate::{Changes, Migration, Outcome, Survey};
-use lagomorph_analysis::{Diff, Source};
+use lagomorph_analysis::{AuditOptions, Diff, Source};
 
 use crate::connection::Connection;
 use crate::failure::Failure;
 use crate::interact;
+use crate::judging::EffortArgs;
 use crate::migrating::{self, MigratorArgs};
 use crate::output::{self, Format};
 use crate::render::migration::{Preview, Results};
@@ -30,25 +31,26 @@ pub struct Args {
     /// For a dry run: definitions, a capture or a broker's URL [default: the configured broker]
     #[arg(requires = "dry_run")]
     source: Option<String>,
-    /// A queue; repeat it for several
+    /// A queue to migrate; repeat it for several
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     queue: Vec<String>,
-    /// Every queue whose name matches, as it would a policy's pattern
+    /// Every queue whose name matches this regular expression anywhere, as with a policy's pattern
     #[arg(long = "match", value_name = "REGEX")]
     pattern: Option<String>,
-    /// The new type
+    /// The queue type to change to
     #[arg(long = "type", value_name = "TYPE", value_parser = ["quorum", "classic"])]
     kind: Option<String>,
-    /// Set an argument; repeat it for several
+    /// Set a queue argument, such as x-max-length=1000; repeat it for several
     #[arg(long, value_name = "ARG=VALUE")]
     set: Vec<String>,
-    /// Remove an argument; repeat it for several
+    /// Remove a queue argument, such as x-max-priority; repeat it for several
     #[arg(long, value_name = "ARG")]
     unset: Vec<String>,
     /// Move one queue's bindings and messages to this name
     #[arg(long, value_name = "NEW", conflicts_with = "pattern", value_parser = NonEmptyStringValueParser::new())]
     rename: Option<String>,
-    /// Hold off its consumers, and whoever publishes to it by name, by closing their connections
+    /// Close the connections of the queue's consumers and of clients that publish to it by name, and keep them off it
+    /// meanwhile
     #[arg(long)]
     pause_clients: bool,
     /// Only show the steps, what would differ, and what stands in the way
@@ -61,6 +63,8 @@ pub struct Args {
     migrating: MigratorArgs,
     #[command(flatten)]
     reading: Reading,
+    #[command(flatten)]
+    effort: EffortArgs,
     /// Do not ask. Without a terminal, nothing is changed unless this is given
     #[arg(long, short)]
     yes: bool,
@@ -75,7 +79,10 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let survey = args.survey(connection)?.local_hosts(project.local_hosts.clone());
     let migrations = args.plan(&survey, &changes)?;
     let is_reviewed = !args.abort && migrations.iter().any(Migration::is_ready);
-    let effect = if is_reviewed { project.loader().review_migrations(&survey, &migrations)? } else { Diff::default() };
+    let mut options = AuditOptions::default();
+    options.effort = args.effort.factor();
+    let effect =
+        if is_reviewed { project.loader().review_migrations(&survey, &migrations, &options)? } else { Diff::default() };
     let preview = Preview { survey, migrations, effect, is_abort: args.abort };
     if args.format == Format::Text {
         output::print(|out| preview.write(out))?;
@@ -128,7 +135,9 @@ impl Args {
         let client = connection.client(self.source.as_deref())?;
         let in_url = self.migrating.vhost(connection)?;
         if named.zip(in_url.as_deref()).is_some_and(|(in_flag, in_url)| in_flag != in_url) {
-            return Err(Failure::input("--vhost and --amqp-url name different vhosts"));
+            return Err(Failure::input(
+                "--vhost and --amqp-url name different vhosts; make them agree, or leave the vhost out of the URL",
+            ));
         }
         let vhost = named.or(in_url.as_deref()).unwrap_or(client.vhost_name());
         Ok(client.vhost(vhost).migration_survey().call()?)
@@ -171,7 +180,7 @@ fn attempt(args: &Args, connection: &Connection, preview: &Preview, ready: &[Mig
         let is_shown = std::io::stdout().is_terminal() || preview.write(&mut std::io::stderr()).is_ok();
         let verb = if args.abort { "Abort the migration of" } else { "Migrate" };
         if !is_shown || !interact::is_approved(format_args!("{verb} {}?", output::count(ready.len(), "queue"))) {
-            return withheld("it was not approved");
+            return withheld("the answer was not `yes`");
         }
     }
 

@@ -46,7 +46,7 @@ pub enum Command {
     Audit(audit::Args),
     /// Follow one message to where it ends
     Trace(trace::Args),
-    /// Show who sets each setting of a queue or an exchange, or print a rule's page
+    /// Show the settings and routes of a queue or an exchange, and where each comes from; or explain a rule
     Explain(explain::Args),
     /// Write the findings and the topology as one HTML page that works offline
     Report(report::Args),
@@ -65,9 +65,9 @@ pub enum Command {
     Capture(capture::Args),
     /// Show what going from one topology to another does to messages
     Diff(diff::Args),
-    /// Follow how deep queues are, busiest first
+    /// Follow how many messages queues hold, busiest first
     Watch(watch::Args),
-    /// Scale consumers to the depth of their queues
+    /// Scale consumers to the number of messages in their queues
     Autoscale(autoscale::Args),
     /// Look at dead letters, or put them back
     #[cfg(feature = "amqp")]

@@ -35,7 +35,7 @@ pub struct Args {
     /// The message's routing key
     #[arg(long, value_name = "KEY", default_value = "", hide_default_value = true)]
     routing_key: String,
-    /// A header with a string value. CC and BCC add a routing key each time
+    /// A header with a string value; repeat it for several. Each CC or BCC header adds a routing key
     #[arg(long, value_name = "NAME=VALUE", value_parser = parse_header)]
     header: Vec<Header>,
     /// Headers of any type, as a JSON object
@@ -47,13 +47,13 @@ pub struct Args {
     /// Exit with 1 unless the message arrives in this queue, and say why it does not
     #[arg(long, value_name = "QUEUE")]
     expect: Vec<String>,
-    /// A queue whose consumer rejects everything; NAME@VHOST picks one of several namesakes
+    /// Suppose that this queue's consumer rejects every message; write NAME@VHOST if several vhosts have that name
     #[arg(long, value_name = "QUEUE")]
     reject: Vec<String>,
-    /// A queue whose consumer puts everything back, until a delivery limit ends that
+    /// Suppose that this queue's consumer requeues every message, which only a delivery limit or a TTL ends
     #[arg(long, value_name = "QUEUE")]
     requeue: Vec<String>,
-    /// A queue that is at its length limit
+    /// Suppose that this queue is at its length limit
     #[arg(long, value_name = "QUEUE")]
     full: Vec<String>,
     /// The form of the output

@@ -21,7 +21,7 @@ const EXAMPLES: &str = "Examples:
 pub struct Args {
     #[command(flatten)]
     queues: QueueArgs,
-    /// The time between readings
+    /// The time between readings, such as 500ms or 1m
     #[arg(long, value_name = "TIME", default_value = "2s", value_parser = units::period)]
     interval: Duration,
     /// Print one reading and exit

@@ -21,7 +21,9 @@ impl Connection {
         if let (Some(in_flag), Some(in_url)) = (vhost, address.vhost())
             && in_flag != in_url
         {
-            return Err(Failure::input("--vhost and --amqp-url name different vhosts"));
+            return Err(Failure::input(
+                "--vhost and --amqp-url name different vhosts; make them agree, or leave the vhost out of the URL",
+            ));
         }
         // Over AMQP, an OAuth 2 token goes in place of the password.
         let password = settings.token.clone().unwrap_or_else(|| settings.password());

@@ -27,7 +27,7 @@ pub struct Connection {
     /// The user [env: RABBITMQ_USER] [default: guest]
     #[arg(long, global = true)]
     username: Option<String>,
-    /// The password; other users of this machine can see a flag [env: RABBITMQ_PASS]
+    /// The password. Prefer the variable, since other users of this machine can see a flag [env: RABBITMQ_PASS]
     #[arg(long, global = true, allow_hyphen_values = true)]
     password: Option<Secret>,
     /// An OAuth 2 access token, instead of a user and password [env: RABBITMQ_API_TOKEN]
@@ -48,10 +48,10 @@ pub struct Connection {
     /// The largest response to accept [default: 536870912, which is 512 MiB]
     #[arg(long, global = true, value_name = "BYTES")]
     max_response_bytes: Option<usize>,
-    /// Read the variables above, and those that a desired state names, from a .env file too
+    /// A .env file with values for the RABBITMQ_ variables, and for each ${NAME} in a desired state
     #[arg(long, global = true, value_name = "FILE")]
     env_file: Option<PathBuf>,
-    /// A section of ~/.rabbitmqadmin.conf, or of the file in RABBITMQADMIN_CONFIG_FILE_PATH
+    /// Connect with a section of ~/.rabbitmqadmin.conf, or of the file in RABBITMQADMIN_CONFIG_FILE_PATH
     #[arg(long, global = true, value_name = "NAME")]
     node: Option<String>,
 }

@@ -152,8 +152,9 @@ pub fn write_replay(
 pub fn warn_of_rekeyed(rekeyed: u64, dry_run: bool) {
     if rekeyed > 0 {
         output::note(format_args!(
-            "warning: {} {} by the queue's name, with the routing key only in `x-lagomorph-routing-key`. Keeping the \
-             key takes all rights to `lagomorph.renew.*`, the right to write to the queue, and a safe way on from there",
+            "warning: {} {} by the queue's name, with the routing key only in `x-lagomorph-routing-key`. \
+             To keep the key, the user needs all permissions on `lagomorph.renew.*` and write permission on the \
+             queue, and the message must not be lost if it dies there again",
             count(rekeyed as usize, "message"),
             if dry_run { "would go" } else { "went" }
         ));

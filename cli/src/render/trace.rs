@@ -160,6 +160,7 @@ fn describe(hop: &Hop, home: &str, starts_choice: bool) -> String {
 
 fn ending(hop: &Hop) -> Option<String> {
     let (style, word) = match hop.end? {
+        End::Rests if hop.detail.is_some() => (YELLOW, "stays here"),
         End::Rests => (GREEN, "rests here"),
         End::Dropped => (RED, "LOST"),
         End::Loops => (RED, "LOOP"),
@@ -189,8 +190,13 @@ fn write_verdict(out: &mut dyn Write, trace: &Trace, home: &str) -> io::Result<(
     if !trace.one_of.is_empty() {
         write_line(BOLD, "One of", &list_queues(&trace.one_of, home))?;
     }
-    if !trace.rests_in.is_empty() || trace.is_certain() {
-        write_line(BOLD, "Rests in", &list_queues(&trace.rests_in, home))?;
+    let mut at_rest = trace.rests_in.clone();
+    at_rest.retain(|queue| !trace.redelivered_in.contains(queue));
+    if !at_rest.is_empty() || (trace.rests_in.is_empty() && trace.is_certain()) {
+        write_line(BOLD, "Rests in", &list_queues(&at_rest, home))?;
+    }
+    if !trace.redelivered_in.is_empty() {
+        write_line(YELLOW, "Redelivered without end in", &list_queues(&trace.redelivered_in, home))?;
     }
     if !trace.drops.is_empty() {
         let losses = trace.drops.iter().map(|loss| format!("{} at {}", loss.reason, name(&loss.vhost, &loss.at, home)));

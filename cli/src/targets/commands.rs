@@ -27,7 +27,7 @@ impl Target for Commands {
             self.run(shell(&self.get).stdout(Stdio::piped())).map_err(|error| failed("--get-command", error))?;
         // The output of a mistaken command may be a secret, so it is not quoted.
         match answer.trim() {
-            "" => Err(failed("--get-command", "it printed nothing")),
+            "" => Err(failed("--get-command", "it printed nothing, and must print the replica count")),
             text => text.parse().map_err(|_| failed("--get-command", "it printed something other than a whole number")),
         }
     }

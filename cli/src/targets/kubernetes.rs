@@ -106,7 +106,7 @@ impl Target for Workload {
                 return Ok(());
             }
         }
-        Err(failed("the object kept changing"))
+        Err(failed("something else changed the object before each try to scale it; check for another autoscaler"))
     }
 }
 

@@ -66,3 +66,36 @@ fn a_finding_that_stays_is_neither_added_nor_removed() {
     }
     assert_eq!(sandbox.run(&["diff", "old.yaml", "new.yaml"]).stdout, "no effect on messages\n");
 }
+
+/// Each further `*` doubles the steps that it takes to see that the second pattern covers the first.
+fn hard_to_check(stars: usize) -> String {
+    let (narrow, wide) = (format!("#.a{}", ".*".repeat(stars)), format!("{}#", "*.".repeat(stars + 1)));
+    format!(
+        "exchanges: [{{name: events, type: topic, durable: true}}, {{name: dead, type: topic, durable: true}}]
+queues: [{{name: work, durable: true, arguments: {{x-dead-letter-exchange: dead}}}}, {{name: parked, durable: true}}]
+bindings:
+  - {{source: events, destination: work, destination_type: queue, routing_key: '{narrow}'}}
+  - {{source: dead, destination: parked, destination_type: queue, routing_key: '{wide}'}}"
+    )
+}
+
+#[test]
+fn more_effort_finishes_a_search_as_the_finding_advises() {
+    let sandbox = Sandbox::new();
+    sandbox.write("old.yaml", "vhosts: [{name: /}]\nqueues: [{name: parked, durable: true}]");
+    let gives_up = |line: &str| {
+        let ran = sandbox.run(&line.split(' ').collect::<Vec<_>>());
+        assert!(ran.code < 2, "{ran:?}");
+        ran.stdout.contains("Raise `--effort`")
+    };
+    for stars in 8..30 {
+        sandbox.write("new.yaml", hard_to_check(stars));
+        if gives_up("diff old.yaml new.yaml") {
+            break;
+        }
+    }
+    for command in ["diff old.yaml new.yaml", "plan new.yaml --against old.yaml"] {
+        assert!(gives_up(command), "{command}");
+        assert!(!gives_up(&format!("{command} --effort 8")), "{command}");
+    }
+}

@@ -29,6 +29,20 @@ fn a_trace_has_the_promised_json() {
 }
 
 #[test]
+fn only_a_delivery_limit_ends_requeueing() {
+    let sandbox = Sandbox::new();
+    let trace = |kind: &str| {
+        sandbox.write("one.yaml", format!("queues: [{{name: q, durable: true, arguments: {{x-queue-type: {kind}}}}}]"));
+        sandbox.run(&["trace", "one.yaml", "--exchange", "", "--routing-key", "q", "--requeue", "q"]).stdout
+    };
+    let classic = trace("classic");
+    assert!(classic.contains("stays here: it is redelivered without end"), "{classic}");
+    assert!(classic.contains("Redelivered without end in: `q`") && !classic.contains("Rests in"), "{classic}");
+    assert!(trace("quorum").contains("Lost: delivery_limit"));
+    assert!(trace("stream").contains("rests here"));
+}
+
+#[test]
 fn explain_says_who_lost() {
     let objects = ["--queue mail.send", "--queue orders", "--exchange events"];
     insta::assert_snapshot!(objects.map(|object| stdout(&format!("explain shop.json {object}"))).join("\n"));

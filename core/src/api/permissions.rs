@@ -107,8 +107,10 @@ impl<X> TopicPermissions<'_, X> {
     /// One user's permission on one exchange.
     pub fn get(&self, user: &str, exchange: &str) -> Call<X, TopicPermission> {
         let operation = Operation::get(["topic-permissions", &self.0.vhost, user, exchange]);
-        let (absent, exchange) =
-            (ApiError::absent(Method::GET, operation.path(), "none for this exchange"), exchange.to_owned());
+        let (absent, exchange) = (
+            ApiError::absent(Method::GET, operation.path(), "the user has no topic permission for this exchange"),
+            exchange.to_owned(),
+        );
         // The broker ignores the exchange, and lists them all.
         self.0
             .list::<TopicPermission>(operation)

@@ -87,7 +87,10 @@ impl<X> Users<'_, X> {
         self.0.workflow(|client| async move {
             let User { password_hash, hashing_algorithm, .. } = client.users().get(&name).await?;
             let operation = about(Method::PUT, &name).refuse_if(password_hash.is_none(), || {
-                format!("the broker did not show the hash of {name:?}, so new tags would clear the password")
+                format!(
+                    "the broker did not show the hash of {name:?}, so new tags would clear the password; put \
+                     the user again, with a password and the tags"
+                )
             });
             let body = json!({ "tags": tags, "password_hash": password_hash, "hashing_algorithm": hashing_algorithm });
             client.declare(operation, body, json!({})).await

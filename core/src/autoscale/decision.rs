@@ -77,7 +77,7 @@ impl Autoscaler {
         } else if demand.wanted < min {
             demand.overrule(min, format_args!("the minimum is {min}"));
         } else if demand.wanted < floor {
-            demand.overrule(floor, "one replica stays while any message does");
+            demand.overrule(floor, "one replica is kept until the queues are empty");
         }
 
         // A count that is out of bounds is corrected without waiting for the cooldown.

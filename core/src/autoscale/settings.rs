@@ -115,7 +115,7 @@ pub enum Contradiction {
     #[error("a step of 0 replicas would never scale")]
     NoStep,
     /// The backlog for each replica is 0.
-    #[error("the backlog for each replica must be above 0")]
+    #[error("the backlog for each replica must be above 0 messages")]
     NoBacklog,
 }
 

@@ -115,13 +115,13 @@ impl Refusal {
         let fix = match self {
             Self::Invalid(Flaw::ForeignArgument(_, argument)) => return format!("Unset `{argument}`."),
             Self::Invalid(flaw) => return flaw.help(),
-            Self::Unmovable(_) => "Declare a new one beside it, and move its clients over.",
-            Self::Temporary => "Change the client that declares it.",
+            Self::Unmovable(_) => "Declare a new queue beside it, and move its clients over.",
+            Self::Temporary => "Change the declaration in the client that declares it.",
             Self::NameTaken(_) => "Choose another name, or delete that queue.",
             Self::LosesDeadLetterRoute(_) => {
                 "Add a policy with the same settings that the new queue takes, or set `x-dead-letter-exchange`."
             }
-            Self::OverLimit { .. } => "Let consumers shorten it first, or choose a higher limit.",
+            Self::OverLimit { .. } => "Let consumers shorten the queue first, or choose a higher limit.",
             Self::AlwaysFull => {
                 "Raise its limit in the same migration, add consumers, or stop its publishers until the migration is done."
             }
@@ -131,9 +131,9 @@ impl Refusal {
             Self::TooManyConnections(_) => "Raise `max-connections` until the migration is done.",
             Self::NotPermitted(_) => "Let that user configure and read `lagomorph.migrate.*` in the vhost.",
             Self::UncopyableBinding(_) => {
-                "Bind it with text, whole numbers or flags, or through an exchange of its own."
+                "Bind it with only text, whole numbers or booleans, or through an exchange of its own."
             }
-            Self::TooLittleDisk { .. } => "Free some disk, or let consumers shorten it first.",
+            Self::TooLittleDisk { .. } => "Free some disk, or let consumers shorten the queue first.",
             Self::Undivertable(_) => {
                 "Stop that exchange's publishers, and remove the binding until the migration is done."
             }
@@ -157,14 +157,14 @@ impl Refusal {
             }
             Self::StillHeld => "Let its consumers finish, or pause clients, which closes their connections.",
             Self::FeederStillBusy(_) => "Stop that queue's consumers, and run it again when that queue is empty.",
-            Self::OpenTransactions(_) => "Run it again when those are committed.",
-            Self::Redeclared => "Stop that client for the time, or change its declaration.",
+            Self::OpenTransactions(_) => "Run the migration again when those are committed.",
+            Self::Redeclared => "Stop that client until the migration is done, or change its declaration.",
             Self::NoRoom => "Start a consumer, or raise the limit if a policy sets it, and run it again.",
             Self::Locked => "Wait for that run. One that is frozen loses its lock after three heartbeats.",
             Self::OtherUnfinished => {
                 "Finish that one with `lagomorph migrate --queue NAME` and no change, or add --abort to undo it."
             }
-            Self::Stale => "Run it again.",
+            Self::Stale => "Run the migration again, which plans afresh.",
             Self::TooLate => "Finish the migration, and then migrate back.",
         };
         fix.into()
@@ -175,7 +175,7 @@ impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unmovable(kind) => write!(f, "messages cannot be moved out of or into a {kind}"),
-            Self::Temporary => f.write_str("an exclusive or auto-delete queue goes with its clients"),
+            Self::Temporary => f.write_str("an exclusive or auto-delete queue is deleted when its clients leave"),
             Self::Invalid(flaw) => flaw.fmt(f),
             Self::NameTaken(name) => write!(f, "queue `{name}` exists already"),
             Self::LosesDeadLetterRoute(policy) => {
@@ -187,8 +187,12 @@ impl fmt::Display for Refusal {
             ),
             Self::ShortLife(millis) => write!(f, "its backlog would expire after {millis} ms, and go nowhere"),
             Self::NoReturns => f.write_str("its delivery limit is 0, so a run that is cut off would destroy messages"),
-            Self::TooManyQueues(needed) => write!(f, "the vhost's `max-queues` leaves no room for {needed} more"),
-            Self::TooManyConnections(needed) => write!(f, "the vhost's `max-connections` leaves no room for {needed} more"),
+            Self::TooManyQueues(needed) => {
+                write!(f, "the vhost's `max-queues` leaves no room for {needed} more queues")
+            }
+            Self::TooManyConnections(needed) => {
+                write!(f, "the vhost's `max-connections` leaves no room for {needed} more connections")
+            }
             Self::NotPermitted(user) => write!(f, "`{user}` may not make the queues that a migration locks it with"),
             Self::UncopyableBinding(exchange) => {
                 write!(f, "a binding from `{exchange}` has a key or an argument whose AMQP type the broker does not show")
@@ -196,7 +200,7 @@ impl fmt::Display for Refusal {
             Self::TooLittleDisk { needed, free } => {
                 write!(
                     f,
-                    "it needs {} of disk, and a node has {} above its alarm",
+                    "it needs {} of disk, and a node has only {} left before its disk alarm",
                     text::bytes(*needed),
                     text::bytes(*free)
                 )

@@ -122,7 +122,9 @@ impl Definitions {
         let clusters: BTreeSet<&str> = self.origins().filter_map(|origin| origin.cluster.as_deref()).collect();
         if clusters.len() > 1 {
             let names = Vec::from_iter(clusters).join("`, `");
-            return Err(Error::InvalidInput(format!("the objects are in several clusters: `{names}`")));
+            return Err(Error::InvalidInput(format!(
+                "the objects are in several clusters: `{names}`; take one cluster at a time"
+            )));
         }
         Ok(())
     }

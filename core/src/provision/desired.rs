@@ -184,7 +184,8 @@ impl<'a> Desired<'a> {
         let other = self.left_out.iter().find_map(|id| Key::from(id).own_vhost());
         match (&options.ownership.vhost, other) {
             (Some(named), Some(other)) if self.vhosts.is_empty() => Err(Error::InvalidInput(format!(
-                "the file would change vhost `{other}`, and has nothing for `{named}`, which is the one that it manages"
+                "the file would change vhost `{other}`, and has nothing for `{named}`, which is the one \
+                 that it manages; name the right vhost, or none"
             ))),
             _ => Ok(()),
         }

@@ -14,7 +14,7 @@ impl ShortBytes {
     pub fn new(bytes: impl AsRef<[u8]>) -> Result<Self> {
         let bytes = bytes.as_ref();
         if bytes.len() > usize::from(u8::MAX) {
-            let problem = format!("AMQP allows a name, key or property 255 bytes, not {}", bytes.len());
+            let problem = format!("a name, key or property has {} bytes, and AMQP allows at most 255", bytes.len());
             return Err(Error::InvalidInput(problem));
         }
         Ok(Self(bytes.to_vec()))
@@ -56,7 +56,8 @@ pub fn escaped(bytes: &[u8]) -> Cow<'_, str> {
 
 /// The error for bytes that break the protocol. It quotes none of them, since they may hold anything.
 pub fn malformed() -> Error {
-    AmqpErrorKind::Protocol.because("the peer does not speak AMQP 0-9-1")
+    AmqpErrorKind::Protocol
+        .because("the server does not speak AMQP 0-9-1; check the port, which is usually 5672, or 5671 with amqps://")
 }
 
 /// Reads values off the front of some bytes.

@@ -32,7 +32,7 @@ pub async fn drive(
     let give_up = async {
         let _ = abandoned.await;
         Timer::after(LINGER).await;
-        Err(AmqpErrorKind::Connection.because("the broker did not answer the close"))
+        Err(AmqpErrorKind::Connection.because("the broker did not answer the request to close the connection"))
     };
     let outcome = read(&mut reader, socket.incoming, switchboard, &silent_beats)
         .or(write(&mut writer, &switchboard.outbox))
@@ -41,7 +41,7 @@ pub async fn drive(
         .await;
 
     match &outcome {
-        Ok(()) => switchboard.end(&AmqpErrorKind::Connection.because("it was closed")),
+        Ok(()) => switchboard.end(&AmqpErrorKind::Connection.because("the connection was closed")),
         Err(error) => switchboard.end(error),
     }
     // Taking these also wakes the publishers that wait for room.

@@ -62,7 +62,8 @@ impl FrameBuffer {
             self.bytes.resize(self.end + READ_SIZE, 0);
         }
         match from.read(&mut self.bytes[self.end..]).await.map_err(broken)? {
-            0 => Err(AmqpErrorKind::Connection.because("the peer has hung up")),
+            0 => Err(AmqpErrorKind::Connection
+                .because("the broker, or a proxy before it, closed the connection without giving a reason")),
             count => {
                 self.end += count;
                 Ok(())

@@ -48,8 +48,11 @@ impl Socket {
         tcp.set_nodelay(true).map_err(broken)?;
         let stream: Box<dyn Stream> = match &endpoint.tls {
             Some(tls) => {
-                let name = ServerName::try_from(host.to_owned())
-                    .map_err(|_| Error::InvalidInput(format!("no certificate can name the host {host:?}")))?;
+                let name = ServerName::try_from(host.to_owned()).map_err(|_| {
+                    Error::InvalidInput(format!(
+                        "the host {host:?} is neither a DNS name nor an IP address, so TLS cannot verify it"
+                    ))
+                })?;
                 Box::new(TlsConnector::from(tls.clone()).connect(name, tcp).await.map_err(broken)?)
             }
             None => Box::new(tcp),

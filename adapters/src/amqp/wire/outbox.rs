@@ -53,7 +53,11 @@ impl Outbox {
     /// Refuses a method or a header that needs more than one frame, for which the broker would close the connection.
     pub fn check_size(&self, payload: &Encoder) -> Result<()> {
         if payload.bytes().len() > self.largest_payload {
-            return Err(Error::InvalidInput("the headers or arguments do not fit in one AMQP frame".into()));
+            return Err(Error::InvalidInput(
+                "the headers or arguments do not fit in one AMQP frame; make them smaller, or raise the \
+                 broker's `frame_max`"
+                    .into(),
+            ));
         }
         Ok(())
     }

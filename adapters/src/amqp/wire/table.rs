@@ -241,7 +241,12 @@ impl FieldValue {
             Value::Number(number) => match (number.as_i64(), number.as_f64()) {
                 (Some(whole), _) => Self::Integer(whole),
                 (None, Some(fraction)) if number.is_f64() => Self::Double(fraction),
-                _ => return Err(Error::InvalidInput(format!("{number} is too large for AMQP"))),
+                _ => {
+                    return Err(Error::InvalidInput(format!(
+                        "{number} is too large for AMQP, whose whole numbers are signed and have \
+                         64 bits; send it as text"
+                    )));
+                }
             },
             Value::String(text) => Self::text(text),
             Value::Array(items) => Self::Array(items.iter().map(Self::from_json).collect::<Result<_>>()?),

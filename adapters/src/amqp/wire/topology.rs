@@ -109,7 +109,9 @@ impl Channel {
 /// In a request, an empty name stands for the queue that its channel declared last, which may be anybody's.
 pub(super) fn queue_name(name: &str) -> Result<ShortBytes> {
     if name.is_empty() {
-        return Err(Error::InvalidInput("a server-named queue goes by the name that declaring it returned".into()));
+        return Err(Error::InvalidInput(
+            "the queue's name is empty; for a server-named queue, use the name that declaring it returned".into(),
+        ));
     }
     object_name(name)
 }

@@ -49,7 +49,7 @@ async fn open_tunnel(stream: &mut Box<dyn Stream>, url: &Uri, proxy: &Proxy) -> 
     let mut answer = Vec::new();
     while !answer.ends_with(b"\r\n\r\n") && !answer.ends_with(b"\n\n") {
         if answer.len() == LONGEST_PROXY_ANSWER {
-            return Err(io::Error::other("the proxy's answer does not end"));
+            return Err(io::Error::other("the headers of the proxy's answer are too long"));
         }
         let mut byte = [0];
         stream.read_exact(&mut byte).await?;

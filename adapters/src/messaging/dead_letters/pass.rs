@@ -87,7 +87,10 @@ impl<'a> Pass<'a> {
             _ => return refuse("so a message that goes back may be destroyed"),
         }
         if let Err(refusal) = self.keeper.may_renew().await? {
-            return refuse(&format!("and this user may not publish the copies that keep messages from it ({refusal})"));
+            return refuse(&format!(
+                "and this user may not publish the fresh copies that keep messages from \
+                 reaching that limit ({refusal})"
+            ));
         }
         let is_too_full =
             self.letters.survey.queue(queue).is_some_and(|facts| facts.is_too_full_for_copies(self.ready()));

@@ -88,7 +88,8 @@ impl<'a> Replay<'a> {
             let purpose = if self.dry_run || letters.has_filter() { Purpose::Look } else { Purpose::Drain };
             let mut pass = Pass::open(letters, purpose).await?;
             if !letters.force && letters.survey.queue(&letters.queue).is_none() {
-                let why = "the survey does not show the limits of the queues that the messages would go to";
+                let why = "the limits of the queues that the messages would go to are not known, so a full one \
+                           could drop them; they are read through the management API";
                 return Err(AmqpErrorKind::WouldLoseMessages.because(why));
             }
             if let Some(queue) = &self.to {

@@ -79,7 +79,11 @@ fn write_tally(out: &mut dyn Write, tally: Tally, is_cut_off: bool) -> io::Resul
     };
     writeln!(out, "Duplicates: at most {MOST_IN_HAND} messages for each run that is cut off{cuts}.")?;
     if rescued > 0 {
-        writeln!(out, "Rescued from the swap: {} published by name, which may be duplicates.", messages(rescued))?;
+        writeln!(
+            out,
+            "Rescued: {} published by the queue's name while it was replaced, which may be duplicates.",
+            messages(rescued)
+        )?;
     }
     if rebound > 0 {
         writeln!(

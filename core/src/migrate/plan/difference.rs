@@ -79,10 +79,10 @@ impl Difference {
                 "Set `x-delivery-limit` if consumers retry more often."
             }
             Self::DeliveryLimit { .. } => "Set `x-dead-letter-exchange`, or a higher `x-delivery-limit`.",
-            Self::TtlRestarts(_) => "If messages must not outlive it, migrate when the queue is short.",
+            Self::TtlRestarts(_) => "If messages must not outlive their TTL, migrate when the queue is short.",
             Self::Expires(_) => "See that a consumer is back by then, and resume at once if the run is cut off.",
             Self::DeathsRestart => "If consumers limit retries by that count, expect more retries of those messages.",
-            Self::Paused => "Restart the clients that give up on that.",
+            Self::Paused => "Restart the clients that do not reconnect by themselves.",
             Self::LosesPriorities => "Use one queue for each priority, if consumers rely on them.",
             Self::DropsHeadInstead => "Set `x-overflow` to `reject-publish`.",
             Self::BecomesDurable => "Have its clients declare it durable.",
@@ -94,8 +94,10 @@ impl Difference {
             Self::Redeclarations { .. } => "Have them declare the new definition, or declare passively.",
             Self::OldNameGone => "Move its consumers, and whatever publishes by name, to the new name.",
             Self::KeysMove(_) => "If the order within a key matters, let the other queues run empty first.",
-            Self::DefaultTypeStated => "Set its `default_queue_type` yourself, which also shortens the swap by 11 s.",
-            Self::Disk(_) => "Let consumers shorten it first, if that is too much.",
+            Self::DefaultTypeStated => {
+                "Set the vhost's `default_queue_type` yourself, which also shortens the swap by 11 s."
+            }
+            Self::Disk(_) => "Let consumers shorten the queue first, if that is too much disk.",
         }
     }
 }
@@ -153,7 +155,8 @@ impl fmt::Display for Difference {
             Self::OldNameGone => f.write_str("a publish by the old name will be confirmed and dropped"),
             Self::KeysMove(exchange) => write!(f, "binding it again to `{exchange}` may move every key to another of its queues"),
             Self::DefaultTypeStated => f.write_str(
-                "to trace a busy client, the vhost may have to state the default queue type that it has now",
+                "to see what a busy client publishes to, the migration may have to set the vhost's \
+                 default queue type to the one that it has in effect now",
             ),
             Self::Disk(None) => f.write_str("each node needs disk for twice its messages, whose size is not known yet"),
             Self::Disk(Some(bytes)) => {

@@ -94,7 +94,10 @@ impl Survey {
         match renamed.map(|queue| Migration::new(queue, changes.applied_to(queue), changes)) {
             Some(migration) if migration.standing == Standing::Done => Ok(migration),
             _ => {
-                let hint = did_you_mean(queue, self.queues());
+                let mut hint = did_you_mean(queue, self.queues());
+                if hint.is_empty() {
+                    hint = "If it is in another vhost, name that vhost.".into();
+                }
                 let message = format!("there is no queue `{queue}` in vhost `{}`. {hint}", self.vhost);
                 Err(Error::InvalidInput(message.trim_end().into()))
             }

@@ -25,7 +25,7 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         let has_nothing_to_move = self.record.is_going_back && !self.may_have_diverted;
         match self.make_courier().await {
             Err(error) if !is_outage(&error) || has_nothing_to_move => {
-                tracing::warn!(%error, "the migration goes on without a user of its own");
+                tracing::warn!(%error, "cannot make a temporary user, so the migration goes on as the one who runs it");
                 self.dismiss_courier().await?;
                 self.courier = self.admin.clone();
                 self.stand_in = Some(self.admin.users().current().await?.name);

@@ -194,15 +194,25 @@ impl fmt::Display for Refusal {
                 write!(f, "replacing {replaced} would break {broken}, which the file lacks: add it, or prune it")
             }
             Self::UsedByOthers { deleted, user } => {
-                write!(f, "deleting {deleted} would break {user}, which the file does not manage")
+                write!(
+                    f,
+                    "deleting {deleted} would break {user}, which the file does not manage: keep it in the \
+                     file, or remove what uses it first"
+                )
             }
             Self::CutsOffClient { exchange, binding } => {
                 write!(f, "a client would lose its {binding} with {exchange}")
             }
             Self::Invalid { object, flaw } => write!(f, "{object}: {flaw}. {}", flaw.help()),
-            Self::MissingVhost(vhost) => write!(f, "vhost `{vhost}` does not exist, and is not declared"),
-            Self::MissingObject { object, needed } => write!(f, "{object} needs {needed}, which will not exist"),
-            Self::TooManyQueues { limit, count } => write!(f, "{count} queues would exceed the {limit}"),
+            Self::MissingVhost(vhost) => {
+                write!(f, "vhost `{vhost}` does not exist, and is not declared: add it under `vhosts`")
+            }
+            Self::MissingObject { object, needed } => {
+                write!(f, "{object} needs {needed}, which will not exist: add it to the file")
+            }
+            Self::TooManyQueues { limit, count } => {
+                write!(f, "{count} queues would exceed the {limit}: raise the limit")
+            }
             Self::NoAccess { user, vhost } => {
                 write!(f, "`{user}` has no permission in vhost `{vhost}`: add one to the file")
             }
@@ -230,7 +240,9 @@ impl fmt::Display for Refusal {
                 write!(f, "it would take the `administrator` tag from `{user}`, who is applying it")
             }
             Self::TakesOwnPassword(user) => write!(f, "it would take the password from `{user}`, who is applying it"),
-            Self::Offline => f.write_str("the plan was made offline, where secrets are not compared"),
+            Self::Offline => {
+                f.write_str("the plan was made offline, where secrets are not compared: plan again against the broker")
+            }
             Self::Review(account) => f.write_str(account),
         }
     }

@@ -57,7 +57,7 @@ fn a_silent_publisher_is_refused_or_rescued_in_the_gap() {
     open_the_gap(&scene);
     idle.send_one("orders");
     busy.send_one("orders");
-    assert!(scene.run(TO_QUORUM, 0).contains("Rescued from the swap: 1 message"));
+    assert!(scene.run(TO_QUORUM, 0).contains("Rescued: 1 message"));
 
     let refused = idle.stop();
     assert_eq!((refused.confirmed.len(), refused.refusals), (0, 1));

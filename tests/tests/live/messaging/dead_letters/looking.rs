@@ -157,7 +157,7 @@ fn a_queue_that_refuses_its_own_copies_loses_none() {
     shop.await_depth("dead", 5);
     assert!(shop.run("peek --queue dead", 1).contains("past its length limit"));
 
-    assert!(shop.run("peek --queue dead --force", 3).contains("cannot be renewed"));
+    assert!(shop.run("peek --queue dead --force", 3).contains("cannot be replaced with a fresh copy"));
     assert!(shop.run("peek --queue dead --force", 3).contains("dead.rescued"));
     assert_eq!(shop.bodies("dead.rescued"), "0");
     assert_eq!(shop.json("replay --queue dead --yes", 0)["replayed"], 4);
