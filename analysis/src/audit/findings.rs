@@ -160,7 +160,11 @@ impl<'a> Findings<'a> {
             address: None,
             excerpt: Excerpt::default(),
         });
-        let mut help = violation.help(self.cx);
+        let fix = violation.fix(self.cx);
+        let mut help = match &fix {
+            Some(fix) => violation.help_with_fix(self.cx, fix),
+            None => violation.help(self.cx),
+        };
         if let Some(spot) = &blame.spot
             && let Some(anchor) = self.cx.topology.facts.anchors.get(&spot.place)
         {
@@ -173,7 +177,7 @@ impl<'a> Findings<'a> {
             severity,
             message: violation.message(self.cx),
             help,
-            fix: violation.fix(self.cx),
+            fix,
             witness: violation.witness(self.cx),
             fingerprint: fingerprint(self.rule.id, &blame.aspect, &subjects),
             subjects,

@@ -26,12 +26,17 @@ pub(super) trait Violation {
     /// What happens, and to which messages. It starts in lower case and has no full stop.
     fn message(&self, cx: &Context<'_>) -> String;
 
-    /// How to fix it, in whole sentences.
+    /// How to mend it where there is no [`fix`](Self::fix), in whole sentences.
     fn help(&self, cx: &Context<'_>) -> String;
 
-    /// The change that mends it, where one is clear and can do no harm. The help then starts from its sentence.
+    /// The change that mends it, where one is clear and can do no harm.
     fn fix(&self, _: &Context<'_>) -> Option<Fix> {
         None
+    }
+
+    /// The help where there is a fix. It includes the fix's own sentence.
+    fn help_with_fix(&self, _: &Context<'_>, fix: &Fix) -> String {
+        fix.to_string()
     }
 
     /// A message whose trace shows the fault.

@@ -2,7 +2,8 @@
 
 use lagomorph_core::model::{Parameter, Section};
 
-use super::{Dialect, Schema};
+use super::Dialect::Kubernetes;
+use super::Schema;
 
 pub(crate) const GROUP: &str = "rabbitmq.com";
 /// The only one whose hashes the operator takes.
@@ -15,20 +16,8 @@ const DURABLE: (&str, &str) = ("durable", "durable");
 const AUTO_DELETE: (&str, &str) = ("autoDelete", "auto_delete");
 const ARGUMENTS: (&str, &str) = ("arguments", "arguments");
 
-const fn kind(kind: &'static str, section: Section, fields: &'static [(&'static str, &'static str)]) -> Schema {
-    Schema { dialect: Dialect::Kubernetes, kind, section, component: None, fields }
-}
-
-const fn parameter(
-    name: &'static str,
-    component: &'static str,
-    fields: &'static [(&'static str, &'static str)],
-) -> Schema {
-    Schema { component: Some(component), ..kind(name, Section::Parameters, fields) }
-}
-
 pub(crate) const SCHEMAS: &[Schema] = &[
-    kind(
+    Kubernetes.kind(
         "Vhost",
         Section::Vhosts,
         &[
@@ -39,7 +28,7 @@ pub(crate) const SCHEMAS: &[Schema] = &[
             ("limits.queues", "limits.max-queues"),
         ],
     ),
-    kind(
+    Kubernetes.kind(
         "User",
         Section::Users,
         &[
@@ -48,7 +37,7 @@ pub(crate) const SCHEMAS: &[Schema] = &[
             ("limits.channels", "limits.max-channels"),
         ],
     ),
-    kind(
+    Kubernetes.kind(
         "Permission",
         Section::Permissions,
         &[
@@ -59,7 +48,7 @@ pub(crate) const SCHEMAS: &[Schema] = &[
             ("permissions.read", "read"),
         ],
     ),
-    kind(
+    Kubernetes.kind(
         "TopicPermission",
         Section::TopicPermissions,
         &[
@@ -70,10 +59,14 @@ pub(crate) const SCHEMAS: &[Schema] = &[
             ("permissions.read", "read"),
         ],
     ),
-    kind("Exchange", Section::Exchanges, &[VHOST, NAME, ("type", "type"), DURABLE, AUTO_DELETE, ARGUMENTS]),
+    Kubernetes.kind("Exchange", Section::Exchanges, &[VHOST, NAME, ("type", "type"), DURABLE, AUTO_DELETE, ARGUMENTS]),
     // The type comes last, since it overwrites the argument.
-    kind("Queue", Section::Queues, &[VHOST, NAME, DURABLE, AUTO_DELETE, ARGUMENTS, ("type", "arguments.x-queue-type")]),
-    kind(
+    Kubernetes.kind(
+        "Queue",
+        Section::Queues,
+        &[VHOST, NAME, DURABLE, AUTO_DELETE, ARGUMENTS, ("type", "arguments.x-queue-type")],
+    ),
+    Kubernetes.kind(
         "Binding",
         Section::Bindings,
         &[
@@ -85,7 +78,7 @@ pub(crate) const SCHEMAS: &[Schema] = &[
             ARGUMENTS,
         ],
     ),
-    kind(
+    Kubernetes.kind(
         "Policy",
         Section::Policies,
         &[
@@ -97,7 +90,7 @@ pub(crate) const SCHEMAS: &[Schema] = &[
             ("definition", "definition"),
         ],
     ),
-    parameter(
+    Kubernetes.parameter(
         "OperatorPolicy",
         Parameter::OPERATOR_POLICY,
         &[
@@ -109,7 +102,7 @@ pub(crate) const SCHEMAS: &[Schema] = &[
             ("definition", "value.definition"),
         ],
     ),
-    parameter(
+    Kubernetes.parameter(
         "Shovel",
         "shovel",
         &[
@@ -141,7 +134,7 @@ pub(crate) const SCHEMAS: &[Schema] = &[
             ("deleteAfter", "value.delete-after"),
         ],
     ),
-    parameter(
+    Kubernetes.parameter(
         "Federation",
         Parameter::UPSTREAM,
         &[
@@ -158,7 +151,7 @@ pub(crate) const SCHEMAS: &[Schema] = &[
             ("trustUserId", "value.trust-user-id"),
         ],
     ),
-    kind(SUPER_STREAM, Section::Exchanges, &[VHOST, NAME]),
+    Kubernetes.kind(SUPER_STREAM, Section::Exchanges, &[VHOST, NAME]),
 ];
 
 /// The keys of a resource's `uriSecret`, each with the setting that it gives.

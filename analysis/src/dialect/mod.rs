@@ -22,7 +22,7 @@ pub(crate) struct Schema {
     /// What a parameter is.
     pub component: Option<&'static str>,
     /// Each field of the resource, and then the field of the entry that it gives. Dots part the steps of a path.
-    pub fields: &'static [(&'static str, &'static str)],
+    pub fields: FieldPairs,
 }
 
 /// The resource that an entry was made from.
@@ -41,7 +41,17 @@ pub(crate) struct Anchor {
     pub traps: Vec<(String, &'static str)>,
 }
 
+type FieldPairs = &'static [(&'static str, &'static str)];
+
 impl Dialect {
+    const fn kind(self, kind: &'static str, section: Section, fields: FieldPairs) -> Schema {
+        Schema { dialect: self, kind, section, component: None, fields }
+    }
+
+    const fn parameter(self, kind: &'static str, component: &'static str, fields: FieldPairs) -> Schema {
+        Schema { component: Some(component), ..self.kind(kind, Section::Parameters, fields) }
+    }
+
     fn schemas(self) -> &'static [Schema] {
         match self {
             Self::Kubernetes => kubernetes::SCHEMAS,

@@ -2,7 +2,8 @@
 
 use lagomorph_core::model::{Parameter, Section};
 
-use super::{Dialect, Schema};
+use super::Dialect::Terraform;
+use super::Schema;
 
 const NAME: (&str, &str) = ("name", "name");
 const VHOST: (&str, &str) = ("vhost", "vhost");
@@ -12,20 +13,8 @@ const AUTO_DELETE: (&str, &str) = ("settings.0.auto_delete", "auto_delete");
 const ARGUMENTS: (&str, &str) = ("settings.0.arguments", "arguments");
 const ARGUMENTS_JSON: (&str, &str) = ("settings.0.arguments_json", "arguments");
 
-const fn kind(kind: &'static str, section: Section, fields: &'static [(&'static str, &'static str)]) -> Schema {
-    Schema { dialect: Dialect::Terraform, kind, section, component: None, fields }
-}
-
-const fn parameter(
-    name: &'static str,
-    component: &'static str,
-    fields: &'static [(&'static str, &'static str)],
-) -> Schema {
-    Schema { component: Some(component), ..kind(name, Section::Parameters, fields) }
-}
-
 pub(crate) const SCHEMAS: &[Schema] = &[
-    kind(
+    Terraform.kind(
         "rabbitmq_vhost",
         Section::Vhosts,
         &[
@@ -36,8 +25,8 @@ pub(crate) const SCHEMAS: &[Schema] = &[
             ("max_queues", "limits.max-queues"),
         ],
     ),
-    kind("rabbitmq_user", Section::Users, &[NAME, ("password", "password"), ("tags", "tags")]),
-    kind(
+    Terraform.kind("rabbitmq_user", Section::Users, &[NAME, ("password", "password"), ("tags", "tags")]),
+    Terraform.kind(
         "rabbitmq_permissions",
         Section::Permissions,
         &[
@@ -48,7 +37,7 @@ pub(crate) const SCHEMAS: &[Schema] = &[
             ("permissions.0.read", "read"),
         ],
     ),
-    kind(
+    Terraform.kind(
         "rabbitmq_topic_permissions",
         Section::TopicPermissions,
         &[
@@ -59,7 +48,7 @@ pub(crate) const SCHEMAS: &[Schema] = &[
             ("permissions.0.read", "read"),
         ],
     ),
-    kind(
+    Terraform.kind(
         "rabbitmq_exchange",
         Section::Exchanges,
         &[
@@ -73,8 +62,8 @@ pub(crate) const SCHEMAS: &[Schema] = &[
             ARGUMENTS_JSON,
         ],
     ),
-    kind("rabbitmq_queue", Section::Queues, &[VHOST, NAME, DURABLE, AUTO_DELETE, ARGUMENTS, ARGUMENTS_JSON]),
-    kind(
+    Terraform.kind("rabbitmq_queue", Section::Queues, &[VHOST, NAME, DURABLE, AUTO_DELETE, ARGUMENTS, ARGUMENTS_JSON]),
+    Terraform.kind(
         "rabbitmq_binding",
         Section::Bindings,
         &[
@@ -87,7 +76,7 @@ pub(crate) const SCHEMAS: &[Schema] = &[
             ("arguments_json", "arguments"),
         ],
     ),
-    kind(
+    Terraform.kind(
         "rabbitmq_policy",
         Section::Policies,
         &[
@@ -99,7 +88,7 @@ pub(crate) const SCHEMAS: &[Schema] = &[
             ("policy.0.definition", "definition"),
         ],
     ),
-    parameter(
+    Terraform.parameter(
         "rabbitmq_operator_policy",
         Parameter::OPERATOR_POLICY,
         &[
@@ -111,7 +100,7 @@ pub(crate) const SCHEMAS: &[Schema] = &[
             ("policy.0.definition", "value.definition"),
         ],
     ),
-    parameter(
+    Terraform.parameter(
         "rabbitmq_shovel",
         "shovel",
         &[
@@ -144,7 +133,7 @@ pub(crate) const SCHEMAS: &[Schema] = &[
             ("info.0.delete_after", "value.delete-after"),
         ],
     ),
-    parameter(
+    Terraform.parameter(
         "rabbitmq_federation_upstream",
         Parameter::UPSTREAM,
         &[

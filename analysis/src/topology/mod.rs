@@ -262,6 +262,15 @@ impl Topology {
         self.expiry_of(queue).filter(|expires| *expires <= ttl && queue.behaviour.dead_letter.is_some())
     }
 
+    /// How long a wait queue lasts if the broker fills it. No publisher then keeps it alive by declaring it.
+    pub(crate) fn expiry_while_waiting(&self, queue: &Queue) -> Option<u64> {
+        let is_a_wait_queue = queue.behaviour.ttl.is_some() && queue.behaviour.dead_letter.is_some();
+        let is_in_use = !queue.shovels.is_empty();
+        let expires = self.expiry_of(queue)?;
+        (is_a_wait_queue && !is_in_use && !queue.expires_first && self.is_filled_by_the_broker(queue))
+            .then_some(expires)
+    }
+
     /// The gap that hides some of a section, in one vhost or in any.
     pub(crate) fn gap(&self, section: &str, vhost: Option<&str>) -> Option<&Gap> {
         self.gaps().iter().find(|gap| gap.hides(section, vhost))

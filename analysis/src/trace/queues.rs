@@ -141,17 +141,8 @@ impl Walk<'_, '_> {
             ways_out.extend(queue.possible_deaths().map(|death| Work::Die(death, Branch::Side)));
         }
 
-        if self.detail == Detail::SideBranches
-            && branch == Branch::Certain
-            && rests
-            && queue.presence == Presence::Declared
-        {
-            let expiry = self.topology.expiry_of(queue).map(Deletion::Expiry);
-            let by_flags =
-                [(queue.entry.auto_delete, Deletion::LastConsumer), (!queue.entry.durable, Deletion::Restart)];
-            for deletion in
-                expiry.into_iter().chain(by_flags.into_iter().filter_map(|(holds, own)| holds.then_some(own)))
-            {
+        if self.detail == Detail::SideBranches && branch == Branch::Certain && queue.presence == Presence::Declared {
+            for deletion in self.possible_deletions(task.queue, rests) {
                 self.delete(task.arrival, Node::Queue(task.queue), deletion, &task.parcel.message, Branch::Side);
             }
         }
@@ -160,6 +151,22 @@ impl Walk<'_, '_> {
         for work in ways_out.into_iter().rev() {
             self.tasks.push(Task { work, parcel: parcel.clone(), ..*task });
         }
+    }
+
+    /// How a queue may be deleted with a copy that rests in it, or that only waits there.
+    fn possible_deletions(&self, queue: QueueId, rests: bool) -> Vec<Deletion> {
+        let queue = &self.topology[queue];
+        if !rests {
+            return Vec::from_iter(self.topology.expiry_while_waiting(queue).map(Deletion::Expiry));
+        }
+        let mut deletions = Vec::from_iter(self.topology.expiry_of(queue).map(Deletion::Expiry));
+        if queue.entry.auto_delete {
+            deletions.push(Deletion::LastConsumer);
+        }
+        if !queue.entry.durable {
+            deletions.push(Deletion::Restart);
+        }
+        deletions
     }
 
     pub(super) fn die(&mut self, task: &Task, death: Death, branch: Branch) {

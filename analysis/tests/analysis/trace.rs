@@ -109,3 +109,14 @@ fn a_publish_that_cannot_happen_is_refused(#[case] publish: Publish, #[case] why
     let error = topology("topic events; fanout inner internal; queue orders").trace(&publish).unwrap_err();
     assert!(error.message.contains(why), "{error}");
 }
+
+#[rstest]
+#[case::dead_letters_fill_it(r#"queue work dlx="" key=wait"#, 1)]
+#[case::its_publisher_declares_it("queue work", 0)]
+fn a_wait_queue_that_nobody_declares_again_may_be_deleted(#[case] work: &str, #[case] deletions: usize) {
+    let sketch = format!(r#"{work}; queue wait ttl=5 x-expires=1000 dlx="" key=work"#);
+    let trace = topology(&sketch).trace(&Publish::new("", "wait")).unwrap();
+    let deleted = trace.hops.iter().filter(|hop| hop.cause == Cause::Deletion && hop.branch == Branch::Side);
+    assert_eq!(deleted.count(), deletions, "{trace:?}");
+    assert!(trace.drops.is_empty());
+}

@@ -39,6 +39,29 @@ fn a_wait_queue_that_expires_first_takes_along_all_but_a_message_with_a_shorter_
 }
 
 mod slow {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs a broker"]
+    fn dead_letters_do_not_keep_a_wait_queue_alive() {
+        let vhost = TestVhost::new("unattended");
+        let to = |name: &str, next: &str| {
+            NewQueue::classic(name).argument("x-dead-letter-exchange", "").argument("x-dead-letter-routing-key", next)
+        };
+        vhost.queues().declare(NewQueue::classic("jobs")).call().unwrap();
+        vhost.queues().declare(to("feed", "wait").argument("x-max-length", 0)).call().unwrap();
+        let wait = to("wait", "jobs").argument("x-message-ttl", 50).argument("x-expires", 4000);
+        vhost.queues().declare(wait).call().unwrap();
+        let hops = trace(&vhost, "--exchange '' --routing-key feed")["hops"].take();
+        assert!(hops.as_array().unwrap().iter().any(|hop| hop["cause"] == "deletion"), "{hops}");
+
+        eventually("the queue to expire under traffic", || {
+            assert!(vhost.exchanges().publish("", &NewMessage::new("feed", "retry")).call().unwrap());
+            (live::list(&["queues", vhost.name()]).len() == 2).then_some(())
+        });
+        assert!(depth(&vhost, "jobs") > Some(0));
+    }
+
     mod restart {
         use super::super::*;
 

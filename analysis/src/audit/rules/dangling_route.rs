@@ -127,6 +127,20 @@ impl Dangling<'_> {
             Use::Binding(id) => topology.subject(topology[id].destination),
         }
     }
+
+    /// A sentence that offers a similar name, or nothing if there is none.
+    fn spelling_hint(&self, cx: &Context<'_>) -> String {
+        let vhost = cx.topology.vhost_of(self.absent);
+        match self.absent {
+            Node::Queue(_) => text::did_you_mean(&self.subject.name, cx.topology.queue_names(vhost)),
+            Node::Exchange(_) => text::did_you_mean(&self.subject.name, cx.topology.exchange_names(vhost)),
+        }
+    }
+
+    /// Advice to declare the object, in the words of the source.
+    fn declaring(&self, cx: &Context<'_>) -> String {
+        cx.topology.facts.dialect().map_or("declare it".into(), |own| own.declaring(self.subject.kind))
+    }
 }
 
 impl Violation for Dangling<'_> {
@@ -191,21 +205,19 @@ impl Violation for Dangling<'_> {
     }
 
     fn help(&self, cx: &Context<'_>) -> String {
-        let name = &self.subject.name;
-        let vhost = cx.topology.vhost_of(self.absent);
-        let (hint, omitted) = match self.absent {
-            Node::Queue(_) => (text::did_you_mean(name, cx.topology.queue_names(vhost)), "an exclusive queue"),
-            Node::Exchange(_) => (text::did_you_mean(name, cx.topology.exchange_names(vhost)), "an internal exchange"),
-        };
+        let hint = self.spelling_hint(cx);
         if self.is_certain {
-            let declaring =
-                cx.topology.facts.dialect().map_or("declare it".into(), |own| own.declaring(self.subject.kind));
-            return match self.fix(cx) {
-                Some(fix) => format!("{hint}{fix} If the name is right, {declaring}."),
-                None => format!("{hint}Correct the name, or {declaring}."),
-            };
+            return format!("{hint}Correct the name, or {}.", self.declaring(cx));
         }
+        let omitted = match self.absent {
+            Node::Queue(_) => "an exclusive queue",
+            Node::Exchange(_) => "an internal exchange",
+        };
         format!("{hint}`rabbitmqctl` leaves out {omitted}. An export over HTTP, or a capture, settles it.")
+    }
+
+    fn help_with_fix(&self, cx: &Context<'_>, fix: &Fix) -> String {
+        format!("{}{fix} If the name is right, {}.", self.spelling_hint(cx), self.declaring(cx))
     }
 
     fn witness(&self, cx: &Context<'_>) -> Option<Publish> {

@@ -208,19 +208,20 @@ impl Violation for Unroutable {
         }])
     }
 
+    fn help_with_fix(&self, cx: &Context<'_>, fix: &Fix) -> String {
+        match self.cause {
+            Cause::WildcardIsText(id) => {
+                format!("On a direct exchange, `{}` is plain text. {fix}", cx.topology[id].key)
+            }
+            Cause::KeyUnbound(id) => {
+                format!("{fix} Or dead-letter with {}, which is bound.", text::key(&cx.topology[id].key))
+            }
+            _ => fix.to_string(),
+        }
+    }
+
     fn help(&self, cx: &Context<'_>) -> String {
         let topology = cx.topology;
-        if let Some(fix) = self.fix(cx) {
-            return match self.cause {
-                Cause::WildcardIsText(id) => {
-                    format!("On a direct exchange, `{}` is plain text. {fix}", topology[id].key)
-                }
-                Cause::KeyUnbound(id) => {
-                    format!("{fix} Or dead-letter with {}, which is bound.", text::key(&topology[id].key))
-                }
-                _ => fix.to_string(),
-            };
-        }
         let first = &self.leaking[0];
         let exchange = topology[self.exchange].name();
         match self.cause {

@@ -113,19 +113,13 @@ impl Violation for ExpiresFirst {
     }
 
     fn help(&self, cx: &Context<'_>) -> String {
-        match self.fix(cx) {
-            Some(fix) => format!(
-                "{fix} That is in milliseconds. Then declare the queue before each publish, or let it never expire."
-            ),
-            None => {
-                let queue = &cx.topology[self.0[0].queue];
-                format!(
-                    "Remove `expires` from `{}`, where it is set {}.",
-                    queue.name(),
-                    origin(cx.topology.queue_settings(queue), keys::EXPIRES)
-                )
-            }
-        }
+        let queue = &cx.topology[self.0[0].queue];
+        let by = origin(cx.topology.queue_settings(queue), keys::EXPIRES);
+        format!("Remove `expires` from `{}`, where it is set {by}.", queue.name())
+    }
+
+    fn help_with_fix(&self, _: &Context<'_>, fix: &Fix) -> String {
+        format!("{fix} That is in milliseconds. Then declare the queue before each publish, or let it never expire.")
     }
 
     fn witness(&self, cx: &Context<'_>) -> Option<Publish> {

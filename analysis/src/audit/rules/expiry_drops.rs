@@ -19,7 +19,8 @@ pub(super) const RULE: Rule = Rule {
     summary: "A TTL, `expires` or auto-delete discards a durable queue's messages, and nothing dead-letters them.",
     details: "A queue that expires, or is deleted with its last consumer, dead-letters nothing even if it has a \
         dead-letter exchange. A dead-letter queue seldom has a consumer, so it loses all that it is there to keep. \
-        One whose only limit is a TTL of a day or more is taken to mean it.",
+        So does a wait queue that only rejected messages fill, since no publisher declares it again. \
+        A dead-letter queue whose only limit is a TTL of a day or more is taken to mean it.",
     fix: "Remove the setting, or keep its policy off the queue. For a TTL, a dead-letter exchange will do.",
     needs: ROUTES,
     reports_absence: false,
@@ -33,13 +34,11 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
         let Some(end) = End::of(cx, queue) else { continue };
         let is_long_enough = matches!(end, End::Ttl(ttl) if ttl >= DELIBERATE_RETENTION);
         let policy = end.key().and_then(|key| cx.topology.queue_settings(queue).resolve(key).offer()?.by);
-        let kind = Kind {
-            vhost: queue.vhost,
-            end,
-            policy,
-            holds_dead_letters: !is_long_enough
-                && rejections.get_or_init(|| Rejections::of(cx)).end_in(cx.topology, queue),
-        };
+        let has_no_consumer = queue.behaviour.dead_letter.is_none() || matches!(end, End::ExpiresWhileWaiting(_));
+        let holds_dead_letters = has_no_consumer
+            && !is_long_enough
+            && rejections.get_or_init(|| Rejections::of(cx)).are_all_that_fills(cx.topology, queue);
+        let kind = Kind { vhost: queue.vhost, end, policy, holds_dead_letters };
         by_kind.entry(kind).or_default().push(Node::Queue(id));
     }
     for (kind, queues) in by_kind {
@@ -52,6 +51,8 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
 enum End {
     Ttl(u64),
     Expires(u64),
+    /// The same for a wait queue, after which the messages that were to wait in it have nowhere to go.
+    ExpiresWhileWaiting(u64),
     LastConsumer,
 }
 
@@ -67,10 +68,7 @@ impl End {
         }
         // A wait queue that expires first has a rule of its own, and one that clients fill is declared by them.
         if behaviour.ttl.is_some() && behaviour.dead_letter.is_some() {
-            let expires = cx.topology.expiry_of(queue);
-            return expires
-                .filter(|_| !queue.expires_first && cx.topology.is_filled_by_the_broker(queue))
-                .map(Self::Expires);
+            return cx.topology.expiry_while_waiting(queue).map(Self::ExpiresWhileWaiting);
         }
         match (behaviour.ttl, cx.topology.expiry_of(queue)) {
             (Some(ttl), expires) if expires.is_none_or(|expires| ttl <= expires) => Some(Self::Ttl(ttl)),
@@ -81,7 +79,7 @@ impl End {
     fn key(self) -> Option<&'static Key> {
         match self {
             Self::Ttl(_) => Some(keys::MESSAGE_TTL),
-            Self::Expires(_) => Some(keys::EXPIRES),
+            Self::Expires(_) | Self::ExpiresWhileWaiting(_) => Some(keys::EXPIRES),
             Self::LastConsumer => None,
         }
     }
@@ -124,16 +122,13 @@ impl<'a> Rejections<'a> {
         all
     }
 
-    /// Whether a queue is the end of their way, and gets nothing else.
-    fn end_in(&self, topology: &Topology, queue: &Queue) -> bool {
+    /// Whether a queue gets them, and nothing else.
+    fn are_all_that_fills(&self, topology: &Topology, queue: &Queue) -> bool {
         let mut sources = queue.inbound.iter().map(|&binding| topology[binding].source);
         // An auto-delete queue beside another is somebody's tap.
         let is_a_tap = queue.entry.auto_delete && sources.clone().any(|source| topology[source].bindings.len() > 1);
         let gets_some = !queue.inbound.is_empty() || self.by_name.contains(&(queue.vhost, queue.name()));
-        queue.behaviour.dead_letter.is_none()
-            && gets_some
-            && !is_a_tap
-            && sources.all(|source| self.exchanges.contains(&source))
+        gets_some && !is_a_tap && sources.all(|source| self.exchanges.contains(&source))
     }
 }
 
@@ -175,6 +170,11 @@ impl Violation for Drops {
                 "are deleted with the queue once it has had no consumer for {}, which is set {by}",
                 text::duration(time)
             ),
+            End::ExpiresWhileWaiting(time) => format!(
+                "are deleted with the queue once nobody has consumed from it or declared it for {}, which is set {by}, \
+                and those that come later are lost too",
+                text::duration(time)
+            ),
             End::LastConsumer => {
                 "are deleted with the queue when its last consumer leaves, and are not dead-lettered".into()
             }
@@ -193,6 +193,11 @@ impl Violation for Drops {
                 format!("A TTL is in milliseconds. Raise it to a day or more, or {remove}.")
             }
             End::Ttl(_) => format!("If they matter, give the queue a dead-letter exchange, or {remove}."),
+            End::ExpiresWhileWaiting(_) => {
+                format!(
+                    "A dead letter does not keep a queue alive. Unless a client declares it often enough, {remove}."
+                )
+            }
             _ => format!("If they matter, {remove}."),
         }
     }

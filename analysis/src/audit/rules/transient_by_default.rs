@@ -74,8 +74,11 @@ impl Violation for Transient {
             .filter(|_| self.objects.iter().all(keeps_its_type))
     }
 
-    fn help(&self, cx: &Context<'_>) -> String {
-        self.fix(cx)
-            .map_or(RULE.fix.into(), |fix| format!("{fix} If it is meant to be temporary, set `durable` to false."))
+    fn help(&self, _: &Context<'_>) -> String {
+        RULE.fix.into()
+    }
+
+    fn help_with_fix(&self, _: &Context<'_>, fix: &Fix) -> String {
+        format!("{fix} If it is meant to be temporary, set `durable` to false.")
     }
 }

@@ -82,7 +82,7 @@ impl Violation for Transient {
         Fix::of([Edit::MakeDurable { object: cx.topology[self.exchange].subject() }])
     }
 
-    fn help(&self, cx: &Context<'_>) -> String {
-        self.fix(cx).map_or(RULE.fix.into(), |fix| fix.to_string())
+    fn help(&self, _: &Context<'_>) -> String {
+        RULE.fix.into()
     }
 }

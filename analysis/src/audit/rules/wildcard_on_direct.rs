@@ -92,10 +92,11 @@ impl Violation for Wildcards {
     }
 
     fn help(&self, cx: &Context<'_>) -> String {
-        match self.fix(cx) {
-            Some(fix) => format!("{fix} Or bind each key."),
-            None => format!("Make `{}` a topic exchange, or bind each key.", cx.topology[self.exchange].name()),
-        }
+        format!("Make `{}` a topic exchange, or bind each key.", cx.topology[self.exchange].name())
+    }
+
+    fn help_with_fix(&self, _: &Context<'_>, fix: &Fix) -> String {
+        format!("{fix} Or bind each key.")
     }
 
     fn witness(&self, cx: &Context<'_>) -> Option<Publish> {

@@ -22,6 +22,12 @@ fn reached(topology: &Topology, publish: &Publish) -> Vec<String> {
     hops.filter_map(|hop| Some(super::queue(&hop)?.name.clone())).collect()
 }
 
+fn has_a_length_limit(topology: &Topology, queue: &str) -> bool {
+    let fate = |publish: Publish| topology.trace(&publish).ok().map(|trace| serde_json::json!(trace.hops));
+    let when_full = fate(Publish::new("", queue).full(queue));
+    when_full.is_some() && when_full != fate(Publish::new("", queue))
+}
+
 /// Whether the second is about the same fault, though it may name fewer objects or more.
 fn is_like(one: &Finding, other: &Finding) -> bool {
     one.rule == other.rule && one.subjects.iter().any(|subject| other.subjects.contains(subject))
@@ -30,6 +36,7 @@ fn is_like(one: &Finding, other: &Finding) -> bool {
 #[test]
 fn a_fix_ends_its_finding_and_adds_no_error_and_no_loss() {
     let mut tally = Tally::default();
+    let mut full_queues = 0;
     let mut rules = std::collections::BTreeSet::new();
     for sketch in sketches(500).map(Sketch::with_slips) {
         let before = sketch.topology();
@@ -46,7 +53,13 @@ fn a_fix_ends_its_finding_and_adds_no_error_and_no_loss() {
                 let now = reached(&after, publish);
                 before.trace(publish).unwrap().rests_in.iter().any(|queue| !now.contains(&queue.name))
             };
-            let lost = sketch.troubled_publishes().find(is_lost);
+            let mut publishes = Vec::from_iter(sketch.troubled_publishes());
+            for queue in before.queues().filter(|queue| has_a_length_limit(&before, queue.name())) {
+                let when_full = sketch.troubled_publishes().map(|publish| publish.full(queue.name()));
+                publishes.extend(when_full.flat_map(|publish| [publish.clone().reject(queue.name()), publish]));
+                full_queues += 1;
+            }
+            let lost = publishes.into_iter().find(is_lost);
             let is_worded_from_it = finding.help.contains(&fix.to_string());
             tally.check(stays.is_none() && new_error.is_none() && lost.is_none() && is_worded_from_it, || {
                 let [stays, new_error] = [stays, new_error].map(|own| own.map(|own| &own.message));
@@ -55,7 +68,7 @@ fn a_fix_ends_its_finding_and_adds_no_error_and_no_loss() {
         }
     }
     tally.finish(300);
-    assert!(rules.len() >= 6, "{rules:?}");
+    assert!(rules.len() >= 6 && full_queues >= 100, "{rules:?}, {full_queues} full queues");
 }
 
 #[test]
