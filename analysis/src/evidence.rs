@@ -29,7 +29,7 @@ pub struct Evidence<'a> {
 impl<'a> Evidence<'a> {
     /// For the findings of this audit of this topology.
     pub fn new(topology: &'a Topology, audit: &Audit) -> Self {
-        let share = ALL_STEPS / audit.findings.len().max(1);
+        let share = ALL_STEPS / (audit.findings.len() + audit.hidden.len()).max(1);
         Self { tracer: Tracer::new(topology), steps_each: share.clamp(MOST_HOPS, MOST_STEPS_EACH) }
     }
 

@@ -57,7 +57,7 @@ mod threads;
 mod topology;
 mod trace;
 
-pub use audit::{Audit, AuditOptions, Baseline, Finding, Rule, Severity, Skipped, Work};
+pub use audit::{Audit, AuditOptions, Baseline, Finding, Hidden, HiddenBy, Rule, Severity, Skipped, Work};
 pub use clusters::Clusters;
 pub use diff::{Diff, Effect, EffectKind, Tolerance};
 pub use evidence::Evidence;

@@ -20,7 +20,7 @@ function addressOf(item, vhost, search) {
 /** What the address asks for. It is stale if it names something that this report lacks. @returns {View} */
 function viewInAddress() {
   const fields = new URLSearchParams(location.hash.slice(1));
-  const item = findings.find((finding) => finding.fingerprint === fields.get("finding"))
+  const item = [...findings, ...hiddenFindings].find((finding) => finding.fingerprint === fields.get("finding"))
     ?? placeNamed("queue", fields.get("queue"), fields.get("in"), fields.get("host") ?? "")
     ?? placeNamed("exchange", fields.get("exchange"), fields.get("in"), fields.get("host") ?? "");
   const vhost = vhosts.find((name) => name === fields.get("vhost")) ?? "";

@@ -116,9 +116,9 @@ function watchPointers() {
   /** The last event of each pointer that is down. @type {Map<number, PointerEvent>} */
   const pointers = new Map();
   graph.addEventListener("pointerdown", (event) => {
-    const isOnNode = event.target instanceof Element && event.target.closest(".node");
-    if (!isOnNode) graph.setPointerCapture(event.pointerId);
-    if (!isOnNode || event.pointerType === "touch") pointers.set(event.pointerId, event);
+    const isOnLink = event.target instanceof Element && event.target.closest(".node, .edge text");
+    if (!isOnLink) graph.setPointerCapture(event.pointerId);
+    if (!isOnLink || event.pointerType === "touch") pointers.set(event.pointerId, event);
   });
   for (const name of /** @type {const} */ (["pointerup", "pointercancel"])) {
     addEventListener(name, (event) => pointers.delete(event.pointerId));

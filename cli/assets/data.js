@@ -5,18 +5,21 @@
  * @typedef {number} Prose The number of a sentence: a pattern, then the names between its backticks.
  * @typedef {[number | null, number | null, Prose, number, Prose, number, number, Prose]} PackedHop
  * @typedef {[number, number, Prose, Prose, number[], number[], [number, number] | null, number, PackedHop[], boolean,
- *   string, Prose[]]} PackedFinding
- * @typedef {{host?: string, senders?: number | null, reach?: number | null}} Extras
- * @typedef {{title: string, version: string | null, onlyVhost: string | null, vhosts: string[], caveats: string[],
- *   strings: string[], sentences: number[][], lists: number[][], findings: PackedFinding[],
+ *   string, Prose[], Prose[]]} PackedFinding
+ * @typedef {{host?: string, senders?: number | null, reach?: number | null, isCut?: boolean}} Extras
+ * @typedef {{nodes: number[], others: Prose[]}} Members `others` are those that are not drawn as boxes, such as shovels.
+ * @typedef {{unseen: string[], skipped: {rule: string, reason: string}[], isTruncated: boolean}} Caveats
+ * @typedef {{title: string, version: string | null, onlyVhost: string | null, vhosts: string[], caveats: Caveats,
+ *   strings: string[], sentences: number[][], lists: Members[], findings: PackedFinding[], hidden: [PackedFinding, number, number[]][],
  *   nodes: [number, number, number, number, Prose[], number, Extras?][], edges: [number, number, number, number][]}} Packed
  * @typedef {{id: number, kind: string, vhost: string, name: string, type: string, explanation: Prose[], exists: boolean,
- *   host: string, senders: number[], reach: number[], edges: Edge[], findings: Finding[]}} Place
+ *   host: string, senders?: Members, reach?: Members, isCut: boolean, edges: Edge[], findings: Finding[], hidden: Finding[]}} Place
  *   A queue or an exchange. Only the remote end of a shovel has a host.
  * @typedef {{from: Place, to: Place, kind: string, label: string}} Edge
  * @typedef {{fingerprint: string, rule: string, severity: string, message: string, help: Prose, places: Place[],
- *   others: Prose[], vhosts: string[], location: string, headers: string, hops: PackedHop[], isCut: boolean}} Finding
- *   `others` are its subjects that are not drawn, such as policies.
+ *   others: Prose[], vhosts: string[], location: string, headers: string, hops: PackedHop[], isCut: boolean, edits: Prose[],
+ *   hiddenBy: string, reasons: string[]}} Finding
+ *   `others` are its subjects that are not drawn, such as policies. `reasons` are those of the suppressions that hide it.
  */
 
 /** @type {Packed} */
@@ -39,10 +42,12 @@ const places = report.nodes.map(([kind, vhost, name, type, explanation, exists, 
   explanation,
   exists: exists === 1,
   host: extras?.host ?? "",
-  senders: report.lists[extras?.senders ?? -1] ?? [],
-  reach: report.lists[extras?.reach ?? -1] ?? [],
+  senders: report.lists[extras?.senders ?? -1],
+  reach: report.lists[extras?.reach ?? -1],
+  isCut: extras?.isCut ?? false,
   edges: [],
   findings: [],
+  hidden: [],
 }));
 
 /** @type {Edge[]} */
@@ -50,27 +55,40 @@ const edges = report.edges.map(([from, to, kind, label]) => (
   { from: places[from], to: places[to], kind: strings[kind], label: strings[label] }
 ));
 
+/** @param {PackedFinding} packed @returns {Finding} */
+function unpackFinding([rule, severity, message, help, nodes, vhosts, location, headers, hops, isCut, fingerprint, others, edits]) {
+  return {
+    fingerprint,
+    rule: strings[rule],
+    severity: strings[severity],
+    message: unpack(message),
+    help,
+    places: [...new Set(nodes)].map((node) => places[node]),
+    others,
+    vhosts: vhosts.map((vhost) => strings[vhost]),
+    location: location ? `${strings[location[0]]}:${location[1]}` : "",
+    headers: strings[headers],
+    hops,
+    isCut,
+    edits,
+    hiddenBy: "",
+    reasons: [],
+  };
+}
+
+const findings = report.findings.map(unpackFinding);
+
 /** @type {Finding[]} */
-const findings = report.findings.map(([rule, severity, message, help, nodes, vhosts, location, headers, hops, isCut, fingerprint, others]) => ({
-  fingerprint,
-  rule: strings[rule],
-  severity: strings[severity],
-  message: unpack(message),
-  help,
-  places: [...new Set(nodes)].map((node) => places[node]),
-  others,
-  vhosts: vhosts.map((vhost) => strings[vhost]),
-  location: location ? `${strings[location[0]]}:${location[1]}` : "",
-  headers: strings[headers],
-  hops,
-  isCut,
-}));
+const hiddenFindings = report.hidden.map(([packed, by, reasons]) => (
+  { ...unpackFinding(packed), hiddenBy: strings[by], reasons: reasons.map((reason) => strings[reason]) }
+));
 
 for (const edge of edges) {
   edge.from.edges.push(edge);
   if (edge.to !== edge.from) edge.to.edges.push(edge);
 }
 for (const finding of findings) finding.places.forEach((place) => place.findings.push(finding));
+for (const finding of hiddenFindings) finding.places.forEach((place) => place.hidden.push(finding));
 
 /** Whether it is on this cluster, in a vhost that the report covers. @param {Place} place */
 function isAudited(place) {
@@ -91,3 +109,10 @@ function whereIs({ vhost, host }) {
 
 /** @type {Record<string, string | undefined>} */
 const ROUTE_WORDS = { binding: "binding", dead_letter: "dead letters", alternate: "alternate", shovel: "shovel" };
+
+/** For each thing that can hide a finding: a label, and what it means. @type {Record<string, {label: string, meaning: string}>} */
+const HIDERS = {
+  suppression: { label: "suppressed", meaning: "A suppression in `lagomorph.toml` hides this finding. Remove it to have the finding count again." },
+  baseline: { label: "in the baseline", meaning: "The baseline accepts this finding. Once it is fixed, write the baseline again with `lagomorph audit --write-baseline`." },
+  against: { label: "already there", meaning: "The source given with `--against` has this finding even without your file. Audit that source to have it count." },
+};

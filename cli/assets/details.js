@@ -1,6 +1,8 @@
-// The panel of text: the summary, a finding or an explanation.
+// The panel of text for a finding, a queue or an exchange.
 
 const MOST_LINKS = 12;
+/** The sentence of a fix names this many of its changes, and counts the rest. */
+const EDITS_IN_HELP = 3;
 
 /** @param {string} title @param {Child[]} children */
 function section(title, ...children) {
@@ -31,9 +33,14 @@ function placeLink(place, home) {
   return button("link", () => choose(place), `${place.kind} `, html("code", "", place.name), where);
 }
 
-/** @param {string} title @param {Place[]} members @param {string} home */
-function placesSection(title, members, home) {
-  return section(title, ...folded(members, (place) => html("p", "entry", placeLink(place, home))));
+/** Lists places as links, and other objects by their names. @param {(Place | Prose)[]} members @param {string} home */
+function entries(members, home) {
+  return folded(members, (member) => html("p", "entry", ...(typeof member === "number" ? rich(unpack(member)) : [placeLink(member, home)])));
+}
+
+/** @param {string} title @param {Members} members @param {string} home */
+function membersSection(title, { nodes, others }, home) {
+  return section(title, ...entries([...others, ...nodes.map((id) => places[id])], home));
 }
 
 /** @param {Edge} edge @returns {Child[]} */
@@ -43,56 +50,7 @@ function describeRoute({ kind, label }) {
 
 /** @param {Finding} finding */
 function findingWithMessage(finding) {
-  return button("finding", () => choose(finding), badge(finding.severity), html("span", "link", finding.rule), html("p", "soft", ...rich(finding.message)));
-}
-
-/** Lists exactly what a figure of the summary counts. @param {string} tab */
-function listCounted(tab, search = "") {
-  filter(view.vhost, search);
-  openList(tab);
-}
-
-/** @param {Part} part */
-function tiles(part) {
-  /** @param {number} number @param {string} noun @param {string} tab */
-  const tile = (number, noun, tab, search = "") =>
-    html("li", "", button("", () => listCounted(tab, search), html("b", number ? noun : "", figure(number)), number === 1 ? noun : `${noun}s`));
-  /** @param {string} severity */
-  const findingsTile = (severity) => tile(part.findings.filter((own) => own.severity === severity).length, severity, "Findings", `severity:${severity}`);
-  /** @param {string} kind */
-  const declared = (kind) => part.places.filter((place) => place.exists && place.kind === kind).length;
-  return html(
-    "ul",
-    "tiles",
-    ...["error", "warning", "note"].map(findingsTile),
-    tile(declared("queue"), "queue", "Queues"),
-    tile(declared("exchange"), "exchange", "Exchanges"),
-    tile(part.edges.length, "route", "Routes"),
-  );
-}
-
-/** @param {Finding[]} found */
-function findingsByRule(found) {
-  /** @type {Map<string, {first: Finding, number: number}>} */
-  const rules = new Map();
-  for (const finding of found) {
-    const search = `rule:${finding.rule} severity:${finding.severity}`;
-    const { first, number } = rules.get(search) ?? { first: finding, number: 0 };
-    rules.set(search, { first, number: number + 1 });
-  }
-  const rows = [...rules].map(([search, { first, number }]) =>
-    button("row", () => listCounted("Findings", search), badge(first.severity), html("span", "link", first.rule), figure(number)));
-  return section("Findings by rule", ...(rows.length ? rows : ["There is no finding to show."]));
-}
-
-/** @param {Part} part */
-function summaryDetails(part) {
-  const vhost = report.onlyVhost ?? view.vhost;
-  const title = html("h2", "", vhost ? `Summary of vhost ${vhost} ` : "Summary ", html("span", "soft", report.version ? `RabbitMQ ${report.version}` : ""));
-  const stale = view.isStale ? html("p", "notice", "This report does not have what the link names. It may have been fixed, renamed or left out.") : "";
-  const scope = report.onlyVhost === null ? [] : [`Only vhost \`${report.onlyVhost}\` was audited. Other vhosts may have faults.`];
-  const caveats = [...scope, ...report.caveats].map((caveat) => html("p", "soft", ...rich(caveat)));
-  return html("div", "columns", html("div", "", stale, title, ...caveats, tiles(part)), findingsByRule(part.findings));
+  return button("finding", () => choose(finding), findingBadge(finding), html("span", "link", finding.rule), html("p", "soft", ...rich(finding.message)));
 }
 
 /** @param {Hop} hop */
@@ -123,23 +81,32 @@ function witnessSection(finding) {
   const others = hops.filter((hop) => !hop.matters);
   const aside = others.length ? [html("h3", "", "Where else this message goes"), html("ol", "hops", ...others.map(hopItem))] : [];
   const headers = finding.headers && html("p", "soft", "with headers ", html("code", "", finding.headers));
-  const cut = finding.isCut ? html("p", "soft", ...rich("There are more hops. `lagomorph trace` follows them.")) : "";
-  return section("An example message, hop by hop", headers, own, ...aside, cut);
+  const rest = "The message goes on further than this page shows. To follow it, give `lagomorph trace` the exchange and the key of step 1.";
+  const cut = finding.isCut ? html("p", "soft", ...rich(rest)) : "";
+  const invented = html("p", "entry soft", "This message is made up to show the finding. Nothing was published.");
+  return section("An example message, hop by hop", invented, headers, own, ...aside, cut);
+}
+
+/** @param {Finding} finding */
+function hiddenNotice({ hiddenBy, reasons }) {
+  return html("div", "notice part", html("p", "", ...rich(HIDERS[hiddenBy].meaning)), ...reasons.map((reason) => html("p", "", `Reason given: ${reason}`)));
 }
 
 /** @param {Finding} finding */
 function findingDetails(finding) {
   const where = [finding.location, finding.vhosts.length ? `vhost ${finding.vhosts.join(", ")}` : ""].filter(Boolean);
   const home = finding.vhosts.length === 1 ? `vhost ${finding.vhosts[0]}` : "";
-  const concerns = folded([...finding.others, ...finding.places], (subject) =>
-    html("p", "entry", ...(typeof subject === "number" ? rich(unpack(subject)) : [placeLink(subject, home)])));
+  const concerns = entries([...finding.others, ...finding.places], home);
+  const edits = folded(finding.edits, (edit) => html("p", "entry", ...rich(unpack(edit))));
   const about = html(
     "div",
     "",
-    html("h2", "", badge(finding.severity), finding.rule),
+    html("h2", "", findingBadge(finding), finding.rule),
     html("p", "", ...rich(finding.message)),
+    finding.hiddenBy && hiddenNotice(finding),
     html("h3", "", "What to do"),
     html("p", "", ...rich(unpack(finding.help))),
+    ...(finding.edits.length > EDITS_IN_HELP ? [html("div", "part", html("h3", "", "Every change of this fix"), ...edits)] : []),
     ...(where.length ? [html("h3", "", "Where"), html("p", "soft", where.join(" · "))] : []),
   );
   if (!finding.hops.length) return html("div", "columns", about, concerns.length ? section("Concerns", ...concerns) : "");
@@ -160,12 +127,14 @@ function linked(text, about) {
 /** Sets a block of the text of `lagomorph explain`: a title, then indented lines. @param {string} block @param {Place} place */
 function explainedSection(block, place) {
   const [title, ...lines] = block.split("\n");
-  const items = lines.map((line) => {
+  /** @param {string} line */
+  const item = (line) => {
     const [, key, value] = (title === "Settings" && /^ {2}(\S*) {2,}(.*)$/.exec(line)) || [];
     if (!value) return html("li", "", ...linked(line.slice(2), place));
     return html("li", "setting", html("b", "", key), html("span", "", ...rich(value)));
-  });
-  return section(title, html("ul", "", ...items));
+  };
+  // Only the keys grow with the topology.
+  return section(title, html("ul", "", ...folded(lines, item, title.startsWith("Keys ") ? MOST_LINKS : Infinity)));
 }
 
 /** @param {string} title @param {Place} place @param {"from" | "to"} farEnd */
@@ -186,10 +155,13 @@ function placeDetails(place) {
     routesSection("Routes in", place, "from"),
     routesSection("Routes out", place, "to"),
   ];
-  if (place.senders.length) sections.push(placesSection("Gets dead letters from", place.senders.map((id) => places[id]), home));
-  if (place.reach.length) sections.push(placesSection("Its dead letters reach", place.reach.map((id) => places[id]), home));
+  if (place.senders) sections.push(membersSection(place.senders.others.length ? "Gets messages from" : "Gets dead letters from", place.senders, home));
+  if (place.reach) sections.push(membersSection("Its dead letters reach", place.reach, home));
   if (place.findings.length) sections.push(section("Findings", ...folded(place.findings, findingWithMessage)));
+  if (place.hidden.length) sections.push(section("Hidden findings", ...folded(place.hidden, findingWithMessage)));
   const isOutside = !place.host && !isAudited(place);
   const outside = isOutside ? html("p", "notice", `Its vhost was not audited. Only its routes to and from vhost ${report.onlyVhost} are shown.`) : "";
-  return html("div", "", html("h2", "", ...rich(heading)), outside, html("div", "sections", ...sections));
+  const noRoom = `The lists below are cut short, because this topology is too large for one page. For the rest, run \`lagomorph explain --format json\` on this ${place.kind}.`;
+  const cut = place.isCut ? html("p", "notice", ...rich(noRoom)) : "";
+  return html("div", "", html("h2", "", ...rich(heading)), outside, cut, html("div", "sections", ...sections));
 }

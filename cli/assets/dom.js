@@ -35,6 +35,11 @@ function badge(tone, word = tone) {
   return html("span", `badge ${tone}`, word);
 }
 
+/** A hidden finding does not count, so it has no alarming colour. @param {Finding} finding */
+function findingBadge({ severity, hiddenBy }) {
+  return hiddenBy ? badge("note", `${severity}, ${HIDERS[hiddenBy].label}`) : badge(severity);
+}
+
 // A backtick in a name cannot be told from one that quotes a name, so then all of them stay.
 const keepsBackticks = places.some((place) => place.name.includes("`")) || edges.some((edge) => edge.label.includes("`"));
 
@@ -48,4 +53,9 @@ function rich(text) {
 /** @param {number} number */
 function figure(number) {
   return number.toLocaleString("en");
+}
+
+/** `1 finding` or `2 findings`. @param {number} number @param {string} noun */
+function counted(number, noun) {
+  return `${figure(number)} ${noun}${number === 1 ? "" : "s"}`;
 }

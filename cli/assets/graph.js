@@ -33,7 +33,7 @@ function layOut(shown, arrows, keepsOrder) {
     return { place, box };
   });
   const lines = arrows.map(({ arrow, ends }, number) => {
-    const text = shorten(arrow.label, 26) + (arrow.labels.length > 1 ? ` +${arrow.labels.length - 1}` : "");
+    const text = shorten(arrow.label, 26) + (arrow.labels.length > 1 ? ` +${arrow.labels.length - 1} more` : "");
     const line = { text, x: 0, y: 0, points: [], width: columns(text) * 7.2, height: text ? 16 : 0, labelpos: "c" };
     layout.setEdge(`n${ends[0].id}`, `n${ends[1].id}`, line, `e${number}`);
     return { arrow, line };
@@ -85,7 +85,7 @@ function draw(scene) {
     // The Tab key follows this order.
     ...boxes.sort((a, b) => a.box.x - b.box.x || a.box.y - b.box.y).map(({ place, box }) => drawPlace(place, box, scene)),
   );
-  const cut = scene.arrows.length === MOST_ARROWS ? ` (at most ${MOST_ARROWS} routes are drawn)` : "";
+  const cut = scene.arrows.length === MOST_ARROWS ? ` (Only ${MOST_ARROWS} arrows are drawn. Choose a box to list its routes.)` : "";
   byId("caption").replaceChildren(...rich(scene.caption + cut));
   aim(layout.graph().width ?? 1, layout.graph().height ?? 1, placesOfInterest(scene).flatMap((place) => boxes.find((own) => own.place === place)?.box ?? []));
 }
@@ -115,15 +115,20 @@ function loop({ x, y }) {
 
 /** @param {Arrow} arrow @param {Point & {text: string}} label @param {ReturnType<typeof curve>} course @param {Scene} scene */
 function drawArrow(arrow, { x, y, text }, { d, tip, angle }, scene) {
-  return svg(
+  const unnamed = arrow.labels.length - MOST_LABELS;
+  const rest = unnamed > 0 ? ` and ${figure(unnamed)} more. Choose the label to list them.` : "";
+  const drawn = svg(
     "g",
     { class: `edge ${arrow.kind} ${arrow.isLit ? "lit" : scene.fades ? "faded" : ""}` },
-    svg("title", {}, `${arrow.kind.replace("_", " ")} ${arrow.labels.slice(0, MOST_LABELS).join(", ")}`),
+    svg("title", {}, `${arrow.kind.replace("_", " ")} ${arrow.labels.slice(0, MOST_LABELS).join(", ")}${rest}`),
     arrow.isLit && scene.fades ? svg("path", { class: "glow", d }) : "",
     svg("path", { d }),
     svg("polygon", { points: "1,0 -9,4.5 -9,-4.5", transform: `translate(${tip.x} ${tip.y}) rotate(${angle})` }),
     text && svg("text", { x, y: y - 6 }, text),
   );
+  // The details of its target list every route that the arrow stands for.
+  drawn.querySelector("text")?.addEventListener("click", () => choose(arrow.to, arrow.from));
+  return drawn;
 }
 
 /** @param {Place} place @param {Point & {name: string, note: string, width: number}} box @param {Scene} scene */

@@ -7,7 +7,7 @@ const listed = new WeakMap();
 
 /** @param {Finding | Place | Edge} item @returns {Child[]} */
 function listContent(item) {
-  if ("rule" in item) return [badge(item.severity), html("b", "", item.rule), html("span", "brief", ...rich(item.message))];
+  if ("rule" in item) return [findingBadge(item), html("b", "", item.rule), html("span", "brief", ...rich(item.message))];
   if ("name" in item) return [html("code", "", item.name), html("span", "brief", `${item.type} · vhost ${item.vhost}`)];
   const { from, to } = item;
   const where = whereIs(to) === whereIs(from) ? whereIs(from) : `${whereIs(from)} to ${whereIs(to)}`;
@@ -55,7 +55,8 @@ function showList(tab, size = PAGE_SIZE) {
   });
   byId("tabs").replaceChildren(...tabs);
   byId("searched").textContent = view.search.trim() && `Only what matches the search: ${view.search}`;
-  const nothing = `No ${openTab.toLowerCase()}${view.search.trim() ? " match the search" : ""}.`;
+  const noun = openTab === "Hidden" ? "hidden findings" : openTab.toLowerCase();
+  const nothing = `No ${noun}${view.search.trim() ? " match the search. Try fewer words" : ""}.`;
   byId("list").replaceChildren(found[openTab].length ? "" : html("p", "soft", nothing));
   byId("list").scrollTop = 0;
   setTabStop(appendPage(found[openTab], size)[0]);

@@ -76,7 +76,7 @@ function findingScene(finding) {
   const arrows = arrowsAmong(shown, (edge) => (hops.length ? path.has(edge) : lit.has(edge.from) && lit.has(edge.to)));
   const what = hops.length ? "The path of an example message" : "What the finding concerns";
   const drawn = finding.places.filter((place) => shown.has(place)).length;
-  const part = drawn < finding.places.length ? `, with ${drawn} of ${figure(finding.places.length)} objects` : "";
+  const part = drawn < finding.places.length ? `, with ${drawn} of ${figure(finding.places.length)} queues and exchanges. The details list them all` : "";
   const caption = lit.size ? what + part : "This finding concerns no queue or exchange";
   return { caption, shown, lit, arrows, hops, fades: true, isNote: finding.severity === "note" };
 }
@@ -99,7 +99,7 @@ function overviewScene(part) {
   if (shown.size > MOST_IN_OVERVIEW) {
     const centre = part.findings.find((finding) => finding.places.length)?.places[0] ?? busiest([...shown]);
     const scene = placeScene(centre);
-    return { ...scene, caption: `${scene.caption}. Choose or search for another of the ${figure(shown.size)} objects.` };
+    return { ...scene, caption: `${scene.caption}. Choose or search for another queue or exchange.` };
   }
   const vhost = report.onlyVhost ?? view.vhost;
   const caption = (shown.size ? "Every queue and exchange" : "There is no queue or exchange") + (vhost ? ` in vhost \`${vhost}\`` : "");

@@ -3,16 +3,19 @@
 // So that `q2` comes before `q10`.
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 
-/** @typedef {{places: Place[], edges: Edge[], findings: Finding[]}} Part */
+/** @typedef {{places: Place[], edges: Edge[], findings: Finding[], hidden: Finding[]}} Part */
 
 /** What the page counts and lists. The far end of a shovel is only drawn. @returns {Part} */
 function inVhost() {
   /** @param {Place} place */
   const isInside = (place) => isAudited(place) && (!view.vhost || place.vhost === view.vhost);
+  /** @param {Finding} finding */
+  const concernsIt = (finding) => !view.vhost || !finding.vhosts.length || finding.vhosts.includes(view.vhost);
   return {
     places: places.filter(isInside),
     edges: edges.filter((edge) => !view.vhost || isInside(edge.from) || isInside(edge.to)),
-    findings: findings.filter((finding) => !view.vhost || !finding.vhosts.length || finding.vhosts.includes(view.vhost)),
+    findings: findings.filter(concernsIt),
+    hidden: hiddenFindings.filter(concernsIt),
   };
 }
 
@@ -21,7 +24,7 @@ function isSought(place) {
   return place.name.toLowerCase() === view.search.trim().toLowerCase();
 }
 
-/** Every word must occur, in any order. `rule:ID` and `severity:WORD` must match exactly. */
+/** Every word must occur, in any order. `rule:ID`, `severity:WORD` and `hidden:CAUSE` must match exactly. */
 function matches() {
   const words = view.search.toLowerCase().split(/\s+/).filter(Boolean);
   /** @param {() => string} describe It is called only if there is a search, since an estate has many objects. */
@@ -30,8 +33,8 @@ function matches() {
     return words.every((word) => tags.includes(word) || text.includes(word));
   };
   /** @param {Finding} finding */
-  const findingFits = ({ severity, rule, message, places }) =>
-    fits(() => [severity, rule, message, ...places.map((place) => place.name)].join(" "), [`rule:${rule}`, `severity:${severity}`]);
+  const findingFits = ({ severity, rule, message, places, hiddenBy }) =>
+    fits(() => [severity, rule, message, ...places.map((place) => place.name)].join(" "), [`rule:${rule}`, `severity:${severity}`, `hidden:${hiddenBy}`]);
   /** @param {Edge} edge */
   const edgeFits = ({ kind, label, from, to }) => fits(() => [ROUTE_WORDS[kind], label, from.name, from.host, to.name, to.host].join(" "));
 
@@ -43,5 +46,6 @@ function matches() {
     Queues: named.filter((place) => place.kind === "queue"),
     Exchanges: named.filter((place) => place.kind === "exchange"),
     Routes: part.edges.filter(edgeFits),
+    ...(hiddenFindings.length ? { Hidden: part.hidden.filter(findingFits) } : {}),
   };
 }

@@ -12,9 +12,9 @@ const ENDS = {
   loops: ["loops", "error"],
   stuck: ["stuck", "error"],
   dead_end: ["dead end", "note"],
-  repeats: ["as elsewhere", "note"],
-  leaves: ["away", "warning"],
-  truncated: ["truncated", "warning"],
+  repeats: ["goes on like another copy", "note"],
+  leaves: ["leaves the cluster", "warning"],
+  truncated: ["not followed further", "warning"],
   unknown: ["unknown", "warning"],
 };
 

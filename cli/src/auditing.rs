@@ -36,9 +36,17 @@ pub struct Audited {
     pub local_hosts: Vec<String>,
 }
 
+/// Which findings are put into words. The others are only counted.
+#[derive(Clone, Copy)]
+pub enum Listing {
+    /// Those that are at least this grave.
+    From(Severity),
+    /// All, even those that are suppressed or known.
+    Everything,
+}
+
 impl AuditArgs {
-    /// Findings that are less grave than `list_from` are only counted.
-    pub fn run(&self, source: &SourceArgs, connection: &Connection, list_from: Severity) -> Result<Audited, Failure> {
+    pub fn run(&self, source: &SourceArgs, connection: &Connection, listing: Listing) -> Result<Audited, Failure> {
         let reading = &source.reading;
         let project = reading.project()?;
         let mut loader = project.loader();
@@ -53,7 +61,10 @@ impl AuditArgs {
         options.max_cycles = self.max_cycles;
         options.effort = self.effort.factor();
         options.target_version = self.target_version;
-        options.list_from = list_from;
+        match listing {
+            Listing::From(severity) => options.list_from = severity,
+            Listing::Everything => options.list_hidden = true,
+        }
         options.vhost = reading.vhost.clone();
 
         let clusters = source.load_with(loader, connection)?.clusters;

@@ -49,6 +49,7 @@ test("a loss is lit where the finding says, and not where other copies expire", 
   await open(page, "rule:dead-letter-unroutable");
   assert.deepEqual(await lit(page), ["bus", "morgue", "work"]);
   assert.deepEqual(await fates(page), ["morgue", "lost"]);
+  assert.match((await texts(page, "#details"))[0], /This message is made up/);
 }));
 
 const bridged = {

@@ -1,8 +1,9 @@
 // Everything that the page counts can be listed and found.
 import assert from "node:assert/strict";
+import { statSync } from "node:fs";
 import { test } from "node:test";
 import { inReport, open, search, texts } from "./support.js";
-import { binding, exchange, fan, faultyFan, queue } from "./topologies.js";
+import { binding, exchange, fan, faultyFan, queue, shovel } from "./topologies.js";
 
 /** Unfolds the list under a title, and gives its entries. */
 async function unfolded(page, title) {
@@ -63,4 +64,90 @@ test("a search takes several words in any order, and an exact name opens its obj
   assert.equal((await texts(page, "#list button")).length, 1);
   await open(page, "worker2");
   assert.match((await texts(page, "h2"))[0], /^queue worker2 /);
+}));
+
+const range = (size) => Array.from({ length: size }, (_, at) => at);
+const KEY_LINES = '::-p-xpath(//h3[.="Keys that can reach it"]/following-sibling::ul/li)';
+
+const funnel = {
+  exchanges: range(45).map((at) => exchange(`source${at}`, "direct")),
+  queues: [queue("sink")],
+  bindings: range(45).map((at) => binding(`source${at}`, "sink", "k")),
+};
+
+test("a queue lists every line of keys", () => inReport(funnel, async (page) => {
+  await open(page, "sink");
+  await page.click("#details ul .fold");
+  assert.equal((await texts(page, KEY_LINES)).filter((line) => line.includes("exchange source")).length, 45);
+  assert.doesNotMatch((await texts(page, "#details"))[0], /\d+ more|--format/);
+}));
+
+const manyKeys = {
+  exchanges: [{ ...exchange("hub", "direct"), arguments: { "alternate-exchange": "spare" } }, exchange("spare", "fanout")],
+  queues: [queue("sink"), queue("leftovers")],
+  bindings: [...range(25).map((at) => binding("hub", "sink", `key${at}`)), binding("spare", "leftovers", "")],
+};
+
+test("a line names every key that it takes or leaves out", () => inReport(manyKeys, async (page) => {
+  for (const name of ["sink", "leftovers"]) {
+    await open(page, name);
+    const lines = (await texts(page, KEY_LINES)).join("\n");
+    assert.equal(new Set(lines.match(/key\d+/g)).size, 25);
+    assert.doesNotMatch(lines, /\d+ more/);
+  }
+}));
+
+test("an arrow that stands for many bindings leads to all of them", () => inReport(manyKeys, async (page) => {
+  await page.click("#zoom-fit");
+  await page.click(".edge text::-p-text(+24 more)");
+  assert.equal((await unfolded(page, "Routes in")).length, 25);
+}));
+
+/** Exchanges that each feed the next, and a queue of their own. */
+function chain(size) {
+  const link = (at) => ({ ...binding(`link${at}`, `link${at + 1}`, ""), destination_type: "exchange" });
+  return {
+    exchanges: range(size).map((at) => exchange(`link${at}`, "fanout")),
+    queues: range(size).map((at) => queue(`tap${at}`)),
+    bindings: [...range(size - 1).map(link), ...range(size).map((at) => binding(`link${at}`, `tap${at}`, ""))],
+  };
+}
+
+test("a queue lists the keys from exchanges far upstream", () => inReport(chain(20), async (page) => {
+  await open(page, "tap19");
+  await page.click("#details ul .fold");
+  assert.equal((await texts(page, KEY_LINES)).filter((line) => line.includes("exchange link")).length, 20);
+  assert.deepEqual(await texts(page, ".notice"), []);
+}));
+
+test("a page with no room for every list stays small, and says where it cuts", () => inReport(chain(600), async (page) => {
+  assert.ok(statSync(new URL(page.url())).size < 2_000_000);
+  await open(page, await page.evaluate("places.find((place) => place.isCut).name"));
+  assert.match((await texts(page, ".notice"))[0], /cut short.*lagomorph explain --format json/);
+}));
+
+const crowded = fan(130, { "x-dead-letter-exchange": "morgue", "x-dead-letter-routing-key": "dead" });
+crowded.exchanges.push(exchange("morgue", "fanout"));
+crowded.queues.push(queue("grave"));
+crowded.bindings.push(binding("morgue", "grave", ""));
+
+test("a queue counts and lists all of over a hundred senders", () => inReport(crowded, async (page) => {
+  await open(page, "grave");
+  assert.match((await texts(page, KEY_LINES)).join("\n"), /and 127 more/);
+  assert.equal((await unfolded(page, "Gets dead letters from")).length, 130);
+}));
+
+const shovelled = fan(14);
+shovelled.queues.push(queue("sink"));
+shovelled.parameters = range(14).map((at) => shovel(`mover${at}`, { "src-queue": `worker${at + 1}`, "dest-queue": "sink" }));
+
+test("a queue lists the shovels that its sentences only count", () => inReport(shovelled, async (page) => {
+  await open(page, "sink");
+  assert.equal((await unfolded(page, "Gets messages from")).filter((entry) => entry.startsWith("shovel mover")).length, 14);
+}));
+
+test("a fix lists every change that its sentence only counts", () => inReport(fan(15, { "x-dead-letter-exchange": "hubb" }), async (page) => {
+  await open(page, "severity:error");
+  assert.match((await texts(page, "#details"))[0], /do the same for 12 more/);
+  assert.equal((await unfolded(page, "Every change of this fix")).length, 15);
 }));

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after } from "node:test";
@@ -45,6 +45,14 @@ export async function inTab(steps) {
 }
 
 let reports = 0;
+let files = 0;
+
+/** Saves a text for a flag that takes a file, and gives its path. */
+export function saved(text) {
+  const file = join(folder, `input-${files++}`);
+  writeFileSync(file, text);
+  return file;
+}
 
 /** Writes the report of some definitions, which are a text or an object, and gives its URL. */
 export function reportOf(definitions, args = []) {

@@ -1,7 +1,5 @@
 //! Audits several clusters, under one gate.
 
-use std::cmp::Reverse;
-
 use super::finding::Audit;
 use super::options::AuditOptions;
 use crate::clusters::Clusters;
@@ -20,7 +18,7 @@ impl Clusters {
         for topology in &self.0 {
             let mut own = topology.audit(&self.options_for(topology, options));
             unused.extend(own.findings.extract_if(.., |finding| finding.rule == UNUSED_SUPPRESSION));
-            own.findings.iter_mut().for_each(|finding| finding.place_in(topology.cluster_name()));
+            own.all_findings_mut().for_each(|finding| finding.place_in(topology.cluster_name()));
             all.append(own);
         }
         // A suppression is used if any cluster uses it.
@@ -28,7 +26,7 @@ impl Clusters {
         let everywhere =
             unused.chunk_by(|a, b| a.fingerprint == b.fingerprint).filter(|alike| alike.len() >= self.0.len());
         all.findings.extend(everywhere.map(|alike| alike[0].clone()));
-        all.findings.sort_by_key(|finding| Reverse(finding.severity));
+        all.sort_gravest_first();
         all
     }
 

@@ -1,5 +1,6 @@
 //! What an audit gives back.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -27,6 +28,9 @@ pub struct Audit {
     pub in_base: usize,
     /// Errors, then warnings, then notes. Within each, in the order of [`Rule::all`](crate::Rule::all), whatever the order of the source.
     pub findings: Vec<Finding>,
+    /// The findings that `suppressed`, `in_baseline` and `in_base` count, gravest first, if they are [asked for](crate::AuditOptions::list_hidden).
+    #[serde(skip)]
+    pub hidden: Vec<Hidden>,
     /// What its searches cost.
     #[serde(skip)]
     pub work: Work,
@@ -41,6 +45,7 @@ impl Audit {
         self.in_baseline += later.in_baseline;
         self.in_base += later.in_base;
         self.findings.extend(later.findings);
+        self.hidden.extend(later.hidden);
         for skipped in later.skipped {
             if !self.skipped.contains(&skipped) {
                 self.skipped.push(skipped);
@@ -49,6 +54,16 @@ impl Audit {
         for (severity, count) in later.unlisted {
             *self.unlisted.entry(severity).or_default() += count;
         }
+    }
+
+    /// The findings, and then the hidden ones.
+    pub(super) fn all_findings_mut(&mut self) -> impl Iterator<Item = &mut Finding> {
+        self.findings.iter_mut().chain(self.hidden.iter_mut().map(|hidden| &mut hidden.finding))
+    }
+
+    pub(super) fn sort_gravest_first(&mut self) {
+        self.findings.sort_by_key(|finding| Reverse(finding.severity));
+        self.hidden.sort_by_key(|hidden| Reverse(hidden.finding.severity));
     }
 
     /// How many findings have this severity, listed or not.
@@ -131,6 +146,30 @@ impl Finding {
     pub(super) fn is_of_the_gate(&self) -> bool {
         self.spot.is_none() && self.location.is_some()
     }
+}
+
+/// A finding that does not count towards an audit's verdict.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Hidden {
+    /// What would have been reported.
+    pub finding: Finding,
+    /// Why it is not.
+    pub by: HiddenBy,
+}
+
+/// What hides a finding.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum HiddenBy {
+    /// Suppressions of the gate cover it.
+    Suppression {
+        /// The reasons that they give, each once.
+        reasons: Vec<String>,
+    },
+    /// The baseline knows it.
+    Baseline,
+    /// The topology is [a part](crate::Loader::on_top_of), and its base has the finding anyway.
+    Base,
 }
 
 /// A rule that could not give a verdict.

@@ -1,10 +1,8 @@
 //! Where rules report. It decides which violations are listed, and puts only those into words.
 
-use std::cmp::Reverse;
-
 use super::baseline::BaselineIndex;
 use super::context::Context;
-use super::finding::{Audit, Finding, Severity, Skipped, Work, fingerprint};
+use super::finding::{Audit, Finding, Hidden, HiddenBy, Severity, Skipped, Work, fingerprint};
 use super::violation::{Blame, Violation};
 use crate::gate::{Level, Suppressor};
 use crate::read::locate::{Excerpt, Location};
@@ -42,7 +40,7 @@ impl Tally {
         let Self { memo, mut audit, .. } = self;
         let is_off = |rule| cx.options.gate.level(rule) == Some(Level::Off);
         audit.skipped.retain(|skipped| !is_off(skipped.rule));
-        audit.findings.sort_by_key(|finding| Reverse(finding.severity));
+        audit.sort_gravest_first();
         audit.truncated |= memo.is_incomplete;
         audit.work = Work { steps: cx.budgets.spent(), budget: cx.budgets.limit() };
         audit
@@ -90,26 +88,28 @@ impl<'a> Findings<'a> {
         let mut blame = Blame::new(self.cx.topology);
         if self.rule.subjects_matter {
             violation.blame(self.cx, &mut blame);
-            if !self.cx.is_asked_about(&blame.subjects) || self.suppress(&blame) {
+            if !self.cx.is_asked_about(&blame.subjects) {
                 return;
             }
+            if let Some(by) = self.suppress(&blame) {
+                return self.hide(violation, blame, by);
+            }
         }
-        let severity = match self.rule.level {
-            None => violation.severity(),
-            Some(Level::Off) => return,
-            Some(Level::Note) => Severity::Note,
-            Some(Level::Warning) => Severity::Warning,
-            Some(Level::Error) => Severity::Error,
-        };
+        if self.rule.level == Some(Level::Off) {
+            return;
+        }
+        let severity = self.severity_of(violation);
         if self.rule.subjects_matter && self.baseline.knows(self.rule.id, &blame.aspect, &blame.subjects, severity) {
             self.audit.in_baseline += 1;
+            self.hide(violation, blame, HiddenBy::Baseline);
         } else if severity < self.cx.options.list_from {
             *self.audit.unlisted.entry(severity).or_default() += 1;
         } else {
             if !self.rule.subjects_matter {
                 violation.blame(self.cx, &mut blame);
             }
-            self.list(violation, severity, blame);
+            let finding = self.in_words(violation, blame);
+            self.audit.findings.push(finding);
         }
     }
 
@@ -140,18 +140,38 @@ impl<'a> Findings<'a> {
         Tally { audit: self.audit, memo: self.memo, used_suppressions: self.used_suppressions }
     }
 
-    /// Whether suppressions hide a finding. Those that do are marked as used.
-    fn suppress(&mut self, blame: &Blame<'_>) -> bool {
-        let positions = self.suppressor.suppressing(self.rule.id, &blame.subjects);
-        if positions.is_empty() {
-            return false;
+    fn severity_of(&self, violation: &dyn Violation) -> Severity {
+        match self.rule.level {
+            None | Some(Level::Off) => violation.severity(),
+            Some(Level::Note) => Severity::Note,
+            Some(Level::Warning) => Severity::Warning,
+            Some(Level::Error) => Severity::Error,
         }
-        self.used_suppressions.extend(positions);
-        self.audit.suppressed += 1;
-        true
     }
 
-    fn list(&mut self, violation: &dyn Violation, severity: Severity, blame: Blame<'_>) {
+    /// Counts a finding if suppressions hide it. Those that do are marked as used.
+    fn suppress(&mut self, blame: &Blame<'_>) -> Option<HiddenBy> {
+        let positions = self.suppressor.suppressing(self.rule.id, &blame.subjects);
+        if positions.is_empty() {
+            return None;
+        }
+        let suppressions = &self.cx.options.gate.suppressions;
+        let mut reasons = Vec::from_iter(positions.iter().map(|&position| suppressions[position].reason.clone()));
+        reasons.sort();
+        reasons.dedup();
+        self.used_suppressions.extend(positions);
+        self.audit.suppressed += 1;
+        Some(HiddenBy::Suppression { reasons })
+    }
+
+    fn hide(&mut self, violation: &dyn Violation, blame: Blame<'_>, by: HiddenBy) {
+        if self.cx.options.list_hidden {
+            let finding = self.in_words(violation, blame);
+            self.audit.hidden.push(Hidden { finding, by });
+        }
+    }
+
+    fn in_words(&self, violation: &dyn Violation, blame: Blame<'_>) -> Finding {
         let subjects = distinct(blame.subjects);
         let location = blame.gate_position.map(|position| Location {
             file: self.cx.options.gate.file.clone(),
@@ -171,10 +191,10 @@ impl<'a> Findings<'a> {
             let is_about_a_value = matches!(self.rule.id, "import-fails" | "ignored-setting");
             help = anchor.advise(&help, spot.fields.last().filter(|_| is_about_a_value).map(String::as_str));
         }
-        self.audit.findings.push(Finding {
+        Finding {
             cluster: None,
             rule: self.rule.id,
-            severity,
+            severity: self.severity_of(violation),
             message: violation.message(self.cx),
             help,
             fix,
@@ -184,6 +204,6 @@ impl<'a> Findings<'a> {
             location,
             spot: blame.spot,
             aspect: blame.aspect,
-        });
+        }
     }
 }

@@ -20,7 +20,7 @@ use std::sync::Arc;
 pub use baseline::Baseline;
 pub(crate) use baseline::BaselineIndex;
 use context::Context;
-pub use finding::{Audit, Finding, Severity, Skipped, Work};
+pub use finding::{Audit, Finding, Hidden, HiddenBy, Severity, Skipped, Work};
 use findings::{Findings, Tally};
 use lagomorph_core::Version;
 use lagomorph_core::error::{TopologyError, TopologyErrorKind};
@@ -57,9 +57,9 @@ impl Topology {
             leave_out_what_was_there(&mut audit, base, options);
         }
         if options.locate {
-            let spots: Vec<_> = audit.findings.iter().map(|finding| finding.spot.as_ref()).collect();
+            let spots: Vec<_> = audit.all_findings_mut().map(|finding| finding.spot.as_ref()).collect();
             let locations = locate::locations(&topology.sources, &topology.facts.anchors, &spots);
-            for (finding, location) in audit.findings.iter_mut().zip(locations) {
+            for (finding, location) in audit.all_findings_mut().zip(locations) {
                 finding.location = location.or(finding.location.take());
             }
         }
@@ -69,15 +69,20 @@ impl Topology {
 
 /// Keeps the findings that a part brings about or is involved in. A broken contract is always the part's concern.
 fn leave_out_what_was_there(audit: &mut Audit, base: &Base, options: &AuditOptions) {
-    let of_base = AuditOptions { list_from: Severity::Note, locate: false, ..options.clone() };
+    let of_base = AuditOptions { list_from: Severity::Note, list_hidden: false, locate: false, ..options.clone() };
     let known = Baseline::from_findings(&Topology::build(base.alone.clone(), Vec::new()).audit(&of_base).findings);
     let known = BaselineIndex::new(&known);
-    let count = audit.findings.len();
-    audit.findings.retain(|finding| {
+    let was_there = |finding: &mut Finding| {
         let is_involved = finding.is_of_the_gate() || finding.subjects.iter().any(|own| base.part.contains(own));
-        is_involved || !known.knows(finding.rule, &finding.aspect, &finding.subjects, finding.severity)
-    });
-    audit.in_base = count - audit.findings.len();
+        !is_involved && known.knows(finding.rule, &finding.aspect, &finding.subjects, finding.severity)
+    };
+    for finding in audit.findings.extract_if(.., was_there) {
+        audit.in_base += 1;
+        if options.list_hidden {
+            audit.hidden.push(Hidden { finding, by: HiddenBy::Base });
+        }
+    }
+    audit.sort_gravest_first();
     for unlisted in audit.findings.extract_if(.., |finding| finding.severity < options.list_from) {
         *audit.unlisted.entry(unlisted.severity).or_default() += 1;
     }

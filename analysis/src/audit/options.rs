@@ -18,6 +18,8 @@ pub struct AuditOptions {
     pub target_version: Option<Version>,
     /// Milder findings are [counted](crate::Audit::count) but not listed, which is quicker. The default lists all.
     pub list_from: Severity,
+    /// Whether suppressed and known findings are listed [apart](crate::Audit::hidden). The default only counts them.
+    pub list_hidden: bool,
     /// Whether findings get their [`Location`](crate::Location), which costs a second parse. The default is yes.
     pub locate: bool,
     /// Keeps only findings that concern this vhost, or none at all, and searches no further than its shovels lead.
@@ -35,6 +37,7 @@ impl Default for AuditOptions {
             effort: 1.0,
             target_version: None,
             list_from: Severity::Note,
+            list_hidden: false,
             locate: true,
             vhost: None,
             gate: Gate::default(),

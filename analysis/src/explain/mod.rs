@@ -139,6 +139,20 @@ impl<'a> Explainer<'a> {
 
     /// Explains a queue.
     pub fn queue(&self, vhost: &str, name: &str) -> Result<Explanation, TopologyError> {
+        self.queue_within(vhost, name, self.most_exchanges)
+    }
+
+    /// Explains a queue with all of its arrivals, even if [only the nearest](Self::nearest_exchanges) were asked for.
+    pub fn queue_in_full(&self, vhost: &str, name: &str) -> Result<Explanation, TopologyError> {
+        self.queue_within(vhost, name, None)
+    }
+
+    fn queue_within(
+        &self,
+        vhost: &str,
+        name: &str,
+        most_exchanges: Option<usize>,
+    ) -> Result<Explanation, TopologyError> {
         let id = self.topology.find_queue(vhost, name)?;
         let queue = &self.topology[id];
         let sources = self.topology.queue_settings(queue);
@@ -150,7 +164,7 @@ impl<'a> Explainer<'a> {
         let dead_letters = self.dead_letters(id, &budgets);
         truncated |= dead_letters.is_some() && self.expected_flow(queue.vhost).is_cut_short_at(node);
         budgets.renew();
-        let mut arrivals = Arrivals::new(possible, self.most_exchanges, budgets.at(node));
+        let mut arrivals = Arrivals::new(possible, most_exchanges, budgets.at(node));
         truncated |= arrivals.search(id).is_err() || budgets.at(node).gave_up();
         Ok(Explanation {
             subject: queue.subject(),

@@ -144,7 +144,13 @@ impl<'a> Reader<'a> {
         if reason.get_ref().trim().is_empty() {
             return Err(self.invalid(&reason, "a suppression needs a reason"));
         }
-        Ok(Suppression { position: self.position(&rule), rule: rule.into_inner(), vhost, name })
+        Ok(Suppression {
+            position: self.position(&rule),
+            rule: rule.into_inner(),
+            vhost,
+            name,
+            reason: reason.into_inner(),
+        })
     }
 
     fn contract(&self, written: &Spanned<WrittenContract>, usual_vhost: &str) -> Result<Contract, TopologyError> {

@@ -15,6 +15,7 @@ pub(crate) struct Suppression {
     pub rule: String,
     pub vhost: Option<String>,
     pub name: Option<String>,
+    pub reason: String,
     pub position: Position,
 }
 

@@ -100,6 +100,7 @@ impl KeySet {
     }
 }
 
+/// A long list of patterns ends in a count. The alternate form, `{:#}`, names them all.
 impl fmt::Display for KeySet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)

@@ -10,12 +10,14 @@ const MOST_CONDITIONS: usize = 4;
 impl fmt::Display for Keys {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let parts = self.parts();
-        let mut shown: Vec<_> = parts.iter().take(MOST_PARTS).map(describe_part).collect();
+        let (most_parts, most_excluded) =
+            if f.alternate() { (usize::MAX, usize::MAX) } else { (MOST_PARTS, MOST_CONDITIONS) };
+        let mut shown: Vec<_> = parts.iter().take(most_parts).map(|part| describe_part(part, most_excluded)).collect();
         shown.dedup();
         match parts.len() {
             0 => f.write_str("no key"),
-            1..=MOST_PARTS => f.write_str(&shown.join(" or ")),
-            count => write!(f, "{} or {} more", shown.join(" or "), count - MOST_PARTS),
+            count if count <= most_parts => f.write_str(&shown.join(" or ")),
+            count => write!(f, "{} or {} more", shown.join(" or "), count - most_parts),
         }
     }
 }
@@ -26,12 +28,12 @@ impl fmt::Debug for Keys {
     }
 }
 
-fn describe_part(part: &Keys) -> String {
+fn describe_part(part: &Keys, most_excluded: usize) -> String {
     let mut required = Vec::new();
     let mut excluded = Vec::new();
     let mut is_whole = true;
     for condition in part.conditions() {
-        match (condition.excluded(), patterns_of(condition.excluded().unwrap_or(condition))) {
+        match (condition.excluded(), patterns_of(condition.excluded().unwrap_or(condition), most_excluded)) {
             (Some(_), Some(patterns)) => excluded.extend(patterns),
             (None, Some(mut patterns)) if patterns.len() == 1 => required.append(&mut patterns),
             (None, Some(patterns)) if patterns.len() <= MOST_CONDITIONS => {
@@ -55,19 +57,19 @@ fn describe_part(part: &Keys) -> String {
     };
     match excluded.len() {
         0 => keys,
-        1..=MOST_CONDITIONS => format!("{keys} except {}", excluded.join(", ")),
+        count if count <= most_excluded => format!("{keys} except {}", excluded.join(", ")),
         count => {
-            format!("{keys} except {} and {} more", excluded[..MOST_CONDITIONS].join(", "), count - MOST_CONDITIONS)
+            format!("{keys} except {} and {} more", excluded[..most_excluded].join(", "), count - most_excluded)
         }
     }
 }
 
 /// The patterns that a set is the union of, if it is that simple. Those past what can be shown are left empty.
-fn patterns_of(keys: &Keys) -> Option<Vec<String>> {
+fn patterns_of(keys: &Keys, most_shown: usize) -> Option<Vec<String>> {
     let mut patterns = Vec::with_capacity(keys.parts().len());
     for part in keys.parts() {
         let pattern = part.as_pattern()?;
-        patterns.push(if patterns.len() < MOST_CONDITIONS { pattern.to_string() } else { String::new() });
+        patterns.push(if patterns.len() < most_shown { pattern.to_string() } else { String::new() });
     }
     Some(patterns)
 }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use lagomorph_analysis::{Audit, Baseline, Severity, Topology};
 use serde::Serialize;
 
-use crate::auditing::{AuditArgs, Audited};
+use crate::auditing::{AuditArgs, Audited, Listing};
 use crate::connection::Connection;
 use crate::failure::Failure;
 use crate::judging::FailOn;
@@ -66,7 +66,8 @@ struct Report<'a> {
 
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let list_from = if args.notes || args.format == Format::Json { Severity::Note } else { Severity::Warning };
-    let Audited { clusters, audit, local_hosts } = args.audit.run(&args.source, connection, list_from)?;
+    let Audited { clusters, audit, local_hosts } =
+        args.audit.run(&args.source, connection, Listing::From(list_from))?;
     if let Some(path) = &args.write_baseline {
         output::write_file(path, Baseline::from_findings(&audit.findings).to_json().as_bytes())?;
         output::note(format_args!("Wrote {} to {}.", count(audit.findings.len(), "finding"), path.display()));

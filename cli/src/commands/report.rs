@@ -4,9 +4,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use lagomorph::redact;
-use lagomorph_analysis::Severity;
 
-use crate::auditing::{AuditArgs, Audited};
+use crate::auditing::{AuditArgs, Audited, Listing};
 use crate::connection::Connection;
 use crate::failure::Failure;
 use crate::output;
@@ -29,7 +28,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
-    let Audited { clusters, audit, local_hosts, .. } = args.audit.run(&args.source, connection, Severity::Note)?;
+    let Audited { clusters, audit, local_hosts, .. } = args.audit.run(&args.source, connection, Listing::Everything)?;
     let topology = clusters.into_only()?;
     let source = args.source.source.as_deref().filter(|source| *source != "-").map(redact::uri);
     let title = topology.label().or(source.as_deref()).or(topology.cluster_name()).unwrap_or("Topology");

@@ -10,24 +10,37 @@ use super::{BLUE, BOLD, DIM, PLAIN, RED, YELLOW, join, json_table, paint};
 
 const MOST_LINES: usize = 30;
 
+/// How much of a long list is written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    /// Its start, and a count of the rest.
+    Brief,
+    /// Every line and every key.
+    Whole,
+}
+
 pub fn write_rule(out: &mut dyn Write, rule: &Rule) -> io::Result<()> {
     writeln!(out, "{} ({})\n", paint(BOLD, rule.id), rule.severity)?;
     writeln!(out, "{}\n\n{}\n\n{} {}", rule.summary, rule.details, paint(BOLD, "Fix:"), rule.fix)
 }
 
 pub fn write(out: &mut dyn Write, explanation: &Explanation) -> io::Result<()> {
+    write_to_extent(out, explanation, Extent::Brief)
+}
+
+pub fn write_to_extent(out: &mut dyn Write, explanation: &Explanation, extent: Extent) -> io::Result<()> {
     let Explanation { subject, kind, routes, .. } = explanation;
     let vhost = subject.vhost.as_deref().unwrap_or_default();
     writeln!(out, "{}{}", paint(BOLD, subject), paint(PLAIN, format_args!(" in vhost `{vhost}`, of type {kind}")))?;
-    write_section(out, "Policy", &policy_lines(&explanation.policy))?;
+    write_section(out, extent, "Policy", &policy_lines(&explanation.policy))?;
     if let Some(choice) = &explanation.operator_policy
         && (choice.applied.is_some() || !choice.known || !choice.passed_over.is_empty())
     {
-        write_section(out, "Operator policy", &policy_lines(choice))?;
+        write_section(out, extent, "Operator policy", &policy_lines(choice))?;
     }
-    write_section(out, "Settings", &setting_lines(&explanation.settings))?;
+    write_section(out, extent, "Settings", &setting_lines(&explanation.settings))?;
     if subject.kind != SubjectKind::Exchange {
-        return write_queue_routes(out, explanation);
+        return write_queue_routes(out, explanation, extent);
     }
 
     let mut routes_in = Vec::new();
@@ -39,20 +52,17 @@ pub fn write(out: &mut dyn Write, explanation: &Explanation) -> io::Result<()> {
             routes_in.push(route_line("from", &route.from, route));
         }
     }
-    write_section(out, "Routes in", &routes_in)?;
-    write_section(out, "Routes out", &routes_out)
+    write_section(out, extent, "Routes in", &routes_in)?;
+    write_section(out, extent, "Routes out", &routes_out)
 }
 
-fn write_queue_routes(out: &mut dyn Write, explanation: &Explanation) -> io::Result<()> {
-    let arrivals: Vec<String> = explanation.arrivals.iter().map(arrival_line).collect();
-    write_section(out, "Keys that can reach it", &arrivals)?;
-    if explanation.abridged {
-        writeln!(out, "  … and more; `lagomorph explain` lists them all")?;
-    }
+fn write_queue_routes(out: &mut dyn Write, explanation: &Explanation, extent: Extent) -> io::Result<()> {
+    let arrivals: Vec<String> = explanation.arrivals.iter().map(|arrival| arrival_line(arrival, extent)).collect();
+    write_section(out, extent, "Keys that can reach it", &arrivals)?;
     if explanation.truncated {
         writeln!(out, "  {}", paint(YELLOW, "truncated: a search hit its limit, so there may be more"))?;
     }
-    write_section(out, "Dead letters", &dead_letter_lines(explanation))?;
+    write_section(out, extent, "Dead letters", &dead_letter_lines(explanation))?;
 
     let mut shovels = Vec::new();
     for route in &explanation.routes {
@@ -60,18 +70,19 @@ fn write_queue_routes(out: &mut dyn Write, explanation: &Explanation) -> io::Res
             shovels.push(route_line("to", &route.to, route));
         }
     }
-    if shovels.is_empty() { Ok(()) } else { write_section(out, "Shovels", &shovels) }
+    if shovels.is_empty() { Ok(()) } else { write_section(out, extent, "Shovels", &shovels) }
 }
 
-fn write_section(out: &mut dyn Write, title: &str, lines: &[String]) -> io::Result<()> {
+fn write_section(out: &mut dyn Write, extent: Extent, title: &str, lines: &[String]) -> io::Result<()> {
     writeln!(out, "\n{}", paint(BLUE, title))?;
-    for line in lines.iter().take(MOST_LINES) {
+    let most = if extent == Extent::Whole { usize::MAX } else { MOST_LINES };
+    for line in lines.iter().take(most) {
         writeln!(out, "  {line}")?;
     }
     match lines.len() {
         0 => writeln!(out, "  none"),
-        1..=MOST_LINES => Ok(()),
-        all => writeln!(out, "  … and {} more; --format json has them all", all - MOST_LINES),
+        all if all <= most => Ok(()),
+        all => writeln!(out, "  … and {} more; --format json has them all", all - most),
     }
 }
 
@@ -128,7 +139,7 @@ fn route_line(direction: &str, far_end: &Subject, route: &Route) -> String {
     paint(PLAIN, line)
 }
 
-fn arrival_line(arrival: &Arrival) -> String {
+fn arrival_line(arrival: &Arrival, extent: Extent) -> String {
     let senders = join(&arrival.senders, 3);
     let how = match (&arrival.exchange, arrival.senders.first().map(|sender| sender.kind)) {
         (Some(exchange), None) => format!("published to {exchange}"),
@@ -137,7 +148,8 @@ fn arrival_line(arrival: &Arrival) -> String {
         (None, _) => format!("moved here by {senders}"),
     };
     let headers = json_table(&arrival.headers).map(|headers| format!(" with headers {headers}")).unwrap_or_default();
-    format!("{}{}", paint(BOLD, &arrival.keys), paint(PLAIN, format_args!("{headers}, {how}")))
+    let keys = if extent == Extent::Whole { format!("{:#}", arrival.keys) } else { arrival.keys.to_string() };
+    format!("{}{}", paint(BOLD, keys), paint(PLAIN, format_args!("{headers}, {how}")))
 }
 
 fn dead_letter_lines(explanation: &Explanation) -> Vec<String> {

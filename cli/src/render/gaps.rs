@@ -47,17 +47,22 @@ pub fn warn_of_missing(capture: &Capture) {
         by_reason.entry(&missing.reason).or_default().add(&missing.section, missing.vhost.as_deref());
     }
     for (reason, hidden) in by_reason {
-        output::note(format_args!("warning: missing {}: {reason}", hidden.describe()));
+        output::note(format_args!("warning: missing {}: {reason}", hidden.describe(MOST_VHOSTS)));
     }
 }
 
 /// One line for each reason, however many vhosts it closes.
 pub fn lines(gaps: &[&Gap]) -> Vec<String> {
+    lines_naming(gaps, MOST_VHOSTS)
+}
+
+/// The same lines, each of which names at most this many vhosts.
+pub fn lines_naming(gaps: &[&Gap], most_vhosts: usize) -> Vec<String> {
     let mut by_reason: BTreeMap<&str, Hidden> = BTreeMap::new();
     for gap in gaps {
         by_reason.entry(&gap.reason).or_default().add(in_words(&gap.section), gap.vhost.as_deref());
     }
-    by_reason.into_iter().map(|(reason, hidden)| format!("{} ({reason})", hidden.describe())).collect()
+    by_reason.into_iter().map(|(reason, hidden)| format!("{} ({reason})", hidden.describe(most_vhosts))).collect()
 }
 
 #[derive(Default)]
@@ -73,9 +78,9 @@ impl<'a> Hidden<'a> {
         self.vhosts.extend(vhost);
     }
 
-    fn describe(&self) -> String {
+    fn describe(&self, most_vhosts: usize) -> String {
         let sections = join(&self.sections, usize::MAX);
-        let vhosts = join(self.vhosts.iter().map(|vhost| format!("`{vhost}`")), MOST_VHOSTS);
+        let vhosts = join(self.vhosts.iter().map(|vhost| format!("`{vhost}`")), most_vhosts);
         match self.vhosts.len() {
             0 => sections,
             1 => format!("{sections} in vhost {vhosts}"),

@@ -72,10 +72,14 @@ fn no_output_holds_a_secret_or_a_terminal_escape() {
 }
 
 #[test]
-fn a_report_counts_what_it_leaves_out() {
+fn a_report_holds_the_findings_that_are_hidden() {
     let sandbox = Sandbox::with_shop();
     sandbox.write("lagomorph.toml", "[[suppress]]\nrule = 'retry-ring'\nreason = 'intended'");
     sandbox.run(&["audit", "shop.json", "--write-baseline", "known.json"]);
     let data = embedded(&sandbox.run(&["report", "shop.json", "--baseline", "known.json", "--output", "-"]).stdout);
-    assert_eq!(data["caveats"], json!(["Not shown: 1 finding suppressed", "Not shown: 4 findings in the baseline"]));
+    let cause = |hidden: &Value| data["strings"][hidden[1].as_u64().unwrap() as usize].as_str().unwrap();
+    let mut causes: Vec<_> = data["hidden"].as_array().unwrap().iter().map(cause).collect();
+    causes.sort_unstable();
+    assert_eq!(causes, ["baseline", "baseline", "baseline", "baseline", "suppression"]);
+    assert_eq!(data["findings"], json!([]));
 }

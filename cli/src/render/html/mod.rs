@@ -1,14 +1,15 @@
 //! The report: one page that holds its script, its styles and the results.
 
+mod explanations;
 mod packer;
 mod shovels;
 
 use lagomorph_analysis::{Audit, Topology, TopologyError};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use self::packer::Packer;
 use super::gaps;
-use crate::output::{count, printable};
+use crate::output::printable;
 
 const PAGE: &str = include_str!("../../../assets/page.html");
 const STYLES: &str = concat!(
@@ -31,6 +32,7 @@ const SCRIPT: &str = concat!(
     include_str!("../../../assets/camera.js"),
     include_str!("../../../assets/graph.js"),
     include_str!("../../../assets/details.js"),
+    include_str!("../../../assets/summary.js"),
     include_str!("../../../assets/search.js"),
     include_str!("../../../assets/list.js"),
     include_str!("../../../assets/main.js"),
@@ -49,12 +51,12 @@ pub fn page(scope: &Scope<'_>, topology: &Topology, audit: &Audit) -> Result<Str
     let graph = topology.graph(scope.vhost);
     let shovels = shovels::undrawn(topology, &graph, scope.vhost, scope.local_hosts);
     let vhosts = topology.vhosts().filter(|&name| scope.vhost.is_none_or(|only| only == name));
-    let mut data = Packer::new(topology, audit).pack(&graph, &shovels, &audit.findings)?;
+    let mut data = Packer::new(topology, audit).pack(&graph, &shovels, audit)?;
     data["title"] = printable(scope.title).into();
     data["version"] = json!(topology.version().map(|version| version.to_string()));
     data["onlyVhost"] = json!(scope.vhost.map(printable));
     data["vhosts"] = vhosts.map(printable).collect();
-    data["caveats"] = caveats(topology, audit, scope.vhost).into();
+    data["caveats"] = caveats(topology, audit, scope.vhost);
     // Only `<` can end a script element or start a comment in it.
     let data = data.to_string().replace('<', "\\u003c");
 
@@ -66,26 +68,14 @@ pub fn page(scope: &Scope<'_>, topology: &Topology, audit: &Audit) -> Result<Str
         .replacen("/*data*/", &data, 1))
 }
 
-/// The reasons why the page may not show every fault.
-fn caveats(topology: &Topology, audit: &Audit, vhost: Option<&str>) -> Vec<String> {
-    let mut caveats = Vec::new();
-    if audit.suppressed > 0 {
-        caveats.push(format!("Not shown: {} suppressed", count(audit.suppressed, "finding")));
-    }
-    if audit.in_baseline > 0 {
-        caveats.push(format!("Not shown: {} in the baseline", count(audit.in_baseline, "finding")));
-    }
-    if audit.in_base > 0 {
-        caveats.push(format!("Not shown: {} that the --against source already has", count(audit.in_base, "finding")));
-    }
-    for line in gaps::lines(&topology.routing_gaps(vhost)) {
-        caveats.push(printable(&format!("{} {line}", gaps::LABEL)));
-    }
-    if audit.truncated {
-        caveats.push("A search hit its limit, so there may be more findings".into());
-    }
-    for skipped in &audit.skipped {
-        caveats.push(printable(&format!("`{}` is skipped: {}", skipped.rule, skipped.reason)));
-    }
-    caveats
+/// The reasons why the page may not show every fault. `assets/summary.js` words them.
+fn caveats(topology: &Topology, audit: &Audit, vhost: Option<&str>) -> Value {
+    let unseen = gaps::lines_naming(&topology.routing_gaps(vhost), usize::MAX);
+    let unseen: Value = unseen.iter().map(|line| printable(line)).collect();
+    let skipped: Value = audit
+        .skipped
+        .iter()
+        .map(|skipped| json!({"rule": skipped.rule, "reason": printable(&skipped.reason)}))
+        .collect();
+    json!({"unseen": unseen, "skipped": skipped, "isTruncated": audit.truncated})
 }

@@ -4,17 +4,15 @@ use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
 
 use lagomorph_analysis::{
-    Audit, Evidence, Explainer, Explanation, Finding, Graph, GraphEdge, Hop, RouteKind, Subject, SubjectKind, Topology,
-    TopologyError,
+    Audit, Evidence, Finding, Graph, GraphEdge, HiddenBy, Hop, RouteKind, Subject, Topology, TopologyError,
 };
 use serde_json::{Value, json};
 
+use super::explanations::{Explained, Explanations};
 use super::shovels::{End, Shovel};
 use crate::output::printable;
-use crate::render::{explain, json_table, picture};
+use crate::render::{json_table, picture};
 
-/// How far upstream the page lists the keys that reach each queue.
-const MOST_EXCHANGES: usize = 8;
 /// An explanation's sentences always name this many objects of a list. A longer list is packed whole.
 const ALWAYS_NAMED: usize = 3;
 
@@ -34,16 +32,24 @@ impl<T: Clone + Eq + Hash> Table<T> {
     }
 }
 
+/// The objects of a list.
+#[derive(Clone, Default, PartialEq, Eq, Hash, serde::Serialize)]
+struct Members {
+    nodes: BTreeSet<usize>,
+    /// The sentences that name those that are not drawn as nodes, such as shovels.
+    others: BTreeSet<usize>,
+}
+
 /// Turns each object into an array of numbers, which keeps the page of a large estate small.
 pub struct Packer<'a> {
-    explainer: Explainer<'a>,
+    explanations: Explanations<'a>,
     evidence: Evidence<'a>,
     /// Where each queue and exchange of this cluster is among the nodes.
     positions: HashMap<Subject, usize>,
     /// The positions of the two ends of each shovel that the graph leaves out.
     shovel_ends: HashMap<Subject, [usize; 2]>,
-    /// Lists of nodes. The many queues behind one dead-letter exchange share theirs.
-    lists: Table<Vec<usize>>,
+    /// The many queues behind one dead-letter exchange share their list.
+    lists: Table<Members>,
     strings: Table<String>,
     /// Each is a pattern, then the names that go between its backticks. Thousands of objects share a few patterns.
     sentences: Table<Vec<usize>>,
@@ -52,7 +58,7 @@ pub struct Packer<'a> {
 impl<'a> Packer<'a> {
     pub fn new(topology: &'a Topology, audit: &Audit) -> Self {
         Self {
-            explainer: Explainer::new(topology).nearest_exchanges(MOST_EXCHANGES),
+            explanations: Explanations::new(topology),
             evidence: Evidence::new(topology, audit),
             positions: HashMap::new(),
             shovel_ends: HashMap::new(),
@@ -62,13 +68,13 @@ impl<'a> Packer<'a> {
         }
     }
 
-    pub fn pack(mut self, graph: &Graph, shovels: &[Shovel], findings: &[Finding]) -> Result<Value, TopologyError> {
+    pub fn pack(mut self, graph: &Graph, shovels: &[Shovel], audit: &Audit) -> Result<Value, TopologyError> {
         self.positions = graph.nodes.iter().map(|node| node.subject.clone()).zip(0..).collect();
         let mut nodes = Vec::new();
         for node in &graph.nodes {
             nodes.push(if node.exists {
-                let explanation = self.explain(&node.subject)?;
-                self.known_node(explanation)
+                let explained = self.explanations.of(&node.subject)?;
+                self.known_node(explained)
             } else {
                 self.absent_node(&node.subject, &node.kind)
             });
@@ -96,8 +102,9 @@ impl<'a> Packer<'a> {
         let mut data = json!({});
         data["nodes"] = nodes.into();
         data["edges"] = edges.into();
-        data["findings"] = findings.iter().map(|finding| self.finding(finding)).collect();
-        data["lists"] = self.lists.items.into();
+        data["findings"] = audit.findings.iter().map(|finding| self.finding(finding)).collect();
+        data["hidden"] = audit.hidden.iter().map(|hidden| self.hidden(&hidden.finding, &hidden.by)).collect();
+        data["lists"] = json!(self.lists.items);
         data["strings"] = self.strings.items.into();
         data["sentences"] = self.sentences.items.into();
         Ok(data)
@@ -129,14 +136,6 @@ impl<'a> Packer<'a> {
         self.sentences.number(numbers)
     }
 
-    fn explain(&self, subject: &Subject) -> Result<Explanation, TopologyError> {
-        let vhost = subject.vhost.as_deref().unwrap_or_default();
-        match subject.kind {
-            SubjectKind::Queue => self.explainer.queue(vhost, &subject.name),
-            _ => self.explainer.exchange(vhost, &subject.name),
-        }
-    }
-
     /// The fields that every node starts with.
     fn node(&mut self, subject: &Subject, type_name: &str, text: &str) -> Vec<Value> {
         let lines: Vec<usize> = text.lines().map(|line| self.sentence(line)).collect();
@@ -146,35 +145,33 @@ impl<'a> Packer<'a> {
         vec![kind.into(), vhost.into(), name.into(), self.string(type_name).into(), lines.into()]
     }
 
-    /// Its text is what `lagomorph explain` prints, without the colours.
-    fn known_node(&mut self, mut explanation: Explanation) -> Value {
-        // The page lists the routes from its edges, in full and as links.
-        explanation.routes.clear();
-        let mut text = Vec::new();
-        // Writing to memory cannot fail.
-        drop(explain::write(&mut text, &explanation));
-        let text = anstream::adapter::strip_str(&String::from_utf8_lossy(&text)).to_string();
-
+    fn known_node(&mut self, Explained { explanation, text, is_cut }: Explained) -> Value {
         let senders = self.long_list(explanation.arrivals.iter().flat_map(|arrival| &arrival.senders));
         let reach = self.long_list(explanation.dead_letters.iter().flat_map(|route| &route.reach));
         let mut node = self.node(&explanation.subject, &explanation.kind, &text);
         node.push(1.into());
-        if senders.is_some() || reach.is_some() {
-            node.push(json!({"senders": senders, "reach": reach}));
+        if senders.is_some() || reach.is_some() || is_cut {
+            node.push(json!({"senders": senders, "reach": reach, "isCut": is_cut}));
         }
         node.into()
     }
 
-    /// The number of a list of nodes, if it is too long for a sentence to name them all.
+    /// The number of a list, if it is too long for a sentence to name all of its members.
     fn long_list<'s>(&mut self, subjects: impl Iterator<Item = &'s Subject>) -> Option<usize> {
-        let nodes: BTreeSet<usize> = subjects.filter_map(|subject| self.positions.get(subject).copied()).collect();
-        (nodes.len() > ALWAYS_NAMED).then(|| self.lists.number(nodes.into_iter().collect()))
+        let mut members = Members::default();
+        for subject in subjects {
+            match self.positions.get(subject) {
+                Some(&position) => members.nodes.insert(position),
+                None => members.others.insert(self.sentence(&subject.to_string())),
+            };
+        }
+        (members.nodes.len() + members.others.len() > ALWAYS_NAMED).then(|| self.lists.number(members))
     }
 
     fn absent_node(&mut self, subject: &Subject, type_name: &str) -> Value {
         let vhost = subject.vhost.as_deref().unwrap_or_default();
         let heading = printable(&format!("{subject} in vhost `{vhost}` is {type_name}"));
-        let text = format!("{heading}\n\nWhy it is drawn\n  a route names it, and the source does not declare it");
+        let text = format!("{heading}\n\nWhy it is drawn\n  A route names it, and the source does not declare it.");
         let mut node = self.node(subject, type_name, &text);
         node.push(0.into());
         node.into()
@@ -182,8 +179,8 @@ impl<'a> Packer<'a> {
 
     fn end_node(&mut self, End { subject, host }: &End) -> Value {
         let Some(host) = host else {
-            return match self.explain(subject) {
-                Ok(explanation) => self.known_node(explanation),
+            return match self.explanations.of(subject) {
+                Ok(explained) => self.known_node(explained),
                 Err(_) => self.absent_node(subject, "undeclared"),
             };
         };
@@ -201,6 +198,16 @@ impl<'a> Packer<'a> {
     fn edge(&mut self, edge: &GraphEdge) -> Value {
         let (from, to) = edge.ends;
         json!([from, to, self.word(edge.route.kind), self.string(&picture::detail(&edge.route))])
+    }
+
+    fn hidden(&mut self, finding: &Finding, by: &HiddenBy) -> Value {
+        let (by, reasons) = match by {
+            HiddenBy::Suppression { reasons } => ("suppression", &reasons[..]),
+            HiddenBy::Baseline => ("baseline", &[][..]),
+            HiddenBy::Base => ("against", &[][..]),
+        };
+        let reasons: Vec<usize> = reasons.iter().map(|reason| self.string(reason)).collect();
+        json!([self.finding(finding), self.string(by), reasons])
     }
 
     fn finding(&mut self, finding: &Finding) -> Value {
@@ -229,6 +236,8 @@ impl<'a> Packer<'a> {
         let headers = self.string(&headers.unwrap_or_default());
         let trace = self.evidence.of(finding).unwrap_or_default();
         let hops: Value = trace.hops.iter().map(|hop| self.hop(hop)).collect();
+        let edits = finding.fix.iter().flat_map(|fix| &fix.edits);
+        let edits: Vec<usize> = edits.map(|edit| self.sentence(&edit.to_string())).collect();
         json!([
             rule,
             severity,
@@ -241,7 +250,8 @@ impl<'a> Packer<'a> {
             hops,
             trace.truncated,
             finding.fingerprint,
-            others
+            others,
+            edits
         ])
     }
 
