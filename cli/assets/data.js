@@ -114,5 +114,5 @@ const ROUTE_WORDS = { binding: "binding", dead_letter: "dead letters", alternate
 const HIDERS = {
   suppression: { label: "suppressed", meaning: "A suppression in `lagomorph.toml` hides this finding. Remove it to have the finding count again." },
   baseline: { label: "in the baseline", meaning: "The baseline accepts this finding. Once it is fixed, write the baseline again with `lagomorph audit --write-baseline`." },
-  against: { label: "already there", meaning: "The source given with `--against` has this finding even without your file. Audit that source to have it count." },
+  against: { label: "in the --against source", meaning: "The source given with `--against` has this finding even without your file. Audit that source to have it count." },
 };

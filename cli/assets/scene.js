@@ -102,7 +102,8 @@ function overviewScene(part) {
     return { ...scene, caption: `${scene.caption}. Choose or search for another queue or exchange.` };
   }
   const vhost = report.onlyVhost ?? view.vhost;
-  const caption = (shown.size ? "Every queue and exchange" : "There is no queue or exchange") + (vhost ? ` in vhost \`${vhost}\`` : "");
+  const asRead = report.caveats.unseen.length ? " that could be read" : "";
+  const caption = (shown.size ? "Every queue and exchange" : "There is no queue or exchange") + (vhost ? ` in vhost \`${vhost}\`` : "") + asRead;
   return { caption, shown, lit: new Set(), arrows: arrowsAmong(shown, () => false), hops: [], fades: false };
 }
 

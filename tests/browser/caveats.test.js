@@ -29,7 +29,7 @@ test("a queue lists its hidden findings, and they put no mark on it", () => inRe
 }, gated));
 
 test("the findings that the --against source already has are listed", () => inReport({ queues: [queue("newcomer")] }, async (page) => {
-  await page.click("#details ::-p-text(2 findings already there)");
+  await page.click("#details ::-p-text(2 findings in the --against source)");
   assert.equal((await texts(page, "#list button")).length, 2);
   await page.click("#list button");
   assert.match((await texts(page, ".notice"))[0], /--against/);
@@ -44,6 +44,7 @@ test("a capture by a user without rights says what was not read, why, and what t
   assert.ok(lines.includes("Not seen: shovels and federation (User not authorised to access object)."), lines.join("\n"));
   assert.ok(lines.some((line) => /^Not seen: bindings.* in vhost \/ \(the user has no permissions in this vhost\)/.test(line)));
   assert.match(lines.at(-1), /as an administrator/);
+  assert.deepEqual(await texts(page, "#caption"), ["Every queue and exchange that could be read"]);
   const bottom = await page.$eval(".notice", (notice) => notice.getBoundingClientRect().bottom);
   assert.ok(bottom <= await page.$eval(".tiles", (tiles) => tiles.getBoundingClientRect().top));
 

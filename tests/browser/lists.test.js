@@ -146,7 +146,21 @@ test("a queue lists the shovels that its sentences only count", () => inReport(s
   assert.equal((await unfolded(page, "Gets messages from")).filter((entry) => entry.startsWith("shovel mover")).length, 14);
 }));
 
-test("a fix lists every change that its sentence only counts", () => inReport(fan(15, { "x-dead-letter-exchange": "hubb" }), async (page) => {
+const waitsFor = (next) => ({ "x-message-ttl": 1, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": next });
+const longRing = { queues: range(150).map((at) => queue(`wait${at}`, waitsFor(`wait${(at + 1) % 150}`))) };
+
+test("an example that is cut says how to follow it, and its finding lists every queue", () => inReport(longRing, async (page) => {
+  await page.click("#list button");
+  assert.match((await texts(page, "#details"))[0], /goes on further than this page shows.*lagomorph trace/);
+  assert.equal((await unfolded(page, "Concerns")).filter((entry) => entry.startsWith("queue wait")).length, 150);
+}));
+
+const misspelt = fan(15, { "x-dead-letter-exchange": "morgeu" });
+misspelt.exchanges.push(exchange("morgue", "fanout"));
+misspelt.queues.push(queue("grave"));
+misspelt.bindings.push(binding("morgue", "grave", ""));
+
+test("a fix lists every change that its sentence only counts", () => inReport(misspelt, async (page) => {
   await open(page, "severity:error");
   assert.match((await texts(page, "#details"))[0], /do the same for 12 more/);
   assert.equal((await unfolded(page, "Every change of this fix")).length, 15);
