@@ -52,6 +52,12 @@ test("a queue shows what explain shows", () => inReport(shop, async (page) => {
   await page.waitForSelector(".tiles");
 }));
 
+test("a time among the settings has its unit", () => inReport(shop, async (page) => {
+  await search(page, "billing.wait");
+  await page.keyboard.press("Enter");
+  assert.ok((await texts(page, ".setting span")).includes("30000 ms, from argument x-message-ttl"));
+}));
+
 test("the keyboard and the mouse move the graph, and the theme switches", () => inReport(shop, async (page) => {
   const view = () => page.$eval("#world", (world) => world.getAttribute("transform"));
   await page.click("#zoom-fit");

@@ -106,18 +106,29 @@ fn setting_lines(settings: &[Setting]) -> Vec<String> {
     let mut lines = Vec::new();
     for setting in settings {
         let state = match (&setting.value, &setting.set_by) {
-            (Some(value), Some(by)) => format!("{}{}", paint(BOLD, value), paint(PLAIN, format_args!(", from {by}"))),
+            (Some(value), Some(by)) => {
+                format!("{}{}", paint(BOLD, with_unit(&setting.key, value)), paint(PLAIN, format_args!(", from {by}")))
+            }
             _ if setting.known => "not set".into(),
             _ => paint(YELLOW, "unknown"),
         };
         lines.push(format!("{}  {state}", paint(PLAIN, format_args!("{:width$}", setting.key))));
         for loser in &setting.losers {
             let mark = paint(YELLOW, if setting.known { "not" } else { "perhaps" });
-            let text = paint(PLAIN, format_args!("{} from {}: {}", loser.value, loser.set_by, loser.why));
+            let text = paint(
+                PLAIN,
+                format_args!("{} from {}: {}", with_unit(&setting.key, &loser.value), loser.set_by, loser.why),
+            );
             lines.push(format!("{:width$}  {mark} {text}", ""));
         }
     }
     lines
+}
+
+/// The names of other settings say what they count.
+fn with_unit(key: &str, value: &serde_json::Value) -> String {
+    let is_a_time = value.is_u64() && matches!(key, "message-ttl" | "expires" | "consumer-timeout");
+    if is_a_time { format!("{value} ms") } else { value.to_string() }
 }
 
 fn route_line(direction: &str, far_end: &Subject, route: &Route) -> String {
