@@ -18,6 +18,15 @@ pub fn period(text: &str) -> Result<Duration, &'static str> {
     if period.is_zero() { Err("expected a number of seconds above 0") } else { Ok(period) }
 }
 
+/// A date or a time, or an age such as `2h`. A bare number could mean either, and is refused.
+#[cfg(feature = "amqp")]
+pub fn moment(text: &str) -> Result<SystemTime, &'static str> {
+    let ago = || SystemTime::now().checked_sub(humantime::parse_duration(text).ok()?);
+    lagomorph::dead_letter::parse_moment(text)
+        .or_else(ago)
+        .ok_or("expected an age such as 2h, or a time such as 2026-12-26T07:41:09Z")
+}
+
 /// The time now, in UTC.
 pub fn timestamp() -> String {
     humantime::format_rfc3339_seconds(SystemTime::now()).to_string()

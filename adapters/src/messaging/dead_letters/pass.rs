@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lagomorph_core::dead_letter::{Death, DeliveryLimit};
+use lagomorph_core::dead_letter::DeliveryLimit;
 use lagomorph_core::error::AmqpErrorKind;
 use lagomorph_core::rules::QueueKind;
 use lagomorph_core::{Error, Result};
@@ -27,7 +27,6 @@ pub(super) enum Purpose {
 
 pub(super) struct Letter {
     pub taken: InHand,
-    pub origin: Option<Death>,
     /// Whether it passes the filters, and is within the limit.
     pub is_selected: bool,
 }
@@ -124,10 +123,9 @@ impl<'a> Pass<'a> {
         let Some(batch) = self.take(most).await? else { return Ok(None) };
         let mut read = Vec::with_capacity(batch.len());
         for taken in batch {
-            let origin = taken.delivery.history().origin().cloned();
-            let is_selected = self.selected < self.letters.limit && self.letters.selects(origin.as_ref());
+            let is_selected = self.selected < self.letters.limit && self.letters.selects(&taken.delivery);
             self.selected += u64::from(is_selected);
-            read.push(Letter { taken, origin, is_selected });
+            read.push(Letter { taken, is_selected });
         }
         Ok(Some(read))
     }

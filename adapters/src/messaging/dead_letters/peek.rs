@@ -90,7 +90,7 @@ async fn read(pass: &mut Pass<'_>, causes: &mut BTreeMap<Cause, u64>, mut visit:
         // The messages are made safe first, since the caller's code may be slow or panic.
         pass.put_back(&batch).await?;
         for letter in batch.into_iter().filter(|letter| letter.is_selected) {
-            let cause = letter.origin.map(Cause::from).unwrap_or_default();
+            let cause = letter.taken.delivery.history().origin().cloned().map(Cause::from).unwrap_or_default();
             *causes.entry(cause).or_default() += 1;
             visit(letter.taken.delivery);
         }

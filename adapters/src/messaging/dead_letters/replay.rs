@@ -111,11 +111,11 @@ impl<'a> Replay<'a> {
         self.rate().map_or(LARGEST_BATCH, |rate| ((rate / BURSTS_PER_SECOND) as usize).clamp(1, LARGEST_BATCH))
     }
 
-    fn queue_for<'l>(&'l self, letter: &'l Letter) -> Result<&'l str, Obstacle> {
-        let origin = letter.origin.as_ref().map(|death| &death.queue);
-        match self.to.as_ref().or(origin) {
+    fn queue_for(&self, letter: &Letter) -> Result<String, Obstacle> {
+        let origin = letter.taken.delivery.history().origin().map(|death| death.queue.clone());
+        match self.to.clone().or(origin) {
             None => Err(Obstacle::NoOrigin),
-            Some(queue) if *queue == self.letters.queue => Err(Obstacle::OwnOrigin),
+            Some(queue) if queue == self.letters.queue => Err(Obstacle::OwnOrigin),
             Some(queue) => Ok(queue),
         }
     }
@@ -187,7 +187,7 @@ impl<'a> Run<'a> {
 
     async fn send(&mut self, batch: &[Letter]) -> Result<()> {
         let replay = self.replay;
-        let mut by_queue = BTreeMap::<&str, Vec<Convoy<'_>>>::new();
+        let mut by_queue = BTreeMap::<String, Vec<Convoy<'_>>>::new();
         for letter in batch.iter().filter(|letter| letter.is_selected) {
             let queue = match replay.queue_for(letter) {
                 Ok(queue) => queue,
@@ -196,7 +196,7 @@ impl<'a> Run<'a> {
                     continue;
                 }
             };
-            match self.prepare(letter, queue).await? {
+            match self.prepare(letter, &queue).await? {
                 Ok(Prepared { copy, address: Address { exchange, key, way } }) => {
                     let next = Move { original: &letter.taken, parcel: Parcel { copy, exchange, key } };
                     let convoys = by_queue.entry(queue).or_default();
@@ -205,12 +205,12 @@ impl<'a> Run<'a> {
                         _ => convoys.push(Convoy { way, moves: vec![next] }),
                     }
                 }
-                Err(obstacle) => self.outcome.note_left(Some(queue), obstacle),
+                Err(obstacle) => self.outcome.note_left(Some(&queue), obstacle),
             }
         }
         for (queue, convoys) in by_queue {
             for convoy in &convoys {
-                self.deliver(queue, convoy).await?;
+                self.deliver(&queue, convoy).await?;
             }
         }
         Ok(())
@@ -218,7 +218,8 @@ impl<'a> Run<'a> {
 
     /// The copy to send, or what is wrong with this one message. The outer error is a lost connection.
     async fn prepare(&mut self, letter: &Letter, queue: &str) -> Result<Result<Prepared, Obstacle>> {
-        let origin = letter.origin.as_ref();
+        let history = letter.taken.delivery.history();
+        let origin = history.origin();
         let copy = letter.taken.delivery.revived(queue, origin).without_headers(|name| name == ATTEMPTS);
         if let Some(objection) = (self.replay.check)(Candidate { queue, copy: &copy, origin }) {
             return Ok(Err(Obstacle::Objection(objection)));

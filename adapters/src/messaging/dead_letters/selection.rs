@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use lagomorph_core::dead_letter::{Death, Survey};
+use lagomorph_core::dead_letter::{Cause, Filter, Survey, View};
 
-use crate::amqp::Connection;
+use crate::amqp::{Connection, Delivery};
 
 /// The dead letters in one queue, or those of them that pass the filters.
 ///
@@ -27,8 +27,7 @@ pub struct DeadLetters {
     pub(super) connection: Connection,
     pub(super) queue: String,
     pub(super) survey: Arc<dyn Survey>,
-    origin: Option<String>,
-    reason: Option<String>,
+    filter: Filter,
     pub(super) limit: u64,
     pub(super) force: bool,
 }
@@ -40,8 +39,7 @@ impl Connection {
             connection: self.clone(),
             queue: queue.to_owned(),
             survey: Arc::new(survey),
-            origin: None,
-            reason: None,
+            filter: Filter::default(),
             limit: u64::MAX,
             force: false,
         }
@@ -49,14 +47,21 @@ impl Connection {
 }
 
 impl DeadLetters {
-    /// Only those that came from this queue.
-    pub fn origin(self, queue: impl Into<String>) -> Self {
-        Self { origin: Some(queue.into()), ..self }
+    /// Only those that pass this filter, which replaces any earlier one.
+    pub fn filter(self, filter: Filter) -> Self {
+        Self { filter, ..self }
     }
 
-    /// Only those that died there for this [reason](Death::reason).
-    pub fn reason(self, reason: impl Into<String>) -> Self {
-        Self { reason: Some(reason.into()), ..self }
+    /// Only those that came from this queue.
+    pub fn origin(mut self, queue: impl Into<String>) -> Self {
+        self.filter.origin = Some(queue.into());
+        self
+    }
+
+    /// Only those that left it for this [reason](Cause::REASONS).
+    pub fn reason(mut self, reason: impl Into<String>) -> Self {
+        self.filter.reason = Some(reason.into());
+        self
     }
 
     /// At most this many.
@@ -77,12 +82,20 @@ impl DeadLetters {
     }
 
     pub(super) fn has_filter(&self) -> bool {
-        self.origin.is_some() || self.reason.is_some()
+        !self.filter.is_empty()
     }
 
-    pub(super) fn selects(&self, origin: Option<&Death>) -> bool {
-        let passes = |wanted: &Option<String>, own: Option<&String>| wanted.is_none() || wanted.as_ref() == own;
-        passes(&self.origin, origin.map(|death| &death.queue))
-            && passes(&self.reason, origin.map(|death| &death.reason))
+    pub(super) fn selects(&self, delivery: &Delivery) -> bool {
+        if !self.has_filter() {
+            return true;
+        }
+        let message = View {
+            routing_key: delivery.routing_key(),
+            properties: &delivery.properties(),
+            headers: &delivery.headers(),
+            history: &delivery.history(),
+            body: delivery.body(),
+        };
+        self.filter.passes(message, Cause::of(message).as_ref())
     }
 }

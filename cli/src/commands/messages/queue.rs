@@ -1,0 +1,80 @@
+//! Opening the queue whose messages an action works on.
+
+use clap::builder::NonEmptyStringValueParser;
+use lagomorph::amqp::{self, DeadLetters};
+use lagomorph::dead_letter::DeliveryLimit;
+use lagomorph::{Secret, blocking};
+use lagomorph_analysis::{Recovery, Source};
+
+use super::filters::Filters;
+use crate::connection::Connection;
+use crate::failure::Failure;
+use crate::output;
+use crate::project::{Project, ProjectArgs};
+
+#[derive(clap::Args)]
+pub struct QueueArgs {
+    /// The queue that holds the dead letters
+    #[arg(long = "queue", id = "queue", value_name = "QUEUE", value_parser = NonEmptyStringValueParser::new())]
+    pub name: String,
+    /// Its vhost [default: that of --amqp-url, or /]
+    #[arg(long)]
+    vhost: Option<String>,
+    /// The broker's AMQP URL, such as amqp://mq.example:5672 [env: RABBITMQ_AMQP_URL] [default: the management URL's
+    /// host and login]
+    #[arg(long, value_name = "URL")]
+    amqp_url: Option<Secret>,
+    #[command(flatten)]
+    project: ProjectArgs,
+    /// Go ahead where a message could be lost, or with no management API to check that
+    #[arg(long)]
+    force: bool,
+}
+
+/// The chosen messages of a queue. The connection is closed when this is dropped.
+pub struct OpenQueue {
+    pub letters: DeadLetters,
+    pub vhost: String,
+    broker: amqp::Connection,
+}
+
+impl QueueArgs {
+    /// Surveys the vhost and connects to it. No message is fetched yet.
+    pub fn open(&self, filters: &Filters, connection: &Connection) -> Result<OpenQueue, Failure> {
+        let filter = filters.filter()?;
+        let project = self.project.read(Source::DEFAULT_LIMIT)?;
+        let client = connection.client(None)?;
+        let config = connection.amqp(self.amqp_url.as_ref(), self.vhost.as_deref(), &client)?;
+        let vhost = config.vhost().to_owned();
+        let survey = self.survey(&client.vhost(&vhost), &project)?;
+        let broker = amqp::connect(config).call()?;
+        let letters = match survey {
+            Some(survey) => broker.dead_letters(&self.name, survey),
+            None => broker.dead_letters(&self.name, DeliveryLimit::Unknown),
+        };
+        let letters = letters.force(self.force).filter(filter).limit(filters.limit.unwrap_or(u64::MAX));
+        Ok(OpenQueue { letters, vhost, broker })
+    }
+
+    /// `None` if the survey fails, and `--force` says to go on without it.
+    fn survey(&self, client: &blocking::Client, project: &Project) -> Result<Option<Recovery>, Failure> {
+        match Recovery::survey_with(client, project.loader()).call() {
+            Ok(survey) => Ok(Some(survey)),
+            Err(error) if self.force => {
+                output::note(format_args!(
+                    "warning: the queues' limits and routes are not checked, since the management API cannot be \
+                     read: {error}"
+                ));
+                Ok(None)
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+impl Drop for OpenQueue {
+    fn drop(&mut self) {
+        // The work is done, and a broker that has gone meanwhile changes nothing about it.
+        drop(self.broker.close().call());
+    }
+}
