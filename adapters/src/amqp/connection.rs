@@ -62,6 +62,15 @@ impl Connection {
         self.0.config.timeout
     }
 
+    pub(crate) fn vhost(&self) -> &str {
+        self.0.config.vhost()
+    }
+
+    /// A second TCP connection, which is the caller's own and is not made again.
+    pub(crate) async fn spare_session(&self) -> Result<Session> {
+        Session::open(&self.0.config, self.0.tls.clone()).await
+    }
+
     /// Makes [`close`](Self::close) wait for as long as the guard is held.
     pub(crate) async fn begin_serving(&self) -> RwLockReadGuard<'_, ()> {
         self.0.serving.read().await

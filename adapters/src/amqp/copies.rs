@@ -37,6 +37,16 @@ impl Message {
         })
     }
 
+    pub(super) fn without_returns(self) -> Self {
+        if self.raw_header(RETURNS).is_none() {
+            return self;
+        }
+        let mut message = self.without_headers(|name| name == RETURNS);
+        // If that count was the only header, the broker made the table for it, and the original had none.
+        message.properties.headers.take_if(|headers| headers.as_wire().is_empty());
+        message
+    }
+
     /// The same with its `user_id` in a header. The broker takes a `user_id` only from that user, or an impersonator.
     pub(crate) fn unsigned(mut self) -> Self {
         match self.properties.user_id.take() {
@@ -49,12 +59,12 @@ impl Message {
 impl Delivery {
     /// An exact copy, less its count of returns. The broker would not reset that header, but deliver it again.
     pub(crate) fn renewed(&self) -> Message {
-        let mut copy = self.copy().without_headers(|name| name == RETURNS);
-        // If that count was the only header, the broker made the table for it, and the original had none.
-        if self.raw_header(RETURNS).is_some() {
-            copy.properties.headers.take_if(|headers| headers.as_wire().is_empty());
-        }
-        copy
+        self.copy().without_returns()
+    }
+
+    /// The message as its quorum queue was given it. On a first delivery, a count of returns is its own header.
+    pub(crate) fn uncounted(&self) -> Self {
+        if self.redelivered() { self.with_message(Message::clone(self).without_returns()) } else { self.clone() }
     }
 
     /// A copy to publish by a queue's name, which will reach that queue alone.
@@ -121,7 +131,7 @@ impl Delivery {
     }
 
     /// A copy from which the keys of its deaths can be read as they are now, on any version of the broker.
-    fn copy(&self) -> Message {
+    pub(crate) fn copy(&self) -> Message {
         let copy = Message::clone(self);
         let deaths = FieldValue::Array(self.raw_deaths().into_iter().collect());
         let is_all_text = deaths.to_json() == deaths.to_escaped_json();

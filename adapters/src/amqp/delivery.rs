@@ -25,7 +25,7 @@ pub(crate) const RETURNS: &str = "x-delivery-count";
 /// The header that says where in its stream a message is, and the consumer argument that says where to start.
 pub(crate) const STREAM_OFFSET: &str = "x-stream-offset";
 /// Starts the name of an exchange that stands in for another. An id, a dot and the other's name follow.
-const STAND_IN: &str = "lagomorph.renew.";
+pub(crate) const STAND_IN: &str = "lagomorph.renew.";
 const STAND_IN_ID_DIGITS: usize = 16;
 
 /// The name of an exchange whose deliveries count as having come through `original`.
@@ -67,24 +67,32 @@ pub(crate) struct Taken {
 impl From<Received> for Taken {
     fn from(Received { arrival, acker }: Received) -> Self {
         let message = Message { body: arrival.body, properties: arrival.properties, fault: None };
-        let key = arrival.routing_key.as_bytes();
-        let current_exchange = ShortBytes::new(original_of(arrival.exchange.as_bytes())).unwrap_or(arrival.exchange);
-        let exchange = message.kept(EXCHANGE, key).unwrap_or_else(|| current_exchange.as_bytes().to_vec());
-        let routing_key_bytes = message.kept(ROUTING_KEY, key).unwrap_or_else(|| key.to_vec());
-        let delivered = Delivered {
-            message,
-            current_exchange,
-            current_key: arrival.routing_key,
-            exchange: escaped(&exchange).into_owned(),
-            routing_key: escaped(&routing_key_bytes).into_owned(),
-            routing_key_bytes,
-            redelivered: arrival.redelivered,
-        };
-        Self { delivery: Delivery(Arc::new(delivered)), acker }
+        Self { delivery: Delivery::new(message, arrival.exchange, arrival.routing_key, arrival.redelivered), acker }
     }
 }
 
 impl Delivery {
+    pub(crate) fn new(message: Message, came_through: ShortBytes, current_key: ShortBytes, redelivered: bool) -> Self {
+        let key = current_key.as_bytes();
+        let current_exchange = ShortBytes::new(original_of(came_through.as_bytes())).unwrap_or(came_through);
+        let exchange = message.kept(EXCHANGE, key).unwrap_or_else(|| current_exchange.as_bytes().to_vec());
+        let routing_key_bytes = message.kept(ROUTING_KEY, key).unwrap_or_else(|| key.to_vec());
+        Self(Arc::new(Delivered {
+            message,
+            current_exchange,
+            current_key,
+            exchange: escaped(&exchange).into_owned(),
+            routing_key: escaped(&routing_key_bytes).into_owned(),
+            routing_key_bytes,
+            redelivered,
+        }))
+    }
+
+    /// Another message, delivered as this one was.
+    pub(super) fn with_message(&self, message: Message) -> Self {
+        Self::new(message, self.0.current_exchange.clone(), self.0.current_key.clone(), self.0.redelivered)
+    }
+
     /// The exchange that it came through, as it was before any retry or replay by the queue's name.
     pub fn exchange(&self) -> &str {
         &self.0.exchange

@@ -6,6 +6,7 @@
 //! | have each message handled at least once | [`Connection::commands`] |
 //! | ask, and wait for the answer | [`Connection::rpc`] |
 //! | look at dead letters, or put them back | [`Connection::dead_letters`] |
+//! | save messages to a file, or send them from one | [`DeadLetters::save`], [`Connection::restore`] |
 //! | change a queue's type or arguments under traffic | [`Migrator`] |
 //!
 //! Every method that talks to the broker returns a [`Call`]: `.await` it on any runtime, or `.call()` it to block.
@@ -56,7 +57,7 @@ pub(crate) use remembered::Existing;
 pub(crate) use session::Session;
 
 pub use crate::messaging::{
-    Candidate, Commands, DeadLetters, Handler, Left, OnFailure, Peeked, PubSub, Replay, Replayed, Rpc, Subscription,
-    Tally, blocking,
+    Candidate, Commands, DeadLetters, Discarded, Handler, Left, OnFailure, Originals, Peeked, PubSub, Replay, Replayed,
+    Restore, Restored, Rpc, SaveFile, Saved, SavedFile, SavedFrom, SavedMessage, Subscription, Tally, blocking,
 };
 pub use crate::migration::{Management, Migrator};

@@ -9,12 +9,16 @@ mod handler;
 mod inbox;
 mod pub_sub;
 mod rpc;
+mod saved;
 mod stream_position;
 mod worker;
 
 pub use commands::Commands;
-pub use dead_letters::{Candidate, DeadLetters, Left, Peeked, Replay, Replayed, Tally};
+pub use dead_letters::{
+    Candidate, DeadLetters, Discarded, Left, Peeked, Replay, Replayed, Restore, Restored, Saved, Tally,
+};
 pub use failures::OnFailure;
 pub use handler::{Handler, blocking};
 pub use pub_sub::{PubSub, Subscription};
 pub use rpc::Rpc;
+pub use saved::{Originals, SaveFile, SavedFile, SavedFrom, SavedMessage};

@@ -5,8 +5,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use lagomorph_core::Result;
 use lagomorph_core::error::AmqpErrorKind;
+use lagomorph_core::{Error, Result};
 
 use super::source::InHand;
 use crate::amqp::errors::is_cut_off;
@@ -41,11 +41,6 @@ impl<'a> Move<'a> {
     /// A move through the default exchange. The copy must have no `CC`.
     pub fn by_name(original: &'a InHand, copy: Message, queue: &str) -> Self {
         Self { original, parcel: Parcel { copy, exchange: String::new(), key: queue.into() } }
-    }
-
-    async fn settle(&self, mut confirm: Confirm) -> Result<()> {
-        self.parcel.arrival(&mut confirm).await?;
-        self.original.acker.settle(Settlement::Ack)
     }
 }
 
@@ -84,16 +79,32 @@ impl Mover {
 
     /// Makes the moves in order, and gives each one's verdict. The original of one that fails stays in hand.
     pub async fn carry(&mut self, moves: &[Move<'_>]) -> Result<Vec<Result<()>>> {
-        let mut confirms = Vec::with_capacity(moves.len());
-        for own in moves {
-            confirms.push(survivable(self.send(&own.parcel).await)?);
+        let parcels: Vec<_> = moves.iter().map(|own| &own.parcel).collect();
+        self.deliver_and(&parcels, |arrived| moves[arrived].original.acker.settle(Settlement::Ack)).await
+    }
+
+    /// Publishes copies that have no original in a queue, in order, and gives each one's verdict.
+    pub async fn deliver(&mut self, parcels: &[&Parcel]) -> Result<Vec<Result<()>>> {
+        self.deliver_and(parcels, |_| Ok(())).await
+    }
+
+    /// Tells `on_arrival` the position of each copy, as soon as that is routed and confirmed.
+    async fn deliver_and(
+        &mut self,
+        parcels: &[&Parcel],
+        on_arrival: impl Fn(usize) -> Result<()>,
+    ) -> Result<Vec<Result<()>>> {
+        let mut confirms = Vec::with_capacity(parcels.len());
+        for parcel in parcels {
+            confirms.push(survivable(self.send(parcel).await)?);
         }
-        let mut verdicts = Vec::with_capacity(moves.len());
-        for (own, confirm) in moves.iter().zip(confirms) {
-            verdicts.push(match confirm {
-                Ok(confirm) => survivable(self.session.in_time(own.settle(confirm)).await)?,
+        let mut verdicts = Vec::with_capacity(parcels.len());
+        for (position, confirm) in confirms.into_iter().enumerate() {
+            let arrival = match confirm {
+                Ok(mut confirm) => self.session.in_time(parcels[position].arrival(&mut confirm)).await,
                 Err(refusal) => Err(refusal),
-            });
+            };
+            verdicts.push(survivable(arrival.and_then(|()| on_arrival(position)))?);
         }
         if verdicts.iter().any(Result::is_err) {
             self.change_channel();
@@ -122,4 +133,10 @@ pub(crate) fn survivable<T>(outcome: Result<T>) -> Result<Result<T>> {
         Err(error) if is_cut_off(&error) => Err(error),
         outcome => Ok(outcome),
     }
+}
+
+/// Whether a copy was refused for want of its exchange or its queue.
+pub(crate) fn is_astray(verdict: &Result<()>) -> bool {
+    let kind = verdict.as_ref().err().and_then(Error::amqp_kind);
+    matches!(kind, Some(AmqpErrorKind::NotFound | AmqpErrorKind::Unroutable))
 }

@@ -6,11 +6,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_util::future::try_join_all;
 use lagomorph_core::Result;
 use lagomorph_core::dead_letter::{DeliveryLimit, Occupancy, ReturnsLeft};
 use lagomorph_core::error::AmqpErrorKind;
 use lagomorph_core::migrate::MOST_IN_HAND;
 
+use super::anchor::Anchors;
 use super::occupancy::{occupancy, pause};
 use crate::amqp::delivery::Taken;
 use crate::amqp::wire::{Acker, Channel, Consumer, Received, Table};
@@ -18,7 +20,9 @@ use crate::amqp::{Delivery, Session};
 
 /// The most messages in hand at once, and so the most that a kill duplicates.
 pub(crate) const LARGEST_BATCH: usize = MOST_IN_HAND as usize;
-const BATCH_BYTES: usize = 4 << 20;
+pub(crate) const BATCH_BYTES: usize = 4 << 20;
+/// This many requests for a message are on their way at once, so that each does not cost a round trip.
+const GETS_AT_ONCE: usize = 25;
 /// When a channel closes, RabbitMQ 3.13 takes back what its consumers hold in the order of their tags, up to this many.
 const MOST_HOLDERS_ON_A_CHANNEL: u64 = 32;
 /// After this long with no message, a consumer asks whether the queue has any left.
@@ -43,6 +47,7 @@ pub(crate) struct Source {
     /// The channels that have no room for more holders, oldest first.
     full_channels: Vec<Holding>,
     current: Holding,
+    anchors: Option<Anchors>,
     /// The ackers of the latest batch, which may not be settled yet.
     ackers: Vec<Acker>,
     has_acknowledged: bool,
@@ -55,11 +60,24 @@ struct Holding {
     messages: u64,
     /// The batches that those are in. To a quorum queue, each is a consumer.
     holders: u64,
+    anchor: Option<Consumer>,
 }
 
 impl Holding {
     async fn open(session: &Session) -> Result<Self> {
-        Ok(Self { channel: session.channel().await?, messages: 0, holders: 0 })
+        Ok(Self { channel: session.channel().await?, messages: 0, holders: 0, anchor: None })
+    }
+
+    /// Fails if what it held has gone back, since that would be read a second time.
+    fn check(&self) -> Result<()> {
+        if self.channel.is_open() || self.messages == 0 {
+            return Ok(());
+        }
+        Err(AmqpErrorKind::Timeout.because(
+            "the messages that were held have gone back to the queue, as they do when the connection breaks or at the \
+             consumer timeout. To hold them for longer, the user needs the rights to configure and read \
+             `lagomorph.renew.*`, and to write to `amq.default`",
+        ))
     }
 }
 
@@ -73,11 +91,36 @@ impl Source {
             is_quorum,
             delivery_limit: limit,
             full_channels: Vec::new(),
+            anchors: None,
             ackers: Vec::new(),
             has_acknowledged: false,
             // Nothing is known yet of how large the messages are, or how near their limit.
             next_batch_size: 1,
         })
+    }
+
+    /// Has what is held outlast the consumer timeout, if the broker lets it. It must come before the first batch.
+    pub async fn anchor_with(&mut self, anchors: Anchors) -> Result<()> {
+        self.anchors = Some(anchors);
+        self.anchor().await
+    }
+
+    async fn anchor(&mut self) -> Result<()> {
+        let Some(anchors) = &self.anchors else { return Ok(()) };
+        match anchors.anchor(&self.current.channel).await {
+            Ok(anchor) => self.current.anchor = anchor,
+            // Most runs end long before the timeout, so a user who may only read goes on.
+            Err(error) => {
+                tracing::info!(%error, "messages can be held only until the consumer timeout");
+                self.anchors = None;
+                self.current = Holding::open(&self.session).await?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn is_quorum(&self) -> bool {
+        self.is_quorum
     }
 
     /// The ready messages at the start.
@@ -88,9 +131,13 @@ impl Source {
     /// The next messages, up to `most`, or none if the queue is empty. What is left of the last batch is now held.
     pub async fn take(&mut self, most: usize) -> Result<Vec<InHand>> {
         self.count_what_is_held();
-        if self.is_quorum && self.current.holders == MOST_HOLDERS_ON_A_CHANNEL {
+        self.full_channels.iter().chain([&self.current]).try_for_each(Holding::check)?;
+        // With no channel to spare, going on is worth more than the order in which the rest goes back.
+        let has_spare_channel = self.full_channels.len() < usize::from(self.session.link.channel_max() / 2);
+        if self.is_quorum && self.current.holders == MOST_HOLDERS_ON_A_CHANNEL && has_spare_channel {
             let next = Holding::open(&self.session).await?;
             self.full_channels.push(std::mem::replace(&mut self.current, next));
+            self.anchor().await?;
         }
         let size = self.next_batch_size.min(most).max(1);
         let received = if self.is_quorum { self.consume(size).await? } else { self.get(size).await? };
@@ -111,9 +158,15 @@ impl Source {
         let mut batch = Vec::new();
         let mut bytes = 0;
         while batch.len() < size && bytes < BATCH_BYTES {
-            let Some(received) = self.session.in_time(self.current.channel.get(&self.queue)).await? else { break };
-            bytes += received.arrival.body.len();
-            batch.push(received);
+            let asked = GETS_AT_ONCE.min(size - batch.len());
+            let gets = (0..asked).map(|_| self.current.channel.get(&self.queue));
+            let got: Vec<_> = self.session.in_time(try_join_all(gets)).await?.into_iter().flatten().collect();
+            let has_run_dry = got.len() < asked;
+            bytes += got.iter().map(|received| received.arrival.body.len()).sum::<usize>();
+            batch.extend(got);
+            if has_run_dry {
+                break;
+            }
         }
         Ok(batch)
     }
@@ -169,7 +222,7 @@ impl Source {
 
     fn count_what_is_held(&mut self) {
         let batch = std::mem::take(&mut self.ackers);
-        let held = batch.iter().filter(|acker| acker.is_held()).count();
+        let held = batch.iter().filter(|acker| acker.leave()).count();
         self.has_acknowledged |= held < batch.len();
         self.current.messages += held as u64;
         self.current.holders += u64::from(held > 0);

@@ -7,9 +7,11 @@ mod way;
 
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use lagomorph_core::dead_letter::{Contents, DeliveryLimit, Obstacle, PRIVATE_TO, QueueFacts, Sending, Survey, Way};
 use lagomorph_core::error::TopologyError;
+use lagomorph_core::rules::{PolicySet, QueueKind, keys};
 use lagomorph_core::{Call, Client, api};
 use serde_json::{Map, Value};
 use way::{MOST_HOPS, by_name};
@@ -151,6 +153,17 @@ impl Survey for Recovery {
         let private =
             in_vhost.filter(|exchange| exchange.arguments().any(|(name, value)| name == PRIVATE_TO && value == queue));
         private.map(|exchange| exchange.name().to_owned()).collect()
+    }
+
+    fn consumer_timeout_by_policy(&self, queue: &str) -> Option<Duration> {
+        // An operator policy cannot set it.
+        let own = self
+            .topology
+            .policies()
+            .iter()
+            .filter(|policy| policy.vhost.as_ref() == Some(&self.vhost) && !policy.is_operator);
+        let policies = PolicySet::new(self.topology.rules_version, own, []);
+        policies.number(queue, QueueKind::Classic, keys::CONSUMER_TIMEOUT).set().map(Duration::from_millis)
     }
 }
 

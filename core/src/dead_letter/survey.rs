@@ -1,6 +1,7 @@
 //! What AMQP does not show about a vhost.
 
 use std::fmt::Debug;
+use std::time::Duration;
 
 use serde_json::{Map, Value};
 
@@ -29,6 +30,11 @@ pub trait Survey: Debug + Send + Sync {
     /// The exchanges that are [private to](PRIVATE_TO) this queue, such as a killed run leaves behind.
     fn private_exchanges(&self, _queue: &str) -> Vec<String> {
         Vec::new()
+    }
+
+    /// The consumer timeout that a policy would give a new classic queue of this name.
+    fn consumer_timeout_by_policy(&self, _queue: &str) -> Option<Duration> {
+        None
     }
 }
 

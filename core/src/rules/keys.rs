@@ -61,6 +61,10 @@ pub const MAX_LENGTH_BYTES: &Key = &limit("x-max-length-bytes", COUNT, ALL);
 /// How long a stream keeps messages.
 pub const MAX_AGE: &Key = &setting("x-max-age", Values::Age, &[Stream], Conflict::Policy);
 
+/// How long a client may hold a message without settling it.
+pub const CONSUMER_TIMEOUT: &Key =
+    &Key { in_argument: Values::Unchecked, ..setting("x-consumer-timeout", COUNT, ALL, Conflict::Smaller) };
+
 /// How often a message may return to a quorum queue.
 pub const DELIVERY_LIMIT: &Key =
     &Key { in_argument: Values::Unchecked, ..limit("x-delivery-limit", INTEGER, &[Quorum]) };
@@ -126,7 +130,7 @@ pub const QUEUE_KEYS: &[&Key] = &[
             Conflict::Policy,
         )
     },
-    &Key { in_argument: Values::Unchecked, ..setting("x-consumer-timeout", COUNT, ALL, Conflict::Smaller) },
+    CONSUMER_TIMEOUT,
     &Key {
         in_argument: Values::Unchecked,
         ..setting("x-stream-filter-size-bytes", Values::Between(16, 255), ALL, Conflict::Policy)

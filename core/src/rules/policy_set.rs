@@ -2,6 +2,7 @@
 
 use super::choice::{Choice, Chooser};
 use super::effective::{Effective, QueueSettings};
+use super::key::Key;
 use super::queue_kind::QueueKind;
 use super::resolve::Settings;
 use crate::Version;
@@ -56,6 +57,13 @@ impl PolicySet {
             }
         }
         possible
+    }
+
+    /// The number that policies give a queue with no arguments for one setting.
+    pub fn number(&self, name: &str, kind: QueueKind, key: &Key) -> Effective<u64> {
+        let policy = self.policies.choose(&self.all, name, Some(kind), &AppliedPolicy::Unknown);
+        let operator_policy = self.operator_policies.choose(&self.all, name, Some(kind), &AppliedPolicy::Unknown);
+        self.settings(Some(kind), &Fields::default(), &policy, &operator_policy).number(key)
     }
 
     /// The policy that certainly applies to a queue.

@@ -1,6 +1,7 @@
 use std::time::{Duration, SystemTime};
 
 use fastrand::Rng;
+use lagomorph::amqp::SavedMessage;
 use lagomorph::api::{Definitions, Depth};
 use lagomorph::autoscale::{Autoscaler, Load, Settings, State, Strategy};
 use lagomorph::provision::{SavedPlan, Snapshot};
@@ -142,5 +143,19 @@ fn recordings() {
         let capture = client.capture().call();
         _ = client.transport().finish();
         capture.is_ok()
+    });
+}
+
+#[test]
+fn saved_messages() {
+    let sample = include_str!("../../../fixtures/formats/messages-1.jsonl");
+    let lines: Vec<Value> = sample.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    check(3000, |rng| {
+        let line = pick(rng, &lines);
+        let Ok(saved) = SavedMessage::from_line(&damaged_text(rng, line)) else { return false };
+        let written = saved.to_line().unwrap();
+        assert_eq!(SavedMessage::from_line(&written).unwrap().to_line().unwrap(), written);
+        serde_json::to_string(&saved.message).unwrap();
+        true
     });
 }

@@ -74,6 +74,8 @@ pub struct ChannelState {
     subscribers: HashMap<ShortBytes, Subscriber>,
     /// The tags of the messages that are not settled. The broker closes a channel that settles one twice.
     held: BTreeSet<u64>,
+    /// Whether it also holds messages whose tags are forgotten.
+    has_forgotten: bool,
     partial: Option<Partial>,
 }
 
@@ -89,6 +91,7 @@ impl ChannelState {
             unconfirmed: Unconfirmed::default(),
             subscribers: HashMap::new(),
             held: BTreeSet::new(),
+            has_forgotten: false,
             partial: None,
         }
     }
@@ -152,6 +155,13 @@ impl ChannelState {
         self.held.contains(&tag)
     }
 
+    /// Gives up the means to settle a message. It is false if that message was not held.
+    pub fn forget(&mut self, tag: u64) -> bool {
+        let was_held = self.held.remove(&tag);
+        self.has_forgotten |= was_held;
+        was_held
+    }
+
     /// Sends the method that settles a message, unless that message is settled already.
     pub fn settle(&mut self, tag: u64, method: &Encoder) -> Result<()> {
         self.require_that_it_still_holds()?;
@@ -166,7 +176,7 @@ impl ChannelState {
         self.require_that_it_still_holds()?;
         let acknowledgement = |tag, and_earlier| MethodId::BASIC_ACK.begin().u64(tag).flags(&[and_earlier]);
         let mut last_of_the_oldest = None;
-        while self.held.first().is_some_and(|oldest| tags.remove(oldest)) {
+        while !self.has_forgotten && self.held.first().is_some_and(|oldest| tags.remove(oldest)) {
             last_of_the_oldest = self.held.pop_first();
         }
         if let Some(tag) = last_of_the_oldest {

@@ -122,6 +122,11 @@ impl Acker {
         self.channel.state().holds(self.tag)
     }
 
+    /// Leaves the message to go back when its channel closes, at no cost in memory. It is false if it was settled.
+    pub fn leave(&self) -> bool {
+        self.channel.state().forget(self.tag)
+    }
+
     /// Puts the settlement in line to be written. The broker does not answer it. A second one does nothing.
     pub fn settle(&self, settlement: Settlement) -> Result<()> {
         let and_earlier = false;

@@ -78,9 +78,20 @@ impl<'a> Destinations<'a> {
         let arrivals: Vec<_> = moves.iter().map(|own| arrival_of(&own.parcel.copy)).collect();
         // A message with no return left is destroyed if the run is killed while it is in hand.
         let can_wait = !self.is_dry_run && !moves.iter().any(|own| own.original.returns_left.are_none());
+        self.make_room(queue, way, &arrivals, can_wait).await
+    }
+
+    /// [The same](Self::admit) for any copies. With `can_wait`, the consumers of a full queue get some time.
+    pub async fn make_room(
+        &mut self,
+        queue: &str,
+        way: &Way,
+        arrivals: &[Arrival],
+        can_wait: bool,
+    ) -> Result<Result<usize, Obstacle>> {
         let start = Instant::now();
         loop {
-            let refusal = match self.try_admit(queue, way, &arrivals).await {
+            let refusal = match self.try_admit(queue, way, arrivals).await {
                 Ok(Ok(admitted)) => {
                     self.forget_counts();
                     return Ok(Ok(admitted));

@@ -2,13 +2,19 @@
 
 mod addressing;
 mod destination;
+mod discard;
 mod outcome;
 mod pass;
 mod peek;
 mod replay;
+mod restore;
+mod save;
 mod selection;
 
+pub use discard::Discarded;
 pub use outcome::{Left, Replayed};
 pub use peek::{Peeked, Tally};
 pub use replay::{Candidate, Replay};
+pub use restore::{Restore, Restored};
+pub use save::Saved;
 pub use selection::DeadLetters;

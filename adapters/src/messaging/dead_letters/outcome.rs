@@ -50,7 +50,14 @@ impl Replayed {
     }
 
     pub(super) fn note_left(&mut self, to: Option<&str>, obstacle: Obstacle) {
-        if let Some(alike) = self.left.iter_mut().find(|left| left.to.as_deref() == to && left.obstacle == obstacle) {
+        Left::count(&mut self.left, to, obstacle);
+    }
+}
+
+impl Left {
+    /// Adds one message to the group of those like it.
+    pub(super) fn count(groups: &mut Vec<Self>, to: Option<&str>, obstacle: Obstacle) {
+        if let Some(alike) = groups.iter_mut().find(|left| left.to.as_deref() == to && left.obstacle == obstacle) {
             alike.count += 1;
             return;
         }
@@ -58,6 +65,6 @@ impl Replayed {
             (None, _) | (_, Obstacle::Objection(_)) => obstacle.to_string(),
             (Some(queue), _) => format!("not sent to `{queue}`: {obstacle}"),
         };
-        self.left.push(Left { to: to.map(str::to_owned), obstacle, why, count: 1 });
+        groups.push(Self { to: to.map(str::to_owned), obstacle, why, count: 1 });
     }
 }

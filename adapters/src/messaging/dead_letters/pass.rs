@@ -1,4 +1,4 @@
-//! One pass over a queue, under both a peek and a replay.
+//! One pass over a queue, under a peek, a replay, a save and a discard.
 
 use std::sync::Arc;
 
@@ -9,12 +9,14 @@ use lagomorph_core::{Error, Result};
 
 use super::selection::DeadLetters;
 use crate::amqp::Session;
-use crate::transfer::{InHand, Keeper, LARGEST_BATCH, Source};
+use crate::transfer::{Anchors, InHand, Keeper, LARGEST_BATCH, Source};
 
 /// A pass that has begun to renew messages reads on through at most this many more, only to keep the queue's order.
 const MOST_READ_FOR_ORDER: u64 = 10_000;
 /// Looking does not use up a delivery limit this high, so it takes no right to renew.
 const HIGH_LIMIT: u64 = 100_000;
+/// A look at no more messages than this is over long before any consumer timeout.
+const QUICK_LOOK: u64 = 1000;
 
 /// What a pass is for.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,6 +25,10 @@ pub(super) enum Purpose {
     Look,
     /// It takes every message that it can.
     Drain,
+    /// It takes every message, unless it fails.
+    Store,
+    /// It takes every message, and none is wanted any more.
+    Destroy,
 }
 
 pub(super) struct Letter {
@@ -63,10 +69,31 @@ impl<'a> Pass<'a> {
         let source = Source::open(session.clone(), queue, is_quorum, limit).await?;
         let keeper = Keeper::new(session.clone(), queue);
         let mut pass = Self { session, fetched: 0, selected: 0, letters, source, keeper };
-        if !letters.force && pass.unread() > 0 && letters.limit > 0 {
+        if !letters.force && pass.unread() > 0 && letters.limit > 0 && purpose != Purpose::Destroy {
             pass.refuse_unless_safe(limit, purpose).await?;
         }
+        // A broker that allows no second connection leaves the pass to the consumer timeout.
+        if pass.may_hold_for_long(purpose)
+            && let Ok(publisher) = letters.connection.spare_session().await
+        {
+            pass.source.anchor_with(Anchors::new(pass.session.clone(), publisher, &*letters.survey)).await?;
+        }
         Ok(pass)
+    }
+
+    fn may_hold_for_long(&self, purpose: Purpose) -> bool {
+        let most_fetched = self.letters.most_fetched(self.ready());
+        match purpose {
+            Purpose::Look if !self.letters.has_filter() => most_fetched > QUICK_LOOK,
+            // A replay may be paced, or wait for room.
+            Purpose::Look | Purpose::Drain => most_fetched > 1,
+            Purpose::Store | Purpose::Destroy => false,
+        }
+    }
+
+    /// Whether the queue writes a count of returns into the messages that it delivers.
+    pub fn counts_returns(&self) -> bool {
+        self.source.is_quorum()
     }
 
     /// How near a message is to its limit shows only once it is in hand, and by then it is too late to refuse.
@@ -85,7 +112,14 @@ impl<'a> Pass<'a> {
             }
             _ => return refuse("so a message that goes back may be destroyed"),
         }
-        if let Err(refusal) = self.keeper.may_renew().await? {
+        let may_renew = self.keeper.may_renew().await;
+        if may_renew.is_err() && self.session.link.is_blocked() {
+            return refuse(
+                "and during a memory or disk alarm the broker takes none of the fresh copies that keep messages from \
+                 reaching that limit",
+            );
+        }
+        if let Err(refusal) = may_renew? {
             return refuse(&format!(
                 "and this user may not publish the fresh copies that keep messages from \
                  reaching that limit ({refusal})"

@@ -15,7 +15,7 @@ use super::pass::{Letter, Pass, Purpose};
 use super::selection::DeadLetters;
 use crate::amqp::{Call, Message};
 use crate::messaging::failures::ATTEMPTS;
-use crate::transfer::{LARGEST_BATCH, Move, Mover, Parcel};
+use crate::transfer::{LARGEST_BATCH, Move, Mover, Parcel, is_astray};
 
 /// A replay at a set rate sends this many bursts a second.
 const BURSTS_PER_SECOND: u32 = 10;
@@ -278,10 +278,4 @@ impl<'a> Run<'a> {
         }
         Ok(())
     }
-}
-
-/// Whether a copy was refused for want of its exchange or its queue.
-fn is_astray(verdict: &Result<()>) -> bool {
-    let kind = verdict.as_ref().err().and_then(Error::amqp_kind);
-    matches!(kind, Some(AmqpErrorKind::NotFound | AmqpErrorKind::Unroutable))
 }

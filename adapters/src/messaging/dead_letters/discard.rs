@@ -1,0 +1,66 @@
+//! Removing messages from a queue for good.
+
+use lagomorph_core::{Error, Result};
+
+use super::pass::{Pass, Purpose};
+use super::peek::Peeked;
+use super::selection::DeadLetters;
+use crate::amqp::Call;
+use crate::amqp::wire::Settlement;
+use crate::transfer::LARGEST_BATCH;
+
+/// What a [discard](DeadLetters::discard) has done.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Discarded {
+    /// The ready messages in the queue at the start.
+    pub ready: u64,
+    /// Those that were looked at.
+    pub fetched: u64,
+    /// Those that are gone.
+    pub discarded: u64,
+    /// How many of the messages that stayed were [altered](super::Peeked::altered).
+    pub altered: u64,
+    /// What ended it early. The last messages that were counted may still be in the queue.
+    pub failure: Option<Error>,
+}
+
+/// What a discard would do with the messages that a peek saw.
+impl From<&Peeked> for Discarded {
+    fn from(peeked: &Peeked) -> Self {
+        let &Peeked { ready, seen, altered, .. } = peeked;
+        Self { ready, fetched: seen, discarded: seen, altered, failure: None }
+    }
+}
+
+impl DeadLetters {
+    /// Removes them, with no copy and no dead-lettering, and reports after each batch.
+    ///
+    /// A [peek](Self::peek_each) shows what it would remove, and fails wherever this would.
+    pub fn discard<'a>(&'a self, progress: impl FnMut(&Discarded) + Send + 'a) -> Call<'a, Discarded> {
+        Call::new(async move {
+            let mut pass = Pass::open(self, if self.has_filter() { Purpose::Look } else { Purpose::Destroy }).await?;
+            let mut outcome = Discarded { ready: pass.ready(), ..Discarded::default() };
+            let work = work_through(&mut pass, &mut outcome, progress).await;
+            let ending = pass.close(work).await;
+            Ok(Discarded { altered: ending.altered, failure: ending.failure, ..outcome })
+        })
+    }
+}
+
+async fn work_through(
+    pass: &mut Pass<'_>,
+    outcome: &mut Discarded,
+    mut progress: impl FnMut(&Discarded),
+) -> Result<()> {
+    while let Some(batch) = pass.next_batch(LARGEST_BATCH).await? {
+        for letter in batch.iter().filter(|letter| letter.is_selected) {
+            letter.taken.acker.settle(Settlement::Ack)?;
+            outcome.discarded += 1;
+        }
+        pass.put_back(&batch).await?;
+        outcome.fetched = pass.fetched;
+        progress(outcome);
+    }
+    Ok(())
+}
