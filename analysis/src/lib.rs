@@ -29,6 +29,7 @@
 //! | Learn who gives a queue each setting, and which keys reach it | [`Explainer`] |
 //! | Route a whole [`KeySet`] at once | [`Topology::deliveries`] |
 //! | See what a change, or a plan, does to messages | [`Topology::diff`], [`Loader::review`] |
+//! | Learn what is wrong with a running broker now | [`Status`] |
 //! | Hold a topology to contracts in CI | [`Gate`] |
 
 mod audit;
@@ -44,6 +45,7 @@ mod flow;
 mod gate;
 mod graph;
 mod keys;
+mod live;
 mod read;
 mod recovery;
 mod remark;
@@ -57,7 +59,9 @@ mod threads;
 mod topology;
 mod trace;
 
-pub use audit::{Audit, AuditOptions, Baseline, Finding, Hidden, HiddenBy, Rule, Severity, Skipped, Work};
+pub use audit::{
+    Audit, AuditOptions, Baseline, Finding, Hidden, HiddenBy, NextStep, Rule, Severity, Skipped, Status, Work,
+};
 pub use clusters::Clusters;
 pub use diff::{Diff, Effect, EffectKind, Tolerance};
 pub use evidence::Evidence;
@@ -72,6 +76,7 @@ pub use keys::{Example, KeySet};
 pub use lagomorph_core::Version;
 pub use lagomorph_core::error::{Position, TopologyError, TopologyErrorKind};
 pub use lagomorph_core::model::{Gap, Subject, SubjectKind};
+pub use live::Summary;
 pub use read::locate::{Excerpt, Location};
 pub use read::{Loader, Manifests};
 pub use recovery::Recovery;

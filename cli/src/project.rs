@@ -12,11 +12,17 @@ use crate::failure::Failure;
 const USUAL_FILE: &str = "lagomorph.toml";
 
 #[derive(clap::Args)]
-pub struct ProjectArgs {
+pub struct ConfigArgs {
     /// The project's settings: local hosts, ownership, rule levels, suppressions and contracts [default:
     /// ./lagomorph.toml, if there is one]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct ProjectArgs {
+    #[command(flatten)]
+    config: ConfigArgs,
     /// A host or host:port by which shovel URIs name this very cluster; repeat it for several
     #[arg(long, value_name = "HOST", value_parser = HostParser)]
     local_host: Vec<String>,
@@ -29,15 +35,20 @@ pub struct Project {
     pub local_hosts: Vec<String>,
 }
 
-impl ProjectArgs {
+impl ConfigArgs {
     /// Reads a file of at most `limit` bytes. Only one that nobody named may be absent.
-    pub fn read(&self, limit: u64) -> Result<Project, Failure> {
+    pub fn read(&self, limit: u64) -> Result<Gate, Failure> {
         let path = self.config.as_deref().unwrap_or(Path::new(USUAL_FILE));
-        let gate = if self.config.is_some() || path.exists() {
-            Gate::from_source(&read_file(path, limit)?)?
-        } else {
-            Gate::default()
-        };
+        if self.config.is_none() && !path.exists() {
+            return Ok(Gate::default());
+        }
+        Ok(Gate::from_source(&read_file(path, limit)?)?)
+    }
+}
+
+impl ProjectArgs {
+    pub fn read(&self, limit: u64) -> Result<Project, Failure> {
+        let gate = self.config.read(limit)?;
         let local_hosts = [&self.local_host, gate.local_hosts()].concat();
         Ok(Project { gate, local_hosts })
     }

@@ -48,6 +48,7 @@ pub mod provision;
 pub mod redact;
 pub mod replay;
 pub mod rules;
+pub mod status;
 pub mod stored;
 pub mod text;
 pub mod transport;

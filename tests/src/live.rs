@@ -1,6 +1,7 @@
 //! The real broker that `tests/live.sh` names in the environment.
 
 use std::ops::Deref;
+use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -100,6 +101,14 @@ pub fn restart_broker(meanwhile: impl FnOnce()) {
     // For a moment after that, the overview can still fail with a 500.
     eventually("the broker's overview", || client().overview().call().ok());
     outcome.unwrap();
+}
+
+/// Runs `rabbitmqctl` on the throwaway node that has this folder.
+pub fn ctl(node: &Path, arguments: &[&str]) {
+    let mut command = Command::new("bash");
+    command.env("RABBITMQ_CTL_ERL_ARGS", "-kernel inet_dist_use_interface {127,0,0,1}");
+    command.args(["-c", r#"source "$0/env" && rabbitmqctl -q "$@""#]).arg(node).args(arguments);
+    assert!(command.status().unwrap().success());
 }
 
 /// Sends a signal, by its name, to a process that the tests have started.

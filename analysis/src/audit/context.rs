@@ -7,6 +7,7 @@ use lagomorph_core::rules::{Choice, Offer, PolicyId};
 use super::options::AuditOptions;
 use crate::flow::rings::{Fate, Ring};
 use crate::flow::{Flow, MoveId, MoveKind};
+use crate::live::Live;
 use crate::routing::Budgets;
 use crate::settings::{Key, Settings, keys};
 use crate::text::{self, Set};
@@ -28,6 +29,8 @@ pub(super) struct Context<'a> {
     pub rings: &'a [Ring],
     /// A rule need not report a search that gives up, because these record it.
     pub budgets: &'a Budgets,
+    /// What the broker is doing now. Only the live rules are given it.
+    pub live: Option<&'a Live<'a>>,
 }
 
 impl<'a> Context<'a> {

@@ -8,6 +8,7 @@ use lagomorph_core::model::Subject;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::next_step::NextStep;
 use crate::fix::Fix;
 use crate::read::locate::{Location, Spot};
 use crate::trace::Publish;
@@ -115,6 +116,9 @@ pub struct Finding {
     /// The same as data, where one change is clear and can do no harm.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fix: Option<Fix>,
+    /// What to do next about a finding of a [`Status`](crate::Status), in order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub next: Vec<NextStep>,
     /// The objects involved, causes and victims alike.
     pub subjects: Vec<Subject>,
     /// The cluster that they are in, if the sources are for [several](crate::Clusters).

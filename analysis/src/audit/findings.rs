@@ -116,6 +116,11 @@ impl<'a> Findings<'a> {
     /// Says why the rule could not judge some or all of its subjects. The last reason counts.
     pub fn skip(&mut self, reason: impl Into<String>) {
         self.audit.skipped.pop_if(|skipped| skipped.rule == self.rule.id);
+        self.skip_too(reason);
+    }
+
+    /// Adds a reason to those that the rule has given.
+    pub fn skip_too(&mut self, reason: impl Into<String>) {
         self.audit.skipped.push(Skipped { rule: self.rule.id, reason: reason.into() });
     }
 
@@ -198,6 +203,7 @@ impl<'a> Findings<'a> {
             message: violation.message(self.cx),
             help,
             fix,
+            next: violation.next_steps(),
             witness: violation.witness(self.cx),
             fingerprint: fingerprint(self.rule.id, &blame.aspect, &subjects),
             subjects,

@@ -9,10 +9,12 @@ mod context;
 mod edits;
 mod finding;
 mod findings;
+mod next_step;
 mod options;
 mod remarks;
 mod rule;
 mod rules;
+mod status;
 mod violation;
 
 use std::sync::Arc;
@@ -24,9 +26,11 @@ pub use finding::{Audit, Finding, Hidden, HiddenBy, Severity, Skipped, Work};
 use findings::{Findings, Tally};
 use lagomorph_core::Version;
 use lagomorph_core::error::{TopologyError, TopologyErrorKind};
+pub use next_step::NextStep;
 pub use options::AuditOptions;
 pub use rule::Rule;
 use rules::Lane;
+pub use status::Status;
 
 use crate::facts::Base;
 use crate::flow::{Flow, rings};
@@ -94,7 +98,7 @@ fn run_rules(topology: &Topology, target: Version, options: &AuditOptions) -> Au
     let judge_objects = || {
         let budgets = &Budgets::for_each_part(router.layout(), options.effort);
         let flow = &Flow::expected(&router, &[], budgets);
-        let cx = Context { topology, options, target, regions, flow, rings: &[], budgets };
+        let cx = Context { topology, options, target, regions, flow, rings: &[], budgets, live: None };
         run_lane(Lane::Objects, &cx, Tally::default())
     };
     let judge_routes = || {
@@ -102,11 +106,12 @@ fn run_rules(topology: &Topology, target: Version, options: &AuditOptions) -> Au
         let flow = Flow::expected(&router, regions, &budgets);
         budgets.renew();
         let rings = rings::find(&flow, &budgets);
-        let cx = Context { topology, options, target, regions, flow: &flow, rings: &rings, budgets: &budgets };
+        let cx =
+            Context { topology, options, target, regions, flow: &flow, rings: &rings, budgets: &budgets, live: None };
         (run_lane(Lane::Routes, &cx, Tally::default()), flow, rings, budgets)
     };
     let ((of_routes, flow, rings, budgets), of_objects) = topology.threads().join(judge_routes, judge_objects);
-    let cx = Context { topology, options, target, regions, flow: &flow, rings: &rings, budgets: &budgets };
+    let cx = Context { topology, options, target, regions, flow: &flow, rings: &rings, budgets: &budgets, live: None };
     run_lane(Lane::Last, &cx, of_routes.followed_by(of_objects)).into_audit(&cx)
 }
 

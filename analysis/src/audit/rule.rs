@@ -5,6 +5,7 @@ use serde::Serialize;
 pub(super) use super::context::{Context, Setter, choices};
 pub(super) use super::finding::Severity;
 pub(super) use super::findings::Findings;
+pub(super) use super::next_step::NextStep;
 pub(super) use super::violation::{Blame, Violation, path};
 
 /// The sections that decide where a message goes, apart from shovels.

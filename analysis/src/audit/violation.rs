@@ -7,6 +7,7 @@ use lagomorph_core::rules::validity::Field;
 
 use super::context::Context;
 use super::finding::Severity;
+use super::next_step::NextStep;
 use crate::fix::Fix;
 use crate::read::locate::Spot;
 use crate::settings::Key;
@@ -37,6 +38,11 @@ pub(super) trait Violation {
     /// The help where there is a fix. It includes the fix's own sentence.
     fn help_with_fix(&self, _: &Context<'_>, fix: &Fix) -> String {
         fix.to_string()
+    }
+
+    /// What somebody who is on call should do next.
+    fn next_steps(&self) -> Vec<NextStep> {
+        Vec::new()
     }
 
     /// A message whose trace shows the fault.

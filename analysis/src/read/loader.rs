@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use lagomorph_core::error::{TopologyError, TopologyErrorKind};
 use lagomorph_core::model::{DEFAULT_VHOST, Definitions, Gap};
+use lagomorph_core::status::Vitals;
 use lagomorph_core::{Capture, Version};
 
 use super::cluster::Cluster;
 use super::document::{Document, Kind};
 use super::gather::{Gathered, Gatherer};
 use super::terraform::Moment;
-use super::{capture, definitions, duplicates, listing, migrations, part, secrets, stored};
+use super::{capture, definitions, duplicates, listing, migrations, part, secrets, stored, vitals};
 use crate::clusters::Clusters;
 use crate::facts::Reading;
 use crate::source::Source;
@@ -91,6 +92,10 @@ impl Loader {
     /// Reads what a client captured. There is no file, so findings have no location.
     pub fn load_capture(self, capture: &Capture) -> Result<Topology, TopologyError> {
         Ok(self.build(capture::read(capture, capture.definitions.clone()), Vec::new()))
+    }
+
+    pub(crate) fn load_vitals(self, vitals: &Vitals) -> Topology {
+        self.build(vitals::read(vitals), Vec::new())
     }
 
     /// Reads typed definitions, which must be of one cluster. There is no file, so findings have no location.

@@ -35,6 +35,7 @@ mod stored;
 mod syntax;
 mod terraform;
 mod unrendered;
+mod vitals;
 
 pub use kubernetes::Manifests;
 pub use loader::Loader;

@@ -29,7 +29,8 @@ fn the_demo_has_its_planted_mistakes() {
 fn the_rules_page_is_current() {
     let mut page = "# Audit rules\n\n<!-- Generated from the rules' source. `UPDATE_DOCS=1 cargo test` writes it again. -->\n\n\
         An **error** is certain: messages are lost or loop, or the import fails. A **warning** is very likely a mistake.\n\
-        A **note** is a fact that may well be intended. `lagomorph explain --rule ID` prints one rule's page.\n"
+        A **note** is a fact that may well be intended. `lagomorph explain --rule ID` prints one rule's page.\n\
+        The rules under [Live](#live) are those of [`status`](status.md), and an audit does not run them.\n"
         .to_owned();
     let mut group = "";
     for rule in Rule::all() {

@@ -13,6 +13,7 @@ mod model;
 mod random;
 mod rules;
 mod sketch;
+mod status;
 mod stored;
 mod support;
 mod trace;

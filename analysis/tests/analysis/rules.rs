@@ -28,8 +28,8 @@ fn every_row_gets_its_verdict() {
 #[test]
 fn every_rule_has_a_hit_and_a_near_miss() {
     let table = table();
-    // A sketch has no gate and no resources, so the rules for those are tested with them.
-    for rule in Rule::all().filter(|rule| !["The gate", "Kubernetes and Terraform"].contains(&rule.group())) {
+    // A sketch has no gate, no resources and no statistics, so the rules for those are tested with them.
+    for rule in Rule::all().filter(|rule| !["The gate", "Kubernetes and Terraform", "Live"].contains(&rule.group())) {
         for quiet in [false, true] {
             assert!(
                 table.iter().any(|[id, verdict, _]| *id == rule.id && (*verdict == "quiet") == quiet),

@@ -25,7 +25,7 @@ pub struct Args {
     /// An exchange: its settings and its routes
     #[arg(long, group = "what")]
     exchange: Option<String>,
-    /// A rule of the audit; this needs no source
+    /// A rule of `audit` or `status`; this needs no source
     #[arg(long, group = "what", value_name = "ID")]
     rule: Option<String>,
     /// The form of the output

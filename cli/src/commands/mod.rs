@@ -15,6 +15,7 @@ mod messages;
 mod migrate;
 mod plan;
 mod report;
+mod status;
 mod trace;
 mod watch;
 
@@ -65,6 +66,8 @@ pub enum Command {
     Capture(capture::Args),
     /// Show what going from one topology to another does to messages
     Diff(diff::Args),
+    /// Say what is wrong with a running broker now, and what to run next
+    Status(status::Args),
     /// Follow how many messages queues hold, busiest first
     Watch(watch::Args),
     /// Scale consumers to the number of messages in their queues
@@ -92,6 +95,7 @@ impl Command {
             Self::Migrate(args) => migrate::run(&args, connection),
             Self::Capture(args) => capture::run(&args, connection),
             Self::Diff(args) => diff::run(&args, connection),
+            Self::Status(args) => status::run(&args, connection),
             Self::Watch(args) => watch::run(&args, connection),
             Self::Autoscale(args) => autoscale::run(&args, connection),
             #[cfg(feature = "amqp")]

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use environment::Variables;
-use lagomorph::{Secret, blocking};
+use lagomorph::{Secret, blocking, redact};
 use settings::{Address, Settings};
 
 use crate::failure::Failure;
@@ -56,7 +56,28 @@ pub struct Connection {
     node: Option<String>,
 }
 
+/// A flag's name, without its dashes, and its value.
+pub struct Flag {
+    pub name: &'static str,
+    pub value: String,
+}
+
 impl Connection {
+    /// The flags by which another command reaches the same broker. They hold no secret, so they can be printed.
+    pub fn public_flags(&self, source_url: Option<&str>) -> Vec<Flag> {
+        let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
+        let flags = [
+            ("url", source_url.or(self.url.as_deref()).map(redact::uri)),
+            ("username", self.username.clone()),
+            ("node", self.node.clone()),
+            ("env-file", path(&self.env_file)),
+            ("tls-ca-cert-file", path(&self.tls_ca_cert_file)),
+            ("tls-cert-file", path(&self.tls_cert_file)),
+            ("tls-key-file", path(&self.tls_key_file)),
+        ];
+        flags.into_iter().filter_map(|(name, value)| Some(Flag { name, value: value? })).collect()
+    }
+
     /// A client for the URL that was given as a command's source, or else for the configured broker.
     pub fn client(&self, source_url: Option<&str>) -> Result<blocking::Client, Failure> {
         self.client_with_nodes(source_url, &[])

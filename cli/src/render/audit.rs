@@ -28,47 +28,14 @@ pub struct AuditView<'a> {
 impl<'a> AuditView<'a> {
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         for finding in &self.audit.findings {
-            self.write_finding(out, finding)?;
+            write_finding(out, finding, "see it", self.trace_command.of(finding).as_slice())?;
         }
-        for (reason, rules) in self.skipped_by_reason() {
-            writeln!(out, "{} {}: {}", paint(BOLD, "skipped"), rules.join(", "), paint(PLAIN, reason))?;
-        }
+        write_skipped(out, self.audit)?;
         writeln!(out, "{}", self.summary())
     }
 
-    fn write_finding(&self, out: &mut dyn Write, finding: &Finding) -> io::Result<()> {
-        let style = style(finding.severity);
-        let title = paint(style, format_args!("{}[{}]", finding.severity, finding.rule));
-        writeln!(out, "{title}: {}", paint(BOLD, &finding.message))?;
-        let gutter = " ".repeat(finding.location.as_ref().map_or(1, |location| location.line.to_string().len()));
-        if let Some(location) = &finding.location {
-            write_location(out, location, &gutter, style)?;
-        }
-
-        let mut write_remark = |label: &str, text: &str| {
-            writeln!(out, "{gutter} {} {}: {}", paint(BLUE, "="), paint(BOLD, label), paint(PLAIN, text))
-        };
-        if let Some(cluster) = &finding.cluster {
-            write_remark("cluster", cluster)?;
-        }
-        let vhosts: BTreeSet<&str> = finding.subjects.iter().filter_map(|subject| subject.vhost.as_deref()).collect();
-        if vhosts.iter().any(|vhost| *vhost != "/") {
-            write_remark("vhost", &join(&vhosts, MOST_VHOSTS))?;
-        }
-        write_remark("help", &finding.help)?;
-        if let Some(command) = self.trace_command.of(finding) {
-            write_remark("see it", &command)?;
-        }
-        writeln!(out)
-    }
-
-    /// The ids of the rules that were skipped, for each reason.
     pub fn skipped_by_reason(&self) -> BTreeMap<&'a str, Vec<&'a str>> {
-        let mut by_reason: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-        for skipped in &self.audit.skipped {
-            by_reason.entry(&skipped.reason).or_default().push(skipped.rule);
-        }
-        by_reason
+        skipped_by_reason(self.audit)
     }
 
     pub fn label(&self) -> Option<&'a str> {
@@ -110,10 +77,58 @@ impl<'a> AuditView<'a> {
     }
 
     fn tally(&self, severity: Severity) -> String {
-        let number = self.audit.count(severity);
-        let is_listed = number > 0 && severity >= self.list_from;
-        paint(if is_listed { style(severity) } else { PLAIN }, count(number, &severity.to_string()))
+        tally(self.audit, severity, self.list_from)
     }
+}
+
+/// One finding, and then some commands that each get the label.
+pub fn write_finding(out: &mut dyn Write, finding: &Finding, label: &str, commands: &[String]) -> io::Result<()> {
+    let style = style(finding.severity);
+    let title = paint(style, format_args!("{}[{}]", finding.severity, finding.rule));
+    writeln!(out, "{title}: {}", paint(BOLD, &finding.message))?;
+    let gutter = " ".repeat(finding.location.as_ref().map_or(1, |location| location.line.to_string().len()));
+    if let Some(location) = &finding.location {
+        write_location(out, location, &gutter, style)?;
+    }
+
+    let mut write_remark = |label: &str, text: &str| {
+        writeln!(out, "{gutter} {} {}: {}", paint(BLUE, "="), paint(BOLD, label), paint(PLAIN, text))
+    };
+    if let Some(cluster) = &finding.cluster {
+        write_remark("cluster", cluster)?;
+    }
+    let vhosts: BTreeSet<&str> = finding.subjects.iter().filter_map(|subject| subject.vhost.as_deref()).collect();
+    if vhosts.iter().any(|vhost| *vhost != "/") {
+        write_remark("vhost", &join(&vhosts, MOST_VHOSTS))?;
+    }
+    write_remark("help", &finding.help)?;
+    for command in commands {
+        write_remark(label, command)?;
+    }
+    writeln!(out)
+}
+
+pub fn write_skipped(out: &mut dyn Write, audit: &Audit) -> io::Result<()> {
+    for (reason, rules) in skipped_by_reason(audit) {
+        writeln!(out, "{} {}: {}", paint(BOLD, "skipped"), rules.join(", "), paint(PLAIN, reason))?;
+    }
+    Ok(())
+}
+
+/// The ids of the rules that were skipped, for each reason.
+fn skipped_by_reason(audit: &Audit) -> BTreeMap<&str, Vec<&str>> {
+    let mut by_reason: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for skipped in &audit.skipped {
+        by_reason.entry(&skipped.reason).or_default().push(skipped.rule);
+    }
+    by_reason
+}
+
+/// How many findings have a severity, in its colour if they are listed.
+pub fn tally(audit: &Audit, severity: Severity, list_from: Severity) -> String {
+    let number = audit.count(severity);
+    let is_listed = number > 0 && severity >= list_from;
+    paint(if is_listed { style(severity) } else { PLAIN }, count(number, &severity.to_string()))
 }
 
 /// A finding's message, after its cluster and its Terraform address, for a format that has no place for those.

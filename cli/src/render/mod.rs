@@ -13,10 +13,12 @@ pub mod mermaid;
 #[cfg(feature = "amqp")]
 pub mod messages;
 pub mod migration;
+pub mod next_command;
 mod outline;
 mod picture;
 pub mod plan;
 pub mod sarif;
+pub mod status;
 mod table;
 pub mod trace;
 pub mod trace_command;

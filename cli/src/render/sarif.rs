@@ -27,7 +27,7 @@ pub fn log(view: &AuditView<'_>) -> Value {
             "tool": {"driver": {
                 "name": "Lagomorph",
                 "semanticVersion": env!("CARGO_PKG_VERSION"),
-                "rules": Value::from_iter(Rule::all().map(rule)),
+                "rules": Value::from_iter(Rule::all().filter(|rule| !rule.is_live()).map(rule)),
             }},
             "columnKind": "unicodeCodePoints",
             "invocations": [{
@@ -69,7 +69,7 @@ fn result(finding: &Finding, view: &AuditView<'_>) -> Value {
     let location = json!({"logicalLocations": logical_locations(finding), "physicalLocation": place});
     let mut result = json!({
         "ruleId": finding.rule,
-        "ruleIndex": Rule::all().position(|rule| rule.id == finding.rule),
+        "ruleIndex": Rule::all().filter(|rule| !rule.is_live()).position(|rule| rule.id == finding.rule),
         "level": finding.severity,
         "message": message(&text),
         "locations": [location],

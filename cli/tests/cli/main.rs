@@ -25,6 +25,7 @@ mod plan;
 mod report;
 mod review;
 mod saved;
+mod status;
 mod support;
 mod terraform;
 mod trace;

@@ -165,7 +165,7 @@ impl<X> Queues<'_, X> {
     }
 
     /// A listing that includes the client's vhost, even the one whose own listing a fixed route hides.
-    pub(super) fn list_with_own_vhost(&self) -> Listing<X, Queue> {
+    pub(crate) fn list_with_own_vhost(&self) -> Listing<X, Queue> {
         if self.0.vhost_name() == "detailed" { self.list_all_vhosts() } else { self.list() }
     }
 

@@ -71,7 +71,7 @@ async fn parameters_with_own_routes(client: &Client<InFlow>, gaps: &mut Gaps) ->
     Ok(policies.chain(limits).collect())
 }
 
-fn exported_exchange(exchange: Exchange) -> Option<ExchangeDefinition> {
+pub(crate) fn exported_exchange(exchange: Exchange) -> Option<ExchangeDefinition> {
     let Exchange { name, vhost, kind, durable, auto_delete, internal, arguments, .. } = exchange;
     if name.is_empty() || built_in::is_reserved(&name) {
         return None;

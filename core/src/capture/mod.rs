@@ -14,7 +14,7 @@ mod listings;
 mod missing;
 mod observations;
 
-pub(crate) use listings::Readable;
+pub(crate) use listings::{Readable, exported_exchange};
 pub(crate) use missing::permitted;
 pub use observations::{ExchangeObservation, Observations, QueueObservation};
 use serde::{Deserialize, Serialize};

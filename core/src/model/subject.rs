@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub struct Subject {
     /// What it is.
     pub kind: SubjectKind,
-    /// Its vhost. Users and vhosts have none.
+    /// Its vhost. Users, vhosts and nodes have none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub vhost: Option<String>,
     /// Its name. The default exchange's is empty.
@@ -38,12 +38,14 @@ pub enum SubjectKind {
     User,
     /// A virtual host.
     Vhost,
+    /// A member of the cluster.
+    Node,
 }
 
 impl Subject {
-    /// A reference to an object. The vhost is ignored for a user or a vhost.
+    /// A reference to an object. The vhost is ignored for a user, a vhost or a node.
     pub fn new(kind: SubjectKind, vhost: &str, name: &str) -> Self {
-        let has_vhost = !matches!(kind, SubjectKind::User | SubjectKind::Vhost);
+        let has_vhost = !matches!(kind, SubjectKind::User | SubjectKind::Vhost | SubjectKind::Node);
         Self { kind, vhost: has_vhost.then(|| vhost.to_owned()), name: name.to_owned() }
     }
 
@@ -74,6 +76,7 @@ impl fmt::Display for SubjectKind {
             Self::Parameter => "parameter",
             Self::User => "user",
             Self::Vhost => "vhost",
+            Self::Node => "node",
         })
     }
 }

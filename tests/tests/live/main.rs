@@ -21,5 +21,6 @@ mod provision;
 mod resources;
 mod scaling;
 mod sources;
+mod status;
 mod time;
 mod tls;

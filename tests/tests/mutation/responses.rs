@@ -8,7 +8,7 @@ use lagomorph::error::TransportError;
 use lagomorph::transport::{BlockingTransport, Request, Response};
 use lagomorph::watch::Scope;
 use lagomorph::{Client, Config, Credentials, Result};
-use lagomorph_analysis::{Source, Topology};
+use lagomorph_analysis::{AuditOptions, Source, Status, Topology};
 use lagomorph_tests::mutate::{self, check, fixture, pick};
 use serde_json::{Value, json};
 
@@ -105,6 +105,39 @@ fn anything() -> Value {
         "component": "shovel", "value": {"src-uri": "amqp://", "dest-uri": ["amqp://"], "src-queue": "q", "uri": "amqp://"},
         "pattern": "^q", "definition": {"message-ttl": 1, "max-age": "7D"}, "Node Name": "n", "Raft State": "leader"
     })
+}
+
+/// What a broker in every kind of trouble answers to `status`.
+fn troubled(request: &Request) -> (u16, Value) {
+    let samples = |values: [u64; 5]| {
+        let samples =
+            values.iter().zip([25, 20, 15, 10, 5]).map(|(n, time)| json!({"sample": n, "timestamp": time * 1000}));
+        json!({"rate": 2.0, "samples": Vec::from_iter(samples)})
+    };
+    let (rising, level) = (samples([90, 60, 30, 9, 1]), samples([1; 5]));
+    let mut one = anything();
+    let more = json!({
+        "messages": 9, "message_bytes_ready": 3, "running": false, "partitions": ["m"], "online": [], "id": "l",
+        "error": "e", "consumer_timeout": 1000, "effective_policy_definition": {"max-length": 50},
+        "arguments": {"x-dead-letter-exchange": "q", "x-message-ttl": 900_000, "x-max-length-bytes": 900},
+        "messages_details": rising, "messages_ready_details": rising, "messages_unacknowledged_details": level,
+        "source": "q", "destination": "q", "destination_type": "queue",
+        "churn_rates": {"channel_created_details": rising, "channel_closed_details": rising,
+            "connection_created_details": rising, "connection_closed_details": rising},
+        "message_stats": {"publish_details": rising, "ack_details": level, "deliver_details": level,
+            "redeliver_details": rising, "drop_unroutable_details": rising}
+    });
+    one.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    let is_one_object = request.route == "overview" || request.route.starts_with("health");
+    (200, if is_one_object { one } else { json!([one]) })
+}
+
+#[test]
+fn a_status() {
+    check(400, |rng| {
+        let Ok(vitals) = client(rng, 6, troubled).vitals_all_vhosts().call() else { return false };
+        !json!(Status::of(&vitals, &AuditOptions::default()))["findings"][0].is_null()
+    });
 }
 
 #[test]

@@ -19,6 +19,7 @@ mod expiry_drops;
 mod ignored_setting;
 mod import_fails;
 mod invalid_password_hash;
+mod live;
 mod message_loop;
 mod plaintext_secret;
 mod policy_overridden;
@@ -59,6 +60,8 @@ pub(super) enum Lane {
     /// Its rules look at one object at a time. They are given no flow and no rings, so they need not wait for those.
     Objects,
     Last,
+    /// Its rules read a broker's statistics, so they run for a status and not in an audit.
+    Live,
 }
 
 /// Some rules, under their heading in the manual.
@@ -152,6 +155,7 @@ const GROUPS: &[Group] = &[
         lane: Lane::Last,
         rules: &[contract_broken::RULE, search_incomplete::RULE, unused_suppression::RULE],
     },
+    Group { heading: "Live", lane: Lane::Live, rules: live::RULES },
 ];
 
 impl Rule {
@@ -170,6 +174,11 @@ impl Rule {
             let hint = text::did_you_mean(id, Self::all().map(|rule| rule.id));
             TopologyError::new(TopologyErrorKind::Analysis, format!("there is no rule `{id}`. {hint}").trim_end())
         })
+    }
+
+    /// Whether it judges a running broker's [`Status`](crate::Status), and takes no part in an audit.
+    pub fn is_live(&self) -> bool {
+        live::RULES.iter().any(|rule| rule.id == self.id)
     }
 
     /// The heading that it stands under in the manual.

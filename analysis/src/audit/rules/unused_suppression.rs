@@ -8,8 +8,8 @@ pub(super) const RULE: Rule = Rule {
     severity: "warning",
     summary: "A suppression in `lagomorph.toml` hides nothing.",
     details: "Left in place, it would hide the fault if that came back. A finding is hidden only when suppressions cover \
-        all of its subjects of one kind, such as all of its queues. One for a rule that was skipped is not judged, \
-        and an audit of one vhost judges only those that name it.",
+        all of its subjects of one kind, such as all of its queues. One for a live rule, or for a rule that was \
+        skipped, is not judged, and an audit of one vhost judges only those that name it.",
     fix: "Remove it, or correct its vhost and name.",
     needs: &[],
     reports_absence: false,
@@ -26,7 +26,8 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     for position in unused {
         let suppression = &cx.options.gate.suppressions[position];
         let may_be_about_another_vhost = cx.options.vhost.is_some() && suppression.vhost != cx.options.vhost;
-        if !may_be_about_another_vhost && !found.was_skipped(&suppression.rule) {
+        let is_for_a_status = Rule::find(&suppression.rule).is_ok_and(Rule::is_live);
+        if !may_be_about_another_vhost && !is_for_a_status && !found.was_skipped(&suppression.rule) {
             found.report(&Unused { suppression });
         }
     }

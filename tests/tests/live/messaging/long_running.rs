@@ -110,10 +110,8 @@ mod slow {
         use super::*;
 
         fn set_memory_limit(fraction: &str) {
-            let script = "source \"$LAGOMORPH_TEST_NODE_DIR/env\" && rabbitmqctl -q set_vm_memory_high_watermark $0";
-            let mut command = std::process::Command::new("bash");
-            command.env("RABBITMQ_CTL_ERL_ARGS", "-kernel inet_dist_use_interface {127,0,0,1}");
-            assert!(command.args(["-c", script, fraction]).status().unwrap().success());
+            let node = live::variable("LAGOMORPH_TEST_NODE_DIR");
+            live::ctl(node.as_ref(), &["set_vm_memory_high_watermark", fraction]);
         }
 
         #[test]

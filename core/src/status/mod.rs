@@ -1,0 +1,26 @@
+//! What a broker is doing now, read in a few listings however many objects it has.
+//!
+//! These are only the readings. `lagomorph_analysis::Status` says what is wrong with them.
+//!
+//! ```no_run
+//! # use lagomorph_core as lagomorph;
+//! # fn run(client: lagomorph::Client<lagomorph::replay::Replay>) -> lagomorph::Result<()> {
+//! let vitals = client.vitals_all_vhosts().call()?;
+//! println!("{} alarms, {} queues", vitals.alarms.len(), vitals.queues.len());
+//! # Ok(()) }
+//! ```
+
+mod gather;
+mod history;
+mod links;
+mod queue;
+mod series;
+mod traffic;
+mod vitals;
+
+pub use history::QueueHistory;
+pub use links::{DownLink, LinkState};
+pub use queue::QueueVitals;
+pub use series::{Sample, Series};
+pub use traffic::{Churn, VhostTraffic};
+pub use vitals::{Blind, Part, Vitals};
