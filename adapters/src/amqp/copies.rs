@@ -3,7 +3,7 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use lagomorph_core::Result;
-use lagomorph_core::dead_letter::Death;
+use lagomorph_core::dead_letter::{Cause, Death};
 
 use super::delivery::{DEATHS, Delivery, EXCHANGE, PUBLISHED_DEATHS, RETURNS, ROUTING_KEY, SENT_TO, original_of};
 use super::message::Message;
@@ -12,6 +12,9 @@ use super::wire::{Array, FieldValue, ShortBytes, Table, escaped};
 const CC: &str = "x-lagomorph-cc";
 const USER_ID: &str = "x-lagomorph-user-id";
 const EARLIER_DEATHS: &str = "x-lagomorph-deaths";
+const EARLIER_ERROR: &str = "x-lagomorph-error";
+/// An error may be as long as a whole frame, and only this many bytes of it are kept.
+const LONGEST_ERROR: usize = 1000;
 
 /// Where a message was published to.
 struct Address {
@@ -77,6 +80,21 @@ impl Delivery {
     /// A consumer that counts deaths would park it again, and RabbitMQ 3.13 would drop it as part of a cycle.
     pub(crate) fn revived(&self, queue: &str, origin: Option<&Death>) -> Message {
         let address = origin.and_then(|death| self.address_at(death)).unwrap_or_else(|| self.current_address());
+        self.revived_at(queue, address)
+    }
+
+    /// The same for a failure that a framework recorded. If that has no key, the queue's name is the address.
+    pub(crate) fn revived_after(&self, queue: &str, failure: &Cause) -> Message {
+        let exchange = FieldValue::text(failure.exchange.as_deref().unwrap_or_default());
+        let key = FieldValue::text(failure.routing_key.as_deref().unwrap_or(queue));
+        let copy = self.revived_at(queue, Address { exchange, key, cc: self.raw_header("CC") });
+        match &failure.error {
+            Some(error) => copy.with_header(EARLIER_ERROR, &error[..error.floor_char_boundary(LONGEST_ERROR)]),
+            None => copy,
+        }
+    }
+
+    fn revived_at(&self, queue: &str, address: Address) -> Message {
         let is_record = |name: &str| Death::is_header(name) || name == PUBLISHED_DEATHS;
         let copy = self.with_address(queue, address).without_headers(is_record);
         let deaths = self.raw_deaths();

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use lagomorph_core::dead_letter::History;
+use lagomorph_core::dead_letter::{Cause, History};
 use lagomorph_core::rules::name::LONGEST;
 use serde::{Serialize, Serializer};
 use serde_json::json;
@@ -89,7 +89,7 @@ impl Delivery {
     }
 
     /// Another message, delivered as this one was.
-    pub(super) fn with_message(&self, message: Message) -> Self {
+    pub(crate) fn with_message(&self, message: Message) -> Self {
         Self::new(message, self.0.current_exchange.clone(), self.0.current_key.clone(), self.0.redelivered)
     }
 
@@ -139,6 +139,15 @@ impl Delivery {
             }
         }
         deaths
+    }
+
+    /// A framework records a replay's own exchange, which is gone by now. The replay has recorded where it led.
+    pub(crate) fn before_replay(&self, mut cause: Cause) -> Cause {
+        let Some(exchange) = cause.exchange.as_mut().filter(|name| name.starts_with(STAND_IN)) else { return cause };
+        *exchange = escaped(original_of(exchange.as_bytes())).into_owned();
+        let sent_to = || self.header(SENT_TO)?.as_str().map(str::to_owned);
+        cause.queue = cause.queue.or_else(sent_to);
+        cause
     }
 
     /// The exchange that the broker would record at its death.

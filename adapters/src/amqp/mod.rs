@@ -41,6 +41,7 @@ mod queues;
 mod remembered;
 mod replies;
 mod session;
+mod unwrapping;
 pub(crate) mod wire;
 
 pub use address::Address;
@@ -57,7 +58,8 @@ pub(crate) use remembered::Existing;
 pub(crate) use session::Session;
 
 pub use crate::messaging::{
-    Candidate, Commands, DeadLetters, Discarded, Handler, Left, OnFailure, Originals, Peeked, PubSub, Replay, Replayed,
-    Restore, Restored, Rpc, SaveFile, Saved, SavedFile, SavedFrom, SavedMessage, Subscription, Tally, blocking,
+    Candidate, Commands, DeadLetters, Discarded, Examined, Handler, Left, OnFailure, Originals, Peeked, PubSub, Replay,
+    Replayed, Restore, Restored, Rpc, SaveFile, Saved, SavedFile, SavedFrom, SavedMessage, Subscription, Tally,
+    blocking,
 };
 pub use crate::migration::{Management, Migrator};

@@ -10,6 +10,7 @@ use smol::lock::Semaphore;
 use super::call::within;
 use super::config::Config;
 use super::errors::explained;
+use super::message::Message;
 use super::remembered::Remembered;
 use super::replies::Replies;
 use super::wire::{Channel, Endpoint, Link};
@@ -43,6 +44,14 @@ impl Session {
             idle: Mutex::default(),
             in_use: Semaphore::new(pooled.into()),
         })
+    }
+
+    /// Refuses a message that could not even be put on the wire.
+    pub fn check_sendable(&self, message: &Message) -> Result<()> {
+        match &message.fault {
+            Some(fault) => Err(lagomorph_core::Error::clone(fault)),
+            None => self.link.check_size(&message.properties),
+        }
     }
 
     /// Forgets every declaration, since one object's going takes the bindings of others with it.

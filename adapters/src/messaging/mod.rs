@@ -15,7 +15,7 @@ mod worker;
 
 pub use commands::Commands;
 pub use dead_letters::{
-    Candidate, DeadLetters, Discarded, Left, Peeked, Replay, Replayed, Restore, Restored, Saved, Tally,
+    Candidate, DeadLetters, Discarded, Examined, Left, Peeked, Replay, Replayed, Restore, Restored, Saved, Tally,
 };
 pub use failures::OnFailure;
 pub use handler::{Handler, blocking};

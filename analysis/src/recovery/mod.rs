@@ -1,6 +1,7 @@
 //! What the routing model says before dead letters are looked at or put back.
 
 mod consumers;
+mod subscribers;
 #[cfg(test)]
 mod tests;
 mod way;
@@ -11,9 +12,11 @@ use std::time::Duration;
 
 use lagomorph_core::dead_letter::{Contents, DeliveryLimit, Obstacle, PRIVATE_TO, QueueFacts, Sending, Survey, Way};
 use lagomorph_core::error::TopologyError;
+use lagomorph_core::model::Fields;
 use lagomorph_core::rules::{PolicySet, QueueKind, keys};
 use lagomorph_core::{Call, Client, api};
 use serde_json::{Map, Value};
+use subscribers::{Address, Subscribers};
 use way::{MOST_HOPS, by_name};
 
 use crate::read::Loader;
@@ -41,6 +44,7 @@ pub struct Recovery {
     /// Without a headers exchange, all messages with one key die alike in a queue, and one trace serves for them all.
     routes_by_headers: bool,
     ways: Mutex<HashMap<Case, Result<Way, Obstacle>>>,
+    subscribers: Subscribers,
 }
 
 /// A [`Sending`] without its headers.
@@ -90,6 +94,7 @@ impl Recovery {
             clients: None,
             routes_by_headers,
             ways: Mutex::default(),
+            subscribers: Subscribers::default(),
         }
     }
 
@@ -146,6 +151,11 @@ impl Survey for Recovery {
             known.clear();
         }
         known.entry(case).or_insert_with(|| self.trace_way(sending)).clone()
+    }
+
+    fn subscribers(&self, exchange: &str, routing_key: &str, headers: &Fields) -> Vec<String> {
+        let address = Address { exchange: exchange.into(), key: routing_key.into() };
+        self.subscribers.of(&self.topology, &self.vhost, address, headers)
     }
 
     fn private_exchanges(&self, queue: &str) -> Vec<String> {

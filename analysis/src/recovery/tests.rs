@@ -65,3 +65,32 @@ fn a_shovel_must_not_reuse_a_private_exchange() {
     assert_eq!(verdict(&[local, far.clone()]), needs("s1"));
     assert_eq!(verdict(&[json!({"dest-exchange": "out"}), far]), None);
 }
+
+#[test]
+fn the_subscribers_of_a_publish_are_those_of_its_own_route() {
+    let bind = |source: &str, to: &str, kind: &str, arguments: Value| json!({"source": source, "destination": to, "destination_type": kind, "routing_key": "#", "arguments": arguments});
+    let definitions = json!({
+        "exchanges": [
+            {"name": "in", "type": "topic"}, {"name": "region", "type": "headers"},
+            {"name": "mixed", "type": "topic"}, {"name": "odd", "type": "x-unheard-of"},
+        ],
+        "queues": [
+            {"name": "eu", "arguments": {"x-message-ttl": 1, "x-dead-letter-exchange": "odd"}}, {"name": "us"},
+        ],
+        "bindings": [
+            bind("in", "region", "exchange", json!({})),
+            bind("region", "eu", "queue", json!({"region": "eu"})),
+            bind("region", "us", "queue", json!({"region": "us"})),
+            bind("mixed", "us", "queue", json!({})),
+            bind("mixed", "odd", "exchange", json!({})),
+            bind("odd", "us", "queue", json!({})),
+        ],
+    });
+    let recovery = Recovery::new(Topology::parse(&definitions.to_string()).unwrap(), "/");
+    for region in ["eu", "us"] {
+        assert_eq!(recovery.subscribers("in", "k", &Fields::from_iter([("region", json!(region))])), [region]);
+    }
+    for unknown in ["mixed", "absent"] {
+        assert_eq!(recovery.subscribers(unknown, "k", &Fields::default()), [""; 0]);
+    }
+}

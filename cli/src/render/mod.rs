@@ -15,6 +15,8 @@ pub mod messages;
 pub mod migration;
 pub mod next_command;
 mod outline;
+#[cfg(feature = "amqp")]
+pub mod peek;
 mod picture;
 pub mod plan;
 pub mod sarif;

@@ -36,6 +36,17 @@ impl Inflated {
         bytes.truncate(most);
         Some(Self { bytes, is_whole })
     }
+
+    /// The content as text, if it is UTF-8 but for a character that was cut in two at its end.
+    pub fn text(&self) -> Option<&str> {
+        match str::from_utf8(&self.bytes) {
+            Ok(text) => Some(text),
+            Err(cut) if !self.is_whole && cut.error_len().is_none() => {
+                str::from_utf8(&self.bytes[..cut.valid_up_to()]).ok()
+            }
+            Err(_) => None,
+        }
+    }
 }
 
 #[cfg(test)]

@@ -179,7 +179,7 @@ mod tests {
             history: &History::from_header(deaths),
             body: &gzip(b"order 17"),
         };
-        filter.passes(message, Cause::of(message).as_ref())
+        filter.passes(message, message.history.origin().map(Cause::from).as_ref())
     }
 
     #[rstest]

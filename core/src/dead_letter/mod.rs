@@ -3,6 +3,8 @@
 mod body;
 mod cause;
 mod filter;
+mod frameworks;
+mod groups;
 mod history;
 mod inbound;
 mod moment;
@@ -14,8 +16,10 @@ mod view;
 mod way;
 
 pub use body::{Inflated, MOST_INFLATED};
-pub use cause::Cause;
+pub use cause::{Cause, Framework};
 pub use filter::{Filter, HeaderValue, Search};
+pub use frameworks::{Place, Wrapped, WrappedValue};
+pub use groups::{Groups, Tally};
 pub use history::{Death, History};
 pub use inbound::Inbound;
 pub use moment::parse_moment;

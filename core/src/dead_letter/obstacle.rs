@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::error::Error;
+use crate::text;
 
 /// Why a message stays where it is. The wording speaks of the queue that it would have gone to as "it".
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -11,6 +12,21 @@ pub enum Obstacle {
     /// It has no history, and no other queue was named.
     #[error("no death history names a queue to go back to")]
     NoOrigin,
+    /// A framework recorded its failure, but too little to tell the queue.
+    #[error("{}. Name the destination with `Replay::to`", unclear_origin(candidates))]
+    UnclearOrigin {
+        /// The queues that it may have failed in, if any are known.
+        candidates: Vec<String>,
+    },
+    /// A framework has wrapped it as text, and replaced the bytes that were not.
+    #[error("its envelope holds the body as text, with replacement characters where binary data seems to be lost")]
+    RuinedBody,
+    /// A framework has wrapped it as text that may be the body itself, or its base64.
+    #[error("its envelope holds a text that may be the body, or may be the body in base64")]
+    MayBeBase64,
+    /// It is signed or unreadable, so it would keep a mark for which its framework drops it at the next failure.
+    #[error("its mark of failure cannot be taken out, so its framework would drop it if it failed again")]
+    MarkedAsFailed,
     /// It died in the queue that it is in.
     #[error("the death history names this very queue")]
     OwnOrigin,
@@ -94,7 +110,10 @@ impl Obstacle {
         }
         matches!(
             self,
-            Self::UnknownSize
+            Self::RuinedBody
+                | Self::MayBeBase64
+                | Self::MarkedAsFailed
+                | Self::UnknownSize
                 | Self::UnknownLimits
                 | Self::Expires { .. }
                 | Self::Onward { .. }
@@ -109,6 +128,14 @@ impl Obstacle {
     /// The same obstacle, met in a queue beyond the destination.
     pub fn onward(self, queue: &str) -> Self {
         Self::Onward { queue: queue.to_owned(), obstacle: Box::new(self) }
+    }
+}
+
+fn unclear_origin(candidates: &[String]) -> String {
+    if candidates.is_empty() {
+        "the record of the failure leads to no queue".into()
+    } else {
+        format!("the record of the failure fits {}, and only one of them is to get the message", text::list(candidates))
     }
 }
 

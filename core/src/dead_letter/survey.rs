@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 use super::obstacle::Obstacle;
 use super::way::Way;
+use crate::model::Fields;
 use crate::rules::{DeliveryLimit, Effective, Overflow, QueueKind, QueueSettings};
 
 /// The argument of a short-lived exchange that names the queue whose messages are sent through it.
@@ -26,6 +27,11 @@ pub trait Survey: Debug + Send + Sync {
 
     /// Where a copy would go by itself, or why a second death in its destination would lose it.
     fn way(&self, sending: Sending<'_>) -> Result<Way, Obstacle>;
+
+    /// The queues that a publish reaches or may reach, in the order of their names. It is empty if that is unknown.
+    fn subscribers(&self, _exchange: &str, _routing_key: &str, _headers: &Fields) -> Vec<String> {
+        Vec::new()
+    }
 
     /// The exchanges that are [private to](PRIVATE_TO) this queue, such as a killed run leaves behind.
     fn private_exchanges(&self, _queue: &str) -> Vec<String> {

@@ -7,7 +7,7 @@ use lagomorph_core::Result;
 use super::channel_state::{Answer, Answered, ChannelState};
 use super::codec::{Encoder, ShortBytes, malformed};
 use super::confirms::{Confirm, Fingerprint, Publish};
-use super::method::{BASIC_CLASS, MethodId};
+use super::method::MethodId;
 use super::outbox::Outbox;
 use super::switchboard::SharedChannel;
 use crate::lock::lock;
@@ -50,9 +50,7 @@ impl Channel {
         let immediate = false;
         let method = MethodId::BASIC_PUBLISH.begin().raw(reserved().bytes());
         let method = method.short(message.exchange).short(message.routing_key).flags(&[message.mandatory, immediate]);
-        let weight = 0;
-        let header = Encoder::default().u16(BASIC_CLASS).u16(weight).u64(message.body.len() as u64);
-        let header = message.properties.encode(header);
+        let header = message.properties.header_frame(message.body);
         let fingerprint = message.mandatory.then(|| Fingerprint::of(&message));
         self.0.outbox.room().await;
         self.state().publish(&method, &header, message.body, fingerprint)

@@ -11,6 +11,7 @@ use super::driver::drive;
 use super::frame::broken;
 use super::handshake::{Endpoint, Socket};
 use super::outbox::Burst;
+use super::properties::Properties;
 use super::switchboard::Switchboard;
 
 /// A connection that is logged in. Dropping it closes it, with all its channels.
@@ -49,6 +50,11 @@ impl Link {
     /// Saves up the publishes that follow. It is for those that are all at hand, with no wait between them.
     pub fn burst(&self) -> Burst<'_> {
         self.switchboard.outbox.burst()
+    }
+
+    /// Refuses properties that a publish would refuse for their size.
+    pub fn check_size(&self, properties: &Properties) -> Result<()> {
+        self.switchboard.outbox.check_size(&properties.header_frame(&[]))
     }
 
     pub fn is_open(&self) -> bool {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use lagomorph_core::Result;
-use lagomorph_core::dead_letter::{Death, Obstacle, Room, Sending, Way};
+use lagomorph_core::dead_letter::{Cause, Obstacle, Room, Sending, Way};
 
 use super::destination::arrival_of;
 use super::selection::DeadLetters;
@@ -16,7 +16,7 @@ use crate::transfer::{Move, SideDoors};
 pub(super) struct Unaddressed<'a> {
     pub copy: &'a Message,
     pub queue: &'a str,
-    pub origin: Option<&'a Death>,
+    pub cause: Option<&'a Cause>,
     /// `None` if the survey lacks the queue.
     pub room: Option<&'a Room>,
 }
@@ -57,7 +57,8 @@ impl<'a> Addressing<'a> {
 
     async fn safest(&mut self, letter: Unaddressed<'_>) -> Result<Result<Address, Obstacle>> {
         let Some(first) = letter.copy.first_address() else { return Ok(self.without_key(letter)) };
-        let is_usual_key = !first.has_cc && letter.origin.is_some_and(|death| death.queue == letter.queue);
+        let is_usual_key =
+            !first.has_cc && letter.cause.is_some_and(|cause| cause.queue.as_deref() == Some(letter.queue));
         let key = first.key.as_bytes();
         if key == letter.queue.as_bytes() {
             let way = self.way_of(letter, None, is_usual_key && first.exchange.is_empty());
@@ -98,7 +99,7 @@ impl<'a> Addressing<'a> {
             is_usual_key,
             headers: &letter.copy.headers().to_map(),
             expires_soon: arrival.expires_soon(),
-            may_expire: room.may_expire(arrival) || letter.origin.is_some_and(|death| death.reason == "expired"),
+            may_expire: room.may_expire(arrival) || letter.cause.is_some_and(|cause| cause.reason == "expired"),
         })
     }
 

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use lagomorph_core::Result;
 use lagomorph_core::dead_letter::{Arrival, Inbound, Obstacle, Occupancy, Room, Way};
+use lagomorph_core::error::AmqpErrorKind;
 
 use super::selection::DeadLetters;
 use crate::amqp::errors::is_cut_off;
@@ -35,6 +36,7 @@ struct Account {
     inbound: Inbound,
     /// Whether consumers have once failed to make room in time, after which they are not waited for.
     is_stalled: bool,
+    is_known_to_run: bool,
 }
 
 /// The room that one queue has for a burst.
@@ -159,6 +161,9 @@ impl<'a> Destinations<'a> {
     async fn offer<'q>(&mut self, queue: &'q str, arrivals: &[Arrival]) -> Result<Result<Offer<'q>, Refusal>> {
         let takes_all = Offer { queue, load: None, places: arrivals.len() };
         if self.room(queue).is_some_and(|room| arrivals.iter().all(|arrival| room.always_takes(*arrival))) {
+            if self.is_dry_run {
+                self.check_is_running(queue).await?;
+            }
             return Ok(Ok(takes_all));
         }
         let load = self.load(queue).await?;
@@ -171,6 +176,21 @@ impl<'a> Destinations<'a> {
                 Err(obstacle) => Err(Refusal { obstacle, may_clear: load.is_draining() }),
             },
         })
+    }
+
+    /// A real run learns from its first copy that a queue is gone or that its node is down, and a dry run must ask.
+    async fn check_is_running(&mut self, queue: &str) -> Result<()> {
+        if self.account(queue).is_known_to_run {
+            return Ok(());
+        }
+        match self.session.counts(queue).await {
+            Err(error) if is_cut_off(&error) || error.amqp_kind() == Some(AmqpErrorKind::NotFound) => {
+                return Err(error);
+            }
+            // A queue that refuses to be counted, such as another connection's exclusive one, still takes messages.
+            _ => self.account(queue).is_known_to_run = true,
+        }
+        Ok(())
     }
 
     fn book(&mut self, offer: &Offer<'_>, sent: &[Arrival], is_inbound: bool) {

@@ -3,6 +3,7 @@
 mod addressing;
 mod destination;
 mod discard;
+mod examined;
 mod outcome;
 mod pass;
 mod peek;
@@ -12,8 +13,10 @@ mod save;
 mod selection;
 
 pub use discard::Discarded;
+pub use examined::Examined;
+pub use lagomorph_core::dead_letter::Tally;
 pub use outcome::{Left, Replayed};
-pub use peek::{Peeked, Tally};
+pub use peek::Peeked;
 pub use replay::{Candidate, Replay};
 pub use restore::{Restore, Restored};
 pub use save::Saved;

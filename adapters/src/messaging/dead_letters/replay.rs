@@ -2,18 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use lagomorph_core::dead_letter::{Death, Obstacle, Way};
+use lagomorph_core::dead_letter::{Cause, Death, Obstacle, Way};
 use lagomorph_core::error::AmqpErrorKind;
 use lagomorph_core::{Error, Result};
 
 use super::addressing::{Address, Addressing, Unaddressed, keeps_key};
 use super::destination::Destinations;
+use super::examined::{Examined, Revived};
 use super::outcome::Replayed;
 use super::pass::{Letter, Pass, Purpose};
 use super::selection::DeadLetters;
-use crate::amqp::{Call, Message};
+use crate::amqp::{Call, Message, Session};
 use crate::messaging::failures::ATTEMPTS;
 use crate::transfer::{LARGEST_BATCH, Move, Mover, Parcel, is_astray};
 
@@ -40,8 +42,10 @@ pub struct Candidate<'a> {
     pub queue: &'a str,
     /// What would be published there.
     pub copy: &'a Message,
-    /// The death that it is brought back from.
+    /// The death that it is brought back from, if the broker recorded that.
     pub origin: Option<&'a Death>,
+    /// That death, or the failure that a framework recorded.
+    pub cause: Option<&'a Cause>,
 }
 
 impl DeadLetters {
@@ -52,6 +56,9 @@ impl DeadLetters {
     /// once the copy is routed and confirmed, so a crash can duplicate a message and cannot lose one. A message stays
     /// if its destination, or a queue that it would pass on to, would drop it or another for it, or if
     /// a second death would lose it.
+    ///
+    /// A message that a [framework](lagomorph_core::dead_letter::Framework) gave up on is taken out of any envelope,
+    /// and loses the record of that failure, so that the framework handles it as a new one.
     pub fn replay(&self) -> Replay<'_> {
         Replay { letters: self, to: None, per_second: None, dry_run: false, check: Box::new(|_| None) }
     }
@@ -68,7 +75,7 @@ impl<'a> Replay<'a> {
         Self { per_second: Some(messages), ..self }
     }
 
-    /// Only counts what would go where.
+    /// Only counts what would go where. It tries the same rights and queues, so it fails where the replay would.
     pub fn dry_run(self, dry_run: bool) -> Self {
         Self { dry_run, ..self }
     }
@@ -111,13 +118,13 @@ impl<'a> Replay<'a> {
         self.rate().map_or(LARGEST_BATCH, |rate| ((rate / BURSTS_PER_SECOND) as usize).clamp(1, LARGEST_BATCH))
     }
 
-    fn queue_for(&self, letter: &Letter) -> Result<String, Obstacle> {
-        let origin = letter.taken.delivery.history().origin().map(|death| death.queue.clone());
-        match self.to.clone().or(origin) {
-            None => Err(Obstacle::NoOrigin),
-            Some(queue) if queue == self.letters.queue => Err(Obstacle::OwnOrigin),
-            Some(queue) => Ok(queue),
-        }
+    fn queue_for(&self, cause: Option<&Cause>) -> Result<String, Obstacle> {
+        let queue = match (&self.to, cause) {
+            (Some(queue), _) | (None, Some(Cause { queue: Some(queue), .. })) => queue,
+            (None, Some(cause)) => return Err(Obstacle::UnclearOrigin { candidates: cause.candidates.clone() }),
+            (None, None) => return Err(Obstacle::NoOrigin),
+        };
+        if *queue == self.letters.queue { Err(Obstacle::OwnOrigin) } else { Ok(queue.clone()) }
     }
 }
 
@@ -142,6 +149,7 @@ struct Convoy<'l> {
 /// A replay under way.
 struct Run<'a> {
     replay: &'a Replay<'a>,
+    session: Arc<Session>,
     mover: Mover,
     addressing: Addressing<'a>,
     destinations: Destinations<'a>,
@@ -154,6 +162,7 @@ impl<'a> Run<'a> {
     fn new(replay: &'a Replay<'a>, pass: &Pass<'_>) -> Self {
         Self {
             replay,
+            session: pass.session.clone(),
             mover: Mover::new(pass.session.clone()),
             addressing: Addressing::new(pass.session.clone(), replay.letters, replay.dry_run),
             destinations: Destinations::new(pass.session.clone(), replay.letters, replay.dry_run),
@@ -164,7 +173,7 @@ impl<'a> Run<'a> {
 
     async fn work_through(&mut self, pass: &mut Pass<'_>, mut progress: impl FnMut(&Replayed)) -> Result<()> {
         // The right to publish by name covers all queues, so without it, going on would only return every message.
-        if !self.replay.dry_run && pass.ready() > 0 {
+        if pass.ready() > 0 {
             self.mover.may_publish(None).await??;
         }
         while let Some(batch) = pass.next_batch(self.replay.burst()).await? {
@@ -189,14 +198,15 @@ impl<'a> Run<'a> {
         let replay = self.replay;
         let mut by_queue = BTreeMap::<String, Vec<Convoy<'_>>>::new();
         for letter in batch.iter().filter(|letter| letter.is_selected) {
-            let queue = match replay.queue_for(letter) {
+            let examined = replay.letters.examine(&letter.taken.delivery);
+            let queue = match replay.queue_for(examined.cause.as_ref()) {
                 Ok(queue) => queue,
                 Err(obstacle) => {
                     self.outcome.note_left(None, obstacle);
                     continue;
                 }
             };
-            match self.prepare(letter, &queue).await? {
+            match self.prepare(&examined, &queue).await? {
                 Ok(Prepared { copy, address: Address { exchange, key, way } }) => {
                     let next = Move { original: &letter.taken, parcel: Parcel { copy, exchange, key } };
                     let convoys = by_queue.entry(queue).or_default();
@@ -217,14 +227,22 @@ impl<'a> Run<'a> {
     }
 
     /// The copy to send, or what is wrong with this one message. The outer error is a lost connection.
-    async fn prepare(&mut self, letter: &Letter, queue: &str) -> Result<Result<Prepared, Obstacle>> {
-        let history = letter.taken.delivery.history();
-        let origin = history.origin();
-        let copy = letter.taken.delivery.revived(queue, origin).without_headers(|name| name == ATTEMPTS);
-        if let Some(objection) = (self.replay.check)(Candidate { queue, copy: &copy, origin }) {
+    async fn prepare(&mut self, letter: &Examined, queue: &str) -> Result<Result<Prepared, Obstacle>> {
+        let Revived { copy, doubt } = letter.revived(queue);
+        if let Some(doubt) = doubt.filter(|_| !self.replay.letters.force) {
+            return Ok(Err(doubt));
+        }
+        let copy = copy.without_headers(|name| name == ATTEMPTS);
+        if let Err(refusal) = self.session.check_sendable(&copy) {
+            return Ok(Err(refusal.into()));
+        }
+        let cause = letter.cause.as_ref();
+        let history = letter.delivery.history();
+        let origin = history.origin().filter(|_| cause.is_some_and(|cause| cause.framework.is_none()));
+        if let Some(objection) = (self.replay.check)(Candidate { queue, copy: &copy, origin, cause }) {
             return Ok(Err(Obstacle::Objection(objection)));
         }
-        let unaddressed = Unaddressed { copy: &copy, queue, origin, room: self.destinations.room(queue) };
+        let unaddressed = Unaddressed { copy: &copy, queue, cause, room: self.destinations.room(queue) };
         let address = match self.addressing.choose(unaddressed).await? {
             Ok(address) => address,
             Err(obstacle) => return Ok(Err(obstacle)),

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use lagomorph_core::dead_letter::{Cause, Filter, Survey, View};
+use lagomorph_core::dead_letter::{Filter, Place, Survey};
 
+use super::examined::{Examined, Parts};
 use crate::amqp::{Connection, Delivery};
 
 /// The dead letters in one queue, or those of them that pass the filters.
@@ -58,7 +59,7 @@ impl DeadLetters {
         self
     }
 
-    /// Only those that left it for this [reason](Cause::REASONS).
+    /// Only those that left it for this [reason](lagomorph_core::dead_letter::Cause::REASONS).
     pub fn reason(mut self, reason: impl Into<String>) -> Self {
         self.filter.reason = Some(reason.into());
         self
@@ -81,6 +82,12 @@ impl DeadLetters {
         if self.has_filter() { ready } else { ready.min(self.limit) }
     }
 
+    /// Reads where and why one of these messages became a dead letter, from `x-death` or from a
+    /// [framework's](lagomorph_core::dead_letter::Framework) record.
+    pub fn examine(&self, delivery: &Delivery) -> Examined {
+        Examined::new(delivery, Place { queue: &self.queue, survey: &*self.survey })
+    }
+
     pub(super) fn has_filter(&self) -> bool {
         !self.filter.is_empty()
     }
@@ -89,13 +96,7 @@ impl DeadLetters {
         if !self.has_filter() {
             return true;
         }
-        let message = View {
-            routing_key: delivery.routing_key(),
-            properties: &delivery.properties(),
-            headers: &delivery.headers(),
-            history: &delivery.history(),
-            body: delivery.body(),
-        };
-        self.filter.passes(message, Cause::of(message).as_ref())
+        let letter = self.examine(delivery);
+        self.filter.passes(Parts::of(&letter.original).view(), letter.cause.as_ref())
     }
 }

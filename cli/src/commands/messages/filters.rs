@@ -14,7 +14,7 @@ pub struct Filters {
     /// Only messages that came from this queue
     #[arg(long, value_name = "QUEUE", value_parser = NonEmptyStringValueParser::new())]
     pub origin: Option<String>,
-    /// Only messages that died for this reason
+    /// Only messages that died for this reason. A framework's own are `failed` and `skipped`
     #[arg(long, value_parser = Cause::REASONS)]
     reason: Option<String>,
     /// Only messages whose error, as a framework recorded it, has a match
@@ -45,6 +45,11 @@ pub struct Filters {
 }
 
 impl Filters {
+    /// Whether a message that records no time is passed over.
+    pub fn needs_time(&self) -> bool {
+        self.since.is_some() || self.until.is_some()
+    }
+
     /// The conditions, without the limit.
     pub fn filter(&self) -> Result<Filter, Failure> {
         if self.since.zip(self.until).is_some_and(|(since, until)| since > until) {

@@ -17,7 +17,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(clap::Subcommand)]
 #[command(after_help = EXAMPLES)]
 pub enum Action {
-    /// Show a queue's messages with their death history, and leave them there
+    /// Count a queue's messages by origin, reason and error, show the first, and leave them all there
     #[command(after_help = peek::EXAMPLES)]
     Peek(peek::Args),
     /// Return each dead letter to the queue that it came from

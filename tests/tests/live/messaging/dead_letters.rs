@@ -13,6 +13,9 @@ use super::*;
 
 mod cluster;
 mod destinations;
+mod dry_run;
+mod filters;
+mod frameworks;
 mod keys;
 mod looking;
 mod onward;
