@@ -62,6 +62,7 @@
 //! | change a queue's type or arguments under traffic | [`migrate`], and `amqp::Migrator` |
 //! | save a broker's topology | [`capture`] |
 //! | follow queue depth, and scale consumers to it | [`watch`], [`autoscale`] |
+//! | list any kind of object, or see what a purge or a closing would hit | [`table`], [`intervene`] |
 //! | test without a broker | [`replay`] |
 //! | trace messages and audit a topology | the `lagomorph-analysis` crate |
 

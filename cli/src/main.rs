@@ -7,6 +7,7 @@ mod export_files;
 mod failure;
 mod interact;
 mod judging;
+mod message;
 #[cfg_attr(not(feature = "amqp"), path = "migrating_without_amqp.rs")]
 mod migrating;
 mod output;

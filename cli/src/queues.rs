@@ -1,5 +1,6 @@
 //! The flags and variables that name the queues which `watch` and `autoscale` look at.
 
+use lagomorph::Reach;
 use lagomorph::blocking::Client;
 use percent_encoding::percent_decode_str;
 
@@ -20,8 +21,8 @@ pub struct Queues {
     /// In the vhost that was named, or else the configured one.
     pub client: Client,
     pub names: Vec<String>,
-    /// Whether a flag, a variable or a file of settings names it.
-    pub is_vhost_named: bool,
+    /// It is that vhost if a flag, a variable or a file of settings names it.
+    pub reach: Reach,
 }
 
 impl QueueArgs {
@@ -39,12 +40,8 @@ impl QueueArgs {
             vhost = Some(percent_decode_str(&encoded).decode_utf8_lossy().into_owned());
         }
 
-        let mut client = connection.client(None)?;
-        let is_vhost_named = vhost.is_some() || client.vhost_name() != "/";
-        if let Some(vhost) = &vhost {
-            client = client.vhost(vhost);
-        }
-        Ok(Queues { client, names, is_vhost_named })
+        let (client, reach) = connection.client_in(vhost.as_deref())?;
+        Ok(Queues { client, names, reach })
     }
 }
 

@@ -38,6 +38,15 @@ pub struct Listing<X, T> {
     identify: fn(&T) -> Identity,
 }
 
+/// The vhosts that a question is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    /// The client's vhost.
+    Vhost,
+    /// Every vhost that the user may see.
+    AllVhosts,
+}
+
 /// What tells one listed object from another.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Identity {

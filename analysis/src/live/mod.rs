@@ -1,6 +1,5 @@
 //! A broker's statistics, joined with its topology. The live rules read this.
 
-mod consumption;
 mod dead_letters;
 mod filling;
 mod role;
@@ -10,7 +9,6 @@ pub(crate) mod wording;
 
 use std::cmp::Reverse;
 
-pub(crate) use consumption::{Redeliveries, Stall};
 pub(crate) use dead_letters::DeadLetterRoutes;
 pub(crate) use filling::Filling;
 use lagomorph_core::api::{Consumer, Depth};

@@ -21,6 +21,7 @@ mod wording;
 pub use expect::{Expectation, Remedy};
 pub(crate) use facts::Facts;
 use lagomorph_core::error::TopologyError;
+use lagomorph_core::rules::{Admission, Fill, Sender};
 use premise::Premise;
 pub use publish::Publish;
 pub use report::{Branch, Cause, End, Hop, Loss, LossReason, QueueName, Trace};
@@ -63,6 +64,18 @@ impl Topology {
             }
         }
         Ok(wording::trace(&tracer.router, &facts))
+    }
+
+    /// Follows a message that the broker has refused. Each queue that would refuse it when full is taken to be full.
+    pub fn trace_refused(&self, publish: &Publish) -> Result<Trace, TopologyError> {
+        let mut publish = publish.clone();
+        for delivery in self.trace(&publish)?.delivered_to {
+            let behaviour = &self[self.find_queue(&delivery.vhost, &delivery.name)?].behaviour;
+            if behaviour.admit(Sender::Publisher, Fill::Full) != Admission::Taken {
+                publish.full.push(delivery.name);
+            }
+        }
+        self.trace(&publish)
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a trace is asked.
 
+use lagomorph_core::api::NewMessage;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -93,6 +94,18 @@ impl Publish {
     pub fn requeue(mut self, queue: impl Into<String>) -> Self {
         self.requeue.push(queue.into());
         self
+    }
+
+    /// The message that this describes, to really send it to its exchange.
+    pub fn message(&self, body: impl Into<Vec<u8>>) -> NewMessage {
+        let mut message = NewMessage::new(&self.routing_key, body);
+        for (name, value) in &self.headers {
+            message = message.header(name, value.clone());
+        }
+        match self.expiration {
+            Some(millis) => message.property("expiration", millis.to_string()),
+            None => message,
+        }
     }
 
     /// Takes a queue that has a length limit to be full.

@@ -4,16 +4,19 @@ mod apply;
 mod audit;
 mod autoscale;
 mod capture;
+mod close;
 mod completions;
 mod diff;
 mod explain;
 mod export;
 mod graph;
+mod list;
 #[cfg(feature = "amqp")]
 mod messages;
 #[cfg(feature = "amqp")]
 mod migrate;
 mod plan;
+mod purge;
 mod report;
 mod status;
 mod trace;
@@ -70,6 +73,12 @@ pub enum Command {
     Status(status::Args),
     /// Follow how many messages queues hold, busiest first
     Watch(watch::Args),
+    /// Show queues, connections or any other kind of object, as a table, JSON or CSV
+    List(list::Args),
+    /// Drop the messages that wait in queues, after showing how many
+    Purge(purge::Args),
+    /// Close client connections, after showing which
+    Close(close::Args),
     /// Scale consumers to the number of messages in their queues
     Autoscale(autoscale::Args),
     /// Look at dead letters, or put them back
@@ -96,6 +105,9 @@ impl Command {
             Self::Capture(args) => capture::run(&args, connection),
             Self::Diff(args) => diff::run(&args, connection),
             Self::Status(args) => status::run(&args, connection),
+            Self::List(args) => list::run(&args, connection),
+            Self::Purge(args) => purge::run(&args, connection),
+            Self::Close(args) => close::run(&args, connection),
             Self::Watch(args) => watch::run(&args, connection),
             Self::Autoscale(args) => autoscale::run(&args, connection),
             #[cfg(feature = "amqp")]

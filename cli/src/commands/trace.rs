@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use lagomorph::blocking::Client;
-use lagomorph_analysis::{Expectation, Publish, SubjectKind, Trace};
-use serde_json::{Map, Value};
+use lagomorph_analysis::{Expectation, SubjectKind, Trace};
 
 use crate::connection::Connection;
 use crate::failure::Failure;
+use crate::message::MessageArgs;
 use crate::output::Format;
 use crate::render;
 use crate::render::trace::{Answer, QueueNow};
@@ -29,21 +29,8 @@ const EXAMPLES: &str = r"Examples:
 pub struct Args {
     #[command(flatten)]
     source: SourceArgs,
-    /// The exchange to publish to; '' is the default exchange
-    #[arg(long)]
-    exchange: String,
-    /// The message's routing key
-    #[arg(long, value_name = "KEY", default_value = "", hide_default_value = true)]
-    routing_key: String,
-    /// A header with a string value; repeat it for several. Each CC or BCC header adds a routing key
-    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_header)]
-    header: Vec<Header>,
-    /// Headers of any type, as a JSON object
-    #[arg(long, value_name = "JSON", value_parser = parse_object)]
-    headers: Option<Map<String, Value>>,
-    /// The message's own TTL, in milliseconds
-    #[arg(long, visible_alias = "ttl", value_name = "MS")]
-    expiration: Option<u64>,
+    #[command(flatten)]
+    message: MessageArgs,
     /// Exit with 1 unless the message arrives in this queue, and say why it does not
     #[arg(long, value_name = "QUEUE")]
     expect: Vec<String>,
@@ -61,23 +48,12 @@ pub struct Args {
     format: Format,
 }
 
-#[derive(Clone)]
-struct Header {
-    name: String,
-    value: String,
-}
-
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let Loaded { topology, vhost } = args.source.load(connection)?;
-    let mut publish = Publish::new(&args.exchange, &args.routing_key).vhost(vhost);
-    publish.headers = args.headers.clone().unwrap_or_default();
+    let mut publish = args.message.publish(&vhost);
     publish.reject = args.reject.clone();
     publish.requeue = args.requeue.clone();
-    publish.expiration = args.expiration;
     publish.full = args.full.clone();
-    for Header { name, value } in &args.header {
-        publish = publish.text_header(name, value);
-    }
     let trace = topology.trace(&publish)?;
     let expected = args.expect.iter().map(|queue| topology.expect(&publish, queue)).collect::<Result<Vec<_>, _>>()?;
     let source = args.source.source.as_deref();
@@ -102,13 +78,4 @@ fn counts(client: &Client, trace: &Trace, expected: &[Expectation]) -> Vec<Queue
         QueueNow { vhost: vhost.into(), name: name.into(), messages, consumers: count.and_then(|own| own.consumers) }
     };
     queues.filter(|queue| seen.insert(*queue)).take(MOST_COUNTED).map(count).collect()
-}
-
-fn parse_header(text: &str) -> Result<Header, &'static str> {
-    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
-    Ok(Header { name: name.into(), value: value.into() })
-}
-
-fn parse_object(text: &str) -> Result<Map<String, Value>, serde_json::Error> {
-    serde_json::from_str(text)
 }

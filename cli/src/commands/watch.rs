@@ -1,10 +1,12 @@
 //! `lagomorph watch` follows how deep queues are.
 
 use std::io::IsTerminal;
+use std::num::NonZeroUsize;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use lagomorph::watch::{Scope, Trends};
+use lagomorph::{NamePattern, Reach};
 
 use crate::connection::Connection;
 use crate::failure::Failure;
@@ -14,6 +16,7 @@ use crate::{render, units};
 
 const EXAMPLES: &str = "Examples:
   lagomorph watch --vhost shop
+  lagomorph watch --match '^orders' --top 10
   lagomorph watch --vhost shop --queue orders --once --format json";
 
 #[derive(clap::Args)]
@@ -21,6 +24,12 @@ const EXAMPLES: &str = "Examples:
 pub struct Args {
     #[command(flatten)]
     queues: QueueArgs,
+    /// Every queue whose name matches, instead of --queue
+    #[arg(long = "match", value_name = "REGEX", conflicts_with = "queue")]
+    pattern: Option<NamePattern>,
+    /// Show only this many queues, the deepest
+    #[arg(long, value_name = "N")]
+    top: Option<NonZeroUsize>,
     /// The time between readings, such as 500ms or 1m
     #[arg(long, value_name = "TIME", default_value = "2s", value_parser = units::period)]
     interval: Duration,
@@ -33,10 +42,12 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
-    let Queues { client, names, is_vhost_named } = args.queues.resolve(connection)?;
-    let scope = if !names.is_empty() {
+    let Queues { client, names, reach } = args.queues.resolve(connection)?;
+    let scope = if let Some(pattern) = &args.pattern {
+        Scope::Matching(reach, pattern.clone())
+    } else if !names.is_empty() {
         Scope::Queues(names.into_iter().collect())
-    } else if is_vhost_named {
+    } else if reach == Reach::Vhost {
         Scope::Vhost
     } else {
         Scope::AllVhosts
@@ -45,8 +56,9 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let mut reading = Ok(client.queue_activity(&scope).call()?);
     let mut trends = Trends::default();
     loop {
-        if let Ok(moment) = &reading {
+        if let Ok(moment) = &mut reading {
             trends.record(moment);
+            moment.truncate(args.top.map_or(usize::MAX, NonZeroUsize::get));
         }
         let is_read = output::stream(|out| match args.format {
             Format::Json => render::watch::write_json(out, &reading),

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use environment::Variables;
-use lagomorph::{Secret, blocking, redact};
+use lagomorph::{Reach, Secret, blocking, redact};
 use settings::{Address, Settings};
 
 use crate::failure::Failure;
@@ -83,7 +83,17 @@ impl Connection {
         self.client_with_nodes(source_url, &[])
     }
 
-    /// The same, with the management URLs of other nodes of its cluster.
+    /// A client for the vhost that a flag or the settings name, and whether a question is about that vhost or about all.
+    pub fn client_in(&self, vhost: Option<&str>) -> Result<(blocking::Client, Reach), Failure> {
+        let client = self.client(None)?;
+        Ok(match vhost {
+            Some(vhost) => (client.vhost(vhost), Reach::Vhost),
+            None if client.vhost_name() != "/" => (client, Reach::Vhost),
+            None => (client, Reach::AllVhosts),
+        })
+    }
+
+    /// A client with the management URLs of other nodes of its cluster.
     pub fn client_with_nodes(&self, source_url: Option<&str>, nodes: &[String]) -> Result<blocking::Client, Failure> {
         let settings = self.settings(source_url)?;
         let mut config = settings.config()?;

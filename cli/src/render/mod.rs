@@ -8,6 +8,8 @@ pub mod explain;
 pub mod gaps;
 pub mod github;
 pub mod html;
+pub mod intervention;
+pub mod list;
 pub mod markdown;
 pub mod mermaid;
 #[cfg(feature = "amqp")]

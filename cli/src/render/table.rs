@@ -1,6 +1,11 @@
 //! A table that fits a terminal's width, so that no row wraps.
 
+use std::io::{self, Write};
+
+use terminal_size::{Width, terminal_size_of};
 use unicode_width::UnicodeWidthStr;
+
+use super::{BOLD, PLAIN, paint};
 
 const GAP: &str = "  ";
 /// An extra column goes before a name is cut to less than this.
@@ -32,6 +37,27 @@ pub fn lay_out(contents: &[Content], rows: &[Vec<String>], room: usize) -> Vec<S
         lines.push(cells.join(GAP).trim_end().to_owned());
     }
     lines
+}
+
+/// How many of the columns, from the left, fit into `room` if no text is cut to less than `legible`.
+pub fn how_many_fit(rows: &[Vec<String>], room: usize, legible: usize) -> usize {
+    let count = rows.first().map_or(0, Vec::len);
+    let widest = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|text| text.width()).max();
+    let widths = Vec::from_iter((0..count).map(|column| widest(column).unwrap_or_default().min(legible)));
+    (1..=count).take_while(|&shown| total(widths[..shown].iter().copied()) <= room).count()
+}
+
+/// The width of the terminal, or no bound if the output goes elsewhere.
+pub fn room() -> usize {
+    terminal_size_of(std::io::stdout()).map_or(usize::MAX, |(Width(width), _)| width.into())
+}
+
+/// Writes rows under their headings, which are the first of them.
+pub fn write(out: &mut dyn Write, contents: &[Content], rows: &[Vec<String>]) -> io::Result<()> {
+    for (number, line) in lay_out(contents, rows, room()).iter().enumerate() {
+        writeln!(out, "{}", paint(if number == 0 { BOLD } else { PLAIN }, line))?;
+    }
+    Ok(())
 }
 
 fn fit_columns(contents: &[Content], rows: &[Vec<String>], room: usize) -> Vec<Column> {

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
-use lagomorph::watch::{Activity, Trends};
+use lagomorph::watch::{Activity, Condition, Trends};
 use serde::Serialize;
 use serde_json::json;
 use terminal_size::{Height, Width, terminal_size};
@@ -15,7 +15,7 @@ use crate::units;
 
 type Reading = lagomorph::Result<Vec<Activity>>;
 
-const FIGURES: [&str; 6] = ["ready", "unacked", "consumers", "in/s", "out/s", "drains"];
+const FIGURES: [&str; 8] = ["state", "ready", "unacked", "consumers", "in/s", "out/s", "again/s", "drains"];
 const NO_QUEUES: &str = "no queues, in the vhosts where this user has permissions";
 /// The heading, the footer and the line that the cursor is on.
 const LINES_AROUND_ROWS: usize = 3;
@@ -57,6 +57,9 @@ pub fn write_lines(out: &mut dyn Write, reading: &Reading) -> io::Result<()> {
         for (name, figure) in FIGURES.iter().zip(figures(activity, "unknown")) {
             write!(out, " {name}={figure}")?;
         }
+        if let Some(seconds @ 1..) = activity.stalled_seconds {
+            write!(out, " stalled_seconds={seconds}")?;
+        }
         if let Some(pending @ 1..) = activity.pending_dead_letters {
             write!(out, " pending_dead_letters={pending}")?;
         }
@@ -87,7 +90,12 @@ pub fn write_table(out: &mut dyn Write, reading: &Reading, trends: &Trends, redr
     let mut rows = vec![headings.into_iter().map(str::to_uppercase).collect()];
     rows.extend(shown.iter().map(|activity| row(activity, trends)));
     for (number, line) in table::lay_out(&contents, &rows, width.into()).iter().enumerate() {
-        writeln!(out, "{}", paint(if number == 0 { BOLD } else { PLAIN }, line))?;
+        let style = match number.checked_sub(1).and_then(|position| shown.get(position)) {
+            None => BOLD,
+            Some(activity) if activity.state.is_wedged() => RED,
+            Some(_) => PLAIN,
+        };
+        writeln!(out, "{}", paint(style, line))?;
     }
 
     let mut footer =
@@ -102,7 +110,7 @@ fn row(activity: &Activity, trends: &Trends) -> Vec<String> {
     let mut figures = figures(activity, "?");
     // Few queues ever have pending dead letters, so those share the column of the unacknowledged.
     if let Some(pending @ 1..) = activity.pending_dead_letters {
-        let [_ready, unacknowledged, ..] = &mut figures;
+        let [_state, _ready, unacknowledged, ..] = &mut figures;
         *unacknowledged += &format!("+{pending}");
     }
     let mut row = vec![printable(&activity.vhost), printable(&activity.name)];
@@ -115,17 +123,20 @@ fn row(activity: &Activity, trends: &Trends) -> Vec<String> {
 fn figures(activity: &Activity, unknown: &str) -> [String; FIGURES.len()] {
     let whole = |number: Option<u64>| number.map_or(unknown.into(), |number| number.to_string());
     let rate = |rate: Option<f64>| rate.map_or(unknown.into(), |rate| format!("{rate:.1}"));
-    let drains = if activity.exists {
-        activity.seconds_to_drain().map_or(unknown.into(), time_to_drain)
-    } else {
-        "missing".into()
+    let condition = activity.state;
+    let drains = match condition {
+        Condition::Missing => "missing".into(),
+        Condition::Stream => "-".into(),
+        _ => activity.seconds_to_drain().map_or(unknown.into(), time_to_drain),
     };
     [
+        if condition == Condition::Unknown { unknown.into() } else { condition.to_string() },
         whole(activity.ready),
         whole(activity.unacknowledged),
         whole(activity.consumers),
         rate(activity.rate_in),
         rate(activity.rate_out),
+        rate(activity.rate_redelivered),
         drains,
     ]
 }

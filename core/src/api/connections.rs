@@ -1,10 +1,12 @@
 //! Client connections of any protocol.
 
+use std::collections::HashSet;
+
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
 use crate::client::{Call, Client};
-use crate::listing::{Identity, Listed, Listing};
+use crate::listing::{Identity, Listed, Listing, Reach};
 use crate::model::Fields;
 use crate::operation::Operation;
 
@@ -119,6 +121,24 @@ impl<X> Connections<'_, X> {
     /// With [`disable_stats`](Listing::disable_stats) a new one appears at once, with its name, vhost, user and node.
     pub fn list_all_vhosts(&self) -> Listing<X, Connection> {
         Listing::new(self.0, Operation::get(["connections"]))
+    }
+
+    /// The connections with their statistics, and after them those that are too new to have any.
+    pub(crate) fn list_with_newest(&self, reach: Reach) -> Call<X, Vec<Connection>> {
+        self.0.workflow(move |client| async move {
+            let mut all = match reach {
+                Reach::Vhost => client.connections().list().await?,
+                Reach::AllVhosts => client.connections().list_all_vhosts().await?,
+            };
+            let listed: HashSet<String> = all.iter().map(|connection| connection.name.clone()).collect();
+            for connection in client.connections().list_all_vhosts().disable_stats().await? {
+                let is_in_reach = reach == Reach::AllVhosts || connection.vhost.as_deref() == Some(client.vhost_name());
+                if is_in_reach && !listed.contains(&connection.name) {
+                    all.push(connection);
+                }
+            }
+            Ok(all)
+        })
     }
 
     /// One user's connections in every vhost, without statistics.

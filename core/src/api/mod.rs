@@ -8,6 +8,7 @@
 //!
 //! Models keep what they do not know in `extra`. A statistic that the broker did not send is `None`, never 0.
 
+mod absence;
 mod auth;
 mod bindings;
 mod channels;
@@ -59,7 +60,7 @@ pub use permissions::{Permissions, TopicPermissions};
 pub use policies::Policies;
 pub use policy_settings::PolicySettings;
 pub use queue_counts::QueueCount;
-pub(crate) use queue_counts::QueueId;
+pub(crate) use queue_counts::{Counted, QueueId, count_all};
 pub use queues::{DeleteIf, Queue, Queues};
 pub use quorum::{GrowStrategy, QuorumMember, QuorumQueues};
 pub use shovels::{Shovel, ShovelAck, ShovelDestination, ShovelProtocol, ShovelSource, ShovelStatus, Shovels};

@@ -15,12 +15,12 @@ use super::statistics::{Depth, MessageStats};
 use crate::client::{Call, Client};
 use crate::error::{ApiErrorKind, Result};
 use crate::flow::InFlow;
-use crate::listing::Listing;
+use crate::listing::Reach;
 use crate::model::QueueType;
 use crate::operation::Operation;
 
 const TOTALS: [&str; 5] = ["type", "state", "messages", "messages_ready", "messages_unacknowledged"];
-const TRAFFIC: [&str; 2] = ["consumers", "message_stats"];
+const TRAFFIC: [&str; 3] = ["consumers", "message_stats", "arguments"];
 
 /// What a queue holds, and who reads it. `None` is unknown.
 #[derive(Debug, Clone, PartialEq)]
@@ -34,6 +34,10 @@ pub struct QueueCount {
     pub kind: Option<QueueType>,
     /// Its [depth](Queues::depth).
     pub depth: Option<Depth>,
+    /// What a stream holds, up to ten seconds ago. It has no depth, since its consumers leave the messages there.
+    pub retained: Option<u64>,
+    /// Whether only one of its consumers at a time gets messages.
+    pub has_single_active_consumer: bool,
     /// Its consumers, up to ten seconds ago.
     pub consumers: Option<u64>,
     /// Its counters and rates.
@@ -60,23 +64,27 @@ impl<X> Queues<'_, X> {
 
     /// A queue's [depth](Self::depth), with its consumers and rates.
     pub fn count(&self, name: &str) -> Call<X, QueueCount> {
+        self.counted(name).map(|counted| counted.count)
+    }
+
+    pub(crate) fn counted(&self, name: &str) -> Call<X, Counted> {
         let name = name.to_owned();
         self.0.workflow(|client| async move {
             let mut views = Views::totals_of(&client, &name).await?;
             views.statistics = statistics_of(&client, &name).await;
             let has_statistics = keeps_statistics(&client, views.lacks_confirmation()).await?;
-            Ok(views.into_count(QueueId { vhost: client.vhost_name().into(), name }, has_statistics))
+            Ok(views.into_counted(QueueId { vhost: client.vhost_name().into(), name }, has_statistics))
         })
     }
 
     /// The [count](Self::count) of every queue in the client's vhost, by name.
     pub fn counts(&self) -> Call<X, Vec<QueueCount>> {
-        self.0.workflow(|client| async move { count_all(&client, || client.queues().list()).await })
+        self.0.workflow(|client| async move { Ok(only_counts(count_all(&client, Reach::Vhost, &[]).await?)) })
     }
 
     /// The [count](Self::count) of every queue that the user may see, by vhost and name.
     pub fn counts_all_vhosts(&self) -> Call<X, Vec<QueueCount>> {
-        self.0.workflow(|client| async move { count_all(&client, || client.queues().list_all_vhosts()).await })
+        self.0.workflow(|client| async move { Ok(only_counts(count_all(&client, Reach::AllVhosts, &[]).await?)) })
     }
 }
 
@@ -107,7 +115,10 @@ impl Views {
         let queue = match client.object::<Queue>(without_counts.clone().query("enable_queue_totals", true)).await {
             Ok(queue) if queue.kind == Some(QueueType::Quorum) => {
                 // A queue is missing from the listing for a moment while its leader changes.
-                listed_totals(client, name).await?.unwrap_or(Queue { messages_ready: None, ..queue })
+                match listed_totals(client, name).await? {
+                    Some(listed) => Queue { arguments: queue.arguments, ..listed },
+                    None => Queue { messages_ready: None, ..queue },
+                }
             }
             // The broker crashes on the totals of a classic queue whose node is down, and a listing may leave it out.
             Err(error) if error.api_kind() == Some(ApiErrorKind::Server) => match listed_totals(client, name).await? {
@@ -145,14 +156,22 @@ impl Views {
         if has_statistics && self.has_doubtful_zero() { self.depth_in_statistics() } else { self.depth_in_totals() }
     }
 
-    fn into_count(self, id: QueueId, has_statistics: bool) -> QueueCount {
+    fn into_counted(self, id: QueueId, has_statistics: bool) -> Counted {
+        Counted { count: self.count(id, has_statistics), totals: self.totals, statistics: self.statistics }
+    }
+
+    fn count(&self, id: QueueId, has_statistics: bool) -> QueueCount {
+        let mut views = self.totals.iter().chain(&self.statistics);
+        let of_a_stream = self.statistics.as_ref().filter(|queue| queue.kind == Some(QueueType::Stream));
         QueueCount {
+            retained: of_a_stream.and_then(|stream| stream.messages),
+            has_single_active_consumer: views.any(|queue| queue.arguments["x-single-active-consumer"] == true),
             vhost: id.vhost,
             name: id.name,
             kind: self.kind().cloned(),
             depth: self.depth(has_statistics),
             consumers: self.statistics.as_ref().and_then(|queue| queue.consumers),
-            message_stats: self.statistics.and_then(|queue| queue.message_stats),
+            message_stats: self.statistics.as_ref().and_then(|queue| queue.message_stats.clone()),
         }
     }
 }
@@ -177,9 +196,26 @@ async fn keeps_statistics(client: &Client<InFlow>, matters: bool) -> Result<bool
     Ok(overview.extra.get("disable_stats").and_then(|flag| flag.as_bool()) != Some(true))
 }
 
-async fn count_all(client: &Client<InFlow>, list: impl Fn() -> Listing<InFlow, Queue>) -> Result<Vec<QueueCount>> {
+/// A queue's count, with the further fields that were asked for.
+pub(crate) struct Counted {
+    pub count: QueueCount,
+    /// The current values of those that are no statistics.
+    pub totals: Option<Queue>,
+    pub statistics: Option<Queue>,
+}
+
+fn only_counts(all: Vec<Counted>) -> Vec<QueueCount> {
+    all.into_iter().map(|counted| counted.count).collect()
+}
+
+pub(crate) async fn count_all(client: &Client<InFlow>, reach: Reach, fields: &[&str]) -> Result<Vec<Counted>> {
+    let list = || match reach {
+        Reach::Vhost => client.queues().list(),
+        Reach::AllVhosts => client.queues().list_all_vhosts(),
+    };
+    let without_traffic = || TOTALS.iter().chain(fields);
     let mut queues = BTreeMap::<QueueId, Views>::new();
-    for queue in list().totals().columns(TOTALS).in_one_response().await? {
+    for queue in list().totals().columns(without_traffic()).in_one_response().await? {
         let views = queues.entry(QueueId::of(&queue, client)).or_default();
         // While the leader changes, both the old one and the new one can answer.
         if queue.depth().map(Depth::total) >= views.depth_in_totals().map(Depth::total) {
@@ -187,7 +223,7 @@ async fn count_all(client: &Client<InFlow>, list: impl Fn() -> Listing<InFlow, Q
         }
     }
     // The totals leave out a queue whose node does not answer, so a listing that has every queue must succeed.
-    let statistics = match list().columns(TOTALS.iter().chain(&TRAFFIC)).in_one_response().await {
+    let statistics = match list().columns(without_traffic().chain(&TRAFFIC)).in_one_response().await {
         Ok(statistics) => statistics,
         Err(_) => list().disable_stats().columns(["type"]).in_one_response().await?,
     };
@@ -196,7 +232,7 @@ async fn count_all(client: &Client<InFlow>, list: impl Fn() -> Listing<InFlow, Q
         views.statistics = Some(queue);
     }
     let has_statistics = keeps_statistics(client, queues.values().any(Views::lacks_confirmation)).await?;
-    Ok(queues.into_iter().map(|(id, views)| views.into_count(id, has_statistics)).collect())
+    Ok(queues.into_iter().map(|(id, views)| views.into_counted(id, has_statistics)).collect())
 }
 
 /// A pattern that matches this name alone. The broker matches bytes, so each is escaped by itself.

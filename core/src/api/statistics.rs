@@ -38,9 +38,22 @@ impl MessageStats {
         if !self.has_rates() {
             return None;
         }
-        let untyped_rate = |key| self.extra.get(key).and_then(|details| details["rate"].as_f64()).unwrap_or(0.0);
         let acknowledged = self.ack_details.map_or(0.0, |details| details.rate);
-        Some(untyped_rate("deliver_no_ack_details") + untyped_rate("get_no_ack_details") + acknowledged)
+        Some(self.untyped_rate("deliver_no_ack_details") + self.untyped_rate("get_no_ack_details") + acknowledged)
+    }
+
+    /// The messages that are handed to consumers each second, whatever those do with them.
+    pub fn rate_delivered(&self) -> Option<f64> {
+        self.has_rates().then(|| self.deliver_get_details.map_or(0.0, |details| details.rate))
+    }
+
+    /// Those of them that have been handed out before.
+    pub fn rate_redelivered(&self) -> Option<f64> {
+        self.has_rates().then(|| self.untyped_rate("redeliver_details"))
+    }
+
+    fn untyped_rate(&self, key: &str) -> f64 {
+        self.extra.get(key).and_then(|details| details["rate"].as_f64()).unwrap_or(0.0)
     }
 
     /// With rates on, a counter that is absent has not moved.

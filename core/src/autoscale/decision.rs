@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::time::SystemTime;
 
-use super::load::{Load, UnknownLoad};
+use super::load::{Load, Sharing, UnknownLoad};
 use super::settings::{Autoscaler, Settings, Strategy};
 use super::state::State;
 
@@ -62,6 +62,10 @@ impl Autoscaler {
             Err(unknown) => return Decision { from: replicas, to: replicas, reason: unknown.to_string(), state },
         };
         let mut demand = strategy.demand(load, replicas);
+        if let Some(most) = strategy.most_kept_busy(load, replicas).filter(|most| *most < demand.wanted) {
+            demand.needed = demand.needed.min(most);
+            demand.overrule(most, format_args!("a single active consumer would leave all but {most} idle"));
+        }
 
         let recent = state.note_need(demand.needed, down_window, now).min(replicas);
         if demand.wanted < recent {
@@ -94,6 +98,17 @@ impl Autoscaler {
 }
 
 impl Strategy {
+    /// `None` if there is no such bound. Replicas are alike, so one is the active consumer of every queue that has one.
+    fn most_kept_busy(self, load: &Load, replicas: u32) -> Option<u32> {
+        match load.sharing {
+            Sharing::All => None,
+            Sharing::Part { depth, arrival_rate } => {
+                Some(self.demand(&Load::new(depth, arrival_rate), replicas).wanted.max(1))
+            }
+            Sharing::Nothing => Some(1),
+        }
+    }
+
     fn demand(self, load: &Load, replicas: u32) -> Demand {
         let depth = load.depth.total();
         match self {

@@ -15,12 +15,38 @@ pub struct Load {
     pub depth: Depth,
     /// The messages that arrive each second, if that is known.
     pub arrival_rate: Option<f64>,
+    /// How much of it several replicas can work on at once.
+    pub sharing: Sharing,
+}
+
+/// The part of a [`Load`] that several replicas can share. A queue with a single active consumer keeps only one busy.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub enum Sharing {
+    /// No queue has a single active consumer.
+    All,
+    /// Some have, and this is the load of the others.
+    Part {
+        /// The messages that are there.
+        depth: Depth,
+        /// The messages that arrive each second, if that is known.
+        arrival_rate: Option<f64>,
+    },
+    /// Every queue has.
+    Nothing,
 }
 
 impl Load {
     /// A load from its parts.
     pub fn new(depth: Depth, arrival_rate: Option<f64>) -> Self {
-        Self { depth, arrival_rate }
+        Self { depth, arrival_rate, sharing: Sharing::All }
+    }
+
+    fn add(&mut self, depth: Depth, arrival_rate: Option<f64>) {
+        self.depth += depth;
+        if let Some(rate) = arrival_rate {
+            *self.arrival_rate.get_or_insert_default() += rate;
+        }
     }
 }
 
@@ -70,15 +96,27 @@ impl<X> Client<X> {
 
 async fn sum_loads(client: &Client<InFlow>, names: BTreeSet<String>) -> Result<Load, UnknownLoad> {
     let mut load = Load::new(Depth::default(), None);
+    let mut shared: Option<Load> = None;
+    let mut has_single_active_consumer = false;
     for name in names {
         let Some(count) = client.queues().count(&name).optional().await? else {
             client.confirm_api().await?;
             return Err(UnknownLoad::NoQueue(name));
         };
-        load.depth += count.depth.ok_or(UnknownLoad::NoCount(name))?;
-        if let Some(rate) = count.message_stats.and_then(|stats| stats.rate_in()) {
-            *load.arrival_rate.get_or_insert_default() += rate;
+        let depth = count.depth.ok_or(UnknownLoad::NoCount(name))?;
+        let arrival_rate = count.message_stats.and_then(|stats| stats.rate_in());
+        load.add(depth, arrival_rate);
+        if count.has_single_active_consumer {
+            has_single_active_consumer = true;
+        } else {
+            shared.get_or_insert(Load::new(Depth::default(), None)).add(depth, arrival_rate);
         }
+    }
+    if has_single_active_consumer {
+        load.sharing = match shared {
+            Some(Load { depth, arrival_rate, .. }) => Sharing::Part { depth, arrival_rate },
+            None => Sharing::Nothing,
+        };
     }
     Ok(load)
 }

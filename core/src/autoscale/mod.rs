@@ -24,7 +24,7 @@ mod target;
 pub use controller::{Action, Controller, Schedule, Turn};
 pub use decision::Decision;
 pub use identity::state_name;
-pub use load::{Load, UnknownLoad};
+pub use load::{Load, Sharing, UnknownLoad};
 pub use settings::{Autoscaler, Contradiction, Settings, Strategy};
 pub use state::State;
 pub use target::{Target, TargetError};

@@ -105,6 +105,11 @@ pub enum ApiErrorKind {
 const LONGEST_REASON: usize = 1000;
 
 impl ApiError {
+    /// Whether a queue refused a message that was published over HTTP. Other queues may have taken their copies.
+    pub fn is_nack(&self) -> bool {
+        self.kind == ApiErrorKind::BadRequest && self.reason.contains("Unable to publish message")
+    }
+
     /// For an object that a listing shows not to exist.
     pub(crate) fn absent(method: Method, path: String, reason: &str) -> Self {
         Self {

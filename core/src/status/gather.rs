@@ -72,7 +72,7 @@ impl Reader {
 
     async fn read_history(&mut self) -> Result<()> {
         if self.vitals.has_statistics() {
-            let outcome = history::add_to(&self.client, &mut self.vitals.queues).await;
+            let outcome = history::add_histories(&self.client, &mut self.vitals.queues).await;
             let left_without = self.vitals.or_blind(Part::History, outcome)?;
             if left_without > 0 {
                 self.vitals.blind.push(Blind::NoHistory(left_without));

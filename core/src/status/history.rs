@@ -108,7 +108,7 @@ impl From<Sampled> for QueueHistory {
 }
 
 /// Gives the queues that are in doubt their history, and returns how many are left without.
-pub(super) async fn add_to(client: &Client<InFlow>, queues: &mut [QueueVitals]) -> Result<usize> {
+pub(crate) async fn add_histories(client: &Client<InFlow>, queues: &mut [QueueVitals]) -> Result<usize> {
     let mut doubtful: Vec<_> = queues.iter_mut().filter(|queue| queue.doubt().is_some()).collect();
     doubtful.sort_by_cached_key(|queue| (queue.doubt(), Reverse(queue.now.messages)));
     let chosen = doubtful.len().min(MOST_QUEUES);

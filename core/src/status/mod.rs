@@ -1,6 +1,6 @@
 //! What a broker is doing now, read in a few listings however many objects it has.
 //!
-//! These are only the readings. `lagomorph_analysis::Status` says what is wrong with them.
+//! These are the readings, and what they say of each queue's consumers. `lagomorph_analysis::Status` says what is wrong with them.
 //!
 //! ```no_run
 //! # use lagomorph_core as lagomorph;
@@ -10,6 +10,7 @@
 //! # Ok(()) }
 //! ```
 
+mod consumption;
 mod gather;
 mod history;
 mod links;
@@ -18,7 +19,9 @@ mod series;
 mod traffic;
 mod vitals;
 
+pub use consumption::{Redeliveries, Stall};
 pub use history::QueueHistory;
+pub(crate) use history::add_histories;
 pub use links::{DownLink, LinkState};
 pub use queue::QueueVitals;
 pub use series::{Sample, Series};

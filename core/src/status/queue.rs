@@ -90,8 +90,7 @@ impl QueueVitals {
     }
 
     fn is_redelivering(&self) -> bool {
-        let rate = self.now.message_stats.as_ref().and_then(|stats| stats.extra["redeliver_details"]["rate"].as_f64());
-        rate > Some(0.0)
+        self.now.message_stats.as_ref().and_then(MessageStats::rate_redelivered) > Some(0.0)
     }
 
     /// Whether its arguments or its policies name a setting, whichever of them wins.

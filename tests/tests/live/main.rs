@@ -17,6 +17,7 @@ mod messaging;
 mod migrate;
 mod monitoring;
 mod names;
+mod on_call;
 mod provision;
 mod resources;
 mod scaling;

@@ -2,6 +2,7 @@
 
 mod filters;
 mod peek;
+mod publish;
 mod queue;
 mod replay;
 
@@ -23,11 +24,15 @@ pub enum Action {
     /// Return each dead letter to the queue that it came from
     #[command(after_help = replay::EXAMPLES)]
     Replay(replay::Args),
+    /// Send one message, and show where it goes or why nowhere
+    #[command(after_help = publish::EXAMPLES)]
+    Publish(publish::Args),
 }
 
 pub fn run(action: &Action, connection: &Connection) -> Result<ExitCode, Failure> {
     match action {
         Action::Peek(args) => peek::run(args, connection),
+        Action::Publish(args) => publish::run(args, connection),
         Action::Replay(args) => replay::run(args, connection),
     }
 }

@@ -9,7 +9,8 @@ use crate::migrate::changes::{Changes, are_alike, kind_of};
 use crate::migrate::record::Phase;
 use crate::migrate::refusal::Refusal;
 use crate::model::{Definitions, QueueDefinition};
-use crate::rules::{Pattern, QueueKind};
+use crate::name_pattern::NamePattern;
+use crate::rules::QueueKind;
 use crate::text::did_you_mean;
 
 /// The plan for one queue.
@@ -107,11 +108,10 @@ impl Survey {
     /// Plans for every queue whose name matches, as it would a policy's pattern. Streams and temporary queues are passed over.
     pub fn plan_matching(&self, pattern: &str, changes: &Changes) -> Result<Vec<Migration>> {
         let context = self.context();
-        let compiled = Pattern::new(pattern);
+        let pattern: NamePattern = pattern.parse()?;
         let mut migrations = Vec::new();
         for from in &self.definitions.queues {
-            let unusable = || Error::InvalidInput(format!("`{pattern}` cannot be evaluated as a regular expression"));
-            if !compiled.matches(&from.name).ok_or_else(unusable)? {
+            if !pattern.accepts(&from.name)? {
                 continue;
             }
             let mut migration = plan(&context, from, changes);

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use lagomorph_core::status::Part;
+use lagomorph_core::status::Stall;
 
 use super::statistics;
 use crate::audit::rule::{Blame, Context, Findings, NextStep, Rule, Violation};
 use crate::live::wording::{Consumers, count, roughly};
-use crate::live::{Backlog, Evidence, Stall};
+use crate::live::{Backlog, Evidence};
 use crate::text;
 
 pub(super) const RULE: Rule = Rule {
@@ -29,7 +30,7 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     let Some(live) = statistics(cx, found, &needed) else { return };
     let mut undecided = Vec::new();
     for backlog in &live.backlogs {
-        match backlog.stall() {
+        match backlog.seen.stall() {
             Some(stall) if stall.is_stuck() => {
                 found.report(&Stuck { backlog, stall, consumers: Consumers::of(live, backlog) });
             }

@@ -2,11 +2,12 @@
 
 use lagomorph_core::rules::DeliveryLimit;
 use lagomorph_core::status::Part;
+use lagomorph_core::status::Redeliveries;
 
 use super::statistics;
 use crate::audit::rule::{Blame, Context, Findings, NextStep, Rule, Violation};
 use crate::live::wording::{Consumers, count, each_second};
-use crate::live::{Backlog, Evidence, Redeliveries};
+use crate::live::{Backlog, Evidence};
 
 pub(super) const RULE: Rule = Rule {
     id: "poison-message",
@@ -26,7 +27,7 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     let needed = [Evidence::Depths, Evidence::Rates, Evidence::Part(Part::History)];
     let Some(live) = statistics(cx, found, &needed) else { return };
     for backlog in &live.backlogs {
-        if let Some(redeliveries) = backlog.endless_redeliveries() {
+        if let Some(redeliveries) = backlog.seen.endless_redeliveries() {
             found.report(&Poisoned { backlog, redeliveries, consumers: Consumers::of(live, backlog) });
         }
     }

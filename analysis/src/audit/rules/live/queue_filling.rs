@@ -2,11 +2,12 @@
 
 use lagomorph_core::rules::{Capacity, Overflow};
 use lagomorph_core::status::Part;
+use lagomorph_core::status::Stall;
 
 use super::statistics;
 use crate::audit::rule::{Blame, Context, Findings, NextStep, Rule, Violation};
 use crate::live::wording::{Consumers, count, each_second, roughly};
-use crate::live::{Backlog, Evidence, Filling, Live, Stall};
+use crate::live::{Backlog, Evidence, Filling, Live};
 
 pub(super) const RULE: Rule = Rule {
     id: "queue-filling",
@@ -55,7 +56,7 @@ impl Fills<'_> {
             return Some("it has no consumer".into());
         }
         let consumers = Consumers::of(self.live, self.backlog);
-        let what = if self.backlog.stall().is_some_and(Stall::is_stuck) {
+        let what = if self.backlog.seen.stall().is_some_and(Stall::is_stuck) {
             format!("{} acknowledged nothing", consumers.verb("has", "have"))
         } else {
             format!("{} only {}", consumers.verb("takes", "take"), each_second(self.backlog.seen.rate_out()?))

@@ -31,7 +31,7 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
         return;
     }
     for backlog in &live.backlogs {
-        let is_left = backlog.depth.ready > 0 && backlog.seen.now.consumers == Some(0) && !backlog.is_polled();
+        let is_left = backlog.depth.ready > 0 && backlog.seen.now.consumers == Some(0) && !backlog.seen.is_polled();
         if is_left && live.role(backlog.id) == Role::Work && !waits_for_a_shovel(live, backlog) {
             found.report(&Unconsumed { backlog });
         }

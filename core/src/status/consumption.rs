@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use lagomorph_core::status::QueueHistory;
-
-use super::Backlog;
+use super::history::QueueHistory;
+use super::queue::QueueVitals;
 
 /// How long consumers may hold messages if they have never acknowledged one. Statistics trail by up to ten seconds.
 const FIRST_ACKNOWLEDGEMENT: Duration = Duration::from_secs(15);
@@ -28,13 +27,16 @@ const POLLING_INTERVAL: Duration = Duration::from_secs(120);
 
 /// A time for which consumers have held messages and acknowledged none.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Stall {
+#[non_exhaustive]
+pub struct Stall {
+    /// How long it has lasted.
     pub time: Duration,
     /// How long it must last before they are taken to be stuck.
     patience: Duration,
 }
 
 impl Stall {
+    /// Whether it has lasted too long for slow work.
     pub fn is_stuck(self) -> bool {
         self.time >= self.patience
     }
@@ -44,6 +46,7 @@ impl Stall {
         self.time >= LEAST_PATIENCE && !self.is_stuck()
     }
 
+    /// Whether it may have begun before the broker's samples do.
     pub fn may_be_longer(self) -> bool {
         self.time >= WHOLE_HISTORY
     }
@@ -51,54 +54,59 @@ impl Stall {
 
 /// The redeliveries of the last half minute.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Redeliveries {
+#[non_exhaustive]
+pub struct Redeliveries {
+    /// How many there are each second.
     pub each_second: f64,
+    /// How many messages are acknowledged each second meanwhile.
     pub acknowledged_each_second: f64,
 }
 
-impl Backlog<'_> {
+impl QueueVitals {
     /// The present stall of its consumers, if they hold messages and settle none.
     pub fn stall(&self) -> Option<Stall> {
-        let history = self.seen.history.as_ref()?;
-        let consumers = self.seen.now.consumers.filter(|count| *count > 0 && self.depth.unacknowledged > 0)?;
+        let history = self.history.as_ref()?;
+        let depth = self.now.depth()?;
+        let consumers = self.now.consumers.filter(|count| *count > 0 && depth.unacknowledged > 0)?;
         let waits = Waits::of(history);
         let mut patience = match waits.longest_ended {
             Some(pace) => pace.saturating_mul(TIMES_THEIR_PACE).max(LEAST_PATIENCE),
-            None if self.seen.has_acknowledged() => AFTER_A_REST,
+            None if self.has_acknowledged() => AFTER_A_REST,
             None => FIRST_ACKNOWLEDGEMENT,
         };
-        if self.depth.ready == 0 && self.depth.unacknowledged <= consumers {
+        if depth.ready == 0 && depth.unacknowledged <= consumers {
             patience = patience.max(LONG_JOB);
         }
         // Consumers that reject acknowledge nothing either. They keep getting messages, and hold no more than before.
         let recent = waits.present.min(patience);
         let (delivered, in_hand) = (history.delivered.last(recent), history.unacknowledged.last(recent));
         let is_rejecting = delivered.rises().len() >= 2 && delivered.growth() / 2 > in_hand.growth();
-        let is_stalled = !is_rejecting && !waits.present.is_zero() && self.seen.rate_out() == Some(0.0);
+        let is_stalled = !is_rejecting && !waits.present.is_zero() && self.rate_out() == Some(0.0);
         is_stalled.then_some(Stall { time: waits.present, patience: patience.min(WHOLE_HISTORY) })
     }
 
     /// Its redeliveries, if the same messages keep coming back. A consumer that restarts gets its messages again once.
     pub fn endless_redeliveries(&self) -> Option<Redeliveries> {
-        let history = self.seen.history.as_ref()?;
+        let history = self.history.as_ref()?;
+        let depth = self.now.depth()?;
         let redelivered = history.redelivered.last(REDELIVERY_WINDOW);
         let rises = redelivered.rises();
         // Looking at a queue's messages redelivers them too, so a queue with no consumer needs more proof.
-        let least_rises = if self.seen.now.consumers > Some(0) { 2 } else { 4 };
+        let least_rises = if self.now.consumers > Some(0) { 2 } else { 4 };
         if rises.len() < least_rises || redelivered.last(LATELY).growth() == 0 {
             return None;
         }
         // The rates are those since the redeliveries began.
         let time = redelivered.samples.first()?.since(*rises.last()?);
         let (redelivered, acknowledged) = (redelivered.last(time), history.acknowledged.last(time));
-        let each_came_back_twice = redelivered.growth() / 2 >= self.depth.unacknowledged.max(1);
+        let each_came_back_twice = redelivered.growth() / 2 >= depth.unacknowledged.max(1);
         (each_came_back_twice && redelivered.growth() / 2 > acknowledged.growth())
             .then(|| Redeliveries { each_second: redelivered.rate(), acknowledged_each_second: acknowledged.rate() })
     }
 
     /// Whether a client takes its messages without subscribing. One that only looks acknowledges none.
     pub fn is_polled(&self) -> bool {
-        let Some(history) = &self.seen.history else { return false };
+        let Some(history) = &self.history else { return false };
         let [fetched, acknowledged, fetched_for_good] =
             [&history.fetched, &history.acknowledged, &history.fetched_for_good]
                 .map(|counter| counter.last(POLLING_INTERVAL).growth() > 0);

@@ -11,15 +11,22 @@
 //! # Ok(()) }
 //! ```
 
+mod condition;
+
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::api::{MessageStats, QueueCount, QueueId};
+pub use self::condition::Condition;
+use crate::api::{Counted, Depth, MessageStats, QueueCount, QueueId, count_all};
 use crate::client::{Call, Client};
-use crate::error::{ApiErrorKind, Error, Result};
+use crate::error::Result;
 use crate::flow::InFlow;
+use crate::listing::Reach;
+use crate::model::QueueType;
+use crate::name_pattern::NamePattern;
+use crate::status::{QueueVitals, add_histories};
 
 const TREND_LENGTH: usize = 12;
 
@@ -33,6 +40,8 @@ pub enum Scope {
     Vhost,
     /// These, in the client's vhost. One that is missing is reported with nothing known.
     Queues(BTreeSet<String>),
+    /// Those whose names match.
+    Matching(Reach, NamePattern),
 }
 
 /// One queue at one moment. `None` is unknown.
@@ -45,7 +54,10 @@ pub struct Activity {
     pub name: String,
     /// Whether it exists.
     pub exists: bool,
-    /// Messages that wait for a consumer.
+    /// Its type.
+    #[serde(rename = "type")]
+    pub kind: Option<QueueType>,
+    /// Messages that wait for a consumer, or all that a stream holds.
     pub ready: Option<u64>,
     /// Messages that a consumer holds.
     pub unacknowledged: Option<u64>,
@@ -57,6 +69,14 @@ pub struct Activity {
     pub rate_in: Option<f64>,
     /// Messages consumed from it each second.
     pub rate_out: Option<f64>,
+    /// Messages handed to consumers each second, whatever those do with them.
+    pub rate_delivered: Option<f64>,
+    /// Those of them that have been handed out before.
+    pub rate_redelivered: Option<f64>,
+    /// For how long its consumers have held messages and acknowledged none, if they have.
+    pub stalled_seconds: Option<u64>,
+    /// How it is doing.
+    pub state: Condition,
 }
 
 impl Activity {
@@ -66,25 +86,44 @@ impl Activity {
         Some(self.ready?.saturating_add(self.unacknowledged?).saturating_add(pending))
     }
 
-    /// The seconds until it is empty at these rates: infinite if it is not draining.
+    /// The seconds until it is empty at these rates: infinite if it is not draining. A stream never has one.
     pub fn seconds_to_drain(&self) -> Option<f64> {
+        if self.is_stream() {
+            return None;
+        }
         match self.depth()? {
             0 => Some(0.0),
             depth => Some(depth as f64 / (self.rate_out? - self.rate_in?).max(0.0)),
         }
     }
 
-    fn of(count: QueueCount) -> Self {
+    fn is_stream(&self) -> bool {
+        self.kind == Some(QueueType::Stream)
+    }
+
+    /// What waits to be consumed, as a number to sort by.
+    fn backlog(&self) -> u64 {
+        self.depth().filter(|_| !self.is_stream()).unwrap_or_default()
+    }
+
+    pub(crate) fn of(count: QueueCount) -> Self {
+        let depth = count.depth.or(count.retained.map(|retained| Depth::new(retained, 0)));
+        let stats = count.message_stats.as_ref();
         Self {
             vhost: count.vhost,
             name: count.name,
             exists: true,
-            ready: count.depth.map(|depth| depth.ready),
-            unacknowledged: count.depth.map(|depth| depth.unacknowledged),
-            pending_dead_letters: count.depth.map(|depth| depth.pending_dead_letters),
+            kind: count.kind,
+            ready: depth.map(|depth| depth.ready),
+            unacknowledged: depth.map(|depth| depth.unacknowledged),
+            pending_dead_letters: depth.map(|depth| depth.pending_dead_letters),
             consumers: count.consumers,
-            rate_in: count.message_stats.as_ref().and_then(MessageStats::rate_in),
-            rate_out: count.message_stats.as_ref().and_then(MessageStats::rate_out),
+            rate_in: stats.and_then(MessageStats::rate_in),
+            rate_out: stats.and_then(MessageStats::rate_out),
+            rate_delivered: stats.and_then(MessageStats::rate_delivered),
+            rate_redelivered: stats.and_then(MessageStats::rate_redelivered),
+            stalled_seconds: None,
+            state: Condition::Unknown,
         }
     }
 
@@ -94,7 +133,7 @@ impl Activity {
 
     /// Messages in and out each second, as a whole number to sort by.
     fn traffic(&self) -> u64 {
-        (self.rate_in.unwrap_or_default() + self.rate_out.unwrap_or_default()).ceil() as u64
+        (self.rate_in.unwrap_or_default() + self.rate_delivered.unwrap_or_default()).ceil() as u64
     }
 }
 
@@ -122,59 +161,59 @@ impl Trends {
 }
 
 impl<X> Client<X> {
-    /// Fails if the URL is not the API's, since every queue then looks missing.
-    pub(crate) fn confirm_api(&self) -> Call<X, ()> {
-        self.overview().then(|overview| match overview {
-            Err(error) if error.is_not_found() => Err(error),
-            _ => Ok(()),
-        })
-    }
-
     /// The queues' freshest depths with their rates, deepest first. A `monitoring` user may ask.
     pub fn queue_activity(&self, scope: &Scope) -> Call<X, Vec<Activity>> {
         let scope = scope.clone();
         self.workflow(|client| async move {
             let mut all = match scope {
-                Scope::AllVhosts => activity_in(&client, client.queues().counts_all_vhosts().await, None).await?,
-                Scope::Vhost => activity_in(&client, client.queues().counts().await, Some(client.vhost_name())).await?,
+                Scope::AllVhosts => judge(&client, counts_in(&client, Reach::AllVhosts).await?).await,
+                Scope::Vhost => judge(&client, counts_in(&client, Reach::Vhost).await?).await,
+                Scope::Matching(reach, pattern) => {
+                    judge(&client, pattern.keep(counts_in(&client, reach).await?, |own| &own.count.name)?).await
+                }
                 Scope::Queues(names) => activity_of_each(&client, names).await?,
             };
             // The sort is stable, so queues that are alike stay in the order of their names.
-            all.sort_by_key(|own| (Reverse(own.depth().unwrap_or_default()), Reverse(own.traffic())));
+            all.sort_by_key(|own| (Reverse(own.backlog()), Reverse(own.traffic())));
             Ok(all)
         })
     }
 }
 
-/// The broker answers a listing of a missing vhost as it does a wrong path prefix, so this tells the two apart.
-async fn activity_in(
-    client: &Client<InFlow>,
-    listing: Result<Vec<QueueCount>>,
-    vhost: Option<&str>,
-) -> Result<Vec<Activity>> {
-    match listing {
-        Ok(counts) => Ok(counts.into_iter().map(Activity::of).collect()),
-        Err(Error::Api(mut error)) if error.kind == ApiErrorKind::NotFound => {
-            client.confirm_api().await?;
-            if let Some(vhost) = vhost {
-                error.reason = format!("vhost `{vhost}` does not exist");
-            }
-            Err(error.into())
-        }
-        Err(error) => Err(error),
-    }
+async fn counts_in(client: &Client<InFlow>, reach: Reach) -> Result<Vec<Counted>> {
+    client.naming_a_missing_vhost(reach, count_all(client, reach, &[]).await).await
 }
 
 async fn activity_of_each(client: &Client<InFlow>, names: BTreeSet<String>) -> Result<Vec<Activity>> {
-    let mut all = Vec::new();
+    let mut found = Vec::new();
+    let mut missing = Vec::new();
     for name in names {
-        match client.queues().count(&name).optional().await? {
-            Some(count) => all.push(Activity::of(count)),
+        match client.queues().counted(&name).optional().await? {
+            Some(counted) => found.push(counted),
             None => {
                 client.confirm_api().await?;
-                all.push(Activity { vhost: client.vhost_name().into(), name, ..Activity::default() });
+                let vhost = client.vhost_name().into();
+                missing.push(Activity { vhost, name, state: Condition::Missing, ..Activity::default() });
             }
         }
     }
-    Ok(all)
+    Ok([judge(client, found).await, missing].concat())
+}
+
+/// Gives each queue its condition, which can take its history.
+async fn judge(client: &Client<InFlow>, queues: Vec<Counted>) -> Vec<Activity> {
+    let mut all = Vec::new();
+    let mut vitals = Vec::new();
+    for Counted { count, totals, statistics } in queues {
+        let Some(now) = statistics.or(totals) else { continue };
+        vitals.push(QueueVitals { now, history: None });
+        all.push(Activity::of(count));
+    }
+    // A broker that is too busy to give histories still has depths to show, and the rest is then unknown.
+    drop(add_histories(client, &mut vitals).await);
+    for (activity, vitals) in all.iter_mut().zip(&vitals) {
+        activity.stalled_seconds = vitals.stall().map(|stall| stall.time.as_secs());
+        activity.state = Condition::of(activity, vitals);
+    }
+    all
 }

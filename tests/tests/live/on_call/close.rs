@@ -1,0 +1,44 @@
+//! `close`.
+
+use lagomorph::api::NewQueue;
+use serde_json::json;
+
+use super::Scene;
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_connection_that_has_only_just_opened_is_closed_with_the_reason() {
+    let scene = Scene::new();
+    scene.fill(NewQueue::classic("jobs"), 0);
+    let client = scene.client("worker", &["jobs:ack"]);
+    let user = lagomorph_tests::live::login().0;
+    assert_eq!(scene.run(&format!("close --user {user}")).code, 1);
+    assert_eq!(scene.json(&format!("close --user {user} --reason rotated --yes"))["closed"], 1);
+    client.expect("closed: CONNECTION_FORCED - rotated");
+}
+
+mod slow {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs a broker"]
+    fn only_the_consumers_of_a_queue_go_and_their_losses_are_shown() {
+        let scene = Scene::new();
+        scene.fill(NewQueue::classic("jobs"), 3);
+        scene.fill(NewQueue::classic("mail"), 0);
+        let stuck = scene.client("stuck", &["jobs:hold", "mail:ack", "replies:own"]);
+        let other = scene.client("other", &["mail:ack"]);
+
+        let preview = scene.json("close --consumers-of jobs --dry-run");
+        assert_eq!(preview["connections"].as_array().unwrap().len(), 1, "{preview}");
+        assert_eq!(preview["connections"][0]["consumes"], json!(["jobs", "mail"]));
+        assert_eq!(preview["deleted_queues"], json!([{"vhost": scene.vhost.name(), "name": "replies", "messages": 1}]));
+
+        assert_eq!(scene.json("close --consumers-of jobs --yes")["closed"], 1);
+        stuck.expect("closed:");
+        assert_eq!(scene.depth("jobs"), 3);
+        assert_eq!(scene.run("close --connection nobody --yes").code, 2);
+        assert_eq!(scene.json("close --connection other --yes")["closed"], 1);
+        other.expect("closed:");
+    }
+}
