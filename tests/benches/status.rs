@@ -1,6 +1,6 @@
 //! `lagomorph status` against the listing of the same 10,000 queues.
 
-use lagomorph::api::{NewMessage, Queue};
+use lagomorph::api::{Binding, NewMessage, Queue};
 use lagomorph_tests::bench::{compare, time};
 use lagomorph_tests::live::{self, TestVhost};
 use serde_json::json;
@@ -13,7 +13,7 @@ fn main() {
     let mut bindings = Vec::new();
     for number in 1..QUEUES {
         let name = format!("service-{number}");
-        let arguments = json!({"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "graves"});
+        let arguments = json!({"x-dead-letter-exchange": "amq.fanout"});
         queues.push(json!({"vhost": vhost.name(), "name": name, "durable": true, "arguments": arguments}));
         bindings.push(json!({
             "vhost": vhost.name(), "source": "amq.topic", "destination": name, "destination_type": "queue",
@@ -26,6 +26,7 @@ fn main() {
             live::import(&json!({ section: batch })).unwrap();
         }
     }
+    vhost.bindings().declare(&Binding::to_queue("amq.fanout", "graves")).call().unwrap();
     let has_statistics = |queues: Vec<Queue>| queues.iter().all(|queue| queue.messages.is_some()).then_some(());
     live::eventually("the statistics", || has_statistics(vhost.queues().list().call().unwrap()));
 

@@ -82,7 +82,7 @@ pub struct HealthFailure {
 pub struct Alarm {
     /// The node that is short.
     pub node: Option<String>,
-    /// Such as `memory` or `disk`.
+    /// Such as `memory` or `disk space`.
     pub resource: Option<String>,
     /// Every other field.
     #[serde(flatten)]

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::queue::{self, QueueVitals};
 use super::traffic::{Churn, VhostTraffic};
 use super::vitals::{Blind, Part, Vitals};
-use super::{history, links};
+use super::{links, sampling};
 use crate::api::{Exchange, HealthCheck};
 use crate::capture::exported_exchange;
 use crate::client::{Call, Client};
@@ -72,7 +72,7 @@ impl Reader {
 
     async fn read_history(&mut self) -> Result<()> {
         if self.vitals.has_statistics() {
-            let outcome = history::add_histories(&self.client, &mut self.vitals.queues).await;
+            let outcome = sampling::add_histories(&self.client, &mut self.vitals.queues).await;
             let left_without = self.vitals.or_blind(Part::History, outcome)?;
             if left_without > 0 {
                 self.vitals.blind.push(Blind::NoHistory(left_without));

@@ -1,8 +1,9 @@
-//! The shovels and federation links that are not running.
+//! Finds the shovels and federation links that are not running.
 
 use std::collections::HashSet;
 use std::time::Duration;
 
+use super::down_link::{DownLink, LinkState};
 use super::vitals::{Blind, Part, Vitals};
 use crate::api::{FederationLink, ShovelStatus};
 use crate::capture::permitted;
@@ -15,33 +16,6 @@ use crate::version::Version;
 
 /// A sound link that has just been made is running by then.
 const TIME_TO_START: Duration = Duration::from_secs(1);
-const LONGEST_REASON: usize = 300;
-/// From these words on, an Erlang term in a reason can hold a login that is no part of a URI.
-const LOGIN_MARKS: [&str; 5] = ["amqp_params", "{encrypted", "{plaintext", "{plain,", "password"];
-
-/// A shovel or a federation link that is not running.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct DownLink {
-    /// The shovel, or the parameter that is the link's upstream.
-    pub link: Subject,
-    /// The exchange or the queue that a federation link feeds.
-    pub feeds: Option<Subject>,
-    /// What the broker says of it.
-    pub state: LinkState,
-}
-
-/// How a link is not running.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum LinkState {
-    /// It is still connecting.
-    Starting,
-    /// It is declared, and the broker does not list it.
-    Unlisted,
-    /// It has stopped, for this reason if the broker gives one. The reason holds no login.
-    Failed(Option<String>),
-}
 
 /// Adds the declared shovels and the links that are down.
 pub(super) async fn add_to(client: &Client<InFlow>, vitals: &mut Vitals) -> Result<()> {
@@ -90,8 +64,9 @@ impl Links {
         if let Some(shovels) = &self.shovels {
             // A shovel that has moved to another node can be listed for both.
             let mut judged: HashSet<_> = shovels.iter().filter(|own| own.is_running()).map(subject_of).collect();
-            let listed =
-                shovels.iter().map(|own| (subject_of(own), state(own.state.as_deref(), own.reason.as_deref())));
+            let listed = shovels
+                .iter()
+                .map(|own| (subject_of(own), LinkState::reported(own.state.as_deref(), own.reason.as_deref())));
             let declared = self.declared.iter().flatten().map(|own| (own.subject(), LinkState::Unlisted));
             for (link, state) in listed.chain(declared) {
                 if judged.insert(link.clone()) {
@@ -104,7 +79,10 @@ impl Links {
             down.push(DownLink {
                 link: Subject::new(SubjectKind::Parameter, &link.vhost, link.upstream.as_ref().unwrap_or(&link.id)),
                 feeds: object(SubjectKind::Exchange, &link.exchange).or(object(SubjectKind::Queue, &link.queue)),
-                state: state(link.status.as_deref(), link.extra.text("error").or(link.extra.text("reason"))),
+                state: LinkState::reported(
+                    link.status.as_deref(),
+                    link.extra.text("error").or(link.extra.text("reason")),
+                ),
             });
         }
         down.sort_by(|a, b| (&a.link, &a.feeds).cmp(&(&b.link, &b.feeds)));
@@ -136,35 +114,4 @@ impl Links {
 /// A static shovel belongs to no vhost.
 fn subject_of(shovel: &ShovelStatus) -> Subject {
     Subject { kind: SubjectKind::Shovel, vhost: shovel.vhost.clone(), name: shovel.name.clone() }
-}
-
-fn state(state: Option<&str>, reason: Option<&str>) -> LinkState {
-    if state == Some("starting") { LinkState::Starting } else { LinkState::Failed(reason.map(public)) }
-}
-
-/// A reason on one short line, without any login.
-fn public(reason: &str) -> String {
-    let line = Vec::from_iter(reason.trim_matches('"').split_whitespace()).join(" ");
-    let line = redact::text(&line);
-    let login = LOGIN_MARKS.iter().filter_map(|mark| line.find(mark)).min().unwrap_or(usize::MAX);
-    let end = line.floor_char_boundary(login.min(LONGEST_REASON));
-    if end < line.len() { format!("{}…", &line[..end]) } else { line }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_reason_holds_no_login() {
-        for reason in [
-            r#"{bad_uri,"amqp://app:s3cret@mq/x"}"#,
-            "{failed,\n {amqp_params_network,<<\"app\">>,<<\"s3cret\">>}}",
-            r#"{badarg,#{sasl => {plain,<<"app">>,<<"s3cret">>}}}"#,
-            "amqp://mq?password=s3cret",
-        ] {
-            assert!(!public(reason).contains("s3cret"), "{}", public(reason));
-        }
-        assert_eq!(public("\"failed to connect to source\""), "failed to connect to source");
-    }
 }

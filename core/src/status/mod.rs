@@ -11,19 +11,21 @@
 //! ```
 
 mod consumption;
+mod down_link;
 mod gather;
 mod history;
 mod links;
 mod queue;
+mod sampling;
 mod series;
 mod traffic;
 mod vitals;
 
 pub use consumption::{Redeliveries, Stall};
+pub use down_link::{DownLink, LinkState};
 pub use history::QueueHistory;
-pub(crate) use history::add_histories;
-pub use links::{DownLink, LinkState};
 pub use queue::QueueVitals;
+pub(crate) use sampling::add_histories;
 pub use series::{Sample, Series};
 pub use traffic::{Churn, VhostTraffic};
 pub use vitals::{Blind, Part, Vitals};

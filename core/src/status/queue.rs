@@ -5,7 +5,7 @@ use crate::api::{Depth, MessageStats, Queue, QueueType};
 use crate::model::DEFAULT_VHOST;
 use crate::rules::{Key, keys};
 
-/// The fields that are asked for. The others would double the time of the listing.
+/// The fields that are asked for. The others would only lengthen the answer.
 pub(super) const COLUMNS: [&str; 17] = [
     "type",
     "state",
@@ -84,7 +84,7 @@ impl QueueVitals {
     }
 
     /// Whether a client has ever fetched from it without subscribing.
-    fn has_been_polled(&self) -> bool {
+    pub fn has_been_polled(&self) -> bool {
         let Some(stats) = &self.now.message_stats else { return false };
         ["get", "get_no_ack"].into_iter().any(|counter| stats.extra[counter].as_u64() > Some(0))
     }

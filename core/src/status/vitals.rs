@@ -1,6 +1,6 @@
 //! The readings of one moment, and what could not be read.
 
-use super::links::DownLink;
+use super::down_link::DownLink;
 use super::queue::QueueVitals;
 use super::traffic::{Churn, VhostTraffic};
 use crate::api::{Alarm, Channel, Connection, Consumer, Exchange, Node, Overview};

@@ -51,10 +51,13 @@ mod slow {
         let _setting = configure("management_agent.disable_metrics_collector = true");
         let vhost = TestVhost::new("blind");
         queue(&vhost, "orders", json!({}), 2);
-        let report = Report::of(&mut status_as(&vhost.user(&["monitoring"]), &vhost));
-        let summary = &report.json["summary"];
+        let watcher = vhost.user(&["monitoring"]);
+        let report = live::eventually("the depth, which the queue itself reports", || {
+            let report = Report::of(&mut status_as(&watcher, &vhost));
+            (report.json["summary"]["messages"]["ready"] == 2).then_some(report)
+        });
         assert_eq!((report.code, report.verdicts()), (Some(0), vec![]), "{:#}", report.json);
-        assert_eq!([&summary["messages"]["ready"], &summary["consumers"]], [&json!(2), &Value::Null]);
+        assert_eq!(report.json["summary"]["consumers"], Value::Null);
         for rule in ["queue-unconsumed", "consumers-stuck", "queue-filling", "publishes-dropped"] {
             assert!(report.skips(rule, "metrics collector"), "{rule}: {:#}", report.json);
         }

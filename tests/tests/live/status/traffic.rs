@@ -153,6 +153,34 @@ mod slow {
 
     #[test]
     #[ignore = "needs a broker"]
+    fn the_next_commands_run_as_they_are_printed() {
+        let vhost = TestVhost::new("next");
+        let _clients = make_troubled(&vhost);
+        let report = live::eventually("the stuck consumers", || {
+            std::thread::sleep(Duration::from_secs(1));
+            let report = Report::of(&mut status_of(&vhost));
+            report.message("consumers-stuck", "é (stuck)").is_some().then_some(report)
+        });
+        for step in report.findings().iter().flat_map(|finding| finding["next"].as_array().unwrap()) {
+            let ending = match step["action"].as_str().unwrap() {
+                "watch" => "--once",
+                "close_consumers" => "--yes",
+                // No framework has written an origin into this queue's message, so it has no way back.
+                "replay" if step["subject"]["name"] == "invoices_error" => continue,
+                "replay" => "--yes",
+                _ => "",
+            };
+            let line = format!("{} {ending}", step["command"].as_str().unwrap());
+            let output = live::shell(&line).env("RABBITMQ_AMQP_URL", live::amqp_url()).output().unwrap();
+            assert!(output.status.success(), "{line}: {output:?}");
+            if step["action"] == "list_consumers" {
+                assert!(String::from_utf8_lossy(&output.stdout).contains("127.0.0.1"), "{line}: {output:?}");
+            }
+        }
+    }
+
+    #[test]
+    #[ignore = "needs a broker"]
     fn full_queues_and_what_they_hold_up() {
         let vhost = TestVhost::new("full");
         queue(&vhost, "ring", json!({"x-max-length": 5}), 0);

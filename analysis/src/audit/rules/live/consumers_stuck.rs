@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use lagomorph_core::status::Part;
-use lagomorph_core::status::Stall;
+use lagomorph_core::status::{Part, Stall};
 
 use super::statistics;
 use crate::audit::rule::{Blame, Context, Findings, NextStep, Rule, Violation};

@@ -1,8 +1,7 @@
 //! Messages that consumers put back again and again.
 
 use lagomorph_core::rules::DeliveryLimit;
-use lagomorph_core::status::Part;
-use lagomorph_core::status::Redeliveries;
+use lagomorph_core::status::{Part, Redeliveries};
 
 use super::statistics;
 use crate::audit::rule::{Blame, Context, Findings, NextStep, Rule, Violation};

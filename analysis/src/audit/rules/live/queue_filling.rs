@@ -1,8 +1,7 @@
 //! Queues that are at their limit, or soon will be.
 
 use lagomorph_core::rules::{Capacity, Overflow};
-use lagomorph_core::status::Part;
-use lagomorph_core::status::Stall;
+use lagomorph_core::status::{Part, Stall};
 
 use super::statistics;
 use crate::audit::rule::{Blame, Context, Findings, NextStep, Rule, Violation};

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use lagomorph_core::rules::Capacity;
-use lagomorph_core::status::Part;
+use lagomorph_core::status::{Part, QueueVitals};
 
 use super::statistics;
 use crate::audit::rule::{Blame, Context, Findings, NextStep, Rule, Violation};
@@ -24,18 +24,23 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
-    let needed = [Evidence::Depths, Evidence::Statistics, Evidence::Part(Part::Routes)];
+    let needed = [Evidence::Depths, Evidence::Statistics, Evidence::Part(Part::Routes), Evidence::Part(Part::History)];
     let Some(live) = statistics(cx, found, &needed) else { return };
     // Without the routes, any of them might be a wait queue.
     if live.vitals.lacks(Part::Routes) {
         return;
     }
     for backlog in &live.backlogs {
-        let is_left = backlog.depth.ready > 0 && backlog.seen.now.consumers == Some(0) && !backlog.seen.is_polled();
+        let is_left = backlog.depth.ready > 0 && backlog.seen.now.consumers == Some(0) && !may_be_polled(backlog.seen);
         if is_left && live.role(backlog.id) == Role::Work && !waits_for_a_shovel(live, backlog) {
             found.report(&Unconsumed { backlog });
         }
     }
+}
+
+/// Only its history tells whether a client that once polled a queue still does.
+fn may_be_polled(queue: &QueueVitals) -> bool {
+    if queue.history.is_some() { queue.is_polled() } else { queue.has_been_polled() }
 }
 
 /// A shovel that is down has its own finding, and one that runs is a consumer which the statistics do not show yet.

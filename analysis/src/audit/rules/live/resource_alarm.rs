@@ -44,7 +44,10 @@ impl Raised<'_> {
     }
 
     fn resource(&self) -> &str {
-        self.alarm.resource.as_deref().unwrap_or("resource")
+        match self.alarm.resource.as_deref() {
+            Some("disk space") => "disk",
+            resource => resource.unwrap_or("resource"),
+        }
     }
 
     /// The node's figures trail the alarm, so they are given only once they agree with it.
