@@ -40,7 +40,7 @@ pub struct Consent {
     pub dry_run: bool,
     /// Do not ask. Without a terminal, nothing is done unless this is given
     #[arg(long, short)]
-    yes: bool,
+    pub yes: bool,
     /// The form of the output
     #[arg(long, value_enum, default_value_t)]
     pub format: Format,

@@ -22,6 +22,8 @@ pub mod peek;
 mod picture;
 pub mod plan;
 pub mod sarif;
+#[cfg(feature = "amqp")]
+pub mod saving;
 pub mod status;
 mod table;
 pub mod trace;

@@ -65,10 +65,7 @@ impl Page {
 
     pub fn print(&self, queue: &str, peeked: &Peeked) -> Result<(), WriteError> {
         match self {
-            Self::Text { shown, words } => output::print(|out| {
-                out.write_all(words)?;
-                write_summary(out, queue, peeked, *shown)
-            }),
+            Self::Text { .. } => output::print(|out| self.write_text(out, queue, peeked)),
             Self::Json(messages) => output::print_json(&JsonPage {
                 ready: peeked.ready,
                 seen: peeked.seen,
@@ -78,6 +75,13 @@ impl Page {
                 altered: peeked.altered,
             }),
         }
+    }
+
+    pub fn write_text(&self, out: &mut dyn Write, queue: &str, peeked: &Peeked) -> io::Result<()> {
+        if let Self::Text { words, .. } = self {
+            out.write_all(words)?;
+        }
+        write_summary(out, queue, peeked, self.shown())
     }
 }
 

@@ -28,8 +28,8 @@ pub struct Discarded {
 /// What a discard would do with the messages that a peek saw.
 impl From<&Peeked> for Discarded {
     fn from(peeked: &Peeked) -> Self {
-        let &Peeked { ready, seen, altered, .. } = peeked;
-        Self { ready, fetched: seen, discarded: seen, altered, failure: None }
+        let &Peeked { ready, fetched, seen, altered, .. } = peeked;
+        Self { ready, fetched, discarded: seen, altered, failure: None }
     }
 }
 

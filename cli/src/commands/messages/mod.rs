@@ -1,10 +1,13 @@
 //! `lagomorph messages` looks at dead letters, or puts them back. Each action has a file of its own.
 
+mod discard;
 mod filters;
 mod peek;
 mod publish;
 mod queue;
 mod replay;
+mod restore;
+mod save;
 
 use std::process::ExitCode;
 
@@ -27,6 +30,15 @@ pub enum Action {
     /// Send one message, and show where it goes or why nowhere
     #[command(after_help = publish::EXAMPLES)]
     Publish(publish::Args),
+    /// Write a queue's messages to a file, with every type and byte
+    #[command(after_help = save::EXAMPLES)]
+    Save(save::Args),
+    /// Send the messages of a saved file back to their queue
+    #[command(after_help = restore::EXAMPLES)]
+    Restore(restore::Args),
+    /// Show the messages that pass the filters, ask, and remove them for good
+    #[command(after_help = discard::EXAMPLES)]
+    Discard(discard::Args),
 }
 
 pub fn run(action: &Action, connection: &Connection) -> Result<ExitCode, Failure> {
@@ -34,5 +46,8 @@ pub fn run(action: &Action, connection: &Connection) -> Result<ExitCode, Failure
         Action::Peek(args) => peek::run(args, connection),
         Action::Publish(args) => publish::run(args, connection),
         Action::Replay(args) => replay::run(args, connection),
+        Action::Save(args) => save::run(args, connection),
+        Action::Restore(args) => restore::run(args, connection),
+        Action::Discard(args) => discard::run(args, connection),
     }
 }

@@ -17,43 +17,66 @@ pub struct QueueArgs {
     /// The queue that holds the dead letters
     #[arg(long = "queue", id = "queue", value_name = "QUEUE", value_parser = NonEmptyStringValueParser::new())]
     pub name: String,
+    #[command(flatten)]
+    broker: BrokerArgs,
+}
+
+#[derive(clap::Args)]
+pub struct BrokerArgs {
     /// Its vhost [default: that of --amqp-url, or /]
     #[arg(long)]
-    vhost: Option<String>,
+    pub vhost: Option<String>,
     /// The broker's AMQP URL, such as amqp://mq.example:5672 [env: RABBITMQ_AMQP_URL] [default: the management URL's
     /// host and login]
     #[arg(long, value_name = "URL")]
-    amqp_url: Option<Secret>,
+    pub amqp_url: Option<Secret>,
     #[command(flatten)]
     project: ProjectArgs,
     /// Go ahead where a message could be lost, or with no management API to check that
     #[arg(long)]
-    force: bool,
+    pub force: bool,
 }
 
 /// The chosen messages of a queue. The connection is closed when this is dropped.
 pub struct OpenQueue {
     pub letters: DeadLetters,
     pub vhost: String,
-    broker: amqp::Connection,
+    _link: Link,
 }
+
+pub struct OpenBroker {
+    pub link: Link,
+    /// `None` if `--force` has the run go on without one.
+    pub survey: Option<Recovery>,
+    pub vhost: String,
+}
+
+/// A connection that is closed when this is dropped.
+pub struct Link(pub amqp::Connection);
 
 impl QueueArgs {
     /// Surveys the vhost and connects to it. No message is fetched yet.
     pub fn open(&self, filters: &Filters, connection: &Connection) -> Result<OpenQueue, Failure> {
         let filter = filters.filter()?;
+        let OpenBroker { link, survey, vhost } = self.broker.open(None, connection)?;
+        let letters = match survey {
+            Some(survey) => link.0.dead_letters(&self.name, survey),
+            None => link.0.dead_letters(&self.name, DeliveryLimit::Unknown),
+        };
+        let letters = letters.force(self.broker.force).filter(filter).limit(filters.limit.unwrap_or(u64::MAX));
+        Ok(OpenQueue { letters, vhost, _link: link })
+    }
+}
+
+impl BrokerArgs {
+    /// Surveys the vhost of `--vhost`, or else `usual_vhost` or that of the URL, and connects to it.
+    pub fn open(&self, usual_vhost: Option<&str>, connection: &Connection) -> Result<OpenBroker, Failure> {
         let project = self.project.read(Source::DEFAULT_LIMIT)?;
         let client = connection.client(None)?;
-        let config = connection.amqp(self.amqp_url.as_ref(), self.vhost.as_deref(), &client)?;
+        let config = connection.amqp(self.amqp_url.as_ref(), self.vhost.as_deref().or(usual_vhost), &client)?;
         let vhost = config.vhost().to_owned();
         let survey = self.survey(&client.vhost(&vhost), &project)?;
-        let broker = amqp::connect(config).call()?;
-        let letters = match survey {
-            Some(survey) => broker.dead_letters(&self.name, survey),
-            None => broker.dead_letters(&self.name, DeliveryLimit::Unknown),
-        };
-        let letters = letters.force(self.force).filter(filter).limit(filters.limit.unwrap_or(u64::MAX));
-        Ok(OpenQueue { letters, vhost, broker })
+        Ok(OpenBroker { link: Link(amqp::connect(config).call()?), survey, vhost })
     }
 
     /// `None` if the survey fails, and `--force` says to go on without it.
@@ -72,9 +95,9 @@ impl QueueArgs {
     }
 }
 
-impl Drop for OpenQueue {
+impl Drop for Link {
     fn drop(&mut self) {
         // The work is done, and a broker that has gone meanwhile changes nothing about it.
-        drop(self.broker.close().call());
+        drop(self.0.close().call());
     }
 }

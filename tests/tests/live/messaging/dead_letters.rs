@@ -16,9 +16,11 @@ mod destinations;
 mod dry_run;
 mod filters;
 mod frameworks;
+mod holding;
 mod keys;
 mod looking;
 mod onward;
+mod saving;
 
 impl Shop {
     pub(super) fn messages(&self, line: &str) -> Command {

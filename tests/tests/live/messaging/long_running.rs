@@ -116,6 +116,22 @@ mod slow {
 
         #[test]
         #[ignore = "needs a broker"]
+        fn messages_can_be_discarded_during_an_alarm() {
+            let shop = Shop::new();
+            for queue in [Queue::new("classic"), Queue::quorum("quorum")] {
+                shop.amqp.commands(queue).send_all(&["a", "b", "a"].map(Message::new)).call().unwrap();
+            }
+            set_memory_limit("0");
+            let lines = ["discard --queue classic --body a --yes", "discard --queue quorum --yes"];
+            let outputs = lines.map(|line| shop.messages(line).output().unwrap());
+            set_memory_limit("0.6");
+            assert!(outputs.iter().all(|output| output.status.success()), "{outputs:?}");
+            shop.await_depth("classic", 1);
+            shop.await_depth("quorum", 0);
+        }
+
+        #[test]
+        #[ignore = "needs a broker"]
         fn an_alarm_is_named_and_the_connection_outlives_it() {
             let shop = Shop::new();
             let cable = Cable::to(&shop);

@@ -155,6 +155,9 @@ impl<'a> Run<'a> {
         if let Some(obstacle) = self.unusable.get(queue) {
             return Ok(Err(obstacle.clone()));
         }
+        if let Err(refusal) = self.session.check_sendable(&saved.message) {
+            return Ok(Err(refusal.into()));
+        }
         if let Some(user) = &saved.message.properties.user_id
             && let Err(refusal) = self.mover.may_publish(Some(user)).await?
         {
