@@ -132,9 +132,7 @@ impl Source {
     pub async fn take(&mut self, most: usize) -> Result<Vec<InHand>> {
         self.count_what_is_held();
         self.full_channels.iter().chain([&self.current]).try_for_each(Holding::check)?;
-        // With no channel to spare, going on is worth more than the order in which the rest goes back.
-        let has_spare_channel = self.full_channels.len() < usize::from(self.session.link.channel_max() / 2);
-        if self.is_quorum && self.current.holders == MOST_HOLDERS_ON_A_CHANNEL && has_spare_channel {
+        if self.needs_next_channel() {
             let next = Holding::open(&self.session).await?;
             self.full_channels.push(std::mem::replace(&mut self.current, next));
             self.anchor().await?;
@@ -145,6 +143,14 @@ impl Source {
         self.ackers = batch.iter().map(|taken| taken.acker.clone()).collect();
         self.next_batch_size = size_after(&batch);
         Ok(batch)
+    }
+
+    fn needs_next_channel(&self) -> bool {
+        // For each acknowledgement the broker searches all that the channel holds, so a classic queue needs this too.
+        let must_stay_short = self.is_quorum || self.has_acknowledged;
+        // With no channel to spare, going on is worth more than speed, or the order in which the rest goes back.
+        let has_one_to_spare = self.full_channels.len() < usize::from(self.session.link.channel_max() / 2);
+        must_stay_short && has_one_to_spare && self.current.holders >= MOST_HOLDERS_ON_A_CHANNEL
     }
 
     fn in_hand(&self, received: Received) -> InHand {
@@ -231,11 +237,15 @@ impl Source {
     /// Gives back what is held, and returns once the queue has it.
     pub async fn close(mut self) -> Result<()> {
         self.count_what_is_held();
-        let holdings: Vec<_> = self.full_channels.iter().chain([&self.current]).collect();
+        let mut holdings: Vec<_> = self.full_channels.iter().chain([&self.current]).collect();
         if self.is_quorum && self.has_acknowledged {
             // A channel saves up acknowledgements for a busy quorum queue, and closing it would drop them.
             let holders: u64 = holdings.iter().map(|holding| holding.holders).sum();
             self.wait_until(|now| now.consumers <= self.at_start.consumers + holders).await?;
+        }
+        if !self.is_quorum && self.at_start.consumers == 0 {
+            // A classic queue finds each message's old place by a search from its front, so this order is the quickest.
+            holdings.reverse();
         }
         for holding in holdings {
             self.give_back(holding).await?;

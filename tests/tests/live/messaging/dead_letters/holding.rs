@@ -4,6 +4,7 @@ mod slow {
     use lagomorph::amqp::Discarded;
     use lagomorph::api::Policy;
     use lagomorph::dead_letter::Filter;
+    use rstest::rstest;
 
     use super::super::*;
 
@@ -38,6 +39,16 @@ mod slow {
         assert_eq!(numbers(&rest.messages), Vec::from_iter(0..MESSAGES - 10));
         let queues = || shop.http.queues().list().name_contains("lagomorph").disable_stats().call().unwrap();
         eventually("the private queue to go", || queues().is_empty().then_some(()));
+    }
+
+    #[rstest]
+    #[ignore = "needs a broker"]
+    fn what_many_channels_hold_goes_back_in_order(#[values(Queue::new("dead"), Queue::quorum("dead"))] dead: Queue) {
+        let shop = Shop::with_dead_letters(dead);
+        shop.fill("dead", 10_000);
+        assert_eq!(shop.json("discard --queue dead --body [13579]$ --yes", 0)["discarded"], 5000);
+        let rest = shop.amqp.dead_letters("dead", shop.survey()).peek().call().unwrap();
+        assert_eq!(numbers(&rest.messages), Vec::from_iter((0..10_000).step_by(2)));
     }
 
     /// The cases run side by side, since each takes over a minute.
