@@ -5,7 +5,7 @@
 
 use super::scaffold::PREFIX;
 use crate::model::{Permission, Right};
-use crate::rules::Pattern;
+use crate::rules::permissions::Grant;
 
 /// The owner of the fences with which a plan replaces an exchange.
 pub(crate) const OF_A_PLAN: &str = "lagomorph.migrate.apply";
@@ -95,13 +95,8 @@ impl<'a> Layers<'a> {
         Some(())
     }
 
-    /// To the broker, the empty pattern allows nothing.
     fn may_allow(&self, name: &str) -> bool {
-        match self.original {
-            "" => false,
-            ".*" => true,
-            pattern => Pattern::new(pattern).matches(name) != Some(false),
-        }
+        Grant::new(self.original).covers(name) != Some(false)
     }
 
     fn into_text(self) -> String {
@@ -128,6 +123,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
+    use crate::rules::Pattern;
 
     const ONE: &str = "lagomorph.migrate.1";
     const OTHER: &str = "lagomorph.migrate.2";

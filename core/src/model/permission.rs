@@ -6,7 +6,7 @@ use super::fields::Fields;
 use super::origin::{DEFAULT_VHOST, Origin};
 
 /// One of the three parts of a permission.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Right {
     /// Declaring and deleting.
     Configure,

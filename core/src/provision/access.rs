@@ -10,21 +10,9 @@ use super::object::{Key, Object};
 use super::refusal::Refusal;
 use crate::migrate::fence;
 use crate::model::{ObjectId, ObjectKind as Kind, Parameter, Permission, Right, User};
+use crate::rules::permissions::{Activity, Grant, Need, Resource};
 use crate::rules::shovel::{ShovelEnd, Side};
 use crate::rules::uri::AmqpUri;
-use crate::rules::{Pattern, built_in, keys};
-
-/// A right on one queue or exchange.
-struct Need<'a> {
-    right: Right,
-    name: &'a str,
-}
-
-impl<'a> Need<'a> {
-    fn new(right: Right, name: &'a str) -> Self {
-        Self { right, name: built_in::spelt_out(name) }
-    }
-}
 
 /// Refuses the changes that the permissions of the user who applies the plan do not cover.
 pub(super) fn lacking_rights(delta: &Delta) -> Vec<Refusal> {
@@ -37,18 +25,19 @@ pub(super) fn lacking_rights(delta: &Delta) -> Vec<Refusal> {
         if delta.before.objects.vhost(vhost).is_none() || delta.after.permission(vhost, user).is_none() {
             continue;
         }
-        let mut is_granted = |need: &Need<'_>| {
+        let mut is_granted = |need: &Need| {
             granting(delta, vhost, user, need.right).any(|permission| {
                 let pattern = permission.pattern(need.right);
                 permission.allows_everything(need.right)
-                    || may_match(compiled.entry(pattern).or_insert_with(|| Pattern::new(pattern)), need)
+                    || may_match(compiled.entry(pattern).or_insert_with(|| Grant::new(pattern)), need)
             })
         };
-        if let Some(Need { right, name }) = rights_needed(delta, change).into_iter().find(|need| !is_granted(need)) {
+        if let Some(Need { right, resource }) = rights_needed(delta, change).into_iter().find(|need| !is_granted(need))
+        {
             refusals.push(Refusal::NotPermitted {
                 user: user.into(),
                 right,
-                name: name.into(),
+                name: resource.name().into(),
                 object: change.object.clone(),
             });
         }
@@ -95,8 +84,8 @@ pub(super) fn may_publish(delta: &Delta, user: &str, vhost: &str, exchanges: &[S
         return true;
     }
     granting(delta, vhost, user, Right::Write).any(|permission| {
-        let pattern = Pattern::new(&permission.write);
-        exchanges.iter().any(|exchange| may_match(&pattern, &Need::new(Right::Write, exchange)))
+        let grant = Grant::new(&permission.write);
+        exchanges.iter().any(|exchange| may_match(&grant, &Need::on_exchange(Right::Write, exchange)))
     })
 }
 
@@ -175,21 +164,17 @@ fn granting<'a>(
     both.into_iter().flatten().filter(move |permission| !permission.pattern(right).is_empty())
 }
 
-fn rights_needed<'a>(delta: &'a Delta, change: &'a Change) -> Vec<Need<'a>> {
-    let outlet = match delta.latest(&change.object) {
-        Some(Object::Queue(queue)) => queue.arguments.text(keys::DEAD_LETTER_EXCHANGE.argument),
-        Some(Object::Exchange(exchange)) => exchange.arguments.text(keys::ALTERNATE_EXCHANGE.argument),
-        Some(Object::Binding(binding)) => {
-            return vec![Need::new(Right::Read, &binding.source), Need::new(Right::Write, &binding.destination)];
-        }
+fn rights_needed(delta: &Delta, change: &Change) -> Vec<Need> {
+    let is_deleted = change.action == Action::Delete;
+    let activity = match delta.latest(&change.object) {
+        Some(Object::Queue(queue)) if is_deleted => Activity::Delete(Resource::Queue(queue.name.clone())),
+        Some(Object::Queue(queue)) => Activity::declare_queue(&queue.name, &queue.arguments),
+        Some(Object::Exchange(exchange)) if is_deleted => Activity::Delete(Resource::Exchange(exchange.name.clone())),
+        Some(Object::Exchange(exchange)) => Activity::declare_exchange(exchange),
+        Some(Object::Binding(binding)) => Activity::bind(binding),
         _ => return Vec::new(),
     };
-    let name = &change.object.name;
-    let mut needs = vec![Need::new(Right::Configure, name)];
-    if let Some(exchange) = outlet.filter(|_| change.action != Action::Delete) {
-        needs.extend([Need::new(Right::Read, name), Need::new(Right::Write, exchange)]);
-    }
-    needs
+    activity.needs()
 }
 
 fn vhosts_entered_as_its_author(shovel: &Parameter) -> Vec<String> {
@@ -201,6 +186,6 @@ fn vhosts_entered_as_its_author(shovel: &Parameter) -> Vec<String> {
     vhosts
 }
 
-fn may_match(pattern: &Pattern, need: &Need<'_>) -> bool {
-    pattern.matches(need.name) != Some(false)
+fn may_match(grant: &Grant, need: &Need) -> bool {
+    grant.covers_resource(&need.resource) != Some(false)
 }

@@ -6,6 +6,9 @@ use crate::model::{ExchangeDefinition, ExchangeType};
 pub const EXCHANGES: [&str; 7] =
     ["", "amq.direct", "amq.fanout", "amq.headers", "amq.match", "amq.rabbitmq.trace", "amq.topic"];
 
+/// How the name starts that the broker makes up for a queue.
+pub const SERVER_NAME_PREFIX: &str = "amq.gen-";
+
 /// The exchange of this name, if the broker makes it. Those for events and for the log exist when their feature is on.
 pub fn exchange(name: &str) -> Option<ExchangeDefinition> {
     let kind = match name {
@@ -25,7 +28,7 @@ pub fn is_reserved(name: &str) -> bool {
 
 /// Whether the broker made up this name, for a queue that a client declared without one.
 pub fn is_server_named(queue: &str) -> bool {
-    queue.starts_with("amq.gen-")
+    queue.starts_with(SERVER_NAME_PREFIX)
 }
 
 /// Whether federation, MQTT or STOMP keeps a queue or an exchange of this name for its own use.

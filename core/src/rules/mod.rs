@@ -28,12 +28,13 @@
 //! | Which value wins | [`Settings::resolve`] |
 //! | What the queue then does with a message | [`Behaviour`] |
 //!
-//! [`KeyPattern`] says which routing keys a binding accepts.
+//! [`KeyPattern`] says which routing keys a binding accepts, and [`permissions`] what a user may do.
 
 pub mod built_in;
 pub mod keys;
 pub mod name;
 pub mod password;
+pub mod permissions;
 pub mod redeclaration;
 pub mod shovel;
 pub mod uri;

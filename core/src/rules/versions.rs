@@ -25,3 +25,14 @@ pub fn share_rules(one: Version, other: Version) -> bool {
 pub(crate) fn drops_a_commit_to_no_queue(version: Version) -> bool {
     version < Version::new(4, 2, 5)
 }
+
+/// Whether topic permissions hold for the keys in a message's `CC` and `BCC` headers. They do not on 3.13.7.
+pub fn checks_copy_keys(version: Version) -> bool {
+    version >= Version::new(4, 1, 0)
+}
+
+/// Whether a name stands for itself where it fills a variable of a topic permission. That is so on 4.2.5, for which
+/// [`NEWEST_TESTED`] stands, and on 4.1.3 a dot in it matches anything. The releases between get the wider reading.
+pub(super) fn escapes_variables(version: Version) -> bool {
+    version == NEWEST_TESTED || version >= Version::new(4, 2, 5)
+}
