@@ -54,6 +54,7 @@ pub mod stored;
 pub mod table;
 pub mod text;
 pub mod transport;
+pub mod usage;
 pub mod watch;
 
 mod client;
