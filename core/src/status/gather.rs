@@ -12,7 +12,11 @@ use crate::client::{Call, Client};
 use crate::error::{ApiErrorKind, Result};
 use crate::flow::InFlow;
 use crate::listing::Listing;
+use crate::operation::Operation;
 use crate::rules::keys;
+
+/// No live rule matches headers, so the arguments are left out.
+const BINDING_COLUMNS: &str = "vhost,source,destination,destination_type,routing_key";
 
 impl<X> Client<X> {
     /// The live statistics of the client's vhost, and of the nodes. A `monitoring` user can read them.
@@ -122,8 +126,9 @@ impl Reader {
         let queues = &self.vitals.queues;
         let has_dead_letter_routes = queues.iter().any(|queue| queue.mentions(keys::DEAD_LETTER_EXCHANGE));
         if has_dead_letter_routes && queues.iter().any(QueueVitals::has_idle_messages) {
-            let listing = self.in_scope(self.client.bindings().list(), self.client.bindings().list_all_vhosts());
-            let outcome = listing.await;
+            let route =
+                self.in_scope(Operation::get(["bindings", self.client.vhost_name()]), Operation::get(["bindings"]));
+            let outcome = self.client.list(route.query("columns", BINDING_COLUMNS)).await;
             self.vitals.routes.bindings = self.vitals.or_blind(Part::Routes, outcome)?;
             self.vitals.routes.bindings.retain(|binding| !binding.source.is_empty());
         }
