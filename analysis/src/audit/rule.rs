@@ -53,7 +53,7 @@ impl Rule {
             (self.check)(cx, found);
         }
         if let Some(gap) = gaps.first() {
-            let section = gap.section.replace('_', " ");
+            let section = gap.section_in_words();
             found.skip(match &gap.vhost {
                 Some(vhost) => format!("the source lacks the {section} of vhost `{vhost}`"),
                 None => format!("the source lacks {section}"),

@@ -60,7 +60,7 @@ pub fn lines(gaps: &[&Gap]) -> Vec<String> {
 pub fn lines_naming(gaps: &[&Gap], most_vhosts: usize) -> Vec<String> {
     let mut by_reason: BTreeMap<&str, Hidden> = BTreeMap::new();
     for gap in gaps {
-        by_reason.entry(&gap.reason).or_default().add(in_words(&gap.section), gap.vhost.as_deref());
+        by_reason.entry(&gap.reason).or_default().add(gap.section_in_words(), gap.vhost.as_deref());
     }
     by_reason.into_iter().map(|(reason, hidden)| format!("{} ({reason})", hidden.describe(most_vhosts))).collect()
 }
@@ -86,14 +86,5 @@ impl<'a> Hidden<'a> {
             1 => format!("{sections} in vhost {vhosts}"),
             _ => format!("{sections} in vhosts {vhosts}"),
         }
-    }
-}
-
-fn in_words(section: &str) -> &str {
-    match section {
-        "parameters" => "shovels and federation",
-        "operator_policies" => "operator policies",
-        "vhosts" => "other vhosts",
-        other => other,
     }
 }

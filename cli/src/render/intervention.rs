@@ -53,7 +53,6 @@ pub fn write_closing(out: &mut dyn Write, closing: &Closing) -> io::Result<()> {
     table::write(out, &[Content::Name; 5], &rows)?;
     for DeletedQueue { name, messages: held, .. } in &closing.deleted_queues {
         let lost = match held {
-            Some(0) => "it is empty".into(),
             Some(held) => format!("that loses its {}", messages(*held)),
             None => "that loses any message in it".into(),
         };

@@ -59,7 +59,7 @@ fn an_answer_names_the_unseen_shovels(#[case] command: &str) {
 #[case("report partial.json --output -")]
 fn an_audit_names_the_unseen_shovels(#[case] command: &str) {
     let ran = captures().run(&Vec::from_iter(command.split(' ')));
-    assert!(ran.stdout.contains("the source lacks parameters"), "{:.2000}", ran.stdout);
+    assert!(ran.stdout.contains("the source lacks shovels and federation"), "{:.2000}", ran.stdout);
 }
 
 #[test]

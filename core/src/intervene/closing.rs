@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::api::{Connection, Consumer, Counted, Depth, Queue, count_all};
+use crate::api::{Connection, Consumer, Counted, Depth, count_all};
 use crate::client::{Call, Client};
 use crate::error::{Error, Result};
 use crate::flow::InFlow;
@@ -34,7 +34,7 @@ pub enum Clients {
 pub struct Closing {
     /// The connections, by name.
     pub connections: Vec<Closed>,
-    /// The exclusive and auto-delete queues that the broker deletes with them.
+    /// The exclusive and auto-delete queues that the broker deletes with them, unless they are empty.
     pub deleted_queues: Vec<DeletedQueue>,
 }
 
@@ -81,7 +81,7 @@ impl<X> Client<X> {
                 client.sleep(PAUSE).await?;
                 scene = Scene::read(&client, &clients).await?;
             }
-            let listing = count_all(&client, clients.reach(), &["auto_delete", "owner_pid_details"]).await;
+            let listing = count_all(&client, clients.reach(), &["auto_delete", "exclusive"]).await;
             let queues = client.naming_a_missing_vhost(clients.reach(), listing).await?;
             let chosen = scene.choose(&clients);
             match &clients {
@@ -89,7 +89,7 @@ impl<X> Client<X> {
                     Err(client.no_such_queue(name).await)
                 }
                 Clients::Named(name, _) if chosen.is_empty() => Err(scene.no_such_connection(name)),
-                _ => Ok(scene.closing(&chosen, &queues)),
+                _ => Ok(scene.closing(&chosen, &temporary_queues(&client, queues).await?)),
             }
         })
     }
@@ -134,10 +134,11 @@ impl Scene {
 
     /// Whether a later look would find no more of these clients. Only the `newest` of the first look are waited for.
     fn settles(&self, clients: &Clients, newest: &BTreeSet<String>) -> bool {
-        let knows_the_newest = self.consumers.is_none() || self.unreported().all(|name| !newest.contains(name));
+        let is_known = |own: &Connection| own.client_properties.is_some() || !newest.contains(&own.name);
+        let knows_the_newest = self.consumers.is_none() || self.connections.iter().all(is_known);
         match clients {
-            Clients::OfUser(..) => true,
-            Clients::Named(name, _) => knows_the_newest || self.connections.iter().any(|own| own.name == *name),
+            Clients::OfUser(..) => self.consumers.is_none() || self.choose(clients).iter().all(|own| is_known(own)),
+            Clients::Named(..) => knows_the_newest,
             Clients::ConsumersOf(queue) => {
                 let mut of_queue = self.consumers().filter(|consumer| consumer.queue.name == *queue);
                 knows_the_newest && of_queue.all(|consumer| connection_of(consumer).is_some())
@@ -166,7 +167,7 @@ impl Scene {
         Error::InvalidInput(format!("no connection is named `{name}`. {hint}It may have closed"))
     }
 
-    fn closing(&self, chosen: &[&Connection], queues: &[Counted]) -> Closing {
+    fn closing(&self, chosen: &[&Connection], queues: &[Temporary]) -> Closing {
         let names = BTreeSet::from_iter(chosen.iter().map(|connection| connection.name.as_str()));
         let mut queues_of = BTreeMap::<&str, BTreeSet<String>>::new();
         let mut loses_every_consumer = BTreeMap::<[&str; 2], bool>::new();
@@ -178,19 +179,13 @@ impl Scene {
         }
 
         let mut closing = Closing::default();
-        for Counted { count, totals, statistics } in queues {
-            let is_deserted = loses_every_consumer.get(&[count.vhost.as_str(), &count.name]) == Some(&true);
-            let goes = |queue: &Queue| {
-                owner_of(queue).is_some_and(|owner| names.contains(owner))
-                    || (is_deserted && queue.auto_delete == Some(true))
+        for Temporary { queue, lifetime } in queues {
+            let is_deleted = match lifetime {
+                Lifetime::OfConnection(owner) => names.contains(owner.as_str()),
+                Lifetime::OfConsumers => loses_every_consumer.get(&[queue.vhost.as_str(), &queue.name]) == Some(&true),
             };
-            if totals.iter().chain(statistics).any(goes) {
-                let messages = count.depth.map(Depth::total);
-                closing.deleted_queues.push(DeletedQueue {
-                    vhost: count.vhost.clone(),
-                    name: count.name.clone(),
-                    messages,
-                });
+            if is_deleted {
+                closing.deleted_queues.push(queue.clone());
             }
         }
         for connection in chosen {
@@ -207,12 +202,37 @@ impl Scene {
     }
 }
 
-fn connection_of(consumer: &Consumer) -> Option<&str> {
-    consumer.channel.as_ref()?.connection_name.as_deref()
+/// A queue that may hold messages, and does not outlast its clients.
+struct Temporary {
+    queue: DeletedQueue,
+    lifetime: Lifetime,
 }
 
-fn owner_of(queue: &Queue) -> Option<&str> {
-    queue.extra["owner_pid_details"]["name"].as_str()
+enum Lifetime {
+    OfConnection(String),
+    OfConsumers,
+}
+
+async fn temporary_queues(client: &Client<InFlow>, queues: Vec<Counted>) -> Result<Vec<Temporary>> {
+    let mut temporary = Vec::new();
+    for Counted { count, totals, .. } in queues {
+        let queue = DeletedQueue { messages: count.depth.map(Depth::total), vhost: count.vhost, name: count.name };
+        let Some(flags) = totals.filter(|_| queue.messages != Some(0)) else { continue };
+        if flags.exclusive == Some(true) {
+            // The listing does not name an owner. Few exclusive queues hold messages, so few are asked for.
+            let whole = client.vhost(&queue.vhost).queues().get(&queue.name).optional().await?;
+            if let Some(owner) = whole.as_ref().and_then(|whole| whole.extra["owner_pid_details"]["name"].as_str()) {
+                temporary.push(Temporary { queue, lifetime: Lifetime::OfConnection(owner.into()) });
+            }
+        } else if flags.auto_delete == Some(true) {
+            temporary.push(Temporary { queue, lifetime: Lifetime::OfConsumers });
+        }
+    }
+    Ok(temporary)
+}
+
+fn connection_of(consumer: &Consumer) -> Option<&str> {
+    consumer.channel.as_ref()?.connection_name.as_deref()
 }
 
 fn client_name(connection: &Connection) -> Option<&str> {

@@ -21,6 +21,18 @@ impl Gap {
         Self { section: section.into(), reason: reason.into(), vhost }
     }
 
+    /// Its section, as it is called in a sentence.
+    pub fn section_in_words(&self) -> &str {
+        match self.section.as_str() {
+            "parameters" => "shovels and federation",
+            "operator_policies" => "operator policies",
+            "topic_permissions" => "topic permissions",
+            "global_parameters" => "global parameters",
+            "vhosts" => "other vhosts",
+            other => other,
+        }
+    }
+
     /// Whether it hides some of a section, in this vhost or, with `None`, in any.
     pub fn hides(&self, section: &str, vhost: Option<&str>) -> bool {
         self.section == section && self.concerns(vhost)

@@ -5,20 +5,20 @@ use serde_json::json;
 
 use super::Scene;
 
-#[test]
-#[ignore = "needs a broker"]
-fn a_connection_that_has_only_just_opened_is_closed_with_the_reason() {
-    let scene = Scene::new();
-    scene.fill(NewQueue::classic("jobs"), 0);
-    let client = scene.client("worker", &["jobs:ack"]);
-    let user = lagomorph_tests::live::login().0;
-    assert_eq!(scene.run(&format!("close --user {user}")).code, 1);
-    assert_eq!(scene.json(&format!("close --user {user} --reason rotated --yes"))["closed"], 1);
-    client.expect("closed: CONNECTION_FORCED - rotated");
-}
-
 mod slow {
     use super::*;
+
+    #[test]
+    #[ignore = "needs a broker"]
+    fn a_connection_that_has_only_just_opened_is_closed_with_the_reason() {
+        let scene = Scene::new();
+        scene.fill(NewQueue::classic("jobs"), 0);
+        let client = scene.client("worker", &["jobs:ack"]);
+        let user = lagomorph_tests::live::login().0;
+        assert_eq!(scene.run(&format!("close --user {user}")).code, 1);
+        assert_eq!(scene.json(&format!("close --user {user} --reason rotated --yes"))["closed"], 1);
+        client.expect("closed: CONNECTION_FORCED - rotated");
+    }
 
     #[test]
     #[ignore = "needs a broker"]
