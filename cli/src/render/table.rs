@@ -8,9 +8,8 @@ use unicode_width::UnicodeWidthStr;
 use super::{BOLD, PLAIN, paint};
 
 const GAP: &str = "  ";
-/// An extra column goes before a name is cut to less than this.
+/// The last columns go before a name is cut to less than this.
 const LEGIBLE_NAME: usize = 12;
-const SHORTEST_NAME: usize = 5;
 
 /// What a column holds, which decides how it gives way.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,8 +18,6 @@ pub enum Content {
     Name,
     /// It is aligned to the right, and shown whole or not at all, since half a figure would be misread.
     Figure,
-    /// It is the first to go. It must be the last column.
-    Extra,
 }
 
 struct Column {
@@ -28,7 +25,7 @@ struct Column {
     width: usize,
 }
 
-/// A line for each row, no wider than `room`. Long names give way first, then the extra column, then the rest.
+/// A line for each row, no wider than `room`. Long names give way first, and then the last columns.
 pub fn lay_out(contents: &[Content], rows: &[Vec<String>], room: usize) -> Vec<String> {
     let columns = fit_columns(contents, rows, room);
     let mut lines = Vec::new();
@@ -69,18 +66,15 @@ fn fit_columns(contents: &[Content], rows: &[Vec<String>], room: usize) -> Vec<C
     }
     let is_too_wide = |columns: &[Column]| total(columns.iter().map(|column| column.width)) > room;
 
-    if total(columns.iter().map(Column::legible_width)) > room {
-        columns.retain(|column| column.content != Content::Extra);
+    while columns.len() > 1 && total(columns.iter().map(Column::legible_width)) > room {
+        columns.pop();
     }
     while is_too_wide(&columns) {
         let names = columns.iter_mut().filter(|column| column.content == Content::Name);
         match names.max_by_key(|column| column.width) {
-            Some(widest) if widest.width > SHORTEST_NAME => widest.width -= 1,
-            _ => break,
+            Some(widest) if widest.width > 1 => widest.width -= 1,
+            _ => return Vec::new(),
         }
-    }
-    while is_too_wide(&columns) {
-        columns.pop();
     }
     columns
 }
@@ -118,12 +112,12 @@ pub fn cut(text: &str, width: usize) -> String {
 mod tests {
     use unicode_width::UnicodeWidthStr;
 
-    use super::Content::{Extra, Figure, Name};
+    use super::Content::{Figure, Name};
     use super::lay_out;
 
     #[test]
     fn no_row_wraps() {
-        let contents = [Name, Name, Figure, Figure, Figure, Figure, Figure, Figure, Extra];
+        let contents = [Name, Name, Figure, Figure, Figure, Figure, Figure, Figure, Name];
         let row = ["shop", "orders.europe.priority", "1371", "30", "3", "19.4", "86.4", "21s", "████▇▇▇▆▆▆▅▅"];
         let line = |room| lay_out(&contents, &[row.map(String::from).into()], room).concat();
         assert!((0..100).all(|room| line(room).width() <= room));

@@ -15,7 +15,7 @@ use crate::units;
 
 type Reading = lagomorph::Result<Vec<Activity>>;
 
-const FIGURES: [&str; 8] = ["state", "ready", "unacked", "consumers", "in/s", "out/s", "again/s", "drains"];
+const FIGURES: [&str; 8] = ["state", "ready", "unacked", "consumers", "in/s", "out/s", "drains", "again/s"];
 const NO_QUEUES: &str = "no queues, in the vhosts where this user has permissions";
 /// The heading, the footer and the line that the cursor is on.
 const LINES_AROUND_ROWS: usize = 3;
@@ -85,10 +85,17 @@ pub fn write_table(out: &mut dyn Write, reading: &Reading, trends: &Trends, redr
     };
     let shown = &moment[..moment.len().min(most_rows)];
 
-    let contents = [&[Content::Name; 2][..], &[Content::Figure; FIGURES.len()], &[Content::Extra]].concat();
+    let mut contents = [&[Content::Name; 2][..], &[Content::Figure; FIGURES.len()], &[Content::Name]].concat();
     let headings = [&["vhost", "queue"][..], &FIGURES, &["trend"]].concat();
-    let mut rows = vec![headings.into_iter().map(str::to_uppercase).collect()];
+    let mut rows = vec![Vec::from_iter(headings.into_iter().map(str::to_uppercase))];
     rows.extend(shown.iter().map(|activity| row(activity, trends)));
+    // The name of the only vhost stands in the footer, and leaves its room to the figures.
+    let only_vhost =
+        shown.first().map(|first| &first.vhost).filter(|vhost| shown.iter().all(|own| own.vhost == **vhost));
+    if only_vhost.is_some() {
+        contents.remove(0);
+        rows.iter_mut().for_each(|row| drop(row.remove(0)));
+    }
     for (number, line) in table::lay_out(&contents, &rows, width.into()).iter().enumerate() {
         let style = match number.checked_sub(1).and_then(|position| shown.get(position)) {
             None => BOLD,
@@ -98,8 +105,9 @@ pub fn write_table(out: &mut dyn Write, reading: &Reading, trends: &Trends, redr
         writeln!(out, "{}", paint(style, line))?;
     }
 
+    let place = only_vhost.map(|vhost| format!(" in `{}`", printable(vhost))).unwrap_or_default();
     let mut footer =
-        format!("{} of {} at {}; ? is unknown", shown.len(), count(moment.len(), "queue"), units::timestamp());
+        format!("{} of {}{place} at {}; ? is unknown", shown.len(), count(moment.len(), "queue"), units::timestamp());
     if moment.iter().any(|activity| activity.pending_dead_letters > Some(0)) {
         footer += "; + is pending dead letters";
     }
@@ -136,8 +144,8 @@ fn figures(activity: &Activity, unknown: &str) -> [String; FIGURES.len()] {
         whole(activity.consumers),
         rate(activity.rate_in),
         rate(activity.rate_out),
-        rate(activity.rate_redelivered),
         drains,
+        rate(activity.rate_redelivered),
     ]
 }
 
