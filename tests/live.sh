@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Runs the live tests on a throwaway RabbitMQ 4.2.5, or on the broker in LAGOMORPH_TEST_URL. See docs/testing.md.
-#   tests/live.sh [--full | --cluster] [FILTER...]
-# --cluster runs the tests that need three nodes. --full adds those, the slow ones, 4.1.3, 3.13.7 and long property runs.
+#   tests/live.sh [--full | --cluster | --separate] [FILTER...]
+# --cluster runs the tests that need three nodes, and --separate those that need three brokers of their own.
+# --full adds both, the slow ones, 4.1.3, 3.13.7 and long property runs.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source tests/scripts/brokers.sh
@@ -9,7 +10,7 @@ source tests/scripts/kubernetes.sh
 source tests/scripts/sources.sh
 
 tier=default
-if [[ ${1:-} == --full || ${1:-} == --cluster ]]; then
+if [[ ${1:-} == --full || ${1:-} == --cluster || ${1:-} == --separate ]]; then
   tier=${1#--}
   shift
 fi
@@ -26,7 +27,7 @@ if [[ $tier == default && $* != *slow* ]]; then
 fi
 
 on_one_node() {
-  "${suite[@]}" --skip cluster:: --skip cluster_members:: --skip kubernetes:: "$@"
+  "${suite[@]}" --skip cluster:: --skip cluster_members:: --skip kubernetes:: --skip separate:: "$@"
 }
 
 on_one_node_and_kubernetes() {
@@ -46,6 +47,8 @@ on_three_nodes() {
 
 if [[ $tier == cluster ]]; then
   with_cluster 4.2.5 on_three_nodes "$@"
+elif [[ $tier == separate ]]; then
+  with_separate_brokers 4.2.5 "${suite[@]}" "${@:-separate::}"
 elif [[ -n ${LAGOMORPH_TEST_URL:-} ]]; then
   # Only a throwaway broker has the certificates, and may be restarted.
   on_one_node_and_kubernetes "$@" --skip tls:: --skip restart::
@@ -57,6 +60,8 @@ else
     if (($# == 0)); then
       with_cluster 4.2.5 on_three_nodes
       with_cluster 3.13.7 "${suite[@]}" migrate::cluster::
+      with_separate_brokers 4.2.5 "${suite[@]}" separate::
+      with_separate_brokers 3.13.7 env LAGOMORPH_TEST_ESTATES=80 "${suite[@]}" separate::
       cargo test --locked -p lagomorph-tests --test conformance proxies:: -- --ignored
       PROPTEST_CASES=3000 cargo test --locked -p lagomorph-analysis
       PROPTEST_CASES=3000 cargo test --locked -p lagomorph-tests --test mutation

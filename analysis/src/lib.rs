@@ -84,4 +84,6 @@ pub use scope::Census;
 pub use settings::QueueKind;
 pub use source::Source;
 pub use topology::{Exchange, Fanout, Queue, Replicas, Topology};
-pub use trace::{Branch, Cause, End, Expectation, Hop, Loss, LossReason, Publish, QueueName, Remedy, Trace, Tracer};
+pub use trace::{
+    Branch, Cause, Copies, End, Expectation, Hop, Loss, LossReason, Publish, QueueName, Remedy, Trace, Tracer,
+};

@@ -108,7 +108,9 @@ function whereIs({ vhost, host }) {
 }
 
 /** @type {Record<string, string | undefined>} */
-const ROUTE_WORDS = { binding: "binding", dead_letter: "dead letters", alternate: "alternate", shovel: "shovel" };
+const ROUTE_WORDS = {
+  binding: "binding", dead_letter: "dead letters", alternate: "alternate", shovel: "shovel", federation: "federation",
+};
 
 /** For each thing that can hide a finding: a label, and what it means. @type {Record<string, {label: string, meaning: string}>} */
 const HIDERS = {

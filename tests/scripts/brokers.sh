@@ -56,7 +56,7 @@ make_certificates() {
 
 # launch_broker VERSION AMQP_PORT [CONFIG_LINE...] starts a node without waiting for it.
 # HTTP listens on the port + 10000, HTTPS on + 11000, streams on + 12000 and AMQPS on + 15000.
-# `$work/PORT/run` starts the node again after a test has stopped it.
+# The variable `cluster_name` names its cluster. `$work/PORT/run` starts the node again after a test has stopped it.
 launch_broker() {
   local version=$1 port=$2 node=$work/$2 prefix
   shift 2
@@ -88,7 +88,7 @@ launch_broker() {
     "management.ssl.cacertfile = $work/tls/ca.pem" \
     "management.ssl.certfile = $work/tls/server.pem" \
     "management.ssl.keyfile = $work/tls/server.key" \
-    "cluster_name = lagomorph-test" \
+    "cluster_name = ${cluster_name:-lagomorph-test}" \
     "$@" >"$node/rabbitmq.conf"
   echo '[rabbitmq_management,rabbitmq_shovel_management,rabbitmq_federation_management,
     rabbitmq_stream_management,rabbitmq_consistent_hash_exchange].' >"$node/plugins"
@@ -180,5 +180,23 @@ with_cluster() {
   done
   await "$work/$port/output" ctl "$first" await_online_nodes 3 --timeout 1
   LAGOMORPH_TEST_CLUSTER_URLS=${urls#,} LAGOMORPH_TEST_CLUSTER_FIRST_PID=$(<"$work/$first/pid") against "$first" "$@"
+  stop_servers
+}
+
+# with_separate_brokers VERSION COMMAND... runs the command against three fresh brokers that form no cluster.
+with_separate_brokers() {
+  local version=$1 first=${LAGOMORPH_TEST_PORT:-5801} port urls='' amqp_urls=''
+  shift
+  local ports=("$first" $((first + 1)) $((first + 2)))
+  for port in "${ports[@]}"; do require_free "$port"; done
+  echo "Starting three separate brokers of RabbitMQ $version" >&2
+  # Federation knows a broker by the name of its cluster, so each needs its own.
+  for port in "${ports[@]}"; do cluster_name=lagomorph-test-$port launch_broker "$version" "$port"; done
+  for port in "${ports[@]}"; do
+    await_broker "$port"
+    urls+=,http://127.0.0.1:$((port + 10000))
+    amqp_urls+=,amqp://guest:guest@127.0.0.1:$port
+  done
+  LAGOMORPH_TEST_SEPARATE_URLS=${urls#,} LAGOMORPH_TEST_SEPARATE_AMQP_URLS=${amqp_urls#,} against "$first" "$@"
   stop_servers
 }

@@ -2,6 +2,7 @@
 
 use lagomorph_core::Version;
 use lagomorph_core::model::{Policy, Subject, SubjectKind};
+use lagomorph_core::rules::federation::is_link_object;
 use lagomorph_core::rules::{Choice, Offer, PolicyId};
 
 use super::options::AuditOptions;
@@ -48,7 +49,12 @@ impl<'a> Context<'a> {
         self.topology.each_queue().filter(|(_, queue)| queue.is_listed())
     }
 
-    /// Those queues, and then the declared exchanges, with their settings.
+    /// Those queues, less the ones that federation links keep for themselves, which their links consume.
+    pub fn users_queues(&self) -> impl Iterator<Item = (QueueId, &'a Queue)> + use<'a> {
+        self.queues().filter(|(_, queue)| !is_link_object(queue.name()))
+    }
+
+    /// The listed queues, and then the declared exchanges, with their settings.
     pub fn configured(&self) -> impl Iterator<Item = (Node, Settings<'a>)> + use<'a> {
         let topology = self.topology;
         let queues = self.queues().map(|(id, queue)| (Node::Queue(id), topology.queue_settings(queue)));
@@ -101,6 +107,12 @@ impl<'a> Context<'a> {
         format!("{}.{}", self.target.major, self.target.minor)
     }
 
+    /// An object with its vhost, in prose, since the two ends of a federation link often have one name.
+    pub fn located(&self, node: Node) -> String {
+        let subject = self.topology.subject(node);
+        format!("{subject} in vhost `{}`", subject.vhost.as_deref().unwrap_or_default())
+    }
+
     /// The names of some objects, in prose.
     pub fn names(&self, nodes: &[Node]) -> String {
         text::list(self.subjects(nodes).map(|subject| subject.name))
@@ -122,6 +134,9 @@ impl<'a> Context<'a> {
                 }
                 stops.push(shovel.entry.subject().to_string());
             }
+            if let MoveKind::Pull(link) = self.flow.moves[id].kind {
+                stops.push(format!("federation from `{}`", self.topology.federation.subject(link).name));
+            }
             stops.extend(quoted(self.flow.end(id)));
         }
         text::way(stops)
@@ -141,7 +156,9 @@ impl<'a> Context<'a> {
                 }
             }
             match step.kind {
-                MoveKind::Route(_) => {}
+                MoveKind::Route(_) | MoveKind::Pull(_) => {
+                    subjects.extend(self.flow.link_crossed(id).map(|link| topology.federation.subject(link)));
+                }
                 MoveKind::Shovel(shovel) => subjects.push(topology.shovels[shovel].entry.subject()),
                 MoveKind::DeadLetter(queue) => {
                     let settings = topology.queue_settings(&topology[queue]);

@@ -11,7 +11,7 @@ use super::next_step::NextStep;
 use crate::fix::Fix;
 use crate::read::locate::Spot;
 use crate::settings::Key;
-use crate::topology::{BindingId, Node, Shovel, Side, Topology};
+use crate::topology::{BindingId, Node, Shovel, Side, Topology, UpstreamId};
 use crate::trace::Publish;
 
 /// One fault, as the facts that a rule found. Each method is called only if the audit needs its answer.
@@ -123,6 +123,12 @@ impl<'a> Blame<'a> {
     /// Points at a setting of one side of a shovel, and names the shovel.
     pub fn at_shovel(&mut self, shovel: &Shovel, side: Side, setting: &str) -> &mut Self {
         self.about([shovel.entry.subject()]).at(shovel.entry.origin.place, &["value", &side.key(setting)])
+    }
+
+    /// Points at a setting of a federation upstream, and names the upstream.
+    pub fn at_upstream(&mut self, upstream: UpstreamId, setting: &str) -> &mut Self {
+        let entry = self.topology.federation.upstreams[upstream].entry();
+        self.about([entry.subject()]).at(entry.origin.place, &["value", setting])
     }
 
     /// Points at a contract or a suppression in the gate's file.

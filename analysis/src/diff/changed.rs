@@ -165,12 +165,20 @@ struct Route<'a> {
     to: Target<'a>,
     key: &'a str,
     arguments: &'a Fields,
+    /// That of the federation link which makes it.
+    max_hops: Option<u32>,
 }
 
 impl<'a> Route<'a> {
     fn of(topology: &'a Topology, id: BindingId) -> Self {
         let binding = &topology[id];
-        Self { to: Target::of(topology, binding.destination), key: &binding.key, arguments: &binding.arguments }
+        let max_hops = topology.link_of(id).map(|link| topology.federation[link].crossing.max_hops);
+        Self {
+            to: Target::of(topology, binding.destination),
+            key: &binding.key,
+            arguments: &binding.arguments,
+            max_hops,
+        }
     }
 }
 

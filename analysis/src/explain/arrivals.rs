@@ -17,7 +17,7 @@ use crate::topology::{Node, QueueId};
 pub struct Arrival {
     /// The exchange that they are sent to. A `local` shovel needs none.
     pub exchange: Option<Subject>,
-    /// The queues that dead-letter them, or the shovels that move them. Empty for a client's publish.
+    /// The queues that dead-letter them, or the shovels and federation upstreams that move them. Empty for a client's publish.
     pub senders: Vec<Subject>,
     /// The keys. They serialise in words.
     #[serde(serialize_with = "in_words")]
@@ -140,6 +140,7 @@ impl<'f, 'a> Arrivals<'f, 'a> {
         let sender = match sent_by.map(|id| self.flow.moves[id].kind) {
             Some(MoveKind::DeadLetter(queue)) => topology[queue].subject(),
             Some(MoveKind::Shovel(shovel)) => topology.shovels[shovel].entry.subject(),
+            Some(MoveKind::Pull(link)) => topology.federation.subject(link),
             Some(MoveKind::Route(_)) | None => return,
         };
         found.senders.insert(sender);

@@ -1,6 +1,7 @@
 //! Messages that routing treats alike, and how sure it is that they exist.
 
 use lagomorph_core::model::Fields;
+use lagomorph_core::rules::federation::Passage;
 
 use crate::keys::Keys;
 use crate::topology::ExchangeId;
@@ -15,6 +16,9 @@ pub(crate) struct Class {
     pub evidence: Evidence,
     /// The exchange that they were sent to. It is kept only where a shovel needs it.
     pub came_through: Option<ExchangeId>,
+    pub passage: Passage,
+    /// A link between queues has just moved them to a consumer, so no other link takes them on.
+    pub is_pulled: bool,
 }
 
 /// How good the reason is to believe that such messages exist.
@@ -33,6 +37,7 @@ pub(crate) enum Evidence {
 pub(crate) enum Sender {
     Client,
     DeadLetter,
+    /// A shovel, or a federation link between queues.
     Shovel,
     /// A question supposes the publish, so its bindings are no evidence of what clients send.
     Assumed,
@@ -47,6 +52,8 @@ impl Class {
             missed: Vec::new(),
             evidence: Evidence::Open,
             came_through: None,
+            passage: Passage::default(),
+            is_pulled: false,
         }
     }
 
@@ -56,7 +63,13 @@ impl Class {
     }
 
     pub fn with_keys(&self, keys: Keys) -> Self {
-        Self { keys, headers: self.headers.clone(), missed: self.missed.clone(), ..*self }
+        Self {
+            keys,
+            headers: self.headers.clone(),
+            missed: self.missed.clone(),
+            passage: self.passage.clone(),
+            ..*self
+        }
     }
 
     /// What two classes must have in common to be merged where their paths meet.
@@ -68,12 +81,14 @@ impl Class {
 
     /// Whether this is its [`kind`](Self::kind), which is quicker to tell than to make.
     pub fn is_of_kind(&self, kind: &Self) -> bool {
-        let Self { keys, headers, missed, evidence, came_through } = kind;
+        let Self { keys, headers, missed, evidence, came_through, passage, is_pulled } = kind;
         self.evidence == *evidence
             && self.came_through == *came_through
             && self.keys_of_kind() == keys
             && self.headers == *headers
             && self.missed == *missed
+            && self.passage == *passage
+            && self.is_pulled == *is_pulled
     }
 
     fn keys_of_kind(&self) -> &Keys {

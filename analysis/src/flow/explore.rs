@@ -12,7 +12,7 @@ use crate::budget::TooHard;
 use crate::keys::Keys;
 use crate::routing::{Budgets, Handover, Router};
 use crate::text::{Map, Name};
-use crate::topology::{DeadLetter, ExchangeId, Node, Presence, QueueId, Region};
+use crate::topology::{DeadLetter, ExchangeId, LinkId, Node, Presence, QueueId, Region};
 
 /// What it costs to make a stage and to leave it.
 const STEPS_PER_STAGE: usize = 32;
@@ -203,16 +203,37 @@ impl<'a, 'b> Explorer<'a, 'b> {
                     self.pass_on(departure, exchange, class, Sender::Shovel);
                 }
                 Handover::Enqueue(to) if self.flow.topology[to].refuses_everything() => {}
-                Handover::Enqueue(to) => self.enqueue(departure, to, class.clone()),
+                Handover::Enqueue(to) => self.enqueue(departure, to, Class { is_pulled: false, ..class.clone() }),
                 Handover::Leaves(_) | Handover::Unknown(_) => self.flow.blind_spots.push(Node::Queue(id)),
                 Handover::Stalls(_) => {}
             }
         }
+        if queue.shovels.is_empty() && !class.is_pulled {
+            for &link in self.flow.topology.federation.leaving(Node::Queue(id)) {
+                self.pull(stage, link, class);
+            }
+        }
+    }
+
+    /// Moves a class over a link between queues, which publishes by the name of its downstream.
+    fn pull(&mut self, stage: StageId, link: LinkId, class: &Class) {
+        let topology = self.flow.topology;
+        let Some(queue) = topology.federation[link].to.queue().map(|id| &topology[id]) else { return };
+        // Such a queue is taken to have no consumer.
+        if queue.kills_by_itself() {
+            return;
+        }
+        let exchange = topology.vhosts[queue.vhost].default_exchange;
+        let mut class = self.published(exchange, rekeyed(class, Some(&queue.name().into())));
+        class.passage = class.passage.across_queues(link.0 as usize).up_to(topology.federation.most_hops);
+        class.is_pulled = true;
+        let departure = Departure { from: stage, kind: MoveKind::Pull(link), replaces_key: true };
+        self.pass_on(departure, exchange, class, Sender::Shovel);
     }
 
     /// A class as it is once it has been sent to an exchange.
     fn published(&self, exchange: ExchangeId, class: Class) -> Class {
-        Class { came_through: self.flow.router.republishes.then_some(exchange), ..class }
+        Class { came_through: self.flow.router.republishes.then_some(exchange), is_pulled: false, ..class }
     }
 
     fn pass_on(&mut self, departure: Departure, exchange: ExchangeId, class: Class, sender: Sender) {
@@ -227,6 +248,7 @@ impl<'a, 'b> Explorer<'a, 'b> {
         // Where the key no longer matters, classes with different keys share one stage.
         let shared = match &queue.behaviour.dead_letter {
             _ if !queue.shovels.is_empty() => None,
+            _ if !self.flow.topology.federation.leaving(Node::Queue(id)).is_empty() => None,
             None => Some(Class::any()),
             Some(DeadLetter { key: None, .. }) => None,
             Some(DeadLetter { key, .. }) => Some(Class { came_through: None, ..rekeyed(&class, key.as_ref()) }),

@@ -14,7 +14,7 @@ use crate::budget::{Budget, TooHard};
 use crate::keys::{Index, Keys};
 use crate::routing::{PartId, Router};
 use crate::text::{Map, OrderedMap, Set};
-use crate::topology::{BindingId, ExchangeId, Node, QueueId, Topology};
+use crate::topology::{BindingId, ExchangeId, LinkId, Node, QueueId, Topology};
 
 pub(crate) struct Flow<'a> {
     pub topology: &'a Topology,
@@ -174,6 +174,15 @@ impl<'a> Flow<'a> {
         let default_exchange = self.topology.vhosts[self.topology.vhost_of(node)].default_exchange;
         let parts = [node, Node::Exchange(default_exchange)].map(|node| self.router.layout().part(node));
         parts.iter().any(|part| self.unfinished.contains(part))
+    }
+
+    /// The federation link that a move crosses.
+    pub fn link_crossed(&self, id: MoveId) -> Option<LinkId> {
+        match self.moves[id].kind {
+            MoveKind::Route(Way::Binding(binding)) => self.topology.link_of(binding),
+            MoveKind::Pull(link) => Some(link),
+            _ => None,
+        }
     }
 
     /// The object that a move starts at.

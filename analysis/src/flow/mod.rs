@@ -7,6 +7,7 @@
 mod class;
 mod delays;
 mod deliveries;
+pub(crate) mod doubles;
 mod entrances;
 mod explore;
 mod frontier;

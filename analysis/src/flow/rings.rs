@@ -93,6 +93,7 @@ impl Search<'_> {
             }
             (MoveKind::DeadLetter(queue), Fate::HotRetry) => !topology[queue].waits(),
             (MoveKind::Shovel(shovel), Fate::Cut) => topology.shovels[shovel].keeps_history(),
+            (_, Fate::Cut) => self.flow.link_crossed(id).is_none(),
             _ => true,
         }
     }

@@ -5,10 +5,10 @@ use lagomorph_core::model::Fields;
 
 use super::class::Class;
 use super::frontier::Frontier;
-use super::step::Stepper;
+use super::step::{Stepper, Way};
 use crate::budget::{Budget, TooHard};
 use crate::keys::Keys;
-use crate::topology::{ExchangeId, Node, QueueId, Topology};
+use crate::topology::{ExchangeId, LinkId, Node, QueueId, Topology};
 
 /// Where the messages of one publish end up.
 #[derive(Default)]
@@ -17,6 +17,8 @@ pub(crate) struct Spread {
     pub arrivals: Vec<Arrived<QueueId>>,
     /// What came to the exchanges that were not to be entered.
     pub stopped: Vec<Arrived<ExchangeId>>,
+    /// What federation links took, if they were not to be followed.
+    pub carried: Vec<Arrived<LinkId>>,
     /// Keys whose fate is unknown, or is another finding's matter.
     pub escaped: Vec<Keys>,
     /// The exchanges that were entered, in order.
@@ -27,7 +29,7 @@ pub(crate) struct Spread {
     pub is_cut_short: bool,
 }
 
-/// A class at a queue or an exchange.
+/// A class at a queue, an exchange or a link.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Arrived<Id> {
     pub at: Id,
@@ -67,6 +69,15 @@ impl Stepper<'_> {
 
     /// The same, but it does not enter the exchanges that `stops_at` picks.
     pub fn spread_up_to(&self, exchange: ExchangeId, class: &Class, stops_at: impl Fn(ExchangeId) -> bool) -> Spread {
+        self.walk(exchange, class, stops_at, Links::Followed)
+    }
+
+    /// The same, but it stops at federation links. So it is one publish to the broker, which gives a queue one copy.
+    pub fn spread_up_to_links(&self, exchange: ExchangeId, class: &Class) -> Spread {
+        self.walk(exchange, class, |_| false, Links::Listed)
+    }
+
+    fn walk(&self, exchange: ExchangeId, class: &Class, stops_at: impl Fn(ExchangeId) -> bool, links: Links) -> Spread {
         let mut walk = Walk { stepper: self, places: IndexSet::default(), frontier: Frontier::new() };
         let mut spread = Spread::default();
         walk.offer(exchange, class.clone());
@@ -89,6 +100,12 @@ impl Stepper<'_> {
             spread.reads_deaths |= step.reads_deaths;
             spread.is_cut_short |= step.is_cut_short;
             for onward in step.onward {
+                if let (Links::Listed, Way::Binding(binding)) = (links, onward.way)
+                    && let Some(link) = self.router.topology.link_of(binding)
+                {
+                    spread.carried.push(Arrived { at: link, class: onward.class });
+                    continue;
+                }
                 match onward.to {
                     Node::Queue(queue) => spread.arrivals.push(Arrived { at: queue, class: onward.class }),
                     Node::Exchange(next) if stops_at(next) => {
@@ -100,6 +117,13 @@ impl Stepper<'_> {
         }
         spread
     }
+}
+
+/// What a spread does at a federation link.
+#[derive(Clone, Copy)]
+enum Links {
+    Followed,
+    Listed,
 }
 
 struct Walk<'a> {

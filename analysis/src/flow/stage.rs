@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use super::class::Sender;
 use super::step::Way;
-use crate::topology::{Node, QueueId, ShovelId};
+use crate::topology::{LinkId, Node, QueueId, ShovelId};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct StageId(pub u32);
@@ -43,6 +43,8 @@ pub(crate) enum MoveKind {
     Route(Way),
     DeadLetter(QueueId),
     Shovel(ShovelId),
+    /// Over a federation link between queues. One between exchanges is a route, by a binding that it has made.
+    Pull(LinkId),
 }
 
 impl Move {

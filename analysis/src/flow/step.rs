@@ -7,7 +7,7 @@ use crate::budget::{Budget, TooHard};
 use crate::keys::Keys;
 use crate::routing::{Budgets, Router};
 use crate::text::Set;
-use crate::topology::{BindingId, ExchangeId, ExchangeKind, Node, Presence, VhostId};
+use crate::topology::{BindingId, ExchangeId, ExchangeKind, LinkId, Node, Presence, VhostId};
 
 /// What a hop between two exchanges or into a queue costs, beside the work on its keys.
 const STEPS_PER_HOP: usize = 16;
@@ -125,7 +125,12 @@ impl<'a> Stepper<'a> {
             let onward = |class| Onward { way: Way::Binding(binding), to: topology[binding].destination, class };
             // One binding that is too hard must not hide the others.
             match self.pass(binding, class, &mut step.reads_deaths, budget) {
-                Ok(passed) => step.onward.extend(passed.into_iter().map(onward)),
+                Ok(passed) => match topology.link_of(binding) {
+                    None => step.onward.extend(passed.into_iter().map(onward)),
+                    Some(link) => {
+                        step.onward.extend(passed.into_iter().filter_map(|class| self.cross(link, class)).map(onward));
+                    }
+                },
                 Err(TooHard) => step.is_cut_short = true,
             }
         }
@@ -140,6 +145,14 @@ impl<'a> Stepper<'a> {
             step.onward.push(Onward { way: Way::Alternate, to: Node::Exchange(alternate), class });
         }
         Ok(())
+    }
+
+    /// A class as a link between exchanges publishes it, unless the link refuses it.
+    fn cross(&self, link: LinkId, class: Class) -> Option<Class> {
+        let federation = &self.router.topology.federation;
+        let passage = class.passage.across(federation[link].crossing).ok()?.up_to(federation.most_hops);
+        let came_through = federation[link].to.exchange().filter(|_| self.router.republishes);
+        Some(Class { passage, came_through, ..class })
     }
 
     /// The parts of a class that pass a binding. There is more than one only where any of several headers will do.

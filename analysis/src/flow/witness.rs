@@ -31,7 +31,7 @@ impl Flow<'_> {
         let mut is_dead_letter = false;
         for id in moves {
             match self.moves[id].kind {
-                MoveKind::Route(_) => {
+                MoveKind::Route(_) if self.link_crossed(id).is_none() => {
                     if is_dead_letter && self.end(id).queue().is_some_and(|queue| died_in.contains(&queue)) {
                         return true;
                     }
@@ -159,18 +159,20 @@ impl Flow<'_> {
 
     /// Whether a publish at this stage's exchange goes on as the stage's own messages do.
     fn takes_any_publish(&self, stage: StageId) -> bool {
+        let is_fresh = self.kind_at(stage).passage.hops() == 0;
         let stage = &self.stages[stage];
         let is_open = stage.at.exchange().is_some_and(|id| self.topology[id].takes_publishes());
-        is_open && stage.sender == Some(Sender::Client) && !self.router.republishes
+        is_open && is_fresh && stage.sender == Some(Sender::Client) && !self.router.republishes
     }
 
     fn helped_deaths(&self, moves: &[MoveId]) -> impl Iterator<Item = QueueId> {
         moves.iter().filter(|&&id| self.needs_help(id)).filter_map(|&id| self.moves[id].death())
     }
 
-    /// A queue that rejects everything leaves nothing for its shovel.
+    /// A queue that rejects everything leaves nothing for its shovel, or for a link.
     fn has_one_consumer_each(&self, way: &[MoveId]) -> bool {
-        let shovelled = way.iter().filter(|&&id| matches!(self.moves[id].kind, MoveKind::Shovel(_)));
+        let shovelled =
+            way.iter().filter(|&&id| matches!(self.moves[id].kind, MoveKind::Shovel(_) | MoveKind::Pull(_)));
         let shovelled: Set<_> = shovelled.filter_map(|&id| self.start(id).queue()).collect();
         !self.helped_deaths(way).any(|queue| shovelled.contains(&queue))
     }

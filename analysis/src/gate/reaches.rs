@@ -130,6 +130,11 @@ fn is_sure(flow: &Flow<'_>, id: MoveId) -> bool {
     let queue = &flow.topology[queue];
     let is_taken = match flow.moves[id].kind {
         MoveKind::DeadLetter(_) => queue.kills_by_itself(),
+        MoveKind::Pull(link) => {
+            let federation = &flow.topology.federation;
+            let has_shovel = |link| federation[link].to.queue().is_some_and(|to| !flow.topology[to].shovels.is_empty());
+            federation.leaving(flow.start(id)).iter().all(|&other| has_shovel(other) == (other == link))
+        }
         _ => queue.shovels.len() == 1 || queue.kind == QueueKind::Stream,
     };
     is_taken && queue.behaviour.unknown.is_none()

@@ -91,7 +91,7 @@ impl Topology {
         Ok(self.drawing(&near, &links))
     }
 
-    /// A shovel's private queue is left out, since the shovel's own edge stands for it.
+    /// A shovel's private queue is left out, since the shovel's own edge stands for it. So are a link's objects.
     fn drawn_nodes(&self) -> impl Iterator<Item = Node> + Clone {
         self.nodes().filter(|&node| !self.is_private(node))
     }
@@ -105,7 +105,7 @@ impl Topology {
     }
 
     fn is_private(&self, node: Node) -> bool {
-        matches!(self.presence(node), Presence::Private(_))
+        matches!(self.presence(node), Presence::Private(_)) || self.federation.superseded.contains(&node)
     }
 
     /// With no vhost, every node counts.

@@ -8,7 +8,8 @@ use crate::keys::Keys;
 use crate::routing::Router;
 use crate::text::{Map, Set};
 use crate::topology::{
-    BindingId, Destination, ExchangeId, ExchangeKind, Node, Presence, QueueId, Shovel, ShovelId, Topology, VhostId,
+    BindingId, Destination, ExchangeId, ExchangeKind, LinkId, Node, Presence, QueueId, Shovel, ShovelId, Topology,
+    VhostId,
 };
 
 /// A binding whose pattern matches the names of more queues than this is treated like one that lets any key in.
@@ -30,6 +31,7 @@ pub(crate) enum Via {
     DeadLetter(QueueId),
     Alternate,
     Shovel(ShovelId),
+    Federation(LinkId),
 }
 
 impl Link {
@@ -70,11 +72,18 @@ impl Topology {
         for (id, shovel) in self.each_shovel() {
             linker.add_shovel(id, shovel);
         }
+        for (id, link) in self.federation.each_link() {
+            // A policy for every exchange links the built-in ones too, which would only crowd a picture.
+            let is_unused = link.to.exchange().is_some_and(|to| self[to].is_built_in() && self[to].bindings.is_empty());
+            if !is_unused {
+                linker.links.push(Link { from: link.from, to: link.to, via: Via::Federation(id) });
+            }
+        }
         linker.links
     }
 
     pub(super) fn is_drawn(&self, node: Node) -> bool {
-        matches!(self.presence(node), Presence::Declared | Presence::BuiltIn | Presence::MadeByShovel(_))
+        !matches!(self.presence(node), Presence::Private(_) | Presence::Missing | Presence::Unseen)
     }
 }
 
@@ -91,7 +100,7 @@ impl Linker<'_> {
     fn add_exchange(&mut self, id: ExchangeId) {
         let exchange = &self.topology[id];
         let from = Node::Exchange(id);
-        for &binding in exchange.bindings.iter().chain(&exchange.dangling) {
+        for &binding in self.topology.own_bindings_of(id).iter().chain(&exchange.dangling) {
             self.links.push(Link { from, to: self.topology[binding].destination, via: Via::Binding(binding) });
         }
         if let Some(alternate) = exchange.alternate {

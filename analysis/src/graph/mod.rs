@@ -33,6 +33,9 @@ pub struct Route {
     /// The shovel, for a shovel's hop.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shovel: Option<Subject>,
+    /// The upstream, for a federation link.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub upstream: Option<Subject>,
 }
 
 /// The kinds of [`Route`].
@@ -48,6 +51,8 @@ pub enum RouteKind {
     Alternate,
     /// A shovel whose ends are both confirmed to be in this cluster.
     Shovel,
+    /// A federation link, from its upstream to its downstream.
+    Federation,
 }
 
 /// Elementary cycles, each as its routes in order.
@@ -114,6 +119,7 @@ impl Topology {
             routing_key: key.map(String::from),
             arguments: Map::new(),
             shovel: None,
+            upstream: None,
         };
         match link.via {
             Via::Alternate => route(RouteKind::Alternate, None),
@@ -123,6 +129,9 @@ impl Topology {
             }
             Via::Binding(id) => {
                 Route { arguments: self[id].arguments.to_map(), ..route(RouteKind::Binding, Some(&self[id].key)) }
+            }
+            Via::Federation(id) => {
+                Route { upstream: Some(self.federation.subject(id)), ..route(RouteKind::Federation, None) }
             }
             Via::Shovel(id) => {
                 let shovel = &self.shovels[id];

@@ -102,8 +102,8 @@ impl<'a> Reader<'a> {
     }
 
     fn follow(&mut self, hop: &Hop, mut past: Past<'a>) -> Option<Past<'a>> {
-        if hop.cause == Cause::Federation {
-            // A link only adds a way out. The copy's way in this cluster is followed as well.
+        if hop.cause == Cause::Federation && hop.to.is_none() {
+            // A link that is not certain only adds a way out. The copy's way in this cluster is followed as well.
             return None;
         }
         if matches!(hop.cause, Cause::Expiry | Cause::Rejection | Cause::Overflow) {

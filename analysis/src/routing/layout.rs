@@ -89,7 +89,10 @@ impl Successors {
             let first = all.len() as u32;
             match node {
                 Node::Exchange(id) => all.extend(topology.onward(id)),
-                Node::Queue(id) => all.extend(ways_out(topology, &topology[id])),
+                Node::Queue(id) => {
+                    all.extend(ways_out(topology, &topology[id]));
+                    all.extend(topology.federation.leaving(node).iter().map(|&link| topology.federation[link].to));
+                }
             }
             ranges[node.number() as usize] = first..all.len() as u32;
         }

@@ -7,9 +7,12 @@ use lagomorph_core::rules::{Behaviour, Chooser, DeadLetterRoute, Effective, Queu
 
 use super::Topology;
 use super::builder::Builder;
-use super::objects::{DeadLetter, ExchangeId, ExchangeKind, Queue, QueueId, Replicas, Vhost};
+use super::objects::{DeadLetter, ExchangeId, ExchangeKind, Node, Queue, QueueId, Replicas, Vhost};
 use crate::facts::{Observation, Observed};
 use crate::text::{Map, Name};
+
+/// What a queue does, with its dead-letter exchange still a name.
+type UnresolvedBehaviour = Behaviour<DeadLetterRoute<Name>>;
 
 /// What chooses among the policies of one vhost.
 struct Choosers {
@@ -62,20 +65,41 @@ impl Builder {
             let queues = &self.topology.queues;
             // Queues are in name order, so those that one program declares alike come in runs.
             if position == 0 || !have_same_settings(&queues[position - 1], &queues[position]) {
-                unresolved =
-                    self.topology.queue_settings(&queues[position]).behaviour().map_route(|route| DeadLetterRoute {
-                        exchange: Name::from(route.exchange),
-                        routing_key: route.routing_key.map(Name::from),
-                    });
+                unresolved = self.topology.unresolved_behaviour(&queues[position]);
             }
-            let id = QueueId(position as u32);
-            self.topology[id].behaviour = unresolved
-                .clone()
-                .map_route(|route| self.add_dead_letter_route(id, &route.exchange, route.routing_key));
-            let queue = &self.topology[id];
-            self.topology[id].expires_first =
-                queue.behaviour.ttl.is_some_and(|ttl| self.topology.expiry_before(queue, ttl).is_some());
+            self.set_behaviour(QueueId(position as u32), unresolved.clone());
         }
+    }
+
+    /// Chooses the policies of an object that is added after all others, and applies its settings.
+    pub(super) fn settle(&mut self, node: Node) {
+        let topology = &mut self.topology;
+        let mut own = topology.choosers(&topology.vhosts[topology.vhost_of(node)]);
+        let Topology { declared, exchanges, queues, .. } = topology;
+        let (policies, unknown) = (&declared.policies, &AppliedPolicy::Unknown);
+        match node {
+            Node::Exchange(id) => {
+                let exchange = &mut exchanges[id.0 as usize];
+                exchange.policy = own.policies.choose_shared(policies, exchange.name(), None, unknown);
+                self.add_alternate(id);
+            }
+            Node::Queue(id) => {
+                let queue = &mut queues[id.0 as usize];
+                let kind = Some(queue.kind);
+                queue.policy = own.policies.choose_shared(policies, queue.name(), kind, unknown);
+                queue.operator_policy = own.operator_policies.choose_shared(policies, queue.name(), kind, unknown);
+                let unresolved = self.topology.unresolved_behaviour(&self.topology[id]);
+                self.set_behaviour(id, unresolved);
+            }
+        }
+    }
+
+    fn set_behaviour(&mut self, id: QueueId, unresolved: UnresolvedBehaviour) {
+        self.topology[id].behaviour =
+            unresolved.map_route(|route| self.add_dead_letter_route(id, &route.exchange, route.routing_key));
+        let queue = &self.topology[id];
+        self.topology[id].expires_first =
+            queue.behaviour.ttl.is_some_and(|ttl| self.topology.expiry_before(queue, ttl).is_some());
     }
 
     fn add_alternate(&mut self, id: ExchangeId) {
@@ -113,6 +137,13 @@ fn have_same_settings(a: &Queue, b: &Queue) -> bool {
 }
 
 impl Topology {
+    fn unresolved_behaviour(&self, queue: &Queue) -> UnresolvedBehaviour {
+        self.queue_settings(queue).behaviour().map_route(|route| DeadLetterRoute {
+            exchange: Name::from(route.exchange),
+            routing_key: route.routing_key.map(Name::from),
+        })
+    }
+
     fn choosers(&self, vhost: &Vhost) -> Choosers {
         let policies = &self.declared.policies;
         let first = policies.partition_point(|policy| policy.vhost_name() < vhost.name.as_str());

@@ -62,7 +62,7 @@ impl Topology {
         };
         threads.join(work_out_settings, || sort_bindings(&mut bindings));
         builder.index_bindings(bindings);
-        builder.mark_federation();
+        builder.add_federation();
         builder.topology
     }
 }

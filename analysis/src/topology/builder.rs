@@ -29,6 +29,7 @@ impl Builder {
             queues: Vec::new(),
             bindings: Vec::with_capacity(definitions.bindings.len()),
             shovels: Vec::new(),
+            federation: Default::default(),
             declared: definitions,
             facts,
             sources,
@@ -147,6 +148,7 @@ impl Builder {
             is_named: false,
             is_fed_from_outside: false,
             feeds_federation: false,
+            is_drained_by_link: false,
             replicas: None,
         });
         id

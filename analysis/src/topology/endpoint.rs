@@ -41,7 +41,8 @@ impl Endpoint {
 
     pub fn of_upstream(upstream: &Parameter, local_hosts: &[String]) -> Self {
         let is_here = |uri: &AmqpUri| is_at_any(uri, local_hosts);
-        Self::common(uris_in(&upstream.value["uri"]).map(|uri| Self::of_uri(uri, is_here, AmqpUri::vhost)))
+        let vhost_of = |uri: &AmqpUri| uri.upstream_vhost(upstream.vhost_name());
+        Self::common(uris_in(&upstream.value["uri"]).map(|uri| Self::of_uri(uri, is_here, vhost_of)))
     }
 
     fn of_uri(

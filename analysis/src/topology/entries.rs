@@ -29,7 +29,7 @@ impl Topology {
 
     /// The entries of the declared bindings that pass a test, and of all those that the broker would skip.
     pub(crate) fn binding_entries(&self, wanted: impl Fn(&Binding) -> bool) -> impl Iterator<Item = model::Binding> {
-        let made = self.bindings.iter().filter(move |binding| wanted(binding));
+        let made = self.own_bindings().iter().filter(move |binding| wanted(binding));
         self.declared.bindings.iter().cloned().chain(made.filter_map(|binding| self.binding_entry(binding)))
     }
 

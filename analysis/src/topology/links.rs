@@ -1,13 +1,11 @@
-//! Connects shovels and federation links to the objects at their local ends.
+//! Connects shovels to the objects at their local ends.
 
 use lagomorph_core::model::{Fields, Parameter, QueueDefinition};
-use lagomorph_core::rules::Settings;
 use lagomorph_core::rules::shovel::{ShovelEnd, Side};
 
-use super::Topology;
 use super::builder::Builder;
 use super::endpoint::Endpoint;
-use super::objects::{Binding, ExchangeId, Node, Presence, QueueId, ShovelId, VhostId};
+use super::objects::{Binding, Node, Presence, QueueId, ShovelId, VhostId};
 use super::shovel::{Destination, Shovel};
 use crate::text::Name;
 
@@ -59,7 +57,7 @@ impl Builder {
     }
 
     /// `None` if the sources show that there is no such vhost. One that they may not show is added as unseen.
-    fn vhost_of_end(&mut self, name: &str) -> Option<VhostId> {
+    pub(super) fn vhost_of_end(&mut self, name: &str) -> Option<VhostId> {
         let topology = &self.topology;
         if let Some(&id) = topology.vhost_ids.get(name) {
             return Some(id);
@@ -134,57 +132,4 @@ impl Builder {
             _ => self.queue(vhost, name),
         }
     }
-
-    /// Marks both ends of federation: what gets messages from upstream, and what a local upstream gives them from.
-    pub(super) fn mark_federation(&mut self) {
-        let topology = &mut self.topology;
-        let mut federated = Vec::new();
-        for (id, exchange) in topology.each_exchange() {
-            if is_federated(topology.exchange_settings(exchange)) {
-                federated.push(id);
-            }
-        }
-        let upstreams = topology.declared.parameters.iter().filter(|entry| entry.component == Parameter::UPSTREAM);
-        let sources: Vec<Node> = upstreams.flat_map(|upstream| sources_of(topology, upstream, &federated)).collect();
-        for id in federated {
-            topology[id].is_fed_from_outside = true;
-        }
-        for source in sources {
-            match source {
-                Node::Queue(id) => topology[id].feeds_federation = true,
-                Node::Exchange(id) => topology[id].feeds_federation = true,
-            }
-        }
-    }
-}
-
-fn is_federated(settings: Settings<'_>) -> bool {
-    settings.may_have(Parameter::UPSTREAM)
-}
-
-/// The objects of this topology from which the links to an upstream take messages.
-fn sources_of(topology: &Topology, upstream: &Parameter, federated: &[ExchangeId]) -> Vec<Node> {
-    let Endpoint::Local(vhost) = Endpoint::of_upstream(upstream, &topology.facts.local_hosts) else {
-        return Vec::new();
-    };
-    let Some(&vhost) = topology.vhost_ids.get(&*vhost) else { return Vec::new() };
-    // A policy that names a set of upstreams may use any of them.
-    let uses_it = |settings: Settings<'_>| {
-        let named = settings.policy.winner().and_then(|id| settings.policies[id].definition.text(Parameter::UPSTREAM));
-        is_federated(settings) && named.is_none_or(|name| name == upstream.name)
-    };
-    let mut sources = Vec::new();
-    for exchange in federated.iter().map(|&id| &topology[id]) {
-        if exchange.vhost() == upstream.vhost_name() && uses_it(topology.exchange_settings(exchange)) {
-            let name = upstream.value["exchange"].as_str().unwrap_or(exchange.name());
-            sources.extend(topology.exchange_in(vhost, name).map(Node::Exchange));
-        }
-    }
-    for queue in topology.queues() {
-        if queue.vhost() == upstream.vhost_name() && uses_it(topology.queue_settings(queue)) {
-            let name = upstream.value["queue"].as_str().unwrap_or(queue.name());
-            sources.extend(topology.queue_in(vhost, name).map(Node::Queue));
-        }
-    }
-    sources
 }

@@ -3,8 +3,11 @@
 mod behaviour;
 mod build;
 mod builder;
+mod carry;
 pub(crate) mod endpoint;
 mod entries;
+mod federate;
+mod federation;
 mod find;
 mod links;
 mod objects;
@@ -14,6 +17,7 @@ mod shovel;
 use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
+pub(crate) use federation::{Federation, LinkId, UpstreamId};
 use lagomorph_core::Version;
 use lagomorph_core::model::{Definitions, Gap, Parameter, Permission, Policy, Subject, TopicPermission, User};
 pub(crate) use lagomorph_core::rules::shovel::Side;
@@ -32,7 +36,8 @@ use crate::text::Name;
 
 /// A broker's exchanges and queues, with every route between them.
 ///
-/// It includes what exists without being declared: the default and `amq.*` exchanges, and queues that shovels make.
+/// It includes what exists without being declared: the default and `amq.*` exchanges, and what shovels and
+/// federation links declare.
 #[derive(Debug)]
 pub struct Topology {
     /// The version whose rules gave the objects their settings.
@@ -48,6 +53,7 @@ pub struct Topology {
     pub(crate) queues: Vec<Queue>,
     pub(crate) bindings: Vec<Binding>,
     pub(crate) shovels: Vec<Shovel>,
+    pub(crate) federation: Federation,
 }
 
 /// A fanout exchange and the queues that each get a copy.
@@ -122,6 +128,13 @@ impl Topology {
     /// The shovels, federation upstreams and other parameters of vhosts, without their secrets.
     pub fn parameters(&self) -> &[Parameter] {
         &self.declared.parameters
+    }
+
+    /// Those of one vhost.
+    pub(crate) fn parameters_in(&self, vhost: &str) -> &[Parameter] {
+        let all = self.parameters();
+        let first = all.partition_point(|entry| entry.vhost_name() < vhost);
+        &all[first..all.partition_point(|entry| entry.vhost_name() <= vhost)]
     }
 
     /// The vhosts that are declared or used, by name.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use lagomorph_core::model::{ExchangeDefinition, Fields, Place, QueueDefinition, Subject, SubjectKind};
+use lagomorph_core::rules::federation::{LINK_TYPE, is_link_object};
 use lagomorph_core::rules::{self, Admission, Consumer, Death, Fill, Sender};
 use serde::Serialize;
 use serde_json::Value;
@@ -69,6 +70,8 @@ pub(crate) enum Presence {
     Declared,
     BuiltIn,
     MadeByShovel(ShovelId),
+    /// A federation link declares it, since it is the link's upstream and is missing.
+    MadeByLink,
     /// The queue through which a shovel reads an exchange.
     Private(ShovelId),
     /// Something names it, and it does not exist.
@@ -103,7 +106,10 @@ pub struct Queue {
     pub(crate) is_named: bool,
     /// A shovel fills it from another cluster.
     pub(crate) is_fed_from_outside: bool,
+    /// A federation link that is not certain may take its messages.
     pub(crate) feeds_federation: bool,
+    /// A federation link takes its messages to a queue that a shovel consumes.
+    pub(crate) is_drained_by_link: bool,
     /// Boxed, since few queues have them.
     pub(crate) replicas: Option<Box<Replicas>>,
 }
@@ -159,14 +165,14 @@ impl Queue {
         Subject::new(SubjectKind::Queue, self.vhost(), self.name())
     }
 
-    /// Whether it exists under a name of its own: somebody declared it, or a shovel will.
+    /// Whether it exists under a name of its own: somebody declared it, or a shovel or a link will.
     pub(crate) fn is_listed(&self) -> bool {
-        matches!(self.presence, Presence::Declared | Presence::MadeByShovel(_))
+        matches!(self.presence, Presence::Declared | Presence::MadeByShovel(_) | Presence::MadeByLink)
     }
 
-    /// The consumers that the topology shows, which are its shovels.
+    /// The consumers that the topology shows, which are its shovels, and the links that feed shovels.
     pub(crate) fn consumer(&self) -> Consumer {
-        if self.shovels.is_empty() { Consumer::Absent } else { Consumer::Acknowledges }
+        if self.shovels.is_empty() && !self.is_drained_by_link { Consumer::Absent } else { Consumer::Acknowledges }
     }
 
     /// Who sends the message makes no difference, since only a queue that can fill up is ever forced to take one.
@@ -225,6 +231,7 @@ pub struct Exchange {
     pub(crate) is_fed: bool,
     /// Federation, a remote shovel or the broker itself publishes to it.
     pub(crate) is_fed_from_outside: bool,
+    /// Federation links may have bindings here that the topology does not show.
     pub(crate) feeds_federation: bool,
 }
 
@@ -245,12 +252,14 @@ impl ExchangeKind {
     pub fn of(entry: &ExchangeDefinition) -> Self {
         match entry.kind.as_str() {
             _ if entry.name.is_empty() => Self::Default,
+            // An upstream without the plugin has a fanout for a link, and `rabbitmqctl` shows only the name.
+            "fanout" | "" if is_link_object(&entry.name) => Self::FederationLink,
             "direct" => Self::Direct,
             "fanout" => Self::Fanout,
             "topic" => Self::Topic,
             "headers" => Self::Headers,
             "x-consistent-hash" => Self::ConsistentHash,
-            "x-federation-upstream" => Self::FederationLink,
+            LINK_TYPE => Self::FederationLink,
             _ => Self::Unknown,
         }
     }

@@ -5,7 +5,7 @@ use petgraph::unionfind::UnionFind;
 
 use super::{Destination, ExchangeId, QueueId, Topology, VhostId};
 
-/// The exchanges and queues of some vhosts that no shovel connects with any other.
+/// The exchanges and queues of some vhosts that no shovel or federation link connects with any other.
 #[derive(Debug, Default)]
 pub(crate) struct Region {
     pub exchanges: Vec<ExchangeId>,
@@ -72,6 +72,9 @@ fn leaders(topology: &Topology) -> Vec<VhostId> {
         for vhost in from.into_iter().chain(owner) {
             joined.union(vhost, to);
         }
+    }
+    for link in &topology.federation.links {
+        joined.union(topology.vhost_of(link.from), topology.vhost_of(link.to));
     }
     joined.into_labeling()
 }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use lagomorph_core::model::Fields;
+use lagomorph_core::rules::federation::{self, Barrier, Passage};
 
 use super::facts::{Deletion, Ending, Obstacle, Place, StepId, Unknown, Why};
 use super::forks::Forks;
@@ -10,17 +11,30 @@ use super::message::Message;
 use super::report::Branch;
 use super::walk::{Detail, Walk};
 use crate::text::Set;
-use crate::topology::{ExchangeId, ExchangeKind, Node, Presence, QueueId};
+use crate::topology::{Exchange, ExchangeId, ExchangeKind, LinkId, Node, Presence, QueueId};
 
 /// Where one publish ends up.
 #[derive(Default)]
 pub(super) struct Routed {
     pub arrivals: Vec<Arrival>,
     pub dead_ends: Vec<DeadEnd>,
+    pub crossed: Vec<Crossed>,
     pub forks: Forks,
+    /// A copy may go where the topology cannot see.
+    escapes: bool,
 }
 
 impl Routed {
+    /// Whether the publish reaches a queue without crossing a link, or may.
+    pub fn may_be_kept(&self) -> bool {
+        self.escapes || !self.arrivals.is_empty()
+    }
+
+    fn note_escape(&mut self, from: ExchangeId) {
+        self.escapes = true;
+        self.forks.note_escape(from);
+    }
+
     /// Where the loss is shown, if the publish to `start` can reach no queue.
     pub fn fatal_dead_end(&self, start: ExchangeId) -> Option<&DeadEnd> {
         if self.dead_ends.is_empty() {
@@ -44,6 +58,15 @@ pub(super) struct Arrival {
     pub step: StepId,
 }
 
+/// A copy that a federation link is about to publish to its downstream exchange.
+pub(super) struct Crossed {
+    pub link: LinkId,
+    pub exchange: ExchangeId,
+    pub step: StepId,
+    pub passage: Passage,
+}
+
+#[derive(Clone)]
 pub(super) struct DeadEnd {
     pub exchange: ExchangeId,
     pub step: StepId,
@@ -88,8 +111,13 @@ impl<'a> Walk<'_, 'a> {
             let Pending { parent, way: Way { to, why }, branch } = next;
             if self.is_spent() {
                 self.end(parent, Ending::Truncated);
-                routing.routed.forks.note_escape(exchange);
+                routing.routed.note_escape(exchange);
                 break;
+            }
+            if let (Why::Carried(link, _), Node::Exchange(downstream)) = (why, to) {
+                let step = self.step(parent, Place::Object(to), why, message, branch);
+                self.enter_link(step, link, downstream, message, &mut routing.routed);
+                continue;
             }
             let is_new = reached.insert(to);
             if !is_new && to.queue().is_some() {
@@ -107,11 +135,27 @@ impl<'a> Walk<'_, 'a> {
         routing.routed
     }
 
+    /// Hands a copy to a link, which takes it unless it has crossed too many, or would go back.
+    fn enter_link(&mut self, step: StepId, link: LinkId, exchange: ExchangeId, message: &Message, routed: &mut Routed) {
+        let own = self.topology.federation[link];
+        match message.passage.across(own.crossing) {
+            Ok(passage) => {
+                routed.forks.note_escape(exchange);
+                routed.crossed.push(Crossed { link, exchange, step, passage });
+            }
+            Err(barrier) => {
+                let max_hops = own.crossing.max_hops.into();
+                let obstacle = Obstacle::Barred { barrier, hops: message.passage.hops(), max_hops };
+                self.stop(step, own.from.exchange().unwrap_or(exchange), Ending::DeadEnd(obstacle), routed);
+            }
+        }
+    }
+
     fn visit(&mut self, step: StepId, id: ExchangeId, message: &Message, routing: &mut Routing) {
         let exchange = &self.topology[id];
         if exchange.feeds_federation {
             self.federate(step, Node::Exchange(id), message);
-            routing.routed.forks.note_escape(id);
+            routing.routed.note_escape(id);
         }
         let ways = match self.ways_on(id, message) {
             Ok(ways) => ways,
@@ -140,8 +184,8 @@ impl<'a> Walk<'_, 'a> {
         let exchange = &topology[id];
         match (exchange.presence, exchange.kind) {
             (Presence::Missing, _) => return Err(Ending::DeadEnd(Obstacle::Missing(id))),
+            (_, ExchangeKind::FederationLink) => return Err(leaving_by(exchange, message)),
             (Presence::Unseen, _) => return Err(Ending::Unknown(Unknown::Object(Node::Exchange(id)))),
-            (_, ExchangeKind::FederationLink) => return Err(Ending::Federated),
             (_, ExchangeKind::Unknown) => return Err(Ending::Unknown(Unknown::TypeOf(id))),
             _ => {}
         }
@@ -151,10 +195,11 @@ impl<'a> Walk<'_, 'a> {
             let named = message.keys().iter().filter_map(|key| topology.queue_in(exchange.vhost, key));
             named.map(|queue| Way { to: Node::Queue(queue), why: Why::Named }).collect()
         } else {
+            let why = |id| topology.link_of(id).map_or(Why::Bound(id), |link| Why::Carried(link, id));
             let matching = self.router.matching(id, message.keys(), &headers).into_iter();
-            matching.map(|binding| Way { to: topology[binding].destination, why: Why::Bound(binding) }).collect()
+            matching.map(|binding| Way { to: topology[binding].destination, why: why(binding) }).collect()
         };
-        ways.dedup_by_key(|way| way.to);
+        ways.dedup_by_key(|way| (way.to, matches!(way.why, Why::Carried(..))));
         if !ways.is_empty() {
             return Ok(ways);
         }
@@ -172,14 +217,23 @@ impl<'a> Walk<'_, 'a> {
     fn stop(&mut self, step: StepId, exchange: ExchangeId, ending: Ending<'a>, routed: &mut Routed) {
         match &ending {
             Ending::DeadEnd(obstacle) => routed.dead_ends.push(DeadEnd { exchange, step, obstacle: obstacle.clone() }),
-            _ => routed.forks.note_escape(exchange),
+            _ => routed.note_escape(exchange),
         }
         self.end(step, ending);
     }
 
-    /// Notes that a federation link may get the copy that has come to its upstream by `step`.
+    /// Notes that a federation link which is not certain may get the copy that has come to its upstream by `step`.
     pub(super) fn federate(&mut self, step: StepId, upstream: Node, message: &Message) {
         let link = self.step(step, Place::Nowhere, Why::Federated, message, self.branch(step));
         self.end(link, Ending::Unknown(Unknown::FederationFrom(upstream)));
+    }
+}
+
+/// How a copy's way ends at the exchange of a link whose downstream is not among the sources.
+fn leaving_by(link: &Exchange, message: &Message) -> Ending<'static> {
+    let hops = message.passage.hops();
+    match federation::max_hops_of(&link.entry).filter(|&max_hops| u64::from(hops) >= max_hops) {
+        Some(max_hops) => Ending::DeadEnd(Obstacle::Barred { barrier: Barrier::OutOfHops, hops, max_hops }),
+        None => Ending::Federated,
     }
 }

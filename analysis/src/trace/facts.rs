@@ -1,13 +1,14 @@
 //! What a walk found, before any of it is put into words.
 
 use lagomorph_core::model::Fields;
+use lagomorph_core::rules::federation::Barrier;
 use lagomorph_core::rules::{Death, Doubt};
 
 use super::report::Branch;
 use crate::routing::Hitch;
 use crate::text::Name;
 use crate::topology::endpoint::Elsewhere;
-use crate::topology::{BindingId, ExchangeId, Node, QueueId, ShovelId};
+use crate::topology::{BindingId, ExchangeId, LinkId, Node, QueueId, ShovelId};
 
 /// A position among the steps of a walk.
 pub(super) type StepId = usize;
@@ -17,6 +18,8 @@ pub(crate) struct Facts<'a> {
     /// A tree, in which a parent comes before its children.
     pub(super) steps: Vec<Step<'a>>,
     pub truncated: bool,
+    /// One copy stands for others with another past, so the copies cannot be counted.
+    pub(super) is_merged: bool,
 }
 
 /// One move of a copy.
@@ -60,7 +63,12 @@ pub(super) enum Why {
     },
     /// The object that it is in, or has come through, goes.
     Deleted(Node, Deletion),
+    /// A link that is not certain may take it.
     Federated,
+    /// A link between exchanges has made this binding.
+    Carried(LinkId, BindingId),
+    /// A link between queues takes it to a consumer.
+    Pulled(LinkId),
     /// A shovel takes it from a queue.
     Consumed,
     /// A `local` shovel puts it straight into a queue.
@@ -103,9 +111,11 @@ pub(super) enum Ending<'a> {
         hitch: Hitch<'a>,
         keeper: QueueId,
     },
+    /// A queue refuses it, so the federation link keeps it at the upstream.
+    HeldByLink,
     /// A shovel takes it to this host.
     Shovelled(&'a Elsewhere),
-    /// It enters a federation link.
+    /// It enters a federation link whose downstream is not among the sources.
     Federated,
     Unknown(Unknown<'a>),
     Truncated,
@@ -124,6 +134,12 @@ pub(super) enum Obstacle {
     /// The broker's cycle rule keeps it out of a queue.
     Cycle,
     Refused,
+    /// A federation link does not take it, after so many hops.
+    Barred {
+        barrier: Barrier,
+        hops: u32,
+        max_hops: u64,
+    },
     /// It dies in a queue that has no dead-letter exchange.
     Died(Death),
     /// It goes with this object.
@@ -148,9 +164,11 @@ impl Step<'_> {
     pub fn gets_in(&self) -> bool {
         let obstacle = match &self.ending {
             Some(Ending::Lost { obstacle, .. } | Ending::Stuck { obstacle, .. }) => obstacle,
+            Some(Ending::DeadEnd(obstacle)) => obstacle,
+            Some(Ending::HeldByLink) => return false,
             _ => return true,
         };
-        !matches!(obstacle, Obstacle::Cycle | Obstacle::Refused)
+        !matches!(obstacle, Obstacle::Cycle | Obstacle::Refused | Obstacle::Barred { .. })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use lagomorph_core::model::Fields;
 use lagomorph_core::rules::Death;
+use lagomorph_core::rules::federation::Passage;
 use serde_json::Value;
 
 use super::publish::Publish;
@@ -21,6 +22,7 @@ pub(super) struct Message {
     pub deaths: Option<DeathHeaders>,
     /// Its own TTL, which it loses as it is dead-lettered.
     pub ttl: Option<u64>,
+    pub passage: Passage,
 }
 
 /// The two deaths that a headers exchange can route by.
@@ -48,6 +50,7 @@ impl Message {
             came_through: None,
             deaths: None,
             ttl: publish.expiration,
+            passage: Passage::default(),
         }
     }
 
@@ -86,6 +89,13 @@ impl Message {
     /// As the `local` protocol hands it on.
     pub fn rekeyed(&self, key: Option<&Name>) -> Self {
         Self { keys: key.map_or_else(|| self.keys.clone(), |key| vec![key.clone()]), ..self.clone() }
+    }
+
+    /// As a federation link between queues publishes it: by the queue's name, and with `CC` under another name.
+    pub fn addressed_to(&self, queue: &str) -> Self {
+        let others = self.headers.iter().filter(|(name, _)| *name != "CC");
+        let headers = others.map(|(name, value)| (name.clone(), value.clone())).collect();
+        Self { keys: vec![queue.into()], headers, ..self.clone() }
     }
 
     /// As a client publishes it again: `CC` routes once more, and `BCC` was never shown to it.

@@ -4,9 +4,11 @@
 //! into the [`Trace`] of `report`.
 
 mod abridge;
+mod copies;
 mod exchanges;
 mod expect;
 mod facts;
+mod federation;
 mod forks;
 mod history;
 mod merging;
@@ -24,7 +26,7 @@ use lagomorph_core::error::TopologyError;
 use lagomorph_core::rules::{Admission, Fill, Sender};
 use premise::Premise;
 pub use publish::Publish;
-pub use report::{Branch, Cause, End, Hop, Loss, LossReason, QueueName, Trace};
+pub use report::{Branch, Cause, Copies, End, Hop, Loss, LossReason, QueueName, Trace};
 use walk::{Detail, Walk};
 
 use crate::routing::Router;

@@ -21,6 +21,7 @@ impl Walk<'_, '_> {
             self.turn_back(dead_end.step, Node::Exchange(dead_end.exchange), dead_end.obstacle.clone(), keeper);
         }
         self.enqueue(exchange, &routed, &parcel);
+        self.cross_links(routed, &parcel);
     }
 
     /// Gives the same queues a copy that has another key, and has come through no exchange of the topology.
@@ -29,7 +30,7 @@ impl Walk<'_, '_> {
         self.enqueue(exchange, &routed, &Parcel { message: parcel.message.rekeyed(Some(key)), ..parcel });
     }
 
-    fn enqueue(&mut self, exchange: ExchangeId, routed: &Routed, parcel: &Parcel) {
+    pub(super) fn enqueue(&mut self, exchange: ExchangeId, routed: &Routed, parcel: &Parcel) {
         let keeper = self.keeper(parcel.sender);
         // One queue that takes a dead letter is enough for its source to let it go.
         let in_vain = keeper.map(|_| routed.in_vain(exchange, |queue| !self.closes_cycle(queue, parcel)));
@@ -49,13 +50,16 @@ impl Walk<'_, '_> {
         matches!(parcel.sender, Sender::DeadLetter(_)) && self.deaths.counts(parcel.history, queue)
     }
 
-    fn admit(&mut self, queue: QueueId, step: StepId, parcel: &Parcel) {
+    pub(super) fn admit(&mut self, queue: QueueId, step: StepId, parcel: &Parcel) {
         let keeper = self.keeper(parcel.sender);
         let sender = match parcel.sender {
             Sender::DeadLetter(source) => self.topology[source].behaviour.as_sender(),
-            Sender::Client | Sender::Shovel(_) => rules::Sender::Publisher,
+            Sender::Client | Sender::Shovel(_) | Sender::Link { .. } => rules::Sender::Publisher,
         };
         match self.topology[queue].behaviour.admit(sender, self.premise.fill(queue)) {
+            Admission::Refused if parcel.sender == (Sender::Link { awaits_confirms: true }) => {
+                return self.end(step, Ending::HeldByLink);
+            }
             Admission::Refused => return self.turn_back(step, Node::Queue(queue), Obstacle::Refused, keeper),
             Admission::RefusedAndDeadLettered if keeper.is_some() => {
                 // The sender gets a nack as well, so it keeps its own copy and tries again.
@@ -73,7 +77,7 @@ impl Walk<'_, '_> {
     /// The queue that keeps a copy until its sender gets a confirm.
     fn keeper(&self, sender: Sender) -> Option<QueueId> {
         match sender {
-            Sender::Client => None,
+            Sender::Client | Sender::Link { .. } => None,
             Sender::DeadLetter(source) => self.topology[source].behaviour.at_least_once.then_some(source),
             Sender::Shovel(source) => source,
         }
@@ -101,7 +105,10 @@ impl Walk<'_, '_> {
         }
 
         let branch = self.branch(task.arrival);
-        let consumer = self.premise.client(task.queue).unwrap_or(queue.consumer());
+        let (pulling, idle): (Vec<_>, Vec<_>) =
+            self.links_out_of(task.queue).into_iter().partition(|&link| self.is_pulling(link));
+        let shown_consumer = if pulling.is_empty() { queue.consumer() } else { Consumer::Acknowledges };
+        let consumer = self.premise.client(task.queue).unwrap_or(shown_consumer);
         let own_ttl = task.parcel.message.ttl;
         let death = queue.behaviour.death_with_own_ttl(consumer, self.premise.fill(task.queue), own_ttl.is_some());
         let ttl = [queue.behaviour.ttl, own_ttl].into_iter().flatten().min();
@@ -117,10 +124,12 @@ impl Walk<'_, '_> {
             );
         }
         let compete = queue.behaviour.consumers_compete();
-        let shovel_branch = if compete && queue.shovels.len() > 1 { branch.max(Branch::OneOf) } else { branch };
+        let takers = queue.shovels.len() + pulling.len();
+        let taker_branch = if compete && takers > 1 { branch.max(Branch::OneOf) } else { branch };
         let mut ways_out = match death {
             Some(death) => vec![Work::Die(death, branch)],
-            None => queue.shovels.iter().map(|&shovel| Work::Shovel(shovel, shovel_branch)).collect(),
+            None if pulling.is_empty() => queue.shovels.iter().map(|&id| Work::Shovel(id, taker_branch)).collect(),
+            None => pulling.iter().map(|&link| Work::Pull(link, taker_branch)).collect(),
         };
 
         let rests = ways_out.is_empty() || !compete;
@@ -135,10 +144,14 @@ impl Walk<'_, '_> {
             };
             self.end(task.arrival, ending);
         }
+        let is_fresh = matches!(task.parcel.sender, Sender::Client | Sender::Link { .. });
         // A queue that a client publishes to may be a work queue with a TTL. Later queues with one only wait.
-        let may_be_consumed = rests || (task.parcel.sender == Sender::Client && death == Some(Death::Expiry));
+        let may_be_consumed = rests || (is_fresh && death == Some(Death::Expiry));
         if self.detail == Detail::SideBranches && branch == Branch::Certain && may_be_consumed {
             ways_out.extend(queue.possible_deaths().map(|death| Work::Die(death, Branch::Side)));
+            for link in idle {
+                self.suppose_pull(task, link);
+            }
         }
 
         if self.detail == Detail::SideBranches && branch == Branch::Certain && queue.presence == Presence::Declared {

@@ -19,6 +19,9 @@ pub struct Trace {
     pub one_of: Vec<QueueName>,
     /// The queues that hold a copy in the end.
     pub rests_in: Vec<QueueName>,
+    /// Those of `rests_in` that hold more than one copy. It is empty if a copy circles for ever.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub copies: Vec<Copies>,
     /// Those of `rests_in` whose consumer requeues the copy without end.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub redelivered_in: Vec<QueueName>,
@@ -43,6 +46,17 @@ pub struct QueueName {
     pub vhost: String,
     /// Its name.
     pub name: String,
+}
+
+/// Several copies of one message in a queue.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[non_exhaustive]
+pub struct Copies {
+    /// The queue.
+    #[serde(flatten)]
+    pub queue: QueueName,
+    /// How many.
+    pub count: u64,
 }
 
 /// A copy that the broker drops.
@@ -128,7 +142,7 @@ pub enum Cause {
     Rejection,
     /// A shovel moves it.
     Shovel,
-    /// A federation link may take it.
+    /// A federation link carries it, or may.
     Federation,
     /// A consumer requeues the message too often.
     DeliveryLimit,
@@ -145,7 +159,7 @@ pub enum Branch {
     Certain,
     /// It is one of several ways, among which a hash or competing shovels choose.
     OneOf,
-    /// It would happen after a rejection, an overflow or a deletion that the trace was not asked to assume.
+    /// It would happen after a rejection, an overflow or a deletion, or for a consumer, that the trace was not asked to assume.
     Side,
 }
 

@@ -10,7 +10,7 @@ use super::premise::Premise;
 use super::report::Branch;
 use crate::routing::Router;
 use crate::text::Map;
-use crate::topology::{Node, QueueId, ShovelId, Topology};
+use crate::topology::{LinkId, Node, QueueId, ShovelId, Topology};
 
 /// How much of a message's future a walk follows.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,8 +37,12 @@ pub(super) struct Parcel {
 pub(super) enum Sender {
     Client,
     DeadLetter(QueueId),
-    /// With its source, unless it does not wait for confirms.
+    /// A shovel, or a federation link between queues. With its source, unless it does not wait for confirms.
     Shovel(Option<QueueId>),
+    /// A federation link between exchanges.
+    Link {
+        awaits_confirms: bool,
+    },
 }
 
 /// Something that is still to happen to a copy in a queue.
@@ -57,6 +61,7 @@ pub(super) enum Work {
     Hold,
     Die(Death, Branch),
     Shovel(ShovelId, Branch),
+    Pull(LinkId, Branch),
 }
 
 /// All that decides the future of a copy in a queue.
@@ -135,7 +140,8 @@ impl<'w, 'a> Walk<'w, 'a> {
         while let Some(task) = self.tasks.pop() {
             self.perform(&task);
         }
-        self.facts.truncated |= self.detail == Detail::OneCopyEach && !self.merging.loses_nothing();
+        self.facts.is_merged = self.detail == Detail::OneCopyEach;
+        self.facts.truncated |= self.facts.is_merged && !self.merging.loses_nothing();
         self.facts
     }
 
@@ -158,6 +164,10 @@ impl<'w, 'a> Walk<'w, 'a> {
             Work::Shovel(shovel, branch) => {
                 self.merging.shovelled();
                 self.shovel(task, shovel, branch);
+            }
+            Work::Pull(link, branch) => {
+                self.merging.shovelled();
+                self.pull(task, link, branch);
             }
         }
     }

@@ -1,10 +1,11 @@
 //! Turns the facts of a walk into a trace, with names and sentences.
 
 use lagomorph_core::model::Fields;
+use lagomorph_core::rules::federation::Barrier;
 use lagomorph_core::rules::{Death, keys};
 
 use super::facts::{Deletion, Ending, Facts, Obstacle, Place, Step, Unknown, Why};
-use super::report::{Branch, Cause, End, Hop, Loss, LossReason, QueueName, Trace};
+use super::report::{Branch, Cause, Copies, End, Hop, Loss, LossReason, QueueName, Trace};
 use crate::routing::{Router, UNSEEN};
 use crate::settings::origin;
 use crate::text::{self, Map, Name};
@@ -27,6 +28,10 @@ pub(super) fn trace(router: &Router<'_>, facts: &Facts<'_>) -> Trace {
         trace.hops.push(hop);
         writer.sum_up(step, &mut trace);
     }
+    for (queue, count) in facts.repeated_rests() {
+        trace.copies.extend(writer.queue_name(queue).map(|queue| Copies { queue, count }));
+    }
+    tidy(&mut trace.copies);
     tidy(&mut trace.delivered_to);
     tidy(&mut trace.one_of);
     tidy(&mut trace.rests_in);
@@ -143,6 +148,15 @@ impl Writer<'_> {
             }
             Why::Deleted(..) => "if a restart removes it, since it is not durable".into(),
             Why::Federated => "it is a federation upstream".into(),
+            Why::Carried(link, binding) => {
+                let upstream = self.topology.federation.subject(link).name;
+                format!("federated from upstream `{upstream}`, for {}", self.router.condition(binding))
+            }
+            Why::Pulled(link) => {
+                let upstream = self.topology.federation.subject(link).name;
+                let lead = if step.branch == Branch::Side { "if a consumer waits" } else { "a consumer waits" };
+                format!("{lead} here; federated from upstream `{upstream}`")
+            }
             Why::Consumed => "it consumes the queue".into(),
             Why::Enqueued => "its destination".into(),
         }
@@ -189,6 +203,7 @@ impl Writer<'_> {
                 format!("{}; it stays in {}", self.obstacle(obstacle, key), self.topology.subject(Node::Queue(*keeper)))
             }
             Ending::Stalled { hitch, .. } => hitch.describe(self.topology),
+            Ending::HeldByLink => "the queue is full, and refuses it; the link keeps it and tries again".into(),
             Ending::Shovelled(host) => format!("leaves this cluster for {host}"),
             Ending::Federated => "leaves this cluster over a federation link".into(),
             Ending::Unknown(unknown) => self.unknown(*unknown),
@@ -208,6 +223,12 @@ impl Writer<'_> {
                 "it was dead-lettered from here before, with no rejection since, so the broker cuts the cycle".into()
             }
             Obstacle::Refused => "the queue is full, and refuses it".into(),
+            Obstacle::Barred { barrier: Barrier::BeenThere, .. } => {
+                "it was federated from this vhost before, so the link does not take it back".into()
+            }
+            Obstacle::Barred { barrier: Barrier::OutOfHops, hops, max_hops } => {
+                format!("this would be hop {}, and `max-hops` is {max_hops}", u64::from(*hops) + 1)
+            }
             Obstacle::Died(_) => "the queue has no dead-letter exchange".into(),
             Obstacle::Deleted(Node::Queue(_)) => "the queue is deleted with its messages, and dead-letters none".into(),
             Obstacle::Deleted(Node::Exchange(_)) => "its bindings go with it, so later messages reach no queue".into(),
@@ -268,7 +289,7 @@ fn cause(why: Why) -> Cause {
         Why::Died { death: Death::Rejection, .. } => Cause::Rejection,
         Why::Died { death: Death::DeliveryLimit, .. } => Cause::DeliveryLimit,
         Why::Deleted(..) => Cause::Deletion,
-        Why::Federated => Cause::Federation,
+        Why::Federated | Why::Carried(..) | Why::Pulled(_) => Cause::Federation,
         Why::Consumed | Why::Enqueued | Why::Republished => Cause::Shovel,
     }
 }
@@ -280,7 +301,7 @@ fn end(ending: &Ending<'_>) -> End {
         Ending::Loops => End::Loops,
         Ending::DeadEnd(_) => End::DeadEnd,
         Ending::Lost { .. } => End::Dropped,
-        Ending::Stuck { .. } | Ending::Stalled { .. } => End::Stuck,
+        Ending::Stuck { .. } | Ending::Stalled { .. } | Ending::HeldByLink => End::Stuck,
         Ending::Shovelled(_) | Ending::Federated => End::Leaves,
         Ending::Unknown(_) => End::Unknown,
         Ending::Truncated => End::Truncated,
@@ -289,7 +310,9 @@ fn end(ending: &Ending<'_>) -> End {
 
 fn reason(obstacle: &Obstacle) -> LossReason {
     match obstacle {
-        Obstacle::Visited | Obstacle::Missing(_) | Obstacle::Unmatched { .. } => LossReason::Unroutable,
+        Obstacle::Visited | Obstacle::Missing(_) | Obstacle::Unmatched { .. } | Obstacle::Barred { .. } => {
+            LossReason::Unroutable
+        }
         Obstacle::Deleted(_) => LossReason::QueueExpired,
         Obstacle::Cycle => LossReason::Cycle,
         Obstacle::Refused | Obstacle::Died(Death::Overflow) => LossReason::Overflow,

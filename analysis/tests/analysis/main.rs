@@ -5,6 +5,7 @@ mod budget;
 mod cases;
 mod diff;
 mod explain;
+mod federation;
 mod gate;
 mod graph;
 mod key_sets;

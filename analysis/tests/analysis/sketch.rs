@@ -6,6 +6,8 @@
 //! bind events orders order.#               to a queue, or to an exchange if one has that name
 //! policy cap ^orders 5 max-length=2        name, pattern and priority; also `operator`
 //! shovel s src-queue=a dest-exchange=x     both URIs are `amqp://` unless given
+//! upstream u uri=amqp:///far max-hops=2    a federation upstream
+//! vhost far                                a further vhost, for lines that say `vhost=far`
 //! default-type quorum                      the default queue type of the vhost `/`
 //! json {"users": []}                       anything else
 //! ```
@@ -13,7 +15,8 @@
 use serde_json::{Map, Value, json};
 
 /// The first words of the lines that declare no exchange.
-const KEYWORDS: [&str; 7] = ["queue", "bind", "policy", "operator", "shovel", "default-type", "json"];
+const KEYWORDS: [&str; 9] =
+    ["queue", "bind", "policy", "operator", "shovel", "upstream", "vhost", "default-type", "json"];
 
 pub fn definitions(sketch: &str) -> Value {
     let lines: Vec<Vec<_>> = sketch.split([';', '\n']).map(|line| line.split_whitespace().collect()).collect();
@@ -23,6 +26,7 @@ pub fn definitions(sketch: &str) -> Value {
         match line[..] {
             [] => {}
             ["json", ..] => document.extend(serde_json::from_str::<Map<_, _>>(&line[1..].join(" ")).unwrap()),
+            ["vhost", name] => document["vhosts"].as_array_mut().unwrap().push(json!({"name": name})),
             ["default-type", kind] => document["vhosts"][0]["metadata"] = json!({"default_queue_type": kind}),
             _ => {
                 let (section, entry) = entry(line, is_exchange);
@@ -67,6 +71,9 @@ fn entry(line: &[&str], is_exchange: impl Fn(&str) -> bool) -> (&'static str, Va
                 settings.entry(uri).or_insert("amqp://".into());
             }
             ("parameters", json!({"component": "shovel", "name": name, "value": settings}))
+        }
+        ["upstream", name] => {
+            ("parameters", json!({"component": "federation-upstream", "name": name, "value": settings}))
         }
         [kind, name, ..] => {
             let [internal, transient] = ["internal", "transient"].map(|word| words.contains(&word));

@@ -28,6 +28,8 @@ pub fn is_proven(topology: &Topology, finding: &Finding) -> bool {
             "retry-ring",
             "dead-letter-crosstalk",
             "alternate-suppressed",
+            "federation-duplicates",
+            "federation-out-of-hops",
         ];
         return !needs_one.contains(&finding.rule);
     };
@@ -47,6 +49,11 @@ pub fn is_proven(topology: &Topology, finding: &Finding) -> bool {
         }
         "message-loop" | "retry-ring" => trace.loops || ends(End::Loops),
         "binding-matches-everything" => finding.subjects.iter().all(|subject| reached(&subject)),
+        "federation-duplicates" => {
+            let arrivals = |subject| happens.iter().filter(|hop| hop.to.as_ref() == Some(subject)).count();
+            !trace.copies.is_empty() || finding.subjects.iter().any(|subject| arrivals(subject) > 1)
+        }
+        "federation-out-of-hops" => finding.subjects.iter().any(|own| own.kind == SubjectKind::Queue && !reached(&own)),
         "expires-with-messages" => drops(LossReason::QueueExpired),
         "dead-letter-cycle" => drops(LossReason::Cycle),
         "dead-letter-crosstalk" => {

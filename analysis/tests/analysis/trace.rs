@@ -13,9 +13,9 @@ use crate::support::*;
 )]
 #[case::federation_link("fanout x; x-federation-upstream link internal; bind x link", "federation link")]
 #[case::tie("fanout x; queue q; bind x q; policy a q 0 message-ttl=1; policy b q 0 max-length=1", "not certain")]
-#[case::local_upstream(
-    r#"json {"parameters": [{"vhost": "b", "component": "federation-upstream", "name": "u", "value": {"uri": "amqp://"}}]}
-       fanout x; fanout x vhost=b; policy p ^x 0 federation-upstream=u vhost=b"#,
+#[case::federation_in_a_tie(
+    "fanout x; fanout x vhost=b; upstream u uri=amqp:///%2f vhost=b
+     policy p ^x 0 federation-upstream=u vhost=b; policy r ^x 0 max-length=1 vhost=b",
     "federation link"
 )]
 fn what_cannot_be_known_is_not_guessed(#[case] sketch: &str, #[case] why: &str) {

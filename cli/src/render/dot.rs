@@ -36,7 +36,7 @@ pub fn write(out: &mut dyn Write, graph: &Graph) -> io::Result<()> {
         let style = match route.kind {
             RouteKind::DeadLetter => r##", style=dashed, color="#c2410c""##,
             RouteKind::Alternate => r##", style=dotted, color="#7c3aed""##,
-            RouteKind::Shovel => r##", style=bold, color="#0f766e""##,
+            RouteKind::Shovel | RouteKind::Federation => r##", style=bold, color="#0f766e""##,
             _ => "",
         };
         writeln!(out, "  n{from} -> n{to} [label=\"{}\"{style}];", escape(&picture::caption(route)))?;

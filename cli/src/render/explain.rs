@@ -57,7 +57,8 @@ pub fn write_to_extent(out: &mut dyn Write, explanation: &Explanation, extent: E
 }
 
 fn write_queue_routes(out: &mut dyn Write, explanation: &Explanation, extent: Extent) -> io::Result<()> {
-    let arrivals: Vec<String> = explanation.arrivals.iter().map(|arrival| arrival_line(arrival, extent)).collect();
+    let arrivals: Vec<String> =
+        explanation.arrivals.iter().map(|arrival| arrival_line(arrival, &explanation.subject, extent)).collect();
     write_section(out, extent, "Keys that can reach it", &arrivals)?;
     if explanation.truncated {
         writeln!(out, "  {}", paint(YELLOW, "truncated: a search hit its limit, so there may be more"))?;
@@ -70,7 +71,14 @@ fn write_queue_routes(out: &mut dyn Write, explanation: &Explanation, extent: Ex
             shovels.push(route_line("to", &route.to, route));
         }
     }
-    if shovels.is_empty() { Ok(()) } else { write_section(out, extent, "Shovels", &shovels) }
+    if !shovels.is_empty() {
+        write_section(out, extent, "Shovels", &shovels)?;
+    }
+
+    let leaving =
+        explanation.routes.iter().filter(|route| route.from == explanation.subject && route.upstream.is_some());
+    let links = Vec::from_iter(leaving.map(|route| route_line("to", &route.to, route)));
+    if links.is_empty() { Ok(()) } else { write_section(out, extent, "Federation", &links) }
 }
 
 fn write_section(out: &mut dyn Write, extent: Extent, title: &str, lines: &[String]) -> io::Result<()> {
@@ -134,11 +142,15 @@ fn with_unit(key: &str, value: &serde_json::Value) -> String {
 fn route_line(direction: &str, far_end: &Subject, route: &Route) -> String {
     let how = match (route.kind, &route.shovel) {
         (_, Some(shovel)) => shovel.to_string(),
+        (RouteKind::Federation, _) => {
+            format!("federation from upstream `{}`", route.upstream.as_ref().map_or("", |upstream| &upstream.name))
+        }
         (RouteKind::DeadLetter, _) => "dead letters".into(),
         (RouteKind::Alternate, _) => "alternate".into(),
         _ => "binding".into(),
     };
-    let mut line = format!("{direction} {far_end}: {how}");
+    let near_end = if *far_end == route.to { &route.from } else { &route.to };
+    let mut line = format!("{direction} {}: {how}", seen_from(near_end, far_end));
     if let Some(key) = &route.routing_key
         && !key.is_empty()
     {
@@ -150,9 +162,19 @@ fn route_line(direction: &str, far_end: &Subject, route: &Route) -> String {
     paint(PLAIN, line)
 }
 
-fn arrival_line(arrival: &Arrival, extent: Extent) -> String {
+/// An object in prose, with its vhost if that is not the one of `home`.
+fn seen_from(home: &Subject, object: &Subject) -> String {
+    let vhost = object.vhost.as_ref().filter(|_| object.vhost != home.vhost);
+    let vhost = vhost.map(|name| format!(" in vhost `{name}`")).unwrap_or_default();
+    format!("{object}{vhost}")
+}
+
+fn arrival_line(arrival: &Arrival, queue: &Subject, extent: Extent) -> String {
     let senders = join(&arrival.senders, 3);
-    let how = match (&arrival.exchange, arrival.senders.first().map(|sender| sender.kind)) {
+    let how = match (
+        arrival.exchange.as_ref().map(|exchange| seen_from(queue, exchange)),
+        arrival.senders.first().map(|sender| sender.kind),
+    ) {
         (Some(exchange), None) => format!("published to {exchange}"),
         (Some(exchange), Some(SubjectKind::Queue)) => format!("dead-lettered to {exchange} by {senders}"),
         (Some(exchange), Some(_)) => format!("sent to {exchange} by {senders}"),

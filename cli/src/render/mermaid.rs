@@ -19,7 +19,7 @@ pub fn write(out: &mut dyn Write, graph: &Graph) -> io::Result<()> {
     for GraphEdge { ends: (from, to), route, .. } in &graph.edges {
         let arrow = match route.kind {
             RouteKind::DeadLetter | RouteKind::Alternate => "-.->",
-            RouteKind::Shovel => "==>",
+            RouteKind::Shovel | RouteKind::Federation => "==>",
             _ => "-->",
         };
         match picture::caption(route).as_str() {

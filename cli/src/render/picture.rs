@@ -13,7 +13,7 @@ pub fn name(node: &GraphNode) -> &str {
 /// What tells a route from the others of its kind: its shovel, key and arguments.
 pub fn detail(route: &Route) -> String {
     let parts = [
-        route.shovel.as_ref().map(|shovel| shovel.name.clone()),
+        route.shovel.as_ref().or(route.upstream.as_ref()).map(|carrier| carrier.name.clone()),
         route.routing_key.clone().filter(|key| !key.is_empty()),
         json_table(&route.arguments),
     ];
@@ -26,6 +26,7 @@ pub fn caption(route: &Route) -> String {
         RouteKind::DeadLetter => "dead letters",
         RouteKind::Alternate => "alternate",
         RouteKind::Shovel => "shovel",
+        RouteKind::Federation => "federation",
         _ => return detail(route),
     };
     let detail = detail(route);

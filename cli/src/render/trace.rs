@@ -195,6 +195,13 @@ fn write_verdict(out: &mut dyn Write, trace: &Trace, home: &str) -> io::Result<(
     if !at_rest.is_empty() || (trace.rests_in.is_empty() && trace.is_certain()) {
         write_line(BOLD, "Rests in", &list_queues(&at_rest, home))?;
     }
+    if !trace.copies.is_empty() {
+        let counts = trace
+            .copies
+            .iter()
+            .map(|own| format!("{} in {}", own.count, name(&own.queue.vhost, &own.queue.name, home)));
+        write_line(YELLOW, "Copies", &join(counts, MOST_QUEUES))?;
+    }
     if !trace.redelivered_in.is_empty() {
         write_line(YELLOW, "Redelivered without end in", &list_queues(&trace.redelivered_in, home))?;
     }

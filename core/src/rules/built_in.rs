@@ -1,5 +1,6 @@
 //! The objects that the broker and its plugins make for themselves.
 
+use super::federation::is_link_object;
 use crate::model::{ExchangeDefinition, ExchangeType};
 
 /// The exchanges that every vhost has. The first is the default exchange.
@@ -33,7 +34,7 @@ pub fn is_server_named(queue: &str) -> bool {
 
 /// Whether federation, MQTT or STOMP keeps a queue or an exchange of this name for its own use.
 pub fn is_a_plugins(name: &str) -> bool {
-    ["federation: ", "mqtt-subscription-", "stomp-subscription-"].iter().any(|prefix| name.starts_with(prefix))
+    is_link_object(name) || ["mqtt-subscription-", "stomp-subscription-"].iter().any(|prefix| name.starts_with(prefix))
 }
 
 /// The name of an exchange in a permission or in a path, where the empty one cannot be written.

@@ -31,6 +31,7 @@
 //! [`KeyPattern`] says which routing keys a binding accepts, and [`permissions`] what a user may do.
 
 pub mod built_in;
+pub mod federation;
 pub mod keys;
 pub mod name;
 pub mod password;

@@ -71,6 +71,11 @@ impl AmqpUri {
         }
     }
 
+    /// The vhost that it names for a federation upstream. With no path that is the upstream's own vhost, and not `/`.
+    pub fn upstream_vhost(&self, own: &str) -> Result<String, VhostFault> {
+        if self.path.is_none() { Ok(own.into()) } else { self.vhost() }
+    }
+
     /// The vhost that it names in AMQP 1.0, which is in its query.
     pub(super) fn amqp10_vhost(&self) -> Result<String, VhostFault> {
         let named = self.query.split('&').find_map(|pair| pair.strip_prefix("hostname=vhost:"));

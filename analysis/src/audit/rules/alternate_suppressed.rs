@@ -15,7 +15,7 @@ pub(super) const RULE: Rule = Rule {
     severity: "warning; note if the binding delivers some keys",
     summary: "A binding that leads nowhere keeps the alternate exchange from firing.",
     details: "An alternate fires when its own exchange matches no binding, whether or not the message reaches a \
-        queue. A binding to an exchange that cannot route the message, or to itself, counts as a match.",
+        queue. A binding to an exchange that cannot route the message, or to itself, counts as a match. So does one that a federation link makes.",
     fix: "Remove the binding, or give the exchange behind it an alternate too.",
     needs: ROUTES_AND_SHOVELS,
     reports_absence: true,
@@ -107,6 +107,10 @@ impl Violation for Suppressed {
     }
 
     fn help(&self, cx: &Context<'_>) -> String {
+        if cx.topology.link_of(self.binding).is_some() {
+            let downstream = cx.located(Node::Exchange(self.next));
+            return format!("A federation link makes that binding. Route the key at {downstream}, or unbind it there.");
+        }
         if self.next == self.exchange {
             return "Remove the binding.".into();
         }

@@ -21,10 +21,12 @@ pub(super) const RULE: Rule = Rule {
 fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     let topology = cx.topology;
     let test = |id: BindingId| cx.flow.router.header_test(id);
-    for (exchange, own) in topology.each_exchange().filter(|(_, own)| own.kind == ExchangeKind::Headers) {
+    for (exchange, _) in topology.each_exchange().filter(|(_, own)| own.kind == ExchangeKind::Headers) {
         let mut pairs = Vec::new();
         // The bindings of an exchange are in the order of their destinations.
-        for parallel in own.bindings.chunk_by(|a, b| topology[*a].destination == topology[*b].destination) {
+        for parallel in
+            topology.own_bindings_of(exchange).chunk_by(|a, b| topology[*a].destination == topology[*b].destination)
+        {
             // One whose headers all start with `x-` was meant to select, which another rule says.
             let names_none = |id: BindingId| topology[id].arguments.keys().all(|name| name == "x-match");
             let open = parallel.iter().find(|&&id| test(id).needs_all && names_none(id));

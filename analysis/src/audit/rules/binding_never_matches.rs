@@ -32,7 +32,7 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
         let is_closed = exchange.is_internal() && exchange.kind.routes_by_key() && !exchange.is_fed_from_outside;
         let judges_keys = is_closed && sees_all_routes && !found.memo.explained_exchanges.contains(&id);
         let mut by_cause = Groups::default();
-        for &binding in &exchange.bindings {
+        for &binding in topology.own_bindings_of(id) {
             let cause = if exchange.kind == ExchangeKind::Headers && compares_nothing(cx, binding) {
                 Cause::NothingToCompare
             } else if exchange.kind.routes_by_key() && *topology[binding].key == *PRIVATE_QUEUE {

@@ -23,6 +23,7 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
             !exchange.bindings.is_empty() || !exchange.dangling.is_empty() || exchange.alternate.is_some();
         let may_have_one = exchange.alternate_is_unknown
             || exchange.feeds_federation
+            || !cx.topology.federation.leaving(Node::Exchange(id)).is_empty()
             || cx.topology.vhosts[exchange.vhost].partly_unseen
             || matches!(exchange.kind, ExchangeKind::Unknown | ExchangeKind::FederationLink);
         if !has_way_out && !may_have_one && !found.memo.explained_exchanges.contains(&id) {

@@ -4,6 +4,7 @@ use std::mem::discriminant;
 
 use lagomorph_core::model::Subject;
 use lagomorph_core::rules::built_in;
+use lagomorph_core::rules::federation::is_link_object;
 
 use crate::audit::rule::{Blame, Context, Findings, ROUTES_AND_SHOVELS, Rule, Severity, Violation};
 use crate::facts::Form;
@@ -17,13 +18,15 @@ use crate::trace::Publish;
 
 pub(super) const RULE: Rule = Rule {
     id: "dangling-route",
-    severity: "error; warning in a `rabbitmqctl` export",
-    summary: "A binding, dead-letter route, alternate exchange or local shovel names something that does not \
-        exist.",
+    severity: "error; warning in a `rabbitmqctl` export; warning or note for what a federation link declares",
+    summary: "A binding, dead-letter route, alternate exchange, shovel or federation link names something that \
+        does not exist.",
     details: "The broker accepts a missing dead-letter or alternate exchange, and drops what is sent there. A \
         binding to a missing object fails the import, and a shovel with a missing exchange stops. Built-in \
         exchanges exist without being declared, and a shovel declares its own queues. `rabbitmqctl` leaves \
-        internal exchanges and exclusive queues out of its exports, so there the object may exist.",
+        internal exchanges and exclusive queues out of its exports, so there the object may exist. A federation \
+        link declares the upstream exchange or queue that it misses, and then carries nothing. That is a warning if \
+        the upstream finds none of its objects, and otherwise a note.",
     fix: "Correct the name, or declare the object.",
     needs: ROUTES_AND_SHOVELS,
     reports_absence: false,
@@ -36,6 +39,10 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
         let subject = topology.subject(absent);
         // Such a queue is some client's exclusive one, and nobody's mistake.
         if built_in::is_server_named(&subject.name) && topology.is_from_broker() {
+            continue;
+        }
+        // `rabbitmqctl` leaves out the exchange that a federation link keeps for itself.
+        if is_link_object(&subject.name) && topology.presence(absent) == Presence::Unseen {
             continue;
         }
         let vhost = topology.vhost_of(absent);
@@ -54,6 +61,7 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
             found.report(&MissingVhost { shovel, side: sides[0], vhost });
         }
     }
+    super::dangling_upstream::check(cx, found);
 }
 
 /// A reference to a queue or an exchange.
@@ -98,7 +106,7 @@ fn uses_of_absent_objects(topology: &Topology) -> Groups<Node, Use<'_>> {
             _ => {}
         }
     }
-    for (id, binding) in (0..).map(BindingId).zip(&topology.bindings) {
+    for (id, binding) in (0..).map(BindingId).zip(topology.own_bindings()) {
         // The binding of a shovel's private queue has been counted as the shovel's source.
         if !matches!(topology.presence(binding.destination), Presence::Private(_)) {
             note(Node::Exchange(binding.source), Use::Binding(id));

@@ -22,7 +22,7 @@ pub(super) const RULE: Rule = Rule {
 
 fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     let mut by_limit = Groups::default();
-    for (id, queue) in cx.queues() {
+    for (id, queue) in cx.users_queues() {
         let behaviour = &queue.behaviour;
         let reaches_limit = behaviour.death(Consumer::Requeues, Fill::Empty) == Some(Death::DeliveryLimit);
         if !reaches_limit || behaviour.dead_letter.is_some() || behaviour.unknown.is_some() {

@@ -27,7 +27,7 @@ pub(super) const RULE: Rule = Rule {
 
 fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     let mut by_setter = Groups::default();
-    for (id, queue) in cx.queues() {
+    for (id, queue) in cx.users_queues() {
         if let Some(ttl) =
             queue.behaviour.ttl.filter(|_| queue.behaviour.capacity != Capacity::Nothing && queue.shovels.is_empty())
             && let Some(expires) = cx.topology.expiry_before(queue, ttl)

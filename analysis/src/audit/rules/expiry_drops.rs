@@ -30,7 +30,9 @@ pub(super) const RULE: Rule = Rule {
 fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     let rejections = OnceCell::new();
     let mut by_kind = Groups::default();
-    for (id, queue) in cx.queues().filter(|(_, queue)| queue.entry.durable && queue.presence == Presence::Declared) {
+    for (id, queue) in
+        cx.users_queues().filter(|(_, queue)| queue.entry.durable && queue.presence == Presence::Declared)
+    {
         let Some(end) = End::of(cx, queue) else { continue };
         let is_long_enough = matches!(end, End::Ttl(ttl) if ttl >= DELIBERATE_RETENTION);
         let policy = end.key().and_then(|key| cx.topology.queue_settings(queue).resolve(key).offer()?.by);

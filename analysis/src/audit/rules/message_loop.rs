@@ -13,7 +13,8 @@ pub(super) const RULE: Rule = Rule {
     summary: "A message circles for ever with no consumer involved.",
     details: "The broker checks only dead-letter hops for cycles, and an `amqp091` shovel wipes a message's \
         history. A ring that holds a shovel therefore has no brake, and makes thousands of laps a second \
-        unless a TTL slows it.",
+        unless a TTL slows it. A federation link between queues is no brake either. One between exchanges ends the \
+        ring after `max-hops` laps, which is `federation-duplicates`.",
     fix: "Give the shovel a destination key that does not lead back, or narrow a binding on the ring.",
     needs: ROUTES_AND_SHOVELS,
     reports_absence: false,

@@ -8,6 +8,7 @@ mod black_hole_exchange;
 mod conflicting_declarations;
 mod contract_broken;
 mod dangling_route;
+mod dangling_upstream;
 mod dead_letter_crosstalk;
 mod dead_letter_cycle;
 mod dead_letter_unroutable;
@@ -16,6 +17,9 @@ mod delivery_limit_drops;
 mod destructive_replacement;
 mod expires_with_messages;
 mod expiry_drops;
+mod federation_duplicates;
+mod federation_inactive;
+mod federation_out_of_hops;
 mod ignored_setting;
 mod import_fails;
 mod invalid_password_hash;
@@ -108,6 +112,11 @@ const GROUPS: &[Group] = &[
             binding_never_matches::RULE,
             binding_matches_everything::RULE,
         ],
+    },
+    Group {
+        heading: "Federation",
+        lane: Lane::Routes,
+        rules: &[federation_inactive::RULE, federation_duplicates::RULE, federation_out_of_hops::RULE],
     },
     Group {
         heading: "Settings",

@@ -1,6 +1,7 @@
 //! Policies whose keys are lost because a higher policy applies instead.
 
 use lagomorph_core::rules::PolicyId;
+use lagomorph_core::rules::federation::POLICY_KEYS;
 
 use crate::audit::rule::{Blame, Context, Findings, POLICIES, Rule, Violation, choices};
 use crate::settings::{Key, Settings, keys};
@@ -12,7 +13,7 @@ pub(super) const RULE: Rule = Rule {
     severity: "warning",
     summary: "A higher policy hides a lower one whose keys it does not set.",
     details: "Only one policy applies to an object, and policies never merge. Keys that the object sets by \
-        argument, or that mean nothing to it, are not counted.",
+        argument, or that mean nothing to it, are not counted. A hidden upstream is `federation-inactive`.",
     fix: "Copy the hidden keys into the higher policy, or narrow its pattern.",
     needs: POLICIES,
     reports_absence: false,
@@ -52,7 +53,7 @@ impl Pair {
             let is_gone = keys::MIRRORING_KEYS.contains(name) && cx.target.major >= 4;
             let is_set_anyway = cx.policy(self.winner).definition.contains_key(name)
                 || Key::of_policy(name).is_some_and(|key| settings.argument(key).is_some());
-            settings.heeds(name) && !is_gone && !is_set_anyway
+            settings.heeds(name) && !POLICY_KEYS.contains(name) && !is_gone && !is_set_anyway
         })
     }
 }

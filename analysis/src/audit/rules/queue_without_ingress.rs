@@ -7,7 +7,7 @@ pub(super) const RULE: Rule = Rule {
     id: "queue-without-ingress",
     severity: "note",
     summary: "Only the default exchange reaches a queue.",
-    details: "It has no binding, and no dead-letter route or shovel names it. That is normal for a queue that \
+    details: "It has no binding, and no dead-letter route, shovel or federation link names it. That is normal for a queue that \
         clients publish to by name.",
     fix: "Bind it, if it should get messages from an exchange.",
     needs: &["queues", "bindings"],
@@ -17,7 +17,9 @@ pub(super) const RULE: Rule = Rule {
 
 fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     for (id, queue) in cx.queues() {
-        if queue.inbound.is_empty() && !queue.is_named && !cx.topology.vhosts[queue.vhost].partly_unseen {
+        let is_linked =
+            queue.presence == Presence::MadeByLink || !cx.topology.federation.entering(Node::Queue(id)).is_empty();
+        if queue.inbound.is_empty() && !queue.is_named && !is_linked && !cx.topology.vhosts[queue.vhost].partly_unseen {
             found.report(&Unbound { queue: id });
         }
     }

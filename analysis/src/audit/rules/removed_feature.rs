@@ -47,7 +47,9 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
         found.report(&OldQueues { relic, queues });
     }
     if RemovedFeature::ManyHashes.is_refused_by(cx.target) {
-        for binding in topology.bindings.iter().filter(|binding| topology[binding.source].kind == ExchangeKind::Topic) {
+        for binding in
+            topology.own_bindings().iter().filter(|binding| topology[binding.source].kind == ExchangeKind::Topic)
+        {
             if RemovedFeature::in_topic_key(&binding.key).is_some() {
                 found.report(&ManyHashes { binding });
             }

@@ -24,7 +24,9 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
         is_on_ring[cx.flow.end(id).number() as usize] = true;
     }
     let meets_a_ring = |link: &Link| is_on_ring[link.from.number() as usize] || is_on_ring[link.to.number() as usize];
-    let all_links = cx.topology.links();
+    let mut all_links = cx.topology.links();
+    // Federation both ways is as it should be, and a link's own checks end every way round.
+    all_links.retain(|link| !matches!(link.via, Via::Federation(_)));
     // Where there are rings, usually every cycle meets one, and the much smaller graph without them shows that.
     let off_the_rings = all_links.iter().filter(|link| !meets_a_ring(link));
     if !cx.rings.is_empty() && components::cyclic(off_the_rings, |link| link.numbers()).is_empty() {
@@ -65,6 +67,7 @@ impl Violation for JoinedCycles<'_> {
                 Via::Binding(id) => blame.at_binding(id, &["destination"]),
                 Via::DeadLetter(_) => blame.at_setting(link.from, keys::DEAD_LETTER_EXCHANGE),
                 Via::Alternate => blame.at_setting(link.from, keys::ALTERNATE_EXCHANGE),
+                Via::Federation(id) => blame.at_upstream(cx.topology.federation[id].upstream, "uri"),
                 Via::Shovel(id) => blame.at_shovel(&cx.topology.shovels[id], Side::Destination, "uri"),
             };
         }

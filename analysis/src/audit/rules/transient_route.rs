@@ -33,7 +33,11 @@ pub(super) fn dependents(topology: &Topology, exchange: &Exchange) -> Vec<Node> 
     if exchange.entry.durable {
         return Vec::new();
     }
-    let bound = |exchange: &Exchange| Vec::from_iter(exchange.bindings.iter().map(|&id| topology[id].destination));
+    let bound = |exchange: &Exchange| {
+        // A federation link binds again by itself.
+        let lasting = exchange.bindings.iter().filter(|&&id| topology.link_of(id).is_none());
+        Vec::from_iter(lasting.map(|&id| topology[id].destination))
+    };
     let mut nodes = bound(exchange);
     // A further transient exchange is a finding of its own.
     let next =

@@ -9,7 +9,7 @@ pub(super) const RULE: Rule = Rule {
     severity: "warning",
     summary: "Nothing leads into an internal exchange.",
     details: "Clients may not publish to an internal exchange. With no binding, alternate, dead-letter route, \
-        shovel or federation link into it, it never sees a message.",
+        or shovel into it, it never sees a message. A policy does not federate it.",
     fix: "Bind it to another exchange, or make it not internal.",
     needs: ROUTES_AND_SHOVELS,
     reports_absence: true,

@@ -13,7 +13,7 @@ pub(super) const RULE: Rule = Rule {
     summary: "`*` or `#` is bound on a direct exchange.",
     details: "A direct exchange compares keys as plain text, so such a binding matches only a key that is spelt \
         with those very characters. The rule stays quiet if a dead-letter route or a shovel uses exactly \
-        that key.",
+        that key. A federation link makes the bindings of its downstream at its upstream, so they count there.",
     fix: "Make it a topic exchange, or bind each key.",
     needs: &["exchanges", "bindings"],
     reports_absence: false,
@@ -26,7 +26,10 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     for (id, exchange) in topology.each_exchange().filter(|(_, exchange)| exchange.kind == ExchangeKind::Direct) {
         let is_mistaken = |binding: &BindingId| {
             let key = &topology[*binding].key;
+            // The copy that a federation link makes is a fault of its own only if the original works.
+            let original = topology.carried(*binding).map(|carried| topology[carried.original].source);
             has_wildcard(key)
+                && original.is_none_or(|source| topology[source].kind == ExchangeKind::Topic)
                 && !literal.contains(&SentKey { exchange: id, key })
                 && !found.memo.explained_bindings.contains(binding)
         };

@@ -109,7 +109,8 @@ impl Topology {
                     Some(_) => {
                         "with no consumer, the queue expires before the message does, and is deleted with it".into()
                     }
-                    None => why_not(&tracer, &facts.steps[miss.step], miss.link, publish),
+                    None => barrier(&tracer, &facts, miss)
+                        .unwrap_or_else(|| why_not(&tracer, &facts.steps[miss.step], miss.link, publish)),
                 });
                 expectation.remedies.extend(other_message(&tracer, &paths, publish, target));
             }
@@ -132,6 +133,15 @@ fn verdict(facts: &Facts<'_>, target: QueueId) -> Option<bool> {
         None if !is_in_doubt => Some(false),
         _ => None,
     }
+}
+
+/// Why a federation link has refused the message, if it has.
+fn barrier(tracer: &Tracer<'_>, facts: &Facts<'_>, miss: &Miss<'_>) -> Option<String> {
+    let is_at_the_link = |step: &&Step<'_>| {
+        step.parent == Some(miss.step) && matches!(step.to, Place::Object(node) if node == miss.link.to)
+    };
+    let mut steps = facts.steps.iter().filter(is_at_the_link);
+    wording::detail(&tracer.router, steps.find(|step| matches!(step.why, Why::Carried(..)))?)
 }
 
 fn why_not(tracer: &Tracer<'_>, step: &Step<'_>, link: &Link, publish: &Publish) -> String {
@@ -160,6 +170,15 @@ fn why_not(tracer: &Tracer<'_>, step: &Step<'_>, link: &Link, publish: &Publish)
         ),
         Way::DeadLetter => {
             "the message goes on only as a dead letter, and nothing rejects it or makes it expire".into()
+        }
+        Way::Federation(id) => {
+            let upstream = topology.federation.subject(id).name;
+            match link.to {
+                Node::Queue(_) => format!("the link from upstream `{upstream}` moves it only if {next} has a consumer"),
+                Node::Exchange(_) => {
+                    format!("no binding for it comes up the link from upstream `{upstream}` within `max-hops`")
+                }
+            }
         }
         Way::Shovel(id) => format!("{} does not move the message there", topology.shovels[id].entry.subject()),
     }
@@ -191,7 +210,7 @@ fn other_message(tracer: &Tracer<'_>, paths: &Paths<'_>, publish: &Publish, targ
             }
             Way::ByName => changed.routing_key = topology.subject(link.to).name,
             Way::DeadLetter => changed.reject.push(topology.subject(link.from).name),
-            Way::Alternate | Way::Shovel(_) => return None,
+            Way::Alternate | Way::Shovel(_) | Way::Federation(_) => return None,
         }
     }
     None

@@ -7,7 +7,7 @@ use lagomorph_core::model::{Fields, Subject};
 use super::fit;
 use crate::routing::Router;
 use crate::text::{Groups, MOST_CANDIDATES, Map, Set};
-use crate::topology::{BindingId, Destination, ExchangeKind, Node, QueueId, ShovelId, Topology};
+use crate::topology::{BindingId, Destination, ExchangeKind, LinkId, Node, QueueId, ShovelId, Topology};
 use crate::trace::facts::{Facts, Place, StepId};
 use crate::trace::publish::Publish;
 
@@ -24,6 +24,7 @@ pub(super) enum Way {
     ByName,
     DeadLetter,
     Shovel(ShovelId),
+    Federation(LinkId),
 }
 
 /// A link towards the queue that a message does not take, though it gets to its start by this step.
@@ -149,6 +150,9 @@ fn links(topology: &Topology, target: QueueId, publish: &Publish) -> Vec<Link> {
             _ => continue,
         };
         shovel.queue.into_iter().for_each(|from| add(Node::Queue(from), to, Way::Shovel(id)));
+    }
+    for (id, link) in topology.federation.each_link() {
+        add(link.from, link.to, Way::Federation(id));
     }
     links
 }

@@ -19,7 +19,11 @@ pub struct Amqp {
 
 impl Amqp {
     pub fn connect(vhost: &str) -> Self {
-        let url = format!("{}/{vhost}", live::amqp_url());
+        Self::connect_to(&live::amqp_url(), vhost)
+    }
+
+    pub fn connect_to(broker: &str, vhost: &str) -> Self {
+        let url = format!("{broker}/{vhost}");
         let connection = block_on(Connection::connect(&url, ConnectionProperties::default())).unwrap();
         let channel = block_on(connection.create_channel()).unwrap();
         block_on(channel.confirm_select(Default::default())).unwrap();

@@ -3,6 +3,7 @@
 mod amqp;
 mod case;
 mod expect;
+mod federation;
 mod generate;
 mod observe;
 

@@ -111,7 +111,9 @@ impl Violation for DropsHead {
 
 fn check_headers(cx: &Context<'_>, found: &mut Findings<'_>) {
     let topology = cx.topology;
-    for binding in topology.bindings.iter().filter(|binding| topology[binding.source].kind == ExchangeKind::Headers) {
+    for binding in
+        topology.own_bindings().iter().filter(|binding| topology[binding.source].kind == ExchangeKind::Headers)
+    {
         let test = HeaderTest::new(&binding.arguments, false);
         // With nothing left to compare, `any` is reported as a binding that never matches.
         if !test.needs_all && test.pairs.is_empty() {

@@ -23,7 +23,7 @@ pub(super) fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     for exchanges in by_vhost.into_values() {
         found.report(&Terse::WithoutDurable(exchanges));
     }
-    for binding in &topology.bindings {
+    for binding in topology.own_bindings() {
         if topology[binding.source].kind == ExchangeKind::Topic && topology.facts.is_terse(binding.place) {
             found.report(&Terse::WithoutKey(binding));
         }
