@@ -83,6 +83,11 @@ pub fn count(number: usize, noun: &str) -> String {
     if number == 1 { format!("1 {noun}") } else { format!("{number} {noun}s") }
 }
 
+/// `1 message` or `2 messages`.
+pub fn messages(number: u64) -> String {
+    count(usize::try_from(number).unwrap_or(usize::MAX), "message")
+}
+
 /// Writes a file whole or not at all. The path `-` is standard output.
 pub fn write_file(path: &Path, content: &[u8]) -> Result<(), WriteError> {
     if path == Path::new("-") {

@@ -10,7 +10,7 @@ use crate::connection::Connection;
 use crate::failure::Failure;
 use crate::interact::Consent;
 use crate::output::{self, Format, count};
-use crate::render::intervention;
+use crate::render;
 
 const EXAMPLES: &str = "Examples:
   lagomorph close --vhost shop --consumers-of orders
@@ -61,7 +61,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let (client, reach) = connection.client_in(args.vhost.as_deref())?;
     let closing = client.plan_closing(args.whose.clients(reach)).call()?;
     let these = count(closing.connections.len(), "connection");
-    let show = |out: &mut dyn std::io::Write| intervention::write_closing(out, &closing);
+    let show = |out: &mut dyn std::io::Write| render::closing::write(out, &closing);
     let is_approved = !closing.connections.is_empty() && args.consent.obtain(show, format_args!("Close {these}?"))?;
 
     let mut closed = 0;

@@ -16,6 +16,7 @@ mod messages;
 #[cfg(feature = "amqp")]
 mod migrate;
 mod plan;
+#[cfg(feature = "amqp")]
 mod purge;
 mod report;
 mod status;
@@ -76,6 +77,7 @@ pub enum Command {
     /// Show queues, connections or any other kind of object, as a table, JSON or CSV
     List(list::Args),
     /// Drop the messages that wait in queues, after showing how many
+    #[cfg(feature = "amqp")]
     Purge(purge::Args),
     /// Close client connections, after showing which
     Close(close::Args),
@@ -106,6 +108,7 @@ impl Command {
             Self::Diff(args) => diff::run(&args, connection),
             Self::Status(args) => status::run(&args, connection),
             Self::List(args) => list::run(&args, connection),
+            #[cfg(feature = "amqp")]
             Self::Purge(args) => purge::run(&args, connection),
             Self::Close(args) => close::run(&args, connection),
             Self::Watch(args) => watch::run(&args, connection),

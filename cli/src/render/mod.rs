@@ -1,6 +1,7 @@
 //! Words and draws the answers of the libraries.
 
 pub mod audit;
+pub mod closing;
 pub mod decision;
 pub mod diff;
 pub mod dot;
@@ -8,7 +9,6 @@ pub mod explain;
 pub mod gaps;
 pub mod github;
 pub mod html;
-pub mod intervention;
 pub mod list;
 pub mod markdown;
 pub mod mermaid;
@@ -21,6 +21,8 @@ mod outline;
 pub mod peek;
 mod picture;
 pub mod plan;
+#[cfg(feature = "amqp")]
+pub mod purge;
 pub mod sarif;
 #[cfg(feature = "amqp")]
 pub mod saving;

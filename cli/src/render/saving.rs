@@ -7,11 +7,7 @@ use lagomorph::amqp::{Discarded, Restored, Saved};
 use serde_json::{Value, json};
 
 use super::{GREEN, PLAIN, YELLOW, paint};
-use crate::output::count;
-
-fn messages(number: u64) -> String {
-    count(number as usize, "message")
-}
+use crate::output::messages;
 
 pub struct SaveReport<'a> {
     pub queue: &'a str,

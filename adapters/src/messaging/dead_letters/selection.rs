@@ -48,6 +48,12 @@ impl Connection {
 }
 
 impl DeadLetters {
+    /// The same choice among the messages of another queue in the vhost, which takes no second survey.
+    #[must_use]
+    pub fn in_queue(&self, queue: &str) -> Self {
+        Self { queue: queue.to_owned(), ..self.clone() }
+    }
+
     /// Only those that pass this filter, which replaces any earlier one.
     pub fn filter(self, filter: Filter) -> Self {
         Self { filter, ..self }

@@ -4,10 +4,10 @@ mod discard;
 mod filters;
 mod peek;
 mod publish;
-mod queue;
+pub(super) mod queue;
 mod replay;
 mod restore;
-mod save;
+pub(super) mod save;
 
 use std::process::ExitCode;
 

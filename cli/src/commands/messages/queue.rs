@@ -23,7 +23,7 @@ pub struct QueueArgs {
 
 #[derive(clap::Args)]
 pub struct BrokerArgs {
-    /// Its vhost [default: that of --amqp-url, or /]
+    /// The vhost [default: that of --amqp-url, or /]
     #[arg(long)]
     pub vhost: Option<String>,
     /// The broker's AMQP URL, such as amqp://mq.example:5672 [env: RABBITMQ_AMQP_URL] [default: the management URL's
@@ -58,17 +58,27 @@ impl QueueArgs {
     /// Surveys the vhost and connects to it. No message is fetched yet.
     pub fn open(&self, filters: &Filters, connection: &Connection) -> Result<OpenQueue, Failure> {
         let filter = filters.filter()?;
-        let OpenBroker { link, survey, vhost } = self.broker.open(None, connection)?;
-        let letters = match survey {
-            Some(survey) => link.0.dead_letters(&self.name, survey),
-            None => link.0.dead_letters(&self.name, DeliveryLimit::Unknown),
-        };
-        let letters = letters.force(self.broker.force).filter(filter).limit(filters.limit.unwrap_or(u64::MAX));
-        Ok(OpenQueue { letters, vhost, _link: link })
+        let queue = self.broker.open_queue(&self.name, None, connection)?;
+        Ok(OpenQueue { letters: queue.letters.filter(filter).limit(filters.limit.unwrap_or(u64::MAX)), ..queue })
     }
 }
 
 impl BrokerArgs {
+    /// Every message of a queue.
+    pub fn open_queue(
+        &self,
+        name: &str,
+        usual_vhost: Option<&str>,
+        connection: &Connection,
+    ) -> Result<OpenQueue, Failure> {
+        let OpenBroker { link, survey, vhost } = self.open(usual_vhost, connection)?;
+        let letters = match survey {
+            Some(survey) => link.0.dead_letters(name, survey),
+            None => link.0.dead_letters(name, DeliveryLimit::Unknown),
+        };
+        Ok(OpenQueue { letters: letters.force(self.force), vhost, _link: link })
+    }
+
     /// Surveys the vhost of `--vhost`, or else `usual_vhost` or that of the URL, and connects to it.
     pub fn open(&self, usual_vhost: Option<&str>, connection: &Connection) -> Result<OpenBroker, Failure> {
         let project = self.project.read(Source::DEFAULT_LIMIT)?;

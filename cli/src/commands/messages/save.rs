@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use lagomorph::amqp::{Originals, SaveFile, Saved};
+use lagomorph::amqp::{DeadLetters, Originals, SaveFile, Saved};
 
 use super::filters::Filters;
 use super::queue::QueueArgs;
@@ -38,7 +38,7 @@ pub struct Args {
     filters: Filters,
 }
 
-fn plain_file(text: &str) -> Result<PathBuf, &'static str> {
+pub fn plain_file(text: &str) -> Result<PathBuf, &'static str> {
     let path = PathBuf::from(text);
     if text == "-" || text.ends_with(std::path::is_separator) || path.file_name().is_none() {
         return Err("expected the name of a new file");
@@ -51,14 +51,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let earlier = file.earlier();
     let queue = args.queue.open(&args.filters, connection)?;
 
-    let bar = interact::progress_bar(0);
-    let show_progress = |so_far: &Saved| {
-        bar.set_length(queue.letters.most_fetched(so_far.ready));
-        bar.set_position(so_far.fetched);
-    };
-    let outcome = queue.letters.save(&mut file, show_progress).call();
-    bar.finish_and_clear();
-    let mut outcome = outcome?;
+    let mut outcome = with_progress(&queue.letters, &mut file)?;
     if outcome.failure.is_none() {
         outcome.failure = file.finish().err();
     }
@@ -71,4 +64,15 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     }
     render::messages::warn_of_altered(outcome.altered);
     outcome.failure.map_or(Ok(ExitCode::SUCCESS), |error| Err(error.into()))
+}
+
+pub fn with_progress(letters: &DeadLetters, file: &mut SaveFile) -> lagomorph::Result<Saved> {
+    let bar = interact::progress_bar(0);
+    let show_progress = |so_far: &Saved| {
+        bar.set_length(letters.most_fetched(so_far.ready));
+        bar.set_position(so_far.fetched);
+    };
+    let outcome = letters.save(file, show_progress).call();
+    bar.finish_and_clear();
+    outcome
 }
