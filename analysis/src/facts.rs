@@ -1,10 +1,11 @@
 //! What the sources tell that the model has no place for: who wrote them, what they lack, and what a broker reported.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
 use std::sync::Arc;
 
 use lagomorph_core::migrate::Unfinished;
-use lagomorph_core::model::{AppliedPolicy, Definitions, Gap, Place, Subject};
+use lagomorph_core::model::{AppliedPolicy, ClusterName, Definitions, Gap, Place, Subject};
 use lagomorph_core::rules::password::HashFault;
 
 use crate::dialect::{Anchor, Dialect};
@@ -16,6 +17,32 @@ use crate::text::{Name, Set};
 pub(crate) struct Reading {
     pub definitions: Definitions,
     pub facts: Facts,
+}
+
+impl Reading {
+    /// Puts everything in a cluster, or in none, whose sources come after so many others.
+    pub fn move_to(&mut self, cluster: Option<&ClusterName>, earlier_sources: u32) {
+        // The places of a stored topology are in no source, and so have the last number that there is.
+        let moved = |place: Place| Place { source: place.source.saturating_add(earlier_sources), ..place };
+        let facts = &mut self.facts;
+        let of_entries = self.definitions.placements().map(|placement| placement.origin);
+        for origin in of_entries.chain(facts.migrations.iter_mut().map(|migration| &mut migration.origin)) {
+            origin.cluster = cluster.cloned();
+            origin.place = origin.place.map(moved);
+        }
+        for gap in &mut facts.gaps {
+            gap.cluster = cluster.map(|name| name.to_string());
+        }
+        let places = (facts.remarks.iter_mut().map(|remark| &mut remark.place))
+            .chain(facts.passwords.iter_mut().map(|password| &mut password.place))
+            .chain(facts.passwords_in_uris.iter_mut().map(|password| &mut password.place));
+        for place in places.flatten().chain(&mut facts.terse_entries) {
+            *place = moved(*place);
+        }
+        facts.hand_written_parameters = facts.hand_written_parameters.iter().map(|place| place.map(moved)).collect();
+        facts.anchors =
+            mem::take(&mut facts.anchors).into_iter().map(|(place, anchor)| (moved(place), anchor)).collect();
+    }
 }
 
 #[derive(Debug, Clone, Default)]

@@ -26,6 +26,7 @@
 //! | To | Use |
 //! |---|---|
 //! | Read several sources, or say what they leave out | [`Loader`] |
+//! | Follow messages from one cluster to another | [`Topology::join`] |
 //! | Learn who gives a queue each setting, and which keys reach it | [`Explainer`] |
 //! | Route a whole [`KeySet`] at once | [`Topology::deliveries`] |
 //! | See what a change, or a plan, does to messages | [`Topology::diff`], [`Loader::review`] |
@@ -70,7 +71,7 @@ pub use explain::{
 };
 pub use fix::{Edit, Fix};
 pub use flow::Deliveries;
-pub use gate::{Contract, Gate, Verdict};
+pub use gate::{ClusterSettings, Contract, Gate, Verdict};
 pub use graph::{Cycles, Graph, GraphEdge, GraphNode, Route, RouteKind};
 pub use keys::{Example, KeySet};
 pub use lagomorph_core::Version;
@@ -83,7 +84,7 @@ pub use recovery::Recovery;
 pub use scope::Census;
 pub use settings::QueueKind;
 pub use source::Source;
-pub use topology::{Exchange, Fanout, Queue, Replicas, Topology};
+pub use topology::{Exchange, Fanout, NamedCluster, Queue, Replicas, Topology};
 pub use trace::{
     Branch, Cause, Copies, End, Expectation, Hop, Loss, LossReason, Publish, QueueName, Remedy, Trace, Tracer,
 };

@@ -2,7 +2,7 @@
 
 use lagomorph_core::model::Gap;
 
-use crate::topology::Topology;
+use crate::topology::{Topology, VhostId};
 
 /// How many objects somebody declared.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -17,10 +17,16 @@ pub struct Census {
 impl Topology {
     /// Counts the objects of this vhost, or with `None` of all.
     pub fn census(&self, vhost: Option<&str>) -> Census {
-        let is_counted = |own: &str| vhost.is_none_or(|vhost| vhost == own);
-        let queues = self.queues().filter(|queue| is_counted(queue.vhost()));
-        let exchanges = self.exchanges().filter(|exchange| !exchange.is_built_in() && is_counted(exchange.vhost()));
+        let is_counted = |own: VhostId| self.is_asked_about(own, vhost);
+        let queues = self.queues().filter(|queue| is_counted(queue.vhost));
+        let exchanges = self.exchanges().filter(|exchange| !exchange.is_built_in() && is_counted(exchange.vhost));
         Census { queues: queues.count(), exchanges: exchanges.count() }
+    }
+
+    /// Whether a vhost is in view, and has this name if there is one.
+    pub(crate) fn is_asked_about(&self, id: VhostId, name: Option<&str>) -> bool {
+        let vhost = &self.vhosts[id];
+        name.is_none_or(|name| vhost.name == name) && self.only_in_view().is_none_or(|only| only.id == vhost.cluster)
     }
 
     /// The vhost that a question means if it names none: the only one, as in a per-vhost export, or else `/`.
@@ -44,7 +50,7 @@ pub(crate) fn routing_gaps_of<'a>(
     vhost: Option<&str>,
 ) -> Vec<&'a Gap> {
     let mut gaps = Vec::from_iter(topologies.into_iter().flat_map(|topology| topology.routing_gaps(vhost)));
-    gaps.sort_by_key(|gap| (&gap.section, &gap.vhost, &gap.reason));
+    gaps.sort_by_key(|gap| (&gap.cluster, &gap.section, &gap.vhost, &gap.reason));
     gaps.dedup();
     gaps
 }

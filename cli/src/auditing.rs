@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use lagomorph::Version;
 use lagomorph_analysis::{Audit, AuditOptions, Baseline, Clusters, Severity};
 
-use crate::connection::Connection;
+use crate::connection::{Connection, Flag};
 use crate::failure::Failure;
 use crate::judging::EffortArgs;
 use crate::project;
-use crate::source::SourceArgs;
+use crate::source::{Read, SourceArgs};
 
 #[derive(clap::Args)]
 pub struct AuditArgs {
@@ -34,6 +34,8 @@ pub struct Audited {
     pub audit: Audit,
     /// Those that the topology was loaded with.
     pub local_hosts: Vec<String>,
+    /// The flags that join its clusters again.
+    pub joining: Vec<Flag>,
 }
 
 /// Which findings are put into words. The others are only counted.
@@ -49,11 +51,6 @@ impl AuditArgs {
     pub fn run(&self, source: &SourceArgs, connection: &Connection, listing: Listing) -> Result<Audited, Failure> {
         let reading = &source.reading;
         let project = reading.project()?;
-        let mut loader = project.loader();
-        if let Some(label) = &self.label {
-            loader = loader.label(label);
-        }
-
         let mut options = project.audit_options();
         if let Some(path) = &self.baseline {
             options.baseline = Baseline::from_source(&project::read_file(path, reading.max_input_bytes)?)?;
@@ -67,8 +64,13 @@ impl AuditArgs {
         }
         options.vhost = reading.vhost.clone();
 
-        let clusters = source.load_with(loader, connection)?.clusters;
+        let Read { clusters, members, .. } = source.load_with(&project, self.label.as_deref(), connection)?;
         let audit = clusters.audit(&options);
-        Ok(Audited { clusters, audit, local_hosts: project.local_hosts })
+        Ok(Audited {
+            clusters,
+            audit,
+            local_hosts: project.local_hosts,
+            joining: source.joining_flags(&members, connection),
+        })
     }
 }

@@ -15,6 +15,8 @@ pub const EXIT_CODES: &str = "Exit codes:
   2  Bad usage or input
   3  The broker or the scaling target was unreachable, refused, or answered nonsense";
 
+const LOG_IN: &str = "pass --username and --password, or set RABBITMQ_USER and RABBITMQ_PASS";
+
 const REFUSED: u8 = 1;
 const BAD_INPUT: u8 = 2;
 const BROKER: u8 = 3;
@@ -40,6 +42,14 @@ impl Failure {
     /// Something that is not done, to be safe.
     pub fn refused(message: impl Display) -> Self {
         Self { code: REFUSED, ..Self::input(message) }
+    }
+
+    /// Says which of the joined clusters it is about.
+    pub fn in_cluster(self, name: &str) -> Self {
+        let own_login =
+            "give a cluster its login in RABBITMQ_USER_NAME and RABBITMQ_PASS_NAME, with its own name for NAME";
+        let help = if self.help == Some(LOG_IN) { Some(own_login) } else { self.help };
+        Self { message: format!("cluster `{name}`: {}", self.message), help, ..self }
     }
 
     pub fn report(self) -> ExitCode {
@@ -121,7 +131,7 @@ fn help(error: &Error) -> Option<&'static str> {
             "if it never connected, --amqp-url says where AMQP listens; if the connection broke, run the command again"
         }
         Error::Api(api) => match api.kind {
-            ApiErrorKind::Unauthorized => "pass --username and --password, or set RABBITMQ_USER and RABBITMQ_PASS",
+            ApiErrorKind::Unauthorized => LOG_IN,
             ApiErrorKind::NotFound if api.path == "/api/overview" => "check the URL's path prefix",
             _ => api.access_problem?.as_str(),
         },

@@ -6,6 +6,7 @@ mod connection;
 mod export_files;
 mod failure;
 mod interact;
+mod joining;
 mod judging;
 mod message;
 #[cfg_attr(not(feature = "amqp"), path = "migrating_without_amqp.rs")]

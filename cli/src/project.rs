@@ -13,7 +13,7 @@ const USUAL_FILE: &str = "lagomorph.toml";
 
 #[derive(clap::Args)]
 pub struct ConfigArgs {
-    /// The project's settings: local hosts, ownership, rule levels, suppressions and contracts [default:
+    /// The project's settings: local hosts, clusters, ownership, rule levels, suppressions and contracts [default:
     /// ./lagomorph.toml, if there is one]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -33,6 +33,8 @@ pub struct ProjectArgs {
 pub struct Project {
     pub gate: Gate,
     pub local_hosts: Vec<String>,
+    /// That of the file, from which its paths start.
+    pub directory: PathBuf,
 }
 
 impl ConfigArgs {
@@ -50,7 +52,13 @@ impl ProjectArgs {
     pub fn read(&self, limit: u64) -> Result<Project, Failure> {
         let gate = self.config.read(limit)?;
         let local_hosts = [&self.local_host, gate.local_hosts()].concat();
-        Ok(Project { gate, local_hosts })
+        let directory = self.file().and_then(Path::parent).unwrap_or(Path::new("")).to_owned();
+        Ok(Project { gate, local_hosts, directory })
+    }
+
+    /// The file that a flag names.
+    pub fn file(&self) -> Option<&Path> {
+        self.config.config.as_deref()
     }
 }
 

@@ -2,20 +2,26 @@
 
 use std::path::{Path, PathBuf};
 
+use lagomorph::redact;
 use lagomorph_analysis::{Clusters, Loader, Source, Topology};
 
-use crate::connection::Connection;
+use crate::connection::{Connection, Flag};
 use crate::failure::Failure;
+use crate::joining::Members;
+pub use crate::joining::is_url;
 use crate::project::{Project, ProjectArgs};
 
 #[derive(clap::Args)]
 pub struct SourceArgs {
     /// Definitions, Kubernetes manifests, Helm values, Terraform's JSON, a capture, a directory, `-` for standard input,
-    /// or a broker's URL [default: the configured broker]
+    /// or a broker's URL [default: the clusters in lagomorph.toml, or else the configured broker]
     pub source: Option<String>,
     /// Treat SOURCE as one part of a topology, and take the rest from this capture, definitions file or broker's URL
     #[arg(long, value_name = "BASE", requires = "source")]
     pub against: Option<String>,
+    /// In place of SOURCE, a cluster to join with the others; repeat it for each. NAME counts as its host in URIs
+    #[arg(long = "cluster", value_name = "NAME=SOURCE", conflicts_with_all = ["source", "against", "listing"])]
+    clusters: Vec<String>,
     #[command(flatten)]
     pub reading: Reading,
 }
@@ -26,7 +32,7 @@ pub struct Reading {
     /// The vhost to look at, and the vhost of a file that names none
     #[arg(long)]
     pub vhost: Option<String>,
-    /// The cluster to look at, where manifests or a Terraform plan are for several
+    /// The cluster to look at, where several are joined, or manifests or a Terraform plan are for several
     #[arg(long = "in", value_name = "NAME")]
     pub cluster: Option<String>,
     #[command(flatten)]
@@ -43,25 +49,53 @@ pub struct Reading {
 pub struct Loaded {
     pub topology: Topology,
     pub vhost: String,
+    /// The clusters that were joined, if any were.
+    pub members: Members,
 }
 
 /// Every cluster of a source, with the vhost of the configured broker if that is not `/`.
 pub struct Read {
     pub clusters: Clusters,
+    pub members: Members,
     configured_vhost: Option<String>,
 }
 
 impl SourceArgs {
     /// Fails if the source is for several clusters.
     pub fn load(&self, connection: &Connection) -> Result<Loaded, Failure> {
-        let Read { clusters, configured_vhost } = self.load_with(self.reading.project()?.loader(), connection)?;
+        let Read { clusters, members, configured_vhost } =
+            self.load_with(&self.reading.project()?, None, connection)?;
         let topology = clusters.into_only()?;
         let vhost =
             self.reading.vhost.clone().or(configured_vhost).unwrap_or_else(|| topology.default_vhost().to_owned());
-        Ok(Loaded { topology, vhost })
+        Ok(Loaded { topology, vhost, members })
     }
 
-    pub fn load_with(&self, mut loader: Loader, connection: &Connection) -> Result<Read, Failure> {
+    /// The flags by which another command joins the same clusters. They hold no secret, so they can be printed.
+    pub fn joining_flags(&self, members: &Members, connection: &Connection) -> Vec<Flag> {
+        let without_login = |flag: &String| {
+            let (name, source) = flag.split_once('=')?;
+            let source = if is_url(source) { redact::uri(source) } else { source.into() };
+            Some(Flag { name: "cluster", value: format!("{name}={source}") })
+        };
+        let mut flags = Vec::from_iter(self.clusters.iter().filter_map(without_login));
+        if let Some(file) = self.reading.project.file().filter(|_| !members.is_empty()) {
+            flags.push(Flag { name: "config", value: file.display().to_string() });
+        }
+        if members.has_a_broker() {
+            flags.extend(connection.public_flags(None));
+        }
+        flags
+    }
+
+    pub fn load_with(&self, project: &Project, label: Option<&str>, connection: &Connection) -> Result<Read, Failure> {
+        let names_one_source = self.source.is_some() || (self.clusters.is_empty() && connection.names_a_broker());
+        let members = if names_one_source { Members::default() } else { Members::of(&self.clusters, project)? };
+        if !members.is_empty() {
+            let topology = self.reading.join(&members, project, label, connection)?;
+            return Ok(Read { clusters: topology.into(), members, configured_vhost: None });
+        }
+        let mut loader = label.into_iter().fold(project.loader(), Loader::label);
         if let Some(base) = self.against.as_deref() {
             require_one_standard_input(self.source.as_deref(), Some(base))?;
             // The part may be what makes the vhost that is asked about, so the base need not have it.
@@ -87,31 +121,65 @@ impl Reading {
         Ok(read)
     }
 
+    /// Here `--vhost` only says what to look at, since each cluster's files may be for another vhost.
+    fn join(
+        &self,
+        members: &Members,
+        project: &Project,
+        label: Option<&str>,
+        connection: &Connection,
+    ) -> Result<Topology, Failure> {
+        if !self.listing.is_empty() {
+            return Err(Failure::input("--listing goes with one source; put a cluster's listing in its directory"));
+        }
+        let mut topology = members.join(project, label, connection, |path| self.open(path))?;
+        if let Some(name) = &self.cluster {
+            topology = topology.looking_at(name)?;
+        }
+        if let Some(named) = &self.vhost {
+            topology.require_vhost(named)?;
+        }
+        topology.require_some_vhost()?;
+        Ok(topology)
+    }
+
     fn read(&self, source: Option<&str>, mut loader: Loader, connection: &Connection) -> Result<Read, Failure> {
         if let Some(vhost) = &self.vhost {
             loader = loader.vhost(vhost);
         }
         if let Some(path) = source.filter(|source| !is_url(source)) {
-            return Ok(Read { clusters: loader.load_clusters(self.files(path)?)?, configured_vhost: None });
+            return Ok(Read {
+                clusters: loader.load_clusters(self.files(path)?)?,
+                members: Members::default(),
+                configured_vhost: None,
+            });
         }
         if !self.listing.is_empty() {
             return Err(Failure::input("--listing goes with a file, not a broker"));
         }
         let client = connection.client(source)?;
         let configured_vhost = Some(client.vhost_name().to_owned()).filter(|configured| configured != "/");
-        Ok(Read { clusters: loader.load_capture(&client.capture().call()?)?.into(), configured_vhost })
+        Ok(Read {
+            clusters: loader.load_capture(&client.capture().call()?)?.into(),
+            members: Members::default(),
+            configured_vhost,
+        })
     }
 
-    /// The files at a path, and the listings.
-    pub fn files(&self, path: &str) -> Result<Vec<Source>, Failure> {
+    fn open(&self, path: &str) -> Result<Vec<Source>, Failure> {
         // A URL with no scheme would be read as a path, and the error would quote its login.
         if path.contains('@') && path.contains(':') && !Path::new(path).exists() {
             return Err(Failure::input("the source is not a file, and a URL must start with http:// or https://"));
         }
-        let mut sources = match path {
+        Ok(match path {
             "-" => vec![Source::read("<stdin>", std::io::stdin().lock(), self.max_input_bytes)?],
             _ => Source::open(path, self.max_input_bytes)?,
-        };
+        })
+    }
+
+    /// The files at a path, and the listings.
+    pub fn files(&self, path: &str) -> Result<Vec<Source>, Failure> {
+        let mut sources = self.open(path)?;
         for listing in &self.listing {
             sources.extend(Source::open(listing, self.max_input_bytes)?);
         }
@@ -120,10 +188,6 @@ impl Reading {
             None => sources,
         })
     }
-}
-
-pub fn is_url(source: &str) -> bool {
-    source.contains("://")
 }
 
 pub fn require_one_standard_input(one: Option<&str>, other: Option<&str>) -> Result<(), Failure> {

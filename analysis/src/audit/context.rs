@@ -12,18 +12,21 @@ use crate::live::Live;
 use crate::routing::Budgets;
 use crate::settings::{Key, Settings, keys};
 use crate::text::{self, Set};
-use crate::topology::{Exchange, ExchangeId, Node, Presence, Queue, QueueId, Region, Topology};
+use crate::topology::{Cluster, Exchange, ExchangeId, Node, Presence, Queue, QueueId, Region, Topology};
 use crate::trace::Publish;
 
 /// The settings that take part in a dead letter's move.
 const CAUSES_OF_DEATH: [&Key; 4] =
     [keys::DEAD_LETTER_EXCHANGE, keys::DEAD_LETTER_KEY, keys::MESSAGE_TTL, keys::MAX_LENGTH];
 
+#[derive(Clone, Copy)]
 pub(super) struct Context<'a> {
     pub topology: &'a Topology,
+    /// All of the topology's, or just one for a rule that [judges each](super::Rule::judges_each_cluster) by itself.
+    pub clusters: &'a [Cluster],
     pub options: &'a AuditOptions,
-    /// The version that the topology must work on.
-    pub target: Version,
+    /// The version that the topology must work on, if one was asked for.
+    pub target: Option<Version>,
     /// The objects that the audit is about. Only these are in the flow.
     pub regions: &'a [Region],
     pub flow: &'a Flow<'a>,
@@ -35,18 +38,43 @@ pub(super) struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
+    /// The cluster that is being judged by itself.
+    pub fn cluster(&self) -> &'a Cluster {
+        &self.clusters[0]
+    }
+
+    /// The version that this cluster must work on.
+    pub fn target(&self) -> Version {
+        self.target.unwrap_or(self.cluster().rules_version)
+    }
+
+    /// The name of the cluster that is being judged, if that is one of the joined ones and no other.
+    pub fn only_cluster(&self) -> Option<&'a str> {
+        if let [only] = self.clusters { only.name() } else { None }
+    }
+
+    /// The policies and operator policies of this cluster.
+    pub fn policies(&self) -> impl Iterator<Item = (PolicyId, &'a Policy)> + use<'a> {
+        let policies = self.topology.policies();
+        self.cluster().positions(policies).map(move |id| (id, &policies[id]))
+    }
+
     /// The exchanges that the audit is about, with those that are only named.
     pub fn exchanges(&self) -> impl Iterator<Item = ExchangeId> + use<'a> {
         self.regions.iter().flat_map(|region| &region.exchanges).copied()
     }
 
     pub fn declared_exchanges(&self) -> impl Iterator<Item = (ExchangeId, &'a Exchange)> + use<'a> {
-        self.topology.each_exchange().filter(|(_, exchange)| exchange.presence == Presence::Declared)
+        let topology = self.topology;
+        let all = self.clusters.iter().flat_map(|cluster| &cluster.exchanges).map(move |&id| (id, &topology[id]));
+        all.filter(|(_, exchange)| exchange.presence == Presence::Declared)
     }
 
     /// The queues that somebody declared, or that a shovel will.
     pub fn queues(&self) -> impl Iterator<Item = (QueueId, &'a Queue)> + use<'a> {
-        self.topology.each_queue().filter(|(_, queue)| queue.is_listed())
+        let topology = self.topology;
+        let all = self.clusters.iter().flat_map(|cluster| &cluster.queues).map(move |&id| (id, &topology[id]));
+        all.filter(|(_, queue)| queue.is_listed())
     }
 
     /// Those queues, less the ones that federation links keep for themselves, which their links consume.
@@ -76,8 +104,15 @@ impl<'a> Context<'a> {
         moves.iter().filter_map(|&id| self.flow.moves[id].death())
     }
 
-    /// Whether a finding about these subjects concerns the vhost that was asked for, or none at all.
+    /// Whether a finding about these subjects concerns the cluster and the vhost that were asked for, or none at all.
     pub fn is_asked_about(&self, subjects: &[Subject]) -> bool {
+        if let Some(asked) = self.topology.looked_at() {
+            let mut clusters =
+                subjects.iter().filter_map(|subject| subject.cluster.as_deref()).chain(self.only_cluster());
+            if clusters.clone().next().is_some() && !clusters.any(|name| name == asked) {
+                return false;
+            }
+        }
         let Some(asked) = &self.options.vhost else { return true };
         let mut vhosts = subjects.iter().filter_map(|subject| match subject.kind {
             SubjectKind::Vhost => Some(&subject.name),
@@ -94,7 +129,7 @@ impl<'a> Context<'a> {
     /// A message to an exchange, if clients may publish to it.
     pub fn publish(&self, exchange: ExchangeId, key: &str) -> Option<Publish> {
         let exchange = &self.topology[exchange];
-        exchange.takes_publishes().then(|| Publish::new(exchange.name(), key).vhost(exchange.vhost()))
+        exchange.takes_publishes().then(|| Publish::to_exchange(exchange, key))
     }
 
     pub fn subjects<'n>(&self, nodes: &'n [Node]) -> impl Iterator<Item = Subject> + use<'a, 'n> {
@@ -104,13 +139,14 @@ impl<'a> Context<'a> {
 
     /// The target version without its patch level, such as "4.2".
     pub fn release(&self) -> String {
-        format!("{}.{}", self.target.major, self.target.minor)
+        format!("{}.{}", self.target().major, self.target().minor)
     }
 
     /// An object with its vhost, in prose, since the two ends of a federation link often have one name.
     pub fn located(&self, node: Node) -> String {
         let subject = self.topology.subject(node);
-        format!("{subject} in vhost `{}`", subject.vhost.as_deref().unwrap_or_default())
+        let cluster = self.topology.cluster_of(self.topology.vhost_of(node)).suffix();
+        format!("{subject} in vhost `{}`{cluster}", subject.vhost.as_deref().unwrap_or_default())
     }
 
     /// The names of some objects, in prose.
@@ -120,9 +156,12 @@ impl<'a> Context<'a> {
 
     /// A lap in words: "`a` → `dlx` → `b` → shovel `s` → `a`".
     pub fn describe(&self, lap: &[MoveId]) -> String {
+        let cluster_of = |node| self.topology.cluster_of(self.topology.vhost_of(node));
+        let crosses = lap.iter().any(|&id| cluster_of(self.flow.start(id)).id != cluster_of(self.flow.end(id)).id);
         let quoted = |node| {
-            let name = self.topology.subject(node).name;
-            (!name.is_empty()).then(|| format!("`{name}`"))
+            let Subject { name, cluster, .. } = self.topology.subject(node);
+            let there = cluster.filter(|_| crosses).map(|cluster| format!(" in `{cluster}`")).unwrap_or_default();
+            (!name.is_empty()).then(|| format!("`{name}`{there}"))
         };
         let mut stops = Vec::from_iter(lap.first().and_then(|&first| quoted(self.flow.start(first))));
         for id in self.main_moves(lap) {

@@ -121,7 +121,7 @@ pub struct Finding {
     pub next: Vec<NextStep>,
     /// The objects involved, causes and victims alike.
     pub subjects: Vec<Subject>,
-    /// The cluster that they are in, if the sources are for [several](crate::Clusters).
+    /// The cluster that they are in, if there are several and they are all in one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster: Option<String>,
     /// The same for the same fault, however the source is ordered or laid out.

@@ -12,7 +12,7 @@ use crate::topology::{BindingId, ExchangeId};
 pub(super) struct Findings<'a> {
     pub memo: Memo,
     cx: &'a Context<'a>,
-    rule: Running,
+    rule: Running<'a>,
     audit: Audit,
     baseline: BaselineIndex<'a>,
     suppressor: Suppressor<'a>,
@@ -61,11 +61,15 @@ pub(super) struct Memo {
 
 /// The rule that is reporting.
 #[derive(Default)]
-struct Running {
+struct Running<'a> {
     id: &'static str,
     level: Option<Level>,
     /// Whether a finding's subjects can hide it, so that they are needed even to count it.
     subjects_matter: bool,
+    /// The joined clusters whose sources lack too much for the rule to judge them.
+    unjudged: Vec<&'a str>,
+    /// How many reasons for skipping there were when it started.
+    skipped_before: usize,
 }
 
 impl<'a> Findings<'a> {
@@ -75,20 +79,23 @@ impl<'a> Findings<'a> {
         Self { memo, cx, rule: Running::default(), audit, baseline, suppressor, used_suppressions }
     }
 
-    pub fn start_rule(&mut self, id: &'static str) {
-        let options = self.cx.options;
+    pub fn start_rule(&mut self, id: &'static str, cx: &'a Context<'a>, unjudged: Vec<&'a str>) {
+        self.cx = cx;
+        let options = cx.options;
         let level = options.gate.level(id);
         let is_suppressible = options.gate.suppressions.iter().any(|suppression| suppression.rule == id);
-        let subjects_matter = options.vhost.is_some() || is_suppressible || options.baseline.knows_rule(id);
-        self.rule = Running { id, level, subjects_matter };
+        let is_narrowed = options.vhost.is_some() || cx.topology.looked_at().is_some() || !unjudged.is_empty();
+        let subjects_matter = is_narrowed || is_suppressible || options.baseline.knows_rule(id);
+        self.rule = Running { id, level, subjects_matter, unjudged, skipped_before: self.audit.skipped.len() };
     }
 
     /// Lists a violation, counts it or drops it, as the audit's options say.
     pub fn report(&mut self, violation: &dyn Violation) {
         let mut blame = Blame::new(self.cx.topology);
         if self.rule.subjects_matter {
-            violation.blame(self.cx, &mut blame);
-            if !self.cx.is_asked_about(&blame.subjects) {
+            self.blame(violation, &mut blame);
+            let mut clusters = blame.subjects.iter().filter_map(|subject| subject.cluster.as_deref());
+            if clusters.any(|name| self.rule.unjudged.contains(&name)) || !self.cx.is_asked_about(&blame.subjects) {
                 return;
             }
             if let Some(by) = self.suppress(&blame) {
@@ -106,22 +113,41 @@ impl<'a> Findings<'a> {
             *self.audit.unlisted.entry(severity).or_default() += 1;
         } else {
             if !self.rule.subjects_matter {
-                violation.blame(self.cx, &mut blame);
+                self.blame(violation, &mut blame);
             }
             let finding = self.in_words(violation, blame);
             self.audit.findings.push(finding);
         }
     }
 
+    /// While one cluster is being judged, whatever a rule names without a cluster is in that one.
+    fn blame(&self, violation: &dyn Violation, blame: &mut Blame<'_>) {
+        violation.blame(self.cx, blame);
+        let Some(cluster) = self.cx.only_cluster() else { return };
+        for subject in &mut blame.subjects {
+            subject.cluster.get_or_insert_with(|| cluster.into());
+        }
+        // With no subject, nothing else would tell it from the same fault in another cluster.
+        if blame.subjects.is_empty() {
+            blame.aspect = format!("{} in {cluster}", blame.aspect);
+        }
+    }
+
     /// Says why the rule could not judge some or all of its subjects. The last reason counts.
     pub fn skip(&mut self, reason: impl Into<String>) {
-        self.audit.skipped.pop_if(|skipped| skipped.rule == self.rule.id);
+        if self.audit.skipped.len() > self.rule.skipped_before {
+            self.audit.skipped.pop();
+        }
         self.skip_too(reason);
     }
 
     /// Adds a reason to those that the rule has given.
     pub fn skip_too(&mut self, reason: impl Into<String>) {
-        self.audit.skipped.push(Skipped { rule: self.rule.id, reason: reason.into() });
+        let reason = match self.cx.only_cluster() {
+            Some(cluster) => format!("in cluster `{cluster}`, {}", reason.into()),
+            None => reason.into(),
+        };
+        self.audit.skipped.push(Skipped { rule: self.rule.id, reason });
     }
 
     pub fn was_skipped(&self, rule: &str) -> bool {
@@ -191,13 +217,18 @@ impl<'a> Findings<'a> {
             None => violation.help(self.cx),
         };
         if let Some(spot) = &blame.spot
-            && let Some(anchor) = self.cx.topology.facts.anchors.get(&spot.place)
+            && let Some(anchor) = self.cx.topology.anchor(Some(spot.place))
         {
             let is_about_a_value = matches!(self.rule.id, "import-fails" | "ignored-setting");
             help = anchor.advise(&help, spot.fields.last().filter(|_| is_about_a_value).map(String::as_str));
         }
+        let cluster = match distinct(subjects.iter().filter_map(|subject| subject.cluster.as_deref()))[..] {
+            [] => self.cx.only_cluster(),
+            [only] => Some(only),
+            _ => None,
+        };
         Finding {
-            cluster: None,
+            cluster: cluster.map(Into::into),
             rule: self.rule.id,
             severity: self.severity_of(violation),
             message: violation.message(self.cx),

@@ -50,19 +50,19 @@ impl Topology {
     /// # Ok::<(), lagomorph_core::Error>(())
     /// ```
     pub fn audit(&self, options: &AuditOptions) -> Audit {
-        let target = options.target_version.or(options.gate.target_version).unwrap_or(self.rules_version);
-        let rebuilt = self.rebuilt_on(target);
+        let target = options.target_version.or(options.gate.target_version);
+        let rebuilt = target.and_then(|version| self.rebuilt_on(version));
         let topology = rebuilt.as_ref().unwrap_or(self);
         // The notes of a part can be counted only once those of its base are taken away.
         let listing_all =
-            self.facts.base.as_ref().map(|_| AuditOptions { list_from: Severity::Note, ..options.clone() });
+            self.home().facts.base.as_ref().map(|_| AuditOptions { list_from: Severity::Note, ..options.clone() });
         let mut audit = run_rules(topology, target, listing_all.as_ref().unwrap_or(options));
-        if let Some(base) = &self.facts.base {
+        if let Some(base) = &self.home().facts.base {
             leave_out_what_was_there(&mut audit, base, options);
         }
         if options.locate {
             let spots: Vec<_> = audit.all_findings_mut().map(|finding| finding.spot.as_ref()).collect();
-            let locations = locate::locations(&topology.sources, &topology.facts.anchors, &spots);
+            let locations = locate::locations(&topology.sources, |place| topology.anchor(Some(place)), &spots);
             for (finding, location) in audit.all_findings_mut().zip(locations) {
                 finding.location = location.or(finding.location.take());
             }
@@ -92,13 +92,14 @@ fn leave_out_what_was_there(audit: &mut Audit, base: &Base, options: &AuditOptio
     }
 }
 
-fn run_rules(topology: &Topology, target: Version, options: &AuditOptions) -> Audit {
+fn run_rules(topology: &Topology, target: Option<Version>, options: &AuditOptions) -> Audit {
+    let clusters = &topology.clusters[..];
     let regions = &Regions::around(topology, options.vhost.as_deref());
     let router = Arc::new(Router::new(topology));
     let judge_objects = || {
         let budgets = &Budgets::for_each_part(router.layout(), options.effort);
         let flow = &Flow::expected(&router, &[], budgets);
-        let cx = Context { topology, options, target, regions, flow, rings: &[], budgets, live: None };
+        let cx = Context { topology, clusters, options, target, regions, flow, rings: &[], budgets, live: None };
         run_lane(Lane::Objects, &cx, Tally::default())
     };
     let judge_routes = || {
@@ -106,20 +107,42 @@ fn run_rules(topology: &Topology, target: Version, options: &AuditOptions) -> Au
         let flow = Flow::expected(&router, regions, &budgets);
         budgets.renew();
         let rings = rings::find(&flow, &budgets);
-        let cx =
-            Context { topology, options, target, regions, flow: &flow, rings: &rings, budgets: &budgets, live: None };
+        let cx = Context {
+            topology,
+            clusters,
+            options,
+            target,
+            regions,
+            flow: &flow,
+            rings: &rings,
+            budgets: &budgets,
+            live: None,
+        };
         (run_lane(Lane::Routes, &cx, Tally::default()), flow, rings, budgets)
     };
     let ((of_routes, flow, rings, budgets), of_objects) = topology.threads().join(judge_routes, judge_objects);
-    let cx = Context { topology, options, target, regions, flow: &flow, rings: &rings, budgets: &budgets, live: None };
+    let cx = Context {
+        topology,
+        clusters,
+        options,
+        target,
+        regions,
+        flow: &flow,
+        rings: &rings,
+        budgets: &budgets,
+        live: None,
+    };
     run_lane(Lane::Last, &cx, of_routes.followed_by(of_objects)).into_audit(&cx)
 }
 
 fn run_lane(lane: Lane, cx: &Context<'_>, so_far: Tally) -> Tally {
+    let of_each = Vec::from_iter(cx.clusters.chunks(1).map(|clusters| Context { clusters, ..*cx }));
     let mut found = Findings::new(cx, so_far);
     for rule in Rule::in_lane(lane) {
-        cx.budgets.renew();
-        rule.run(cx, &mut found);
+        for cx in if rule.judges_each_cluster() { &of_each } else { std::slice::from_ref(cx) } {
+            cx.budgets.renew();
+            rule.run(cx, &mut found);
+        }
     }
     found.into_tally()
 }

@@ -9,7 +9,7 @@ use crate::text::{self, Groups};
 /// Reports the remarks that have this effect. Those that are alike make one finding.
 pub(super) fn report(cx: &Context<'_>, found: &mut Findings<'_>, effect: Effect) {
     let mut by_likeness = Groups::default();
-    for remark in cx.topology.facts.remarks.iter().filter(|remark| remark.slip.effect() == effect) {
+    for remark in cx.cluster().facts.remarks.iter().filter(|remark| remark.slip.effect() == effect) {
         let likeness = match &remark.slip {
             Slip::DeclaredTwice { subject, differs } => {
                 Likeness::DeclaredTwice { kind: subject.kind, name: &subject.name, differs: *differs }

@@ -7,6 +7,7 @@ pub(super) use super::finding::Severity;
 pub(super) use super::findings::Findings;
 pub(super) use super::next_step::NextStep;
 pub(super) use super::violation::{Blame, Violation, path};
+use crate::text::distinct;
 
 /// The sections that decide where a message goes, apart from shovels.
 pub(super) const ROUTES: &[&str] = &["exchanges", "queues", "bindings", "policies"];
@@ -43,20 +44,25 @@ impl Rule {
         self.reports_absence
     }
 
-    pub(super) fn run(&self, cx: &Context<'_>, found: &mut Findings<'_>) {
-        found.start_rule(self.id);
+    pub(super) fn run<'a>(&self, cx: &'a Context<'a>, found: &mut Findings<'a>) {
         let mut gaps = cx.topology.gaps_around(cx.options.vhost.as_deref());
         gaps.retain(|gap| self.needs.contains(&&*gap.section));
-        let lacks_whole_section = gaps.iter().any(|gap| gap.vhost.is_none());
+        gaps.retain(|gap| cx.clusters.iter().any(|cluster| cluster.name() == gap.cluster.as_deref()));
         // What can be seen is still worth judging, unless the rule reports that something is absent.
-        if !(self.reports_absence && lacks_whole_section) {
+        let of_whole_sections = gaps.iter().filter(|gap| self.reports_absence && gap.vhost.is_none());
+        let unjudged = distinct(of_whole_sections.map(|gap| gap.cluster.as_deref()));
+        let judges_some = unjudged.len() < cx.clusters.len();
+        found.start_rule(self.id, cx, unjudged.into_iter().flatten().collect());
+        if judges_some {
             (self.check)(cx, found);
         }
         if let Some(gap) = gaps.first() {
             let section = gap.section_in_words();
+            let cluster = gap.cluster.as_ref().filter(|_| cx.only_cluster().is_none());
+            let source = cluster.map_or("the source".into(), |name| format!("the source of cluster `{name}`"));
             found.skip(match &gap.vhost {
-                Some(vhost) => format!("the source lacks the {section} of vhost `{vhost}`"),
-                None => format!("the source lacks {section}"),
+                Some(vhost) => format!("{source} lacks the {section} of vhost `{vhost}`"),
+                None => format!("{source} lacks {section}"),
             });
         }
     }

@@ -48,8 +48,18 @@ impl Status {
         // No live rule follows sets of keys, so the flow is left empty.
         let budgets = &Budgets::for_each_part(router.layout(), options.effort);
         let flow = &Flow::expected(&router, &[], budgets);
-        let target = topology.rules_version;
-        let cx = Context { topology, options, target, regions: &[], flow, rings: &[], budgets, live: Some(&live) };
+        let clusters = &topology.clusters;
+        let cx = Context {
+            topology,
+            clusters,
+            options,
+            target: None,
+            regions: &[],
+            flow,
+            rings: &[],
+            budgets,
+            live: Some(&live),
+        };
         let mut found = Findings::new(&cx, Tally::default());
         for rule in Rule::in_lane(Lane::Live) {
             rule.run(&cx, &mut found);

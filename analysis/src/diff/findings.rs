@@ -36,7 +36,7 @@ pub(super) fn compare(sides: Sides<&Topology>, options: &AuditOptions) -> Findin
     // One after the other, since two flows at once would take too much memory.
     let audits = sides.map(|topology| topology.audit(&options));
 
-    let forms = sides.map(|topology| (topology.facts.form, topology.facts.anchors.is_empty()));
+    let forms = sides.map(|topology| (topology.home().facts.form, topology.home().facts.anchors.is_empty()));
     // Before a first apply, there is nothing to have a form.
     let are_alike = (forms.old == forms.new || sides.old.is_empty()) && sides.old.gaps() == sides.new.gaps();
     let mut only_in = Sides::from_fn(|side| {
@@ -92,7 +92,8 @@ fn could_find(topology: &Topology, audit: &Audit, finding: &Finding) -> bool {
             SubjectKind::Shovel | SubjectKind::Parameter => Section::Parameters,
             _ => Section::Queues,
         };
-        let is_in_unseen_vhost = subject.vhost.as_deref().is_some_and(|vhost| !topology.vhost_ids.contains_key(vhost));
+        let is_in_unseen_vhost =
+            subject.vhost.as_deref().is_some_and(|vhost| !topology.home().vhost_ids.contains_key(vhost));
         topology.gap(section.key(), subject.vhost.as_deref()).is_some()
             || (is_in_unseen_vhost && topology.gap(Section::Vhosts.key(), None).is_some())
     };

@@ -76,6 +76,13 @@ impl Topology {
 
     /// A [`diff`](Self::diff) of the options' vhost, or of all, whose findings follow their rule levels, suppressions and contracts.
     pub fn diff_with(&self, after: &Self, options: &AuditOptions) -> Diff {
+        if self.is_joined() || after.is_joined() {
+            let message = "joined clusters are not compared; compare each cluster by itself";
+            return Diff {
+                effects: vec![Effect::new(EffectKind::Unknown, message.to_owned(), Vec::new())],
+                ..Diff::default()
+            };
+        }
         let vhost = options.vhost.as_deref();
         let given = Sides { old: self, new: after };
         let settled = Sides::from_fn(|side| ties::settle(given[side], given[side.other()]));
@@ -84,7 +91,8 @@ impl Topology {
         let (findings, facts) = after.threads().join(|| findings::compare(sides, options), || compare(sides, options));
         let is_unfinished = facts.iter().any(|fact| matches!(fact, Fact::Unfinished(_)));
         let mut effects: Vec<_> = facts.into_iter().map(|fact| wording::effect(fact, sides)).collect();
-        let replaced = after.facts.replacements.iter().filter(|own| vhost.is_none() || own.subject.home() == vhost);
+        let replaced =
+            after.home().facts.replacements.iter().filter(|own| vhost.is_none() || own.subject.home() == vhost);
         effects.extend(replaced.map(wording::replacement));
         effects.sort_by(|a, b| (a.kind, &a.subjects, &a.message).cmp(&(b.kind, &b.subjects, &b.message)));
 

@@ -65,7 +65,7 @@ fn shovel_route(topology: &Topology, id: ShovelId) -> ShovelRoute<'_> {
         Destination::Exchange(exchange, key) => (ShovelTarget::Object(topology[*exchange].subject()), key.as_deref()),
         Destination::Original(vhost, key) => (ShovelTarget::OriginalIn(&topology.vhosts[*vhost].name), key.as_deref()),
         Destination::Elsewhere(host) => (ShovelTarget::Host(host), None),
-        Destination::MissingVhost(vhost) => (ShovelTarget::MissingVhost(vhost), None),
+        Destination::MissingVhost(named) => (ShovelTarget::MissingVhost(&named.name), None),
         Destination::Unresolved(_) | Destination::OverAmqp10 => (ShovelTarget::Unknown, None),
     };
     let stall = if let Handover::Stalls(hitch) = topology.handover(id, None) { Some(hitch) } else { None };

@@ -39,7 +39,7 @@ fn clash_of_queue(topologies: Sides<&Topology>, queues: Sides<&Queue>) -> Option
         return None;
     }
     let typed = queues.map(|queue| Typed { queue: &queue.entry, kind: queue.kind });
-    let properties = redeclaration::of_queue(typed.old, typed.new, topologies.new.rules_version);
+    let properties = redeclaration::of_queue(typed.old, typed.new, topologies.new.home().rules_version);
     let defaults = Sides::from_fn(|side| topologies[side].vhosts[queues[side].vhost].default_queue_kind);
     // An export names every queue's type, so it does not show whether the clients do.
     let takes_no_type = Sides::from_fn(|side| kind_with_no_type(queues[side], defaults[side]) == queues[side].kind);

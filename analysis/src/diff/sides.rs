@@ -83,10 +83,10 @@ impl<'a> Address<'a> {
     }
 
     pub fn exchange_in(self, topology: &Topology) -> Option<ExchangeId> {
-        topology.exchange_in(*topology.vhost_ids.get(self.vhost)?, self.name)
+        topology.exchange_in(*topology.home().vhost_ids.get(self.vhost)?, self.name)
     }
 
     pub fn queue_in(self, topology: &Topology) -> Option<QueueId> {
-        topology.queue_in(*topology.vhost_ids.get(self.vhost)?, self.name)
+        topology.queue_in(*topology.home().vhost_ids.get(self.vhost)?, self.name)
     }
 }

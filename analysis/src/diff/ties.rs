@@ -13,7 +13,7 @@ pub(super) fn settle(own: &Topology, other: &Topology) -> Option<Topology> {
     if settled.is_empty() {
         return None;
     }
-    let observed: Map<_, _> = own.facts.observations.iter().map(|seen| (seen.key(), seen)).collect();
+    let observed: Map<_, _> = own.home().facts.observations.iter().map(|seen| (seen.key(), seen)).collect();
     for winners in &mut settled {
         let Some(&seen) = observed.get(&winners.key()) else { continue };
         let or_winner = |seen: &AppliedPolicy, winner: &AppliedPolicy| {
@@ -33,7 +33,7 @@ pub(super) fn settle(own: &Topology, other: &Topology) -> Option<Topology> {
 
 fn reported_winners(own: &Topology, other: &Topology) -> Vec<Observation> {
     let mut settled = Vec::new();
-    if other.facts.observations.is_empty() {
+    if other.home().facts.observations.is_empty() {
         return settled;
     }
     let winner = |tied: &Choice, reported: &Choice| match reported.winner() {

@@ -43,7 +43,7 @@ pub(super) fn effect(fact: Fact<'_>, sides: Sides<&Topology>) -> Effect {
         Fact::Setting(change, subjects) => setting(&change, subjects),
         Fact::Redeclaration(clash, subjects) => {
             let mut effect = redeclaration(&clash, subjects);
-            if sides.new.facts.dialect() == Some(Dialect::Kubernetes) {
+            if sides.new.home().facts.dialect() == Some(Dialect::Kubernetes) {
                 effect.message += "; the operator does not change what exists, so migrate it first";
             }
             effect
@@ -210,7 +210,7 @@ fn route(exchange: &Exchange, headers: &Fields, detour: Detour) -> Effect {
     let with = if pairs.is_empty() { String::new() } else { format!(" with headers {}", pairs.join(" and ")) };
     let message = format!("{key}{with} on `{}` {}", exchange.name(), what_happens(&detour));
 
-    let mut witness = Publish::new(exchange.name(), example).vhost(exchange.vhost());
+    let mut witness = Publish::to_exchange(exchange, example);
     witness.headers = headers.to_map();
     let mut subjects = vec![exchange.subject()];
     subjects.extend(detour.shift.targets);

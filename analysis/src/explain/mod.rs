@@ -14,7 +14,7 @@ pub use arrivals::Arrival;
 use arrivals::Arrivals;
 pub use facts::Setter;
 use lagomorph_core::error::TopologyError;
-use lagomorph_core::model::Subject;
+use lagomorph_core::model::{Subject, SubjectKind};
 pub use outlook::Outlook;
 use serde::Serialize;
 pub(crate) use settings::explained_keys;
@@ -26,7 +26,7 @@ use crate::graph::{Link, Route};
 use crate::keys::{KeySet, Keys};
 use crate::routing::{Budgets, Router};
 use crate::text::Map;
-use crate::topology::{Node, Presence, QueueId, Region, Regions, Topology, VhostId};
+use crate::topology::{ExchangeId, Node, Presence, QueueId, Region, Regions, Topology, VhostId};
 
 /// Explains objects of one topology. It keeps what it works out, so ask one explainer about many.
 ///
@@ -139,21 +139,36 @@ impl<'a> Explainer<'a> {
 
     /// Explains a queue.
     pub fn queue(&self, vhost: &str, name: &str) -> Result<Explanation, TopologyError> {
-        self.queue_within(vhost, name, self.most_exchanges)
+        Ok(self.queue_within(self.topology.find_queue(vhost, name)?, self.most_exchanges))
+    }
+
+    /// Explains the queue or the exchange that a finding, a trace or a graph refers to, in whichever cluster it is.
+    pub fn object(&self, subject: &Subject) -> Result<Explanation, TopologyError> {
+        self.object_within(subject, self.most_exchanges)
+    }
+
+    /// The same, with all of a queue's arrivals.
+    pub fn object_in_full(&self, subject: &Subject) -> Result<Explanation, TopologyError> {
+        self.object_within(subject, None)
+    }
+
+    fn object_within(&self, subject: &Subject, most_exchanges: Option<usize>) -> Result<Explanation, TopologyError> {
+        let clusters = self.topology.within(subject.cluster.as_deref())?;
+        let vhost = subject.home().unwrap_or_default();
+        Ok(match subject.kind {
+            SubjectKind::Exchange => {
+                self.exchange_at(self.topology.find_exchange_among(clusters, vhost, &subject.name)?)
+            }
+            _ => self.queue_within(self.topology.find_queue_among(clusters, vhost, &subject.name)?, most_exchanges),
+        })
     }
 
     /// Explains a queue with all of its arrivals, even if [only the nearest](Self::nearest_exchanges) were asked for.
     pub fn queue_in_full(&self, vhost: &str, name: &str) -> Result<Explanation, TopologyError> {
-        self.queue_within(vhost, name, None)
+        Ok(self.queue_within(self.topology.find_queue(vhost, name)?, None))
     }
 
-    fn queue_within(
-        &self,
-        vhost: &str,
-        name: &str,
-        most_exchanges: Option<usize>,
-    ) -> Result<Explanation, TopologyError> {
-        let id = self.topology.find_queue(vhost, name)?;
+    fn queue_within(&self, id: QueueId, most_exchanges: Option<usize>) -> Explanation {
         let queue = &self.topology[id];
         let sources = self.topology.queue_settings(queue);
         let node = Node::Queue(id);
@@ -166,7 +181,7 @@ impl<'a> Explainer<'a> {
         budgets.renew();
         let mut arrivals = Arrivals::new(possible, most_exchanges, budgets.at(node));
         truncated |= arrivals.search(id).is_err() || budgets.at(node).gave_up();
-        Ok(Explanation {
+        Explanation {
             subject: queue.subject(),
             kind: queue.kind.name().into(),
             policy: settings::policy_choice(sources, &queue.policy),
@@ -177,15 +192,18 @@ impl<'a> Explainer<'a> {
             abridged: arrivals.is_abridged,
             arrivals: arrivals.into_list(),
             dead_letters,
-        })
+        }
     }
 
     /// Explains an exchange.
     pub fn exchange(&self, vhost: &str, name: &str) -> Result<Explanation, TopologyError> {
-        let id = self.topology.find_exchange(vhost, name)?;
+        Ok(self.exchange_at(self.topology.find_exchange(vhost, name)?))
+    }
+
+    fn exchange_at(&self, id: ExchangeId) -> Explanation {
         let exchange = &self.topology[id];
         let sources = self.topology.exchange_settings(exchange);
-        Ok(Explanation {
+        Explanation {
             subject: exchange.subject(),
             kind: exchange.kind().into(),
             policy: settings::policy_choice(sources, &exchange.policy),
@@ -196,7 +214,7 @@ impl<'a> Explainer<'a> {
             dead_letters: None,
             truncated: false,
             abridged: false,
-        })
+        }
     }
 
     fn routes(&self, node: Node) -> Vec<Route> {

@@ -95,7 +95,7 @@ impl Flow<'_> {
         for start in (0..=approach).rev().filter(|&start| self.moves[whole.way[start]].replaces_key) {
             let queue = &self.topology[self.start(whole.way[start]).queue()?];
             if !matches!(queue.presence, Presence::Private(_)) && can_start_at(start) {
-                let publish = Publish::new("", queue.name()).vhost(queue.vhost());
+                let publish = Publish::to_queue(queue);
                 return Some(Journey { publish, way: whole.way[start..].to_vec() });
             }
         }
@@ -132,7 +132,7 @@ impl Flow<'_> {
         let way: Vec<_> = approach.into_iter().chain(way).collect();
         let Node::Exchange(entrance) = self.start(way[0]) else { return Ok(None) };
         let entrance = &self.topology[entrance];
-        Ok(Some(Journey { publish: Publish::new(entrance.name(), key).vhost(entrance.vhost()), way }))
+        Ok(Some(Journey { publish: Publish::to_exchange(entrance, key), way }))
     }
 
     /// The moves that bring a key from a publish to a stage.
@@ -190,7 +190,11 @@ impl Flow<'_> {
             let queue = &topology[queue];
             let has_namesake =
                 vhosts.iter().any(|&vhost| vhost != queue.vhost && topology.queue_in(vhost, queue.name()).is_some());
-            if has_namesake { format!("{}@{}", queue.name(), queue.vhost()) } else { queue.name().to_owned() }
+            match queue.cluster() {
+                _ if !has_namesake => queue.name().to_owned(),
+                Some(cluster) => format!("{}@{}@{cluster}", queue.name(), queue.vhost()),
+                None => format!("{}@{}", queue.name(), queue.vhost()),
+            }
         };
         queues.into_iter().map(name).collect()
     }

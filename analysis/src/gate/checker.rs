@@ -88,28 +88,45 @@ impl<'a> Checker<'a> {
         let layout = search.router.layout();
         let vhost = contract.vhost.as_str();
         let queue = contract.find_queue(topology)?;
+        let clusters = contract.starts_among(topology)?;
         match &contract.promise {
             Promise::Reaches { exchange, keys } => {
-                let start = topology.find_exchange(vhost, exchange)?;
+                let start = topology.find_exchange_among(clusters, vhost, exchange)?;
                 let budgets = Budgets::for_one(layout, Node::Exchange(start), self.effort);
-                let message_with = |key: &str| Some(Publish::new(exchange, key).vhost(vhost));
+                let message_with = |key: &str| {
+                    Some(Publish { exchange: exchange.clone(), ..Publish::to_exchange(&topology[start], key) })
+                };
                 all_reach(search, start, class_of(keys), Goal { queue, must_rest: false }, message_with, &budgets)
             }
             Promise::NeverReaches { exchange: Some(exchange), keys } => {
-                let start = topology.find_exchange(vhost, exchange)?;
+                let start = topology.find_exchange_among(clusters, vhost, exchange)?;
                 let budgets = Budgets::for_one(layout, Node::Exchange(start), self.effort);
                 none_reach(search, vec![start], class_of(keys), queue, &budgets)
             }
             Promise::NeverReaches { exchange: None, keys } => {
-                let vhost = topology.find_vhost(vhost)?;
-                let region = self.regions.get_or_init(|| Regions::new(topology)).of(vhost);
-                let mut starts = region.exchanges.clone();
-                starts.retain(|&id| topology[id].vhost == vhost && topology[id].takes_publishes());
-                let budgets = Budgets::for_size(layout, region.exchanges.len() + region.queues.len(), self.effort);
+                // Where no cluster is named, the promise is about the vhost of this name in each of them.
+                let mut vhosts = Vec::from_iter(clusters.iter().filter_map(|own| own.vhost_ids.get(vhost).copied()));
+                if vhosts.is_empty() {
+                    vhosts.push(topology.find_vhost_among(clusters, vhost)?);
+                }
+                let regions = self.regions.get_or_init(|| Regions::new(topology));
+                let mut starts = Vec::new();
+                let mut size = 0;
+                for vhost in vhosts {
+                    let region = regions.of(vhost);
+                    starts.extend(
+                        region
+                            .exchanges
+                            .iter()
+                            .filter(|&&id| topology[id].vhost == vhost && topology[id].takes_publishes()),
+                    );
+                    size += region.exchanges.len() + region.queues.len();
+                }
+                let budgets = Budgets::for_size(layout, size, self.effort);
                 none_reach(search, starts, class_of(keys), queue, &budgets)
             }
             Promise::EndsIn { rejected_in } => {
-                let start = topology.find_queue(vhost, rejected_in)?;
+                let start = topology.find_queue_among(clusters, vhost, rejected_in)?;
                 let budgets = Budgets::for_one(layout, Node::Queue(start), self.effort);
                 rejections_end(search, expected_in(topology[start].vhost), start, queue, &budgets)
             }

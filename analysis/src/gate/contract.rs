@@ -1,9 +1,11 @@
 //! Promises about routing.
 
+use std::slice;
+
 use lagomorph_core::error::TopologyError;
 use lagomorph_core::model::{Subject, SubjectKind};
 
-use crate::topology::{QueueId, Topology};
+use crate::topology::{Cluster, QueueId, Topology};
 
 /// A promise about routing. A queue in another vhost is named `queue@vhost`.
 ///
@@ -23,6 +25,9 @@ pub struct Contract {
     pub(super) vhost: String,
     pub(super) promise: Promise,
     pub(super) queue: String,
+    /// The joined cluster where the promise starts, and the one that has its queue.
+    pub(super) cluster: Option<String>,
+    pub(super) to_cluster: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,39 +64,91 @@ impl Contract {
         Self { vhost: name.into(), ..self }
     }
 
+    /// Names the joined cluster where the messages are published or rejected. It may be left out where only one fits.
+    #[must_use]
+    pub fn cluster(self, name: impl Into<String>) -> Self {
+        Self { cluster: Some(name.into()), ..self }
+    }
+
+    /// Names the joined cluster of the queue. The default is the one where the promise starts, if that has such a
+    /// queue, and else the only one that has.
+    #[must_use]
+    pub fn to_cluster(self, name: impl Into<String>) -> Self {
+        Self { to_cluster: Some(name.into()), ..self }
+    }
+
     fn new(promise: Promise, queue: &str) -> Self {
-        Self { vhost: "/".into(), promise, queue: queue.into() }
+        Self { vhost: "/".into(), promise, queue: queue.into(), cluster: None, to_cluster: None }
     }
 
     pub(crate) fn has_its_queue_in(&self, topology: &Topology) -> bool {
         topology.queue(&self.vhost, &self.queue).is_some()
     }
 
+    /// Whether it names a cluster that a topology of one source cannot stand for.
+    pub(crate) fn needs_more_clusters_than(&self, topology: &Topology) -> bool {
+        let mut named = self.cluster.iter().chain(&self.to_cluster);
+        !topology.is_joined() && named.any(|name| topology.cluster_called(name).is_err())
+    }
+
+    /// The clusters where the promise may start.
+    pub(super) fn starts_among<'a>(&self, topology: &'a Topology) -> Result<&'a [Cluster], TopologyError> {
+        self.cluster.as_deref().map_or(Ok(&topology.clusters), |name| topology.within(Some(name)))
+    }
+
+    /// The cluster that has the exchange or the queue where the promise starts, if it names one and that is there.
+    fn start<'a>(&self, topology: &'a Topology) -> Option<&'a Cluster> {
+        let clusters = self.starts_among(topology).ok()?;
+        let vhost = match &self.promise {
+            _ if clusters.len() == 1 => return clusters.first(),
+            Promise::Reaches { exchange, .. } | Promise::NeverReaches { exchange: Some(exchange), .. } => {
+                topology[topology.find_exchange_among(clusters, &self.vhost, exchange).ok()?].vhost
+            }
+            Promise::NeverReaches { exchange: None, .. } => return None,
+            Promise::EndsIn { rejected_in } => {
+                topology[topology.find_queue_among(clusters, &self.vhost, rejected_in).ok()?].vhost
+            }
+        };
+        Some(topology.cluster_of(vhost))
+    }
+
     /// Where the promise starts, if it names a place, and then its queue.
     pub(crate) fn subjects(&self, topology: &Topology) -> Vec<Subject> {
         let end = match self.find_queue(topology) {
             Ok(id) => topology[id].subject(),
-            Err(_) => Subject::new(SubjectKind::Queue, &self.vhost, &self.queue),
+            Err(_) => Subject::new(SubjectKind::Queue, &self.vhost, &self.queue).in_cluster(self.to_cluster.as_deref()),
         };
+        let cluster = self.start(topology).and_then(Cluster::name);
         match &self.promise {
             Promise::Reaches { exchange, .. } | Promise::NeverReaches { exchange: Some(exchange), .. } => {
-                vec![Subject::new(SubjectKind::Exchange, &self.vhost, exchange), end]
+                vec![Subject::new(SubjectKind::Exchange, &self.vhost, exchange).in_cluster(cluster), end]
             }
             Promise::NeverReaches { exchange: None, .. } => vec![end],
-            Promise::EndsIn { rejected_in } => vec![Subject::new(SubjectKind::Queue, &self.vhost, rejected_in), end],
+            Promise::EndsIn { rejected_in } => {
+                vec![Subject::new(SubjectKind::Queue, &self.vhost, rejected_in).in_cluster(cluster), end]
+            }
         }
     }
 
     /// Sorts contracts so that those about the same publishes stand together.
     pub(crate) fn publishes(&self) -> impl Ord {
-        (&self.vhost, &self.promise)
+        (&self.cluster, &self.vhost, &self.promise)
+    }
+
+    pub(super) fn find_queue(&self, topology: &Topology) -> Result<QueueId, TopologyError> {
+        if let Some(name) = &self.to_cluster {
+            return self.find_queue_among(topology, topology.within(Some(name))?);
+        }
+        let at_start =
+            self.start(topology).and_then(|start| self.find_queue_among(topology, slice::from_ref(start)).ok());
+        at_start.map_or_else(|| self.find_queue_among(topology, &topology.clusters), Ok)
     }
 
     /// A name may hold an `@` of its own, so it is read as `queue@vhost` only if the vhost has no such queue.
-    pub(super) fn find_queue(&self, topology: &Topology) -> Result<QueueId, TopologyError> {
-        topology.find_queue(&self.vhost, &self.queue).or_else(|error| {
+    fn find_queue_among(&self, topology: &Topology, clusters: &[Cluster]) -> Result<QueueId, TopologyError> {
+        topology.find_queue_among(clusters, &self.vhost, &self.queue).or_else(|error| {
             let (name, vhost) = self.queue.rsplit_once('@').ok_or(error)?;
-            topology.find_queue(vhost, name)
+            topology.find_queue_among(clusters, vhost, name)
         })
     }
 }

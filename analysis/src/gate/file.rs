@@ -10,9 +10,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use toml::Spanned;
 
-use super::{Contract, Gate, Level, Placed, Suppression};
+use super::{ClusterSettings, Contract, Gate, Level, Placed, Suppression};
 use crate::source::{Source, advance};
 use crate::text::did_you_mean;
+use crate::topology::NamedCluster;
 
 const CONTRACT_SHAPES: &str =
     "a contract has `exchange`, `keys` and `reaches`; or `keys` and `never-reaches`; or `rejected-in` and `ends-in`";
@@ -25,6 +26,7 @@ struct File {
     vhost: Option<String>,
     only: Vec<String>,
     ignore: Vec<String>,
+    clusters: BTreeMap<Spanned<String>, WrittenCluster>,
     rules: BTreeMap<Spanned<String>, Spanned<Value>>,
     suppress: Vec<WrittenSuppression>,
     contract: Vec<Spanned<WrittenContract>>,
@@ -32,8 +34,18 @@ struct File {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+struct WrittenCluster {
+    source: Option<String>,
+    #[serde(default)]
+    hosts: Vec<Spanned<String>>,
+    vhost: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 struct WrittenSuppression {
     rule: Spanned<String>,
+    cluster: Option<String>,
     vhost: Option<String>,
     name: Option<String>,
     reason: Spanned<String>,
@@ -42,6 +54,8 @@ struct WrittenSuppression {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct WrittenContract {
+    cluster: Option<String>,
+    to_cluster: Option<String>,
     vhost: Option<String>,
     exchange: Option<String>,
     keys: Option<String>,
@@ -62,6 +76,9 @@ impl Gate {
         gate.ownership.ignore = file.ignore;
         for host in file.local_hosts {
             gate.local_hosts.push(reader.local_host(host)?);
+        }
+        for (name, written) in file.clusters {
+            gate.clusters.push(reader.cluster(name, written)?);
         }
         if let Some(version) = file.target_version {
             gate.target_version = Some(reader.version(&version)?);
@@ -118,6 +135,18 @@ impl<'a> Reader<'a> {
         }
     }
 
+    fn cluster(&self, name: Spanned<String>, written: WrittenCluster) -> Result<ClusterSettings, TopologyError> {
+        let WrittenCluster { source, hosts, vhost } = written;
+        if !NamedCluster::is_name(name.get_ref()) {
+            return Err(self.invalid(&name, "a cluster's name has only letters, digits, `.`, `_` and `-`"));
+        }
+        if let Some(host) = hosts.iter().find(|host| !Gate::is_host(host.get_ref())) {
+            return Err(self.invalid(host, "a cluster's host is a host or host:port, not a URI"));
+        }
+        let hosts = hosts.into_iter().map(Spanned::into_inner).collect();
+        Ok(ClusterSettings { name: name.into_inner(), source, hosts, vhost })
+    }
+
     fn version(&self, written: &Spanned<String>) -> Result<Version, TopologyError> {
         written.get_ref().parse::<Version>().map_err(|error| self.invalid(written, error.to_string()))
     }
@@ -140,13 +169,14 @@ impl<'a> Reader<'a> {
     }
 
     fn suppression(&self, written: WrittenSuppression) -> Result<Suppression, TopologyError> {
-        let WrittenSuppression { rule, vhost, name, reason } = written;
+        let WrittenSuppression { rule, cluster, vhost, name, reason } = written;
         if reason.get_ref().trim().is_empty() {
             return Err(self.invalid(&reason, "a suppression needs a reason"));
         }
         Ok(Suppression {
             position: self.position(&rule),
             rule: rule.into_inner(),
+            cluster,
             vhost,
             name,
             reason: reason.into_inner(),
@@ -154,7 +184,17 @@ impl<'a> Reader<'a> {
     }
 
     fn contract(&self, written: &Spanned<WrittenContract>, usual_vhost: &str) -> Result<Contract, TopologyError> {
-        let WrittenContract { vhost, exchange, keys, reaches, never_reaches, rejected_in, ends_in } = written.get_ref();
+        let WrittenContract {
+            cluster,
+            to_cluster,
+            vhost,
+            exchange,
+            keys,
+            reaches,
+            never_reaches,
+            rejected_in,
+            ends_in,
+        } = written.get_ref();
         let contract = match (exchange, keys, reaches, never_reaches, rejected_in, ends_in) {
             (Some(exchange), Some(keys), Some(queue), None, None, None) => Contract::reaches(exchange, keys, queue),
             (Some(exchange), Some(keys), None, Some(queue), None, None) => {
@@ -164,6 +204,7 @@ impl<'a> Reader<'a> {
             (None, None, None, None, Some(from), Some(queue)) => Contract::rejected_ends_in(from, queue),
             _ => return Err(self.invalid(written, CONTRACT_SHAPES)),
         };
+        let contract = Contract { cluster: cluster.clone(), to_cluster: to_cluster.clone(), ..contract };
         Ok(contract.vhost(vhost.as_deref().unwrap_or(usual_vhost)))
     }
 }

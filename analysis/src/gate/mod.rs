@@ -33,11 +33,33 @@ pub use verdict::Verdict;
 pub struct Gate {
     pub(crate) file: String,
     local_hosts: Vec<String>,
+    clusters: Vec<ClusterSettings>,
     ownership: Ownership,
     pub(crate) target_version: Option<Version>,
     levels: BTreeMap<String, Placed<Level>>,
     pub(crate) suppressions: Vec<Suppression>,
     pub(crate) contracts: Vec<Placed<Contract>>,
+}
+
+/// What the file says of one cluster, under `[clusters.NAME]`.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct ClusterSettings {
+    /// Its name.
+    pub name: String,
+    /// A path from the file's directory, or a broker's URL.
+    pub source: Option<String>,
+    /// The [hosts](crate::NamedCluster::host) by which URIs name it.
+    pub hosts: Vec<String>,
+    /// The vhost of those of its files that name none.
+    pub vhost: Option<String>,
+}
+
+impl std::fmt::Debug for ClusterSettings {
+    /// Leaves out the source, which may hold a login.
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ClusterSettings").field("name", &self.name).field("hosts", &self.hosts).finish_non_exhaustive()
+    }
 }
 
 /// Something that the file says, and where it says it.
@@ -59,6 +81,11 @@ impl Gate {
     /// The hosts to [confirm as local](crate::Loader::local_host) when the topology is loaded.
     pub fn local_hosts(&self) -> &[String] {
         &self.local_hosts
+    }
+
+    /// The clusters to [join](crate::Topology::join), in name order.
+    pub fn clusters(&self) -> &[ClusterSettings] {
+        &self.clusters
     }
 
     /// What the project's desired state manages.

@@ -105,7 +105,7 @@ fn without_dead_letter_route(queue: &Queue) -> Ruling {
     if let Some(setting) = queue.behaviour.unknown {
         return Ruling::Undecided(Doubt::UncertainSetting { queue: queue.subject(), setting: setting.to_string() });
     }
-    let message = rejected_by(queue, Publish::new("", queue.name()).vhost(queue.vhost()));
+    let message = rejected_by(queue, Publish::to_queue(queue));
     Ruling::Broken(Breach::NoDeadLetterExchange { queue: queue.subject(), message })
 }
 

@@ -13,6 +13,7 @@ const WILDCARDS: [char; 2] = ['*', '?'];
 #[derive(Debug, Clone)]
 pub(crate) struct Suppression {
     pub rule: String,
+    pub cluster: Option<String>,
     pub vhost: Option<String>,
     pub name: Option<String>,
     pub reason: String,
@@ -21,7 +22,7 @@ pub(crate) struct Suppression {
 
 impl Suppression {
     fn hides_whole_rule(&self) -> bool {
-        self.vhost.is_none() && self.name.is_none()
+        self.cluster.is_none() && self.vhost.is_none() && self.name.is_none()
     }
 }
 
@@ -29,7 +30,8 @@ impl std::fmt::Display for Suppression {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let vhost = self.vhost.as_deref().unwrap_or("*");
         let name = self.name.as_deref().unwrap_or("*");
-        write!(f, "{} for {name} in {vhost}", self.rule)
+        write!(f, "{} for {name} in {vhost}", self.rule)?;
+        self.cluster.as_ref().map_or(Ok(()), |cluster| write!(f, " of {cluster}"))
     }
 }
 
@@ -43,6 +45,7 @@ pub(crate) struct Suppressor<'a> {
 }
 
 struct Globs {
+    cluster: Option<WildMatch>,
     vhost: Option<WildMatch>,
     name: Option<WildMatch>,
 }
@@ -85,7 +88,8 @@ impl<'a> Suppressor<'a> {
         let rule = suppression.rule.as_str();
         let vhost = suppression.vhost.as_deref();
         let name = suppression.name.as_deref();
-        self.globs.push(Globs { vhost: vhost.map(WildMatch::new), name: name.map(WildMatch::new) });
+        let cluster = suppression.cluster.as_deref().map(WildMatch::new);
+        self.globs.push(Globs { cluster, vhost: vhost.map(WildMatch::new), name: name.map(WildMatch::new) });
         if suppression.hides_whole_rule() {
             self.whole_rules.entry(rule).or_default().push(index);
             return;
@@ -95,7 +99,8 @@ impl<'a> Suppressor<'a> {
             _ => Vhosts::Several,
         };
         self.by_name.entry(Scope { rule, vhost }).or_default().add(index, name.unwrap_or("*"));
-        if let Some(name) = name {
+        // A suppression for a whole cluster covers its users too.
+        if let Some(name) = name.or(suppression.vhost.is_none().then_some("*")) {
             self.by_name.entry(Scope { rule, vhost: Vhosts::None }).or_default().add(index, name);
         }
     }
@@ -137,18 +142,22 @@ impl<'a> Suppressor<'a> {
                 index.collect(&subject.name, &mut covering);
             }
         }
-        covering.retain(|&index| self.globs[index].matches(vhost, &subject.name));
+        covering.retain(|&index| self.globs[index].matches(subject));
         covering
     }
 }
 
 impl Globs {
-    fn matches(&self, vhost: Option<&str>, name: &str) -> bool {
-        let vhost_matches = match (&self.vhost, vhost) {
+    fn matches(&self, subject: &Subject) -> bool {
+        let cluster_matches = match (&self.cluster, &subject.cluster) {
+            (Some(glob), Some(cluster)) => glob.matches(cluster),
+            (glob, _) => glob.is_none(),
+        };
+        let vhost_matches = match (&self.vhost, subject.home()) {
             (Some(glob), Some(vhost)) => glob.matches(vhost),
             _ => true,
         };
-        vhost_matches && self.name.as_ref().is_none_or(|glob| glob.matches(name))
+        cluster_matches && vhost_matches && self.name.as_ref().is_none_or(|glob| glob.matches(&subject.name))
     }
 }
 

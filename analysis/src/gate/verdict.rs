@@ -8,6 +8,7 @@ use crate::trace::{Loss, Publish, QueueName, Trace};
 /// Whether a [`Contract`](super::Contract) holds.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "There is one for each contract, and a box would be in its user's way.")]
 pub enum Verdict {
     /// It holds for every key.
     Holds,
@@ -24,6 +25,7 @@ pub enum Verdict {
 }
 
 /// A [`Verdict`] before it is put into words.
+#[expect(clippy::large_enum_variant, reason = "There is one for each contract, and it does not last.")]
 pub(super) enum Ruling {
     Holds,
     Broken(Breach),

@@ -21,14 +21,21 @@ impl From<Ruling> for Verdict {
 
 impl Display for Contract {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let queue = &self.queue;
+        let in_cluster =
+            |name: &Option<String>| name.as_ref().map(|name| format!(" in cluster `{name}`")).unwrap_or_default();
+        let there = in_cluster(&self.cluster);
+        let queue = format!("`{}`{}", self.queue, in_cluster(&self.to_cluster));
         match &self.promise {
-            Promise::Reaches { exchange, keys } => write!(f, "every key of `{keys}` on `{exchange}` reaches `{queue}`"),
-            Promise::NeverReaches { exchange: Some(exchange), keys } => {
-                write!(f, "no key of `{keys}` on `{exchange}` ever reaches `{queue}`")
+            Promise::Reaches { exchange, keys } => {
+                write!(f, "every key of `{keys}` on `{exchange}`{there} reaches {queue}")
             }
-            Promise::NeverReaches { exchange: None, keys } => write!(f, "no key of `{keys}` ever reaches `{queue}`"),
-            Promise::EndsIn { rejected_in } => write!(f, "what is rejected in `{rejected_in}` ends in `{queue}`"),
+            Promise::NeverReaches { exchange: Some(exchange), keys } => {
+                write!(f, "no key of `{keys}` on `{exchange}`{there} ever reaches {queue}")
+            }
+            Promise::NeverReaches { exchange: None, keys } => {
+                write!(f, "no key of `{keys}`{there} ever reaches {queue}")
+            }
+            Promise::EndsIn { rejected_in } => write!(f, "what is rejected in `{rejected_in}`{there} ends in {queue}"),
         }
     }
 }

@@ -108,9 +108,9 @@ impl Topology {
         matches!(self.presence(node), Presence::Private(_)) || self.federation.superseded.contains(&node)
     }
 
-    /// With no vhost, every node counts.
+    /// With no vhost, every node of the clusters in view counts.
     fn is_in(&self, node: Node, vhost: Option<&str>) -> bool {
-        vhost.is_none_or(|vhost| self.vhosts[self.vhost_of(node)].name == vhost)
+        self.is_asked_about(self.vhost_of(node), vhost)
     }
 
     fn name_of(&self, node: Node) -> &str {

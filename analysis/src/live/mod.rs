@@ -45,7 +45,7 @@ pub(crate) struct Backlog<'a> {
 impl<'a> Live<'a> {
     pub fn new(vitals: &'a Vitals, router: &Router<'a>) -> Self {
         let topology = router.topology;
-        let id_of = |vhost: &str, name: &str| topology.queue_in(*topology.vhost_ids.get(vhost)?, name);
+        let id_of = |vhost: &str, name: &str| topology.queue_in(*topology.home().vhost_ids.get(vhost)?, name);
         let mut seen_by_id = Map::default();
         let mut backlogs = Vec::new();
         for seen in &vitals.queues {
@@ -82,6 +82,6 @@ impl<'a> Live<'a> {
 /// A stream keeps its messages by design, and a migration holds some back for a while.
 fn is_judged(topology: &Topology, seen: &QueueVitals) -> bool {
     let name = &seen.now.name;
-    let is_migrating = topology.facts.migrations.iter().any(|migration| migration.concerns(seen.vhost(), name));
+    let is_migrating = topology.home().facts.migrations.iter().any(|migration| migration.concerns(seen.vhost(), name));
     !seen.is_stream() && !is_scaffolding(name) && !is_migrating
 }

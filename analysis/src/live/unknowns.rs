@@ -33,7 +33,7 @@ impl Live<'_> {
                 reasons
                     .push(format!("there are no statistics for {names}, as for any queue that is seconds old or down"));
             }
-            let migrating = text::list(self.topology.facts.migrations.iter().map(|migration| &migration.queue));
+            let migrating = text::list(self.topology.home().facts.migrations.iter().map(|migration| &migration.queue));
             if !migrating.is_empty() {
                 reasons.push(format!("a migration of {migrating} is under way, or was cut off"));
             }

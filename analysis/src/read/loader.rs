@@ -7,7 +7,7 @@ use lagomorph_core::model::{DEFAULT_VHOST, Definitions, Gap};
 use lagomorph_core::status::Vitals;
 use lagomorph_core::{Capture, Version};
 
-use super::cluster::Cluster;
+use super::cluster::{self, Cluster};
 use super::document::{Document, Kind};
 use super::gather::{Gathered, Gatherer};
 use super::terraform::Moment;
@@ -15,7 +15,7 @@ use super::{capture, definitions, duplicates, listing, migrations, part, secrets
 use crate::clusters::Clusters;
 use crate::facts::Reading;
 use crate::source::Source;
-use crate::topology::Topology;
+use crate::topology::{NamedCluster, Topology};
 
 impl Topology {
     /// Reads JSON or YAML text of any kind that a [`Source`] can hold.
@@ -104,13 +104,48 @@ impl Loader {
     }
 
     pub(crate) fn load_with_gaps(self, definitions: Definitions, gaps: &[Gap]) -> Result<Topology, TopologyError> {
+        let reading = self.read_definitions(definitions, gaps)?;
+        Ok(self.build(reading, Vec::new()))
+    }
+
+    fn read_definitions(&self, definitions: Definitions, gaps: &[Gap]) -> Result<Reading, TopologyError> {
         if let Err(error) = definitions.require_one_cluster() {
             return Err(TopologyError::new(TopologyErrorKind::Validation, error.to_string()));
         }
         let reading = Reading { definitions, ..Reading::default() };
         let mut reading = definitions::read(reading, self.usual_vhost());
         reading.facts.gaps = gaps.to_vec();
-        Ok(self.build(reading, Vec::new()))
+        // Only a joined topology names the cluster of each object.
+        reading.move_to(None, 0);
+        Ok(reading)
+    }
+
+    /// Reads sources of any kind as one cluster, to [join](Topology::join) it with others.
+    ///
+    /// Of manifests or a Terraform plan that are for several clusters, it takes the one of this name.
+    pub fn read_cluster(
+        self,
+        name: &str,
+        sources: impl IntoIterator<Item = Source>,
+    ) -> Result<NamedCluster, TopologyError> {
+        let Gathered { sources, mut clusters, .. } = self.gather(sources.into_iter().collect(), Moment::Wanted)?;
+        if clusters.len() > 1 {
+            clusters = cluster::choose(clusters, Some(name))?;
+        }
+        let reading = merged(clusters.pop().unwrap_or_default(), &sources)?;
+        Ok(NamedCluster::new(name, self.complete(reading, &sources), sources))
+    }
+
+    /// The same for what a client captured.
+    pub fn read_captured_cluster(self, name: &str, capture: &Capture) -> NamedCluster {
+        let reading = capture::read(capture, capture.definitions.clone());
+        NamedCluster::new(name, self.complete(reading, &[]), Vec::new())
+    }
+
+    /// The same for typed definitions.
+    pub fn read_defined_cluster(self, name: &str, definitions: Definitions) -> Result<NamedCluster, TopologyError> {
+        let reading = self.read_definitions(definitions, &[])?;
+        Ok(NamedCluster::new(name, self.complete(reading, &[]), Vec::new()))
     }
 
     /// Reads sources of any kind that are for one cluster. A stored topology must be by itself.
@@ -163,18 +198,8 @@ impl Loader {
             gathered.clusters = vec![gathered.take_only_cluster()?];
         }
         let mut topologies = Vec::new();
-        for Cluster { name, documents, resources } in gathered.clusters {
-            if resources.is_empty() && !documents.is_empty() && documents.iter().all(|(kind, _)| *kind == Kind::Listing)
-            {
-                let message =
-                    "this is not RabbitMQ definitions: a list has no bindings or policies, and only adds to an export";
-                return Err(gathered.sources[0].error(TopologyErrorKind::Definitions, message));
-            }
-            let mut all = resources.read();
-            all.facts.cluster_name = name;
-            for (_, own) in documents {
-                merge(&mut all, own);
-            }
+        for cluster in gathered.clusters {
+            let all = merged(cluster, &gathered.sources)?;
             topologies.push(self.clone().build(all, gathered.sources.clone()));
         }
         Ok(Clusters(topologies))
@@ -184,7 +209,12 @@ impl Loader {
         self.vhost.as_deref().unwrap_or(DEFAULT_VHOST)
     }
 
-    fn build(self, mut reading: Reading, sources: Vec<Source>) -> Topology {
+    fn build(self, reading: Reading, sources: Vec<Source>) -> Topology {
+        Topology::build(self.complete(reading, &sources), sources)
+    }
+
+    /// Takes out what a topology must not hold, and adds what the loader was told.
+    fn complete(self, mut reading: Reading, sources: &[Source]) -> Reading {
         migrations::take_out(&mut reading);
         duplicates::remove(&mut reading);
         if let Some(base) = &self.base {
@@ -193,12 +223,30 @@ impl Loader {
             reading = whole;
             duplicates::remove(&mut reading);
         }
-        secrets::remove(&mut reading, &sources);
+        secrets::remove(&mut reading, sources);
         reading.facts.terse_entries.sort();
         reading.facts.label = self.label.or(reading.facts.label);
         reading.facts.local_hosts.extend(self.local_hosts);
-        Topology::build(reading, sources)
+        reading
     }
+}
+
+/// All that the sources say of one cluster.
+fn merged(
+    Cluster { name, documents, resources }: Cluster<(Kind, Reading)>,
+    sources: &[Source],
+) -> Result<Reading, TopologyError> {
+    if resources.is_empty() && !documents.is_empty() && documents.iter().all(|(kind, _)| *kind == Kind::Listing) {
+        let message =
+            "this is not RabbitMQ definitions: a list has no bindings or policies, and only adds to an export";
+        return Err(sources[0].error(TopologyErrorKind::Definitions, message));
+    }
+    let mut all = resources.read();
+    all.facts.cluster_name = name;
+    for (_, own) in documents {
+        merge(&mut all, own);
+    }
+    Ok(all)
 }
 
 fn merge(all: &mut Reading, Reading { mut definitions, facts: own }: Reading) {

@@ -1,6 +1,5 @@
 //! Finds the line and column of a field. Only what is shown pays for this second parse.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use lagomorph_core::error::{Position, TopologyError};
@@ -65,15 +64,15 @@ impl Spot {
 }
 
 /// The location of each spot, in the same order.
-pub(crate) fn locations(
+pub(crate) fn locations<'a>(
     sources: &[Source],
-    anchors: &BTreeMap<Place, Anchor>,
+    anchor_at: impl Fn(Place) -> Option<&'a Anchor>,
     spots: &[Option<&Spot>],
 ) -> Vec<Option<Location>> {
     let mut by_source = Map::<usize, Vec<Wanted<'_>>>::default();
     for (slot, spot) in spots.iter().enumerate() {
         if let Some(spot) = spot {
-            let wanted = Wanted { slot, spot, anchor: anchors.get(&spot.place) };
+            let wanted = Wanted { slot, spot, anchor: anchor_at(spot.place) };
             by_source.entry(spot.place.source as usize).or_default().push(wanted);
         }
     }
@@ -87,7 +86,7 @@ pub(crate) fn locations(
         let is_hidden = source.host.as_ref().is_some_and(|host| host.is_encoded);
         for (mark, Position { line, column }) in marks.into_iter().zip(positions) {
             let excerpt = mark.excerpt(&source.text).filter(|_| !is_hidden).unwrap_or_default();
-            let anchor = spots[mark.slot].and_then(|spot| anchors.get(&spot.place));
+            let anchor = spots[mark.slot].and_then(|spot| anchor_at(spot.place));
             let address = anchor.filter(|own| own.dialect() == Dialect::Terraform).map(|own| own.name.clone());
             locations[mark.slot] = Some(Location { file: source.name.clone(), line, column, address, excerpt });
         }

@@ -172,7 +172,7 @@ impl Survey for Recovery {
             .policies()
             .iter()
             .filter(|policy| policy.vhost.as_ref() == Some(&self.vhost) && !policy.is_operator);
-        let policies = PolicySet::new(self.topology.rules_version, own, []);
+        let policies = PolicySet::new(self.topology.home().rules_version, own, []);
         policies.number(queue, QueueKind::Classic, keys::CONSUMER_TIMEOUT).set().map(Duration::from_millis)
     }
 }

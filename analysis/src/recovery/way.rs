@@ -14,7 +14,7 @@ use crate::trace::{Branch, Cause, End, Hop, Publish, Trace, Tracer};
 pub(super) const MOST_HOPS: usize = 10_000;
 
 pub(super) fn by_name(queue: &Queue, headers: &Map<String, Value>) -> Publish {
-    let mut publish = Publish::new("", queue.name()).vhost(queue.vhost());
+    let mut publish = Publish::to_queue(queue);
     publish.headers = headers.clone();
     publish
 }

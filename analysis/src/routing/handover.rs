@@ -1,7 +1,7 @@
 //! What a shovel does with a message.
 
 use crate::text::Name;
-use crate::topology::endpoint::{Elsewhere, Unresolved};
+use crate::topology::endpoint::{Elsewhere, NamedVhost, Unresolved};
 use crate::topology::{Destination, ExchangeId, Node, Presence, QueueId, ShovelId, Topology, VhostId};
 
 pub(crate) enum Handover<'a> {
@@ -21,7 +21,7 @@ pub(crate) enum Handover<'a> {
 pub(crate) enum Hitch<'a> {
     Unresolved(Unresolved),
     OverAmqp10,
-    MissingVhost(&'a str),
+    MissingVhost(&'a NamedVhost),
     Missing(Node),
     Unseen(Node),
     Internal(ExchangeId),
@@ -40,7 +40,7 @@ impl Topology {
             Destination::Elsewhere(host) => return Handover::Leaves(host),
             Destination::Unresolved(why) => return Handover::Unknown(Hitch::Unresolved(*why)),
             Destination::OverAmqp10 => return Handover::Unknown(Hitch::OverAmqp10),
-            Destination::MissingVhost(vhost) => return Handover::Stalls(Hitch::MissingVhost(vhost)),
+            Destination::MissingVhost(named) => return Handover::Stalls(Hitch::MissingVhost(named)),
             Destination::Queue(queue) => (Node::Queue(*queue), None),
             Destination::Exchange(exchange, key) => (Node::Exchange(*exchange), key.as_ref()),
             Destination::Original(vhost, key) => {

@@ -59,7 +59,9 @@ impl<'a> Router<'a> {
     }
 
     pub fn header_test(&self, id: BindingId) -> HeaderTest<'a> {
-        HeaderTest::new(&self.topology[id].arguments, self.topology.is_from_broker())
+        let topology = self.topology;
+        let binding = &topology[id];
+        HeaderTest::new(&binding.arguments, topology.cluster_of(topology[binding.source].vhost).is_from_broker())
     }
 
     /// The keys that a binding lets through, if the headers and the hash allow.

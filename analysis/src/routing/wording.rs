@@ -69,15 +69,23 @@ impl Hitch<'_> {
         match self {
             Self::Unresolved(why) => format!("its destination is unresolved: {why}"),
             Self::OverAmqp10 => "AMQP 1.0 shovels are not modelled".into(),
-            Self::MissingVhost(vhost) => format!("there is no vhost `{vhost}`"),
-            Self::Missing(node) => format!("{} does not exist", topology.subject(node)),
-            Self::Unseen(node) => format!("{} {UNSEEN}", topology.subject(node)),
-            Self::Internal(id) => format!("{} is internal, and refuses the shovel's publishes", topology[id].subject()),
+            Self::MissingVhost(named) => {
+                format!("there is no vhost `{}`{}", named.name, topology.clusters[named.cluster].suffix())
+            }
+            Self::Missing(node) => format!("{:#} does not exist", topology.subject(node)),
+            Self::Unseen(node) => format!("{:#} {UNSEEN}", topology.subject(node)),
+            Self::Internal(id) => {
+                format!("{:#} is internal, and refuses the shovel's publishes", topology[id].subject())
+            }
             Self::NoNamesake { vhost, name } if topology.vhosts[vhost].partly_unseen => {
-                format!("exchange `{name}` {UNSEEN}")
+                format!("exchange `{name}`{} {UNSEEN}", topology.cluster_of(vhost).suffix())
             }
             Self::NoNamesake { vhost, name } => {
-                format!("vhost `{}` has no exchange `{name}`", topology.vhosts[vhost].name)
+                format!(
+                    "vhost `{}`{} has no exchange `{name}`",
+                    topology.vhosts[vhost].name,
+                    topology.cluster_of(vhost).suffix()
+                )
             }
         }
     }

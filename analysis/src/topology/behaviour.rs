@@ -23,16 +23,18 @@ struct Choosers {
 impl Builder {
     pub(super) fn choose_policies(&mut self) {
         let mut choosers: Vec<_> = self.topology.vhosts.iter().map(|vhost| self.topology.choosers(vhost)).collect();
-        let Topology { declared, facts, exchanges, queues, .. } = &mut self.topology;
+        let Topology { declared, clusters, vhosts, exchanges, queues, .. } = &mut self.topology;
         let policies = &declared.policies;
-        let mut observations: Map<Observed<'_>, &Observation> = Map::default();
-        for seen in &facts.observations {
-            observations.insert(seen.key(), seen);
+        let mut observations: Vec<Map<Observed<'_>, &Observation>> = Vec::new();
+        for cluster in clusters.iter() {
+            observations.push(cluster.facts.observations.iter().map(|seen| (seen.key(), seen)).collect());
         }
 
         for exchange in exchanges.iter_mut().filter(|exchange| exchange.presence.exists()) {
             let name = exchange.name();
-            let seen = observations.get(&Observed { vhost: exchange.vhost(), name, is_exchange: true }).copied();
+            let seen = observations[vhosts[exchange.vhost].cluster]
+                .get(&Observed { vhost: exchange.vhost(), name, is_exchange: true })
+                .copied();
             let chooser = &mut choosers[exchange.vhost].policies;
             exchange.policy =
                 chooser.choose_shared(policies, name, None, seen.map_or(&AppliedPolicy::Unknown, |seen| &seen.policy));
@@ -42,8 +44,9 @@ impl Builder {
                 continue;
             }
             let name = &*queue.entry.name;
-            let seen =
-                observations.get(&Observed { vhost: queue.entry.vhost_name(), name, is_exchange: false }).copied();
+            let seen = observations[vhosts[queue.vhost].cluster]
+                .get(&Observed { vhost: queue.entry.vhost_name(), name, is_exchange: false })
+                .copied();
             if let Some(seen) = seen {
                 queue.kind = seen.kind.as_deref().map_or(queue.kind, QueueKind::named);
                 queue.replicas = seen.members.map(|members| Box::new(Replicas { members, online: seen.online }));
@@ -131,6 +134,7 @@ impl Builder {
 
 fn have_same_settings(a: &Queue, b: &Queue) -> bool {
     a.kind == b.kind
+        && a.entry.origin.cluster == b.entry.origin.cluster
         && Arc::ptr_eq(&a.policy, &b.policy)
         && Arc::ptr_eq(&a.operator_policy, &b.operator_policy)
         && a.entry.arguments == b.entry.arguments
@@ -146,11 +150,15 @@ impl Topology {
 
     fn choosers(&self, vhost: &Vhost) -> Choosers {
         let policies = &self.declared.policies;
-        let first = policies.partition_point(|policy| policy.vhost_name() < vhost.name.as_str());
-        let end = policies.partition_point(|policy| policy.vhost_name() <= vhost.name.as_str());
+        let cluster = &self.clusters[vhost.cluster];
+        let of_cluster = cluster.positions(policies);
+        let (start, of_cluster) = (of_cluster.start, &policies[of_cluster]);
+        let first = start + of_cluster.partition_point(|policy| policy.vhost_name() < vhost.name.as_str());
+        let end = start + of_cluster.partition_point(|policy| policy.vhost_name() <= vhost.name.as_str());
         let chooser = |section, operator| {
             let own = (first..end).filter(|&id| policies[id].is_operator == operator);
-            Chooser::new(self.rules_version, policies, own).partial(self.gap(section, Some(&vhost.name)).is_some())
+            Chooser::new(cluster.rules_version, policies, own)
+                .partial(cluster.gap(section, Some(&vhost.name)).is_some())
         };
         Choosers { policies: chooser("policies", false), operator_policies: chooser("operator_policies", true) }
     }

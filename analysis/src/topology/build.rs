@@ -5,10 +5,11 @@ use std::mem;
 
 use lagomorph_core::Version;
 use lagomorph_core::model::{self, AppliedPolicy, DEFAULT_VHOST, Definitions};
-use lagomorph_core::rules::{NEWEST_TESTED, QueueKind, share_rules};
+use lagomorph_core::rules::{QueueKind, share_rules};
 
 use super::Topology;
-use super::builder::Builder;
+use super::builder::{Builder, Member};
+use super::cluster::ClusterId;
 use super::objects::{Binding, BindingId, ExchangeId, Node, Presence, QueueId, Vhost};
 use crate::facts::Reading;
 use crate::source::Source;
@@ -18,22 +19,29 @@ use crate::threads::Threads;
 impl Topology {
     /// Every object of the reading must name its vhost, and be there only once.
     pub(crate) fn build(reading: Reading, sources: Vec<Source>) -> Self {
-        let stated = reading.definitions.rabbit_version.as_ref().and_then(|version| version.parse().ok());
-        Self::build_on(stated.unwrap_or(NEWEST_TESTED), reading, sources)
+        Self::build_of(vec![Member::of(reading)], sources)
     }
 
-    /// This topology as a broker of another version would run it. `None` if that makes no difference to the rules.
+    /// This topology as brokers of another version would run it. `None` if that makes no difference to the rules.
     pub(crate) fn rebuilt_on(&self, version: Version) -> Option<Self> {
-        if share_rules(self.rules_version, version) {
+        if self.clusters.iter().all(|cluster| share_rules(cluster.rules_version, version)) {
             return None;
         }
-        let mut reading = self.to_reading();
-        // What one version reported as the policy that applies says nothing about another.
-        for seen in &mut reading.facts.observations {
-            seen.policy = AppliedPolicy::Unknown;
-            seen.operator_policy = AppliedPolicy::Unknown;
+        let mut members = Vec::new();
+        for cluster in &self.clusters {
+            let mut reading = self.reading_of(cluster);
+            let mut rules_version = cluster.rules_version;
+            if !share_rules(rules_version, version) {
+                rules_version = version;
+                // What one version reported as the policy that applies says nothing about another.
+                for seen in &mut reading.facts.observations {
+                    seen.policy = AppliedPolicy::Unknown;
+                    seen.operator_policy = AppliedPolicy::Unknown;
+                }
+            }
+            members.push(Member { name: cluster.name.clone(), hosts: cluster.hosts.clone(), rules_version, reading });
         }
-        Some(Self::build_on(version, reading, self.sources.clone()))
+        Some(Self { focus: self.focus, ..Self::build_of(members, self.sources.clone()) })
     }
 
     /// How many threads are worth starting for work on all of it.
@@ -41,16 +49,20 @@ impl Topology {
         Threads::for_objects(self.queues.len() + self.bindings.len())
     }
 
-    fn build_on(rules_version: Version, mut reading: Reading, sources: Vec<Source>) -> Self {
-        unwrap_operator_policies(&mut reading.definitions);
-        sort(&mut reading.definitions);
-        let mut builder = Builder::new(rules_version, reading, sources);
+    pub(super) fn build_of(mut members: Vec<Member>, sources: Vec<Source>) -> Self {
+        for Member { reading, .. } in &mut members {
+            unwrap_operator_policies(&mut reading.definitions);
+            sort(&mut reading.definitions);
+        }
+        let mut builder = Builder::new(members, sources);
         builder.add_vhosts();
         builder.add_exchanges();
         builder.number_queues();
         builder.add_bindings_of_declared_objects();
         builder.add_queues();
-        builder.add_used_vhosts();
+        for cluster in 0..builder.topology.clusters.len() {
+            builder.add_used_vhosts(cluster);
+        }
         builder.add_shovels();
         builder.add_other_bindings();
         // Settings do not depend on bindings, so those can be sorted meanwhile.
@@ -92,7 +104,7 @@ fn sort(definitions: &mut Definitions) {
 impl Builder {
     fn add_vhosts(&mut self) {
         for entry in self.topology.declared.vhosts.clone() {
-            let id = self.vhost(&entry.name);
+            let id = self.vhost_for(&entry.origin, &entry.name);
             let vhost = &mut self.topology.vhosts[id];
             vhost.declared = true;
             // Several files may name a vhost that only one of them describes.
@@ -104,7 +116,7 @@ impl Builder {
 
     fn add_exchanges(&mut self) {
         for entry in mem::take(&mut self.topology.declared.exchanges) {
-            let vhost = self.vhost(entry.vhost_name());
+            let vhost = self.vhost_for(&entry.origin, entry.vhost_name());
             if self.topology.vhosts[vhost].exchanges.contains_key(entry.name.as_str()) {
                 // A built-in exchange stays as it is, whatever a file says.
                 self.topology.declared.exchanges.push(entry);
@@ -119,8 +131,8 @@ impl Builder {
     fn number_queues(&mut self) {
         let entries = mem::take(&mut self.topology.declared.queues);
         let mut first = 0;
-        for run in entries.chunk_by(|a, b| a.vhost == b.vhost) {
-            let id = self.vhost(run[0].vhost_name());
+        for run in entries.chunk_by(|a, b| a.vhost == b.vhost && a.origin == b.origin) {
+            let id = self.vhost_for(&run[0].origin, run[0].vhost_name());
             let vhost = &mut self.topology.vhosts[id];
             vhost.declared_queues = first..first + run.len();
             let names = run.iter().map(|entry| Name::from(&entry.name));
@@ -136,8 +148,10 @@ impl Builder {
         let mut vhost: Option<&Vhost> = None;
         for entry in mem::take(&mut topology.declared.bindings) {
             // Entries come in long runs of one vhost, so most need no lookup.
-            if vhost.is_none_or(|vhost| vhost.name != entry.vhost_name()) {
-                vhost = topology.vhost_ids.get(entry.vhost_name()).map(|&id| &topology.vhosts[id]);
+            if vhost.is_none_or(|vhost| {
+                vhost.name != entry.vhost_name() || topology.clusters[vhost.cluster].name != entry.origin.cluster
+            }) {
+                vhost = topology.owner(&entry.origin).vhost_ids.get(entry.vhost_name()).map(|&id| &topology.vhosts[id]);
             }
             match vhost.and_then(|vhost| known_ends(vhost, &entry)) {
                 Some((source, destination)) => topology.bindings.push(binding(source, destination, entry)),
@@ -150,23 +164,24 @@ impl Builder {
         let entries = mem::take(&mut self.topology.declared.queues);
         self.topology.queues.reserve_exact(entries.len());
         for entry in entries {
-            let vhost = self.vhost(entry.vhost_name());
+            let vhost = self.vhost_for(&entry.origin, entry.vhost_name());
             self.add_queue(vhost, entry, Presence::Declared);
         }
     }
 
     /// Adds the vhosts that only a policy, a parameter or a binding names.
-    fn add_used_vhosts(&mut self) {
+    fn add_used_vhosts(&mut self, id: ClusterId) {
+        let cluster = &self.topology.clusters[id];
         let Definitions { policies, parameters, bindings, .. } = &self.topology.declared;
         let mut used = BTreeSet::new();
-        used.extend(policies.iter().map(model::Policy::vhost_name));
-        used.extend(parameters.iter().map(model::Parameter::vhost_name));
-        used.extend(bindings.chunk_by(|a, b| a.vhost == b.vhost).map(|run| run[0].vhost_name()));
-        if used.is_empty() && self.topology.vhosts.is_empty() {
+        used.extend(cluster.own(policies).iter().map(model::Policy::vhost_name));
+        used.extend(cluster.own(parameters).iter().map(model::Parameter::vhost_name));
+        used.extend(cluster.own(bindings).chunk_by(|a, b| a.vhost == b.vhost).map(|run| run[0].vhost_name()));
+        if used.is_empty() && cluster.vhost_ids.is_empty() {
             used.insert(DEFAULT_VHOST);
         }
         for name in Vec::from_iter(used.into_iter().map(String::from)) {
-            self.vhost(&name);
+            self.vhost(id, &name);
         }
     }
 
@@ -177,7 +192,7 @@ impl Builder {
                 self.topology.declared.bindings.push(entry);
                 continue;
             }
-            let vhost = self.vhost(entry.vhost_name());
+            let vhost = self.vhost_for(&entry.origin, entry.vhost_name());
             let source = self.exchange(vhost, &entry.source);
             let destination = if entry.is_to_queue() {
                 Node::Queue(self.queue(vhost, &entry.destination))
@@ -188,9 +203,17 @@ impl Builder {
         }
     }
 
-    /// Lists each binding at both its ends.
+    /// Lists each binding in its cluster, and at both its ends.
     fn index_bindings(&mut self, bindings: Vec<Binding>) {
         let topology = &mut self.topology;
+        let mut first = 0;
+        for run in bindings.chunk_by(|a, b| a.source == b.source) {
+            let cluster = topology.vhosts[topology[run[0].source].vhost].cluster;
+            let own = &mut topology.clusters[cluster].bindings;
+            let start = own.pop_if(|last| last.end == first).map_or(first, |last| last.start);
+            first += run.len();
+            own.push(start..first);
+        }
         topology.bindings = bindings;
         for id in (0..topology.bindings.len() as u32).map(BindingId) {
             let Binding { source, destination, .. } = topology[id];

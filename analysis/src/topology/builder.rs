@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use lagomorph_core::Version;
-use lagomorph_core::model::{ExchangeDefinition, ExchangeType, QueueDefinition};
-use lagomorph_core::rules::{Choice, QueueKind, built_in};
+use lagomorph_core::model::{ClusterName, Definitions, ExchangeDefinition, ExchangeType, Origin, QueueDefinition};
+use lagomorph_core::rules::{Choice, NEWEST_TESTED, QueueKind, built_in};
 
 use super::Topology;
+use super::cluster::{Cluster, ClusterId};
 use super::objects::{Behaviour, Exchange, ExchangeId, ExchangeKind, Presence, Queue, QueueId, Vhost, VhostId};
 use crate::facts::{Form, Reading};
 use crate::source::Source;
@@ -19,38 +20,84 @@ pub(super) struct Builder {
     no_policy: Arc<Choice>,
 }
 
+/// What a cluster is built from.
+pub(super) struct Member {
+    pub name: Option<ClusterName>,
+    pub hosts: Vec<String>,
+    pub rules_version: Version,
+    pub reading: Reading,
+}
+
+impl Member {
+    /// A cluster by itself, on the version that its sources state.
+    pub fn of(reading: Reading) -> Self {
+        let stated = reading.definitions.rabbit_version.as_ref().and_then(|version| version.parse().ok());
+        Self { name: None, hosts: Vec::new(), rules_version: stated.unwrap_or(NEWEST_TESTED), reading }
+    }
+}
+
 impl Builder {
-    pub fn new(rules_version: Version, Reading { definitions, facts }: Reading, sources: Vec<Source>) -> Self {
+    /// There is at least one member, and they are in name order.
+    pub fn new(members: Vec<Member>, sources: Vec<Source>) -> Self {
+        let mut declared: Option<Definitions> = None;
+        let mut clusters = Vec::new();
+        for (id, Member { name, hosts, rules_version, reading }) in members.into_iter().enumerate() {
+            let Reading { mut definitions, facts } = reading;
+            clusters.push(Cluster {
+                id,
+                name,
+                hosts,
+                stated_version: definitions.rabbit_version.take(),
+                rules_version,
+                facts,
+                vhost_ids: BTreeMap::new(),
+                exchanges: Vec::new(),
+                queues: Vec::new(),
+                bindings: Vec::new(),
+            });
+            match &mut declared {
+                Some(earlier) => earlier.append(definitions),
+                None => declared = Some(definitions),
+            }
+        }
+        let declared = declared.unwrap_or_default();
         let topology = Topology {
-            rules_version,
+            gaps: clusters.iter().flat_map(|cluster| cluster.facts.gaps.clone()).collect(),
+            clusters,
+            focus: None,
             vhosts: Vec::new(),
-            vhost_ids: BTreeMap::new(),
             exchanges: Vec::new(),
             queues: Vec::new(),
-            bindings: Vec::with_capacity(definitions.bindings.len()),
+            bindings: Vec::with_capacity(declared.bindings.len()),
             shovels: Vec::new(),
             federation: Default::default(),
-            declared: definitions,
-            facts,
+            declared,
             sources,
         };
         Self { topology, no_policy: Arc::new(Choice::certain(None)) }
     }
 
+    /// The vhost of this name in the cluster of an entry.
+    pub fn vhost_for(&mut self, origin: &Origin, name: &str) -> VhostId {
+        self.vhost(self.topology.owner(origin).id, name)
+    }
+
     /// The vhost of this name, which is added with its built-in exchanges if it is new.
-    pub fn vhost(&mut self, name: &str) -> VhostId {
+    pub fn vhost(&mut self, cluster: ClusterId, name: &str) -> VhostId {
         let topology = &mut self.topology;
-        if let Some(&id) = topology.vhost_ids.get(name) {
+        let cluster = &mut topology.clusters[cluster];
+        if let Some(&id) = cluster.vhost_ids.get(name) {
             return id;
         }
         let id = topology.vhosts.len();
-        topology.vhost_ids.insert(name.into(), id);
+        cluster.vhost_ids.insert(name.into(), id);
         topology.vhosts.push(Vhost {
+            cluster: cluster.id,
             name: name.into(),
             declared: false,
             partly_unseen: ["queues", "exchanges", "bindings"]
                 .iter()
-                .any(|section| topology.gap(section, Some(name)).is_some()),
+                .any(|section| cluster.gap(section, Some(name)).is_some()),
             default_queue_kind: QueueKind::Classic,
             default_exchange: ExchangeId(topology.exchanges.len() as u32),
             exchanges: Map::default(),
@@ -87,16 +134,20 @@ impl Builder {
     }
 
     fn absence(&self, vhost: VhostId) -> Presence {
-        let Vhost { name, partly_unseen, .. } = &self.topology.vhosts[vhost];
-        let lacks = |section| self.topology.gap(section, Some(name)).is_some();
+        let Vhost { partly_unseen, .. } = &self.topology.vhosts[vhost];
+        let lacks = |section| self.topology.gap_in(section, vhost).is_some();
         let lacks_only_bindings = *partly_unseen && lacks("bindings") && !lacks("queues") && !lacks("exchanges");
-        let may_exist = (*partly_unseen && !lacks_only_bindings) || self.topology.facts.form == Form::CtlExport;
+        let may_exist =
+            (*partly_unseen && !lacks_only_bindings) || self.topology.cluster_of(vhost).facts.form == Form::CtlExport;
         if may_exist { Presence::Unseen } else { Presence::Missing }
     }
 
     pub fn add_exchange(&mut self, vhost: VhostId, mut entry: ExchangeDefinition, presence: Presence) -> ExchangeId {
         let id = ExchangeId(self.topology.exchanges.len() as u32);
         let own_vhost = &mut self.topology.vhosts[vhost];
+        let cluster = &mut self.topology.clusters[own_vhost.cluster];
+        cluster.exchanges.push(id);
+        entry.origin.cluster = entry.origin.cluster.or_else(|| cluster.name.clone());
         own_vhost.exchanges.insert(entry.name.as_str().into(), id);
         entry.vhost.get_or_insert_with(|| own_vhost.name.to_string());
         self.topology.exchanges.push(Exchange {
@@ -122,13 +173,16 @@ impl Builder {
         let id = QueueId(self.topology.queues.len() as u32);
         let own_vhost = &mut self.topology.vhosts[vhost];
         entry.vhost.get_or_insert_with(|| own_vhost.name.to_string());
+        let cluster = &mut self.topology.clusters[own_vhost.cluster];
+        cluster.queues.push(id);
+        entry.origin.cluster = entry.origin.cluster.or_else(|| cluster.name.clone());
         let is_private = matches!(presence, Presence::Private(_));
         // A declared queue is in the map already.
         if !is_private && presence != Presence::Declared {
             own_vhost.queues.insert(entry.name.as_str().into(), id);
         }
         // `rabbitmqctl` exports the type that a queue really has beside its arguments.
-        let exported_type = entry.extra.text("type").filter(|_| self.topology.facts.form == Form::CtlExport);
+        let exported_type = entry.extra.text("type").filter(|_| cluster.facts.form == Form::CtlExport);
         let kind = match exported_type {
             _ if is_private => QueueKind::Classic,
             Some(named) if !entry.arguments.contains_key("x-queue-type") => QueueKind::named(named),

@@ -133,7 +133,7 @@ impl Topology {
             downstream_vhost: downstream.vhost(),
             downstream: downstream.name(),
         };
-        let own_cluster = self.cluster_name();
+        let own_cluster = self.cluster_of(downstream.vhost).facts.cluster_name.as_deref();
         let is_its_own = |&id: &ExchangeId| {
             let cluster = name.cluster_in(self[id].name()).filter(|_| self[id].kind == ExchangeKind::FederationLink);
             cluster.is_some_and(|cluster| own_cluster.is_none_or(|own| own == cluster))

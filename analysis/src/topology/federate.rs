@@ -49,15 +49,15 @@ impl Builder {
     fn select(&mut self, policy: PolicyId) -> Vec<Selected> {
         let policy = &self.topology.declared.policies[policy];
         let Some(selector) = Selector::of(&policy.definition) else { return Vec::new() };
-        let selection = selector.select(self.topology.parameters_in(policy.vhost_name()));
+        let selection = selector.select(self.topology.parameters_beside(policy));
         let mut all = Vec::new();
         for upstream in selection.upstreams {
             let id = self.topology.federation.upstreams.len();
             let mut vhost = None;
-            if let Endpoint::Local(name) = Endpoint::of_upstream(upstream.entry(), &self.topology.facts.local_hosts) {
-                vhost = self.vhost_of_end(&name);
+            if let Endpoint::Local(named) = Endpoint::of_upstream(upstream.entry(), &self.topology) {
+                vhost = self.vhost_of_end(&named);
                 if vhost.is_none() {
-                    self.topology.federation.missing_vhosts.push(MissingVhost { upstream: id, vhost: name });
+                    self.topology.federation.missing_vhosts.push(MissingVhost { upstream: id, vhost: named });
                 }
             }
             let is_templated = [upstream.exchange(), upstream.queue()].into_iter().flatten().any(is_placeholder);

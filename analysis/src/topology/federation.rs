@@ -6,6 +6,7 @@
 use lagomorph_core::model::Subject;
 use lagomorph_core::rules::federation::{Crossing, Upstream};
 
+use super::endpoint::NamedVhost;
 use super::objects::{BindingId, Node};
 use crate::text::{Map, Set};
 
@@ -52,7 +53,7 @@ pub(crate) struct Carried {
 #[derive(Debug, PartialEq)]
 pub(crate) struct MissingVhost {
     pub upstream: UpstreamId,
-    pub vhost: String,
+    pub vhost: NamedVhost,
 }
 
 impl Federation {

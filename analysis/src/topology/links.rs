@@ -4,7 +4,7 @@ use lagomorph_core::model::{Fields, Parameter, QueueDefinition};
 use lagomorph_core::rules::shovel::{ShovelEnd, Side};
 
 use super::builder::Builder;
-use super::endpoint::Endpoint;
+use super::endpoint::{Endpoint, NamedVhost};
 use super::objects::{Binding, Node, Presence, QueueId, ShovelId, VhostId};
 use super::shovel::{Destination, Shovel};
 use crate::text::Name;
@@ -24,8 +24,7 @@ impl Builder {
     }
 
     fn connect(&mut self, id: ShovelId, entry: Parameter) -> Shovel {
-        let ends =
-            Side::BOTH.map(|side| Endpoint::of_shovel(ShovelEnd::of(&entry, side), &self.topology.facts.local_hosts));
+        let ends = Side::BOTH.map(|side| Endpoint::of_shovel(&entry, side, &self.topology));
         let destination_queue = ShovelEnd::of(&entry, Side::Destination).queue().map(Name::from);
         let mut shovel = Shovel {
             entry,
@@ -36,20 +35,20 @@ impl Builder {
             destination: Destination::OverAmqp10,
             missing_vhosts: Vec::new(),
         };
-        if let Endpoint::Local(name) = shovel.ends[Side::Source as usize].clone() {
-            match self.vhost_of_end(&name) {
+        if let Endpoint::Local(named) = shovel.ends[Side::Source as usize].clone() {
+            match self.vhost_of_end(&named) {
                 Some(vhost) => self.connect_source(&mut shovel, id, vhost),
-                None => shovel.missing_vhosts.push((Side::Source, name)),
+                None => shovel.missing_vhosts.push((Side::Source, named)),
             }
         }
         shovel.destination = match shovel.ends[Side::Destination as usize].clone() {
             Endpoint::Unconfirmed(elsewhere) => Destination::Elsewhere(elsewhere),
             Endpoint::Unresolved(why) => Destination::Unresolved(why),
-            Endpoint::Local(name) => match self.vhost_of_end(&name) {
+            Endpoint::Local(named) => match self.vhost_of_end(&named) {
                 Some(vhost) => self.connect_destination(&shovel, id, vhost),
                 None => {
-                    shovel.missing_vhosts.push((Side::Destination, name.clone()));
-                    Destination::MissingVhost(name)
+                    shovel.missing_vhosts.push((Side::Destination, named.clone()));
+                    Destination::MissingVhost(named)
                 }
             },
         };
@@ -57,20 +56,20 @@ impl Builder {
     }
 
     /// `None` if the sources show that there is no such vhost. One that they may not show is added as unseen.
-    pub(super) fn vhost_of_end(&mut self, name: &str) -> Option<VhostId> {
-        let topology = &self.topology;
-        if let Some(&id) = topology.vhost_ids.get(name) {
+    pub(super) fn vhost_of_end(&mut self, named: &NamedVhost) -> Option<VhostId> {
+        if let Some(id) = self.topology.vhost_at(named) {
             return Some(id);
         }
-        let lists_all =
-            !topology.facts.per_vhost && !topology.declared.vhosts.is_empty() && topology.gap("vhosts", None).is_none();
+        let cluster = &self.topology.clusters[named.cluster];
+        let declared = cluster.own(&self.topology.declared.vhosts);
+        let lists_all = !cluster.facts.per_vhost && !declared.is_empty() && cluster.gap("vhosts", None).is_none();
         // Resources are applied one by one, to a broker that may have any vhost.
-        let lists_all = lists_all && topology.facts.anchors.is_empty();
+        let lists_all = lists_all && cluster.facts.anchors.is_empty();
         // A person's file may count on the vhost that a new broker has.
-        if lists_all && (name != "/" || topology.is_from_broker()) {
+        if lists_all && (named.name != "/" || cluster.is_from_broker()) {
             return None;
         }
-        let id = self.vhost(name);
+        let id = self.vhost(named.cluster, &named.name);
         self.topology.vhosts[id].partly_unseen = true;
         Some(id)
     }

@@ -4,20 +4,24 @@ mod behaviour;
 mod build;
 mod builder;
 mod carry;
+mod cluster;
 pub(crate) mod endpoint;
 mod entries;
 mod federate;
 mod federation;
 mod find;
+mod join;
 mod links;
 mod objects;
 mod region;
 mod shovel;
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut};
 
+pub(crate) use cluster::{Cluster, ClusterId};
 pub(crate) use federation::{Federation, LinkId, UpstreamId};
+pub use join::NamedCluster;
 use lagomorph_core::Version;
 use lagomorph_core::model::{Definitions, Gap, Parameter, Permission, Policy, Subject, TopicPermission, User};
 pub(crate) use lagomorph_core::rules::shovel::Side;
@@ -29,26 +33,28 @@ pub use objects::{Exchange, Queue, Replicas};
 pub(crate) use region::{Region, Regions};
 pub(crate) use shovel::{Destination, Shovel};
 
-use crate::facts::{Facts, Form};
 use crate::settings::{QueueKind, Settings, keys};
 use crate::source::Source;
-use crate::text::Name;
 
 /// A broker's exchanges and queues, with every route between them.
 ///
 /// It includes what exists without being declared: the default and `amq.*` exchanges, and what shovels and
-/// federation links declare.
+/// federation links declare. It is of one cluster, unless several were [joined](Self::join). An entry's `origin` then
+/// says which it is in.
 #[derive(Debug)]
 pub struct Topology {
-    /// The version whose rules gave the objects their settings.
-    pub(crate) rules_version: Version,
+    /// There is at least one.
+    pub(crate) clusters: Vec<Cluster>,
+    /// The cluster that questions are kept to.
+    focus: Option<ClusterId>,
     /// The model, with operator policies among the policies. The exchanges, queues and bindings that the broker would
-    /// make have moved to the fields below.
+    /// make have moved to the fields below. Each section has one cluster's entries after another's, so a vhost's name
+    /// alone does not tell whose an entry is: [`Cluster::own`] does.
     pub(crate) declared: Definitions,
-    pub(crate) facts: Facts,
+    /// Those of all clusters.
+    gaps: Vec<Gap>,
     pub(crate) sources: Vec<Source>,
     pub(crate) vhosts: Vec<Vhost>,
-    pub(crate) vhost_ids: BTreeMap<Name, VhostId>,
     pub(crate) exchanges: Vec<Exchange>,
     pub(crate) queues: Vec<Queue>,
     pub(crate) bindings: Vec<Binding>,
@@ -69,27 +75,28 @@ pub struct Fanout<'a> {
 impl Topology {
     /// The name that the caller gave it.
     pub fn label(&self) -> Option<&str> {
-        self.facts.label.as_deref()
+        self.home().facts.label.as_deref()
     }
 
     /// The cluster's own id.
     pub fn cluster_id(&self) -> Option<&str> {
-        self.facts.cluster_id.as_deref()
+        self.only_in_view()?.facts.cluster_id.as_deref()
     }
 
     /// The cluster's name.
     pub fn cluster_name(&self) -> Option<&str> {
-        self.facts.cluster_name.as_deref()
+        let cluster = self.only_in_view()?;
+        cluster.name().or(cluster.facts.cluster_name.as_deref())
     }
 
-    /// The RabbitMQ version that the sources state.
+    /// The RabbitMQ version that the sources state. Among joined clusters, it is that of the one that is looked at.
     pub fn version(&self) -> Option<Version> {
-        self.declared.rabbit_version.as_ref()?.parse().ok()
+        self.only_in_view()?.version()
     }
 
     /// What a capture could not read.
     pub fn gaps(&self) -> &[Gap] {
-        &self.facts.gaps
+        &self.gaps
     }
 
     /// The gaps that may hide a route of this vhost, or with `None` of any.
@@ -99,7 +106,10 @@ impl Topology {
         let may_hide_a_route = |gap: &&Gap| match gap.section.as_str() {
             // A shovel or a federation link can take messages from any vhost, whichever vhost it is in.
             "parameters" | "vhosts" => true,
-            "queues" | "exchanges" | "bindings" | "policies" | "operator_policies" => gap.concerns(vhost),
+            "queues" | "exchanges" | "bindings" | "policies" | "operator_policies" => {
+                // A message may go on to any vhost of another cluster.
+                self.is_joined() || gap.concerns(vhost)
+            }
             _ => false,
         };
         self.gaps().iter().filter(may_hide_a_route).collect()
@@ -130,16 +140,17 @@ impl Topology {
         &self.declared.parameters
     }
 
-    /// Those of one vhost.
-    pub(crate) fn parameters_in(&self, vhost: &str) -> &[Parameter] {
-        let all = self.parameters();
+    /// Those of the vhost that a policy is in.
+    pub(crate) fn parameters_beside(&self, policy: &Policy) -> &[Parameter] {
+        let all = self.owner(&policy.origin).own(self.parameters());
+        let vhost = policy.vhost_name();
         let first = all.partition_point(|entry| entry.vhost_name() < vhost);
         &all[first..all.partition_point(|entry| entry.vhost_name() <= vhost)]
     }
 
     /// The vhosts that are declared or used, by name.
     pub fn vhosts(&self) -> impl Iterator<Item = &str> {
-        self.vhost_ids.keys().map(|name| &**name)
+        BTreeSet::from_iter(self.in_view().iter().flat_map(Cluster::vhosts)).into_iter()
     }
 
     /// Every queue.
@@ -152,14 +163,19 @@ impl Topology {
         self.exchanges.iter().filter(|exchange| exchange.presence.exists())
     }
 
-    /// One queue.
+    /// One queue. Among joined clusters, only one of those in view may have it.
     pub fn queue(&self, vhost: &str, name: &str) -> Option<&Queue> {
-        self.queue_in(*self.vhost_ids.get(vhost)?, name).map(|id| &self[id])
+        self.only_one(vhost, |vhost| self.queue_in(vhost, name)).map(|id| &self[id])
     }
 
-    /// One exchange.
+    /// One exchange. Among joined clusters, only one of those in view may have it.
     pub fn exchange(&self, vhost: &str, name: &str) -> Option<&Exchange> {
-        self.exchange_in(*self.vhost_ids.get(vhost)?, name).map(|id| &self[id])
+        self.only_one(vhost, |vhost| self.exchange_in(vhost, name)).map(|id| &self[id])
+    }
+
+    fn only_one<T>(&self, vhost: &str, find: impl Fn(VhostId) -> Option<T>) -> Option<T> {
+        let mut found = self.in_view().iter().filter_map(|cluster| find(*cluster.vhost_ids.get(vhost)?));
+        found.next().filter(|_| found.next().is_none())
     }
 
     /// Each fanout exchange that is declared or bound, with its queues.
@@ -238,7 +254,7 @@ impl Topology {
 
     pub(crate) fn queue_settings<'a>(&'a self, queue: &'a Queue) -> Settings<'a> {
         Settings {
-            version: self.rules_version,
+            version: self.cluster_of(queue.vhost).rules_version,
             policies: &self.declared.policies,
             arguments: &queue.entry.arguments,
             kind: Some(queue.kind),
@@ -249,7 +265,7 @@ impl Topology {
 
     pub(crate) fn exchange_settings<'a>(&'a self, exchange: &'a Exchange) -> Settings<'a> {
         Settings {
-            version: self.rules_version,
+            version: self.cluster_of(exchange.vhost).rules_version,
             policies: &self.declared.policies,
             arguments: &exchange.entry.arguments,
             kind: None,
@@ -284,7 +300,7 @@ impl Topology {
             .then_some(expires)
     }
 
-    /// The gap that hides some of a section, in one vhost or in any.
+    /// The gap that hides some of a section, in the vhosts of one name or in any, in whichever cluster.
     pub(crate) fn gap(&self, section: &str, vhost: Option<&str>) -> Option<&Gap> {
         self.gaps().iter().find(|gap| gap.hides(section, vhost))
     }
@@ -294,11 +310,6 @@ impl Topology {
         let Definitions { vhosts, users, policies, parameters, .. } = &self.declared;
         let has_others = !(vhosts.is_empty() && users.is_empty() && policies.is_empty() && parameters.is_empty());
         !has_others && self.queues.is_empty() && self.exchanges().all(Exchange::is_built_in)
-    }
-
-    /// Whether the objects were read from a running broker, which therefore accepted them.
-    pub(crate) fn is_from_broker(&self) -> bool {
-        self.facts.form != Form::HandWritten
     }
 }
 

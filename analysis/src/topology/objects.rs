@@ -51,6 +51,8 @@ impl Node {
 
 #[derive(Debug)]
 pub(crate) struct Vhost {
+    /// The position of its cluster.
+    pub cluster: usize,
     pub name: Name,
     pub declared: bool,
     /// The sources may lack some of its objects.
@@ -135,6 +137,11 @@ pub(crate) struct DeadLetter {
 }
 
 impl Queue {
+    /// Its cluster, where several are joined.
+    pub fn cluster(&self) -> Option<&str> {
+        self.entry.origin.cluster.as_deref()
+    }
+
     /// Its vhost.
     pub fn vhost(&self) -> &str {
         self.entry.vhost_name()
@@ -162,7 +169,7 @@ impl Queue {
 
     /// A reference to it.
     pub fn subject(&self) -> Subject {
-        Subject::new(SubjectKind::Queue, self.vhost(), self.name())
+        Subject::new(SubjectKind::Queue, self.vhost(), self.name()).in_cluster(self.cluster())
     }
 
     /// Whether it exists under a name of its own: somebody declared it, or a shovel or a link will.
@@ -270,6 +277,11 @@ impl ExchangeKind {
 }
 
 impl Exchange {
+    /// Its cluster, where several are joined.
+    pub fn cluster(&self) -> Option<&str> {
+        self.entry.origin.cluster.as_deref()
+    }
+
     /// Its vhost.
     pub fn vhost(&self) -> &str {
         self.entry.vhost_name()
@@ -302,7 +314,7 @@ impl Exchange {
 
     /// A reference to it.
     pub fn subject(&self) -> Subject {
-        Subject::new(SubjectKind::Exchange, self.vhost(), self.name())
+        Subject::new(SubjectKind::Exchange, self.vhost(), self.name()).in_cluster(self.cluster())
     }
 
     pub(crate) fn takes_publishes(&self) -> bool {

@@ -1,5 +1,8 @@
 //! The vhosts that a question about one vhost has to look at.
 
+use std::collections::BTreeSet;
+use std::mem;
+
 use lagomorph_core::model::Gap;
 use petgraph::unionfind::UnionFind;
 
@@ -42,14 +45,12 @@ impl Regions {
         &self.all[self.number(vhost)]
     }
 
-    /// The region of one vhost, or all regions.
+    /// The regions of the vhosts that have this name, or with `None` all regions.
     pub fn around(topology: &Topology, vhost: Option<&str>) -> Vec<Region> {
         let mut regions = Self::new(topology);
-        match vhost.map(|name| topology.vhost_ids.get(name)) {
-            Some(Some(&vhost)) => vec![regions.all.swap_remove(regions.leaders[vhost])],
-            Some(None) => Vec::new(),
-            None => regions.all,
-        }
+        let Some(name) = vhost else { return regions.all };
+        let wanted: BTreeSet<_> = topology.vhosts_called(name).map(|vhost| regions.leaders[vhost]).collect();
+        wanted.into_iter().map(|leader| mem::take(&mut regions.all[leader])).collect()
     }
 }
 
@@ -68,7 +69,7 @@ fn leaders(topology: &Topology) -> Vec<VhostId> {
         };
         let from = shovel.queue.map(|queue| topology[queue].vhost);
         // A finding about a shovel also concerns the vhost that owns it.
-        let owner = topology.vhost_ids.get(shovel.entry.vhost_name()).copied();
+        let owner = topology.owner(&shovel.entry.origin).vhost_ids.get(shovel.entry.vhost_name()).copied();
         for vhost in from.into_iter().chain(owner) {
             joined.union(vhost, to);
         }
@@ -86,10 +87,13 @@ impl Topology {
             return self.gaps().iter().collect();
         }
         let leaders = leaders(self);
-        let region_of = |name: Option<&str>| Some(leaders[*self.vhost_ids.get(name?)?]);
+        let regions_of = |name: Option<&str>| {
+            BTreeSet::from_iter(name.into_iter().flat_map(|name| self.vhosts_called(name)).map(|id| leaders[id]))
+        };
+        let asked = regions_of(vhost);
         let can_bear = |gap: &&Gap| {
             // A shovel can take messages from any vhost, whichever vhost it is in.
-            gap.concerns(vhost) || gap.section == "parameters" || region_of(gap.vhost.as_deref()) == region_of(vhost)
+            gap.concerns(vhost) || gap.section == "parameters" || !regions_of(gap.vhost.as_deref()).is_disjoint(&asked)
         };
         self.gaps().iter().filter(can_bear).collect()
     }

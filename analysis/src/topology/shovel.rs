@@ -4,7 +4,7 @@ use lagomorph_core::model::Parameter;
 use lagomorph_core::rules::shovel::{ShovelEnd, Side};
 use serde_json::Value;
 
-use super::endpoint::{Elsewhere, Endpoint, Unresolved};
+use super::endpoint::{Elsewhere, Endpoint, NamedVhost, Unresolved};
 use super::objects::{ExchangeId, QueueId, VhostId};
 use crate::text::Name;
 
@@ -21,7 +21,7 @@ pub(crate) struct Shovel {
     /// The name of the queue at its destination, which is the key that it then publishes with.
     pub destination_queue: Option<Name>,
     /// Vhosts that a local end names and that do not exist, each with its side.
-    pub missing_vhosts: Vec<(Side, String)>,
+    pub missing_vhosts: Vec<(Side, NamedVhost)>,
 }
 
 #[derive(Debug, Clone)]
@@ -34,7 +34,7 @@ pub(crate) enum Destination {
     /// A host that is not known to be this cluster.
     Elsewhere(Elsewhere),
     /// This vhost does not exist, so the shovel cannot run and messages stay where they are.
-    MissingVhost(String),
+    MissingVhost(NamedVhost),
     Unresolved(Unresolved),
     /// One of its ends speaks AMQP 1.0, whose conversions of keys and headers are not modelled.
     OverAmqp10,

@@ -72,7 +72,8 @@ impl Topology {
     pub fn trace_refused(&self, publish: &Publish) -> Result<Trace, TopologyError> {
         let mut publish = publish.clone();
         for delivery in self.trace(&publish)?.delivered_to {
-            let behaviour = &self[self.find_queue(&delivery.vhost, &delivery.name)?].behaviour;
+            let clusters = self.within(delivery.cluster.as_deref())?;
+            let behaviour = &self[self.find_queue_among(clusters, &delivery.vhost, &delivery.name)?].behaviour;
             if behaviour.admit(Sender::Publisher, Fill::Full) != Admission::Taken {
                 publish.full.push(delivery.name);
             }

@@ -1,12 +1,12 @@
 //! A publish, checked and with its names looked up.
 
 use lagomorph_core::error::{TopologyError, TopologyErrorKind};
-use lagomorph_core::rules::{Capacity, Consumer, Fill, name};
+use lagomorph_core::rules::{Capacity, Consumer, Fill, built_in, name};
 
 use super::message::Message;
 use super::publish::Publish;
 use crate::text::{Name, Set, did_you_mean};
-use crate::topology::{ExchangeId, QueueId, Topology, VhostId};
+use crate::topology::{Cluster, ExchangeId, QueueId, Topology, VhostId};
 
 /// What a walk starts from, and what it assumes about the queues.
 pub(super) struct Premise {
@@ -22,7 +22,7 @@ pub(super) struct Premise {
 impl Premise {
     /// Fails if the broker would refuse the publish, or if it names something that is not there.
     pub fn new(topology: &Topology, publish: &Publish) -> Result<Self, TopologyError> {
-        let exchange = topology.find_exchange(&publish.vhost, &publish.exchange)?;
+        let exchange = entrance(topology, publish)?;
         if topology[exchange].is_internal() {
             let subject = topology[exchange].subject();
             return Err(refusal(&format!("{subject} is internal, so the broker refuses publishes to it")));
@@ -55,6 +55,19 @@ impl Premise {
     }
 }
 
+/// The exchange that a message is published to.
+pub(super) fn entrance(topology: &Topology, publish: &Publish) -> Result<ExchangeId, TopologyError> {
+    let clusters = topology.within(publish.cluster.as_deref())?;
+    topology.find_exchange_among(clusters, &publish.vhost, &publish.exchange).or_else(|error| {
+        // Every cluster has a default exchange, but the queue that the key names may be in only one.
+        let is_by_name = built_in::spelt_out(&publish.exchange) == built_in::spelt_out("");
+        match topology.find_queue_among(clusters, &publish.vhost, &publish.routing_key) {
+            Ok(queue) if is_by_name => Ok(topology.vhosts[topology[queue].vhost].default_exchange),
+            _ => Err(error),
+        }
+    })
+}
+
 fn check_keys(publish: &Publish) -> Result<(), TopologyError> {
     if publish.routing_key.len() > name::LONGEST {
         return Err(refusal(&format!("a routing key holds at most {} bytes", name::LONGEST)));
@@ -75,7 +88,7 @@ fn queues_called(topology: &Topology, names: &[String], home: VhostId) -> Result
     for name in names {
         let mut named: Vec<_> = (0..topology.vhosts.len()).filter_map(|vhost| topology.queue_in(vhost, name)).collect();
         if named.is_empty() {
-            named.extend(qualified_queue(topology, name));
+            named.extend(qualified_queues(topology, name));
         }
         if named.is_empty() {
             let hint = did_you_mean(name, topology.queue_names(home));
@@ -91,16 +104,26 @@ pub(super) fn queue_called(topology: &Topology, name: &str, home: VhostId) -> Re
     let all = Vec::from_iter(queues_called(topology, &[name.into()], home)?);
     match (all.iter().find(|&&id| topology[id].vhost == home), &all[..]) {
         (Some(&own), _) | (None, &[own]) => Ok(own),
+        _ if topology.is_joined() => {
+            Err(refusal(&format!("several vhosts or clusters have a queue `{name}`; write it as `NAME@VHOST@CLUSTER`")))
+        }
         _ => Err(refusal(&format!("several vhosts have a queue `{name}`; write it as `{name}@VHOST`"))),
     }
 }
 
-/// The queue that `name@vhost` picks. Either part may itself hold an `@`.
-fn qualified_queue(topology: &Topology, text: &str) -> Option<QueueId> {
-    text.match_indices('@').find_map(|(at, _)| {
-        let vhost = *topology.vhost_ids.get(&text[at + 1..])?;
-        topology.queue_in(vhost, &text[..at])
-    })
+/// The queues that `name@vhost` picks, or the one that `name@vhost@cluster` does. A name or a vhost may hold an `@`.
+fn qualified_queues(topology: &Topology, text: &str) -> Vec<QueueId> {
+    let in_cluster = |cluster: &Cluster, text: &str| {
+        text.match_indices('@')
+            .find_map(|(at, _)| topology.queue_in(*cluster.vhost_ids.get(&text[at + 1..])?, &text[..at]))
+    };
+    let in_any = Vec::from_iter(topology.clusters.iter().filter_map(|cluster| in_cluster(cluster, text)));
+    match text.rsplit_once('@') {
+        Some((rest, cluster)) if in_any.is_empty() => {
+            Vec::from_iter(topology.cluster_called(cluster).ok().and_then(|cluster| in_cluster(cluster, rest)))
+        }
+        _ => in_any,
+    }
 }
 
 fn refusal(message: &str) -> TopologyError {

@@ -4,13 +4,18 @@ use lagomorph_core::api::NewMessage;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::topology::{Exchange, Queue};
+
 /// A message to trace, and what consumers do meanwhile. A finding's witness is one of these.
 ///
-/// A queue is named by its name, which counts in every vhost, or as `name@vhost`.
+/// A queue is named by its name, which counts in every vhost, or as `name@vhost`, or `name@vhost@cluster`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 #[must_use]
 pub struct Publish {
+    /// The joined cluster to publish in. It may be left out where only one has the exchange.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
     /// The vhost to publish in.
     pub vhost: String,
     /// The exchange to publish to. The default exchange is `""`.
@@ -38,6 +43,23 @@ impl Publish {
     /// A message with no headers, in the vhost `/`.
     pub fn new(exchange: impl Into<String>, routing_key: impl Into<String>) -> Self {
         Self { vhost: "/".into(), exchange: exchange.into(), routing_key: routing_key.into(), ..Self::default() }
+    }
+
+    /// A message to an exchange of a topology.
+    pub(crate) fn to_exchange(exchange: &Exchange, routing_key: impl Into<String>) -> Self {
+        let cluster = exchange.cluster().map(Into::into);
+        Self { cluster, ..Self::new(exchange.name(), routing_key).vhost(exchange.vhost()) }
+    }
+
+    /// A message to a queue of a topology, by its name.
+    pub(crate) fn to_queue(queue: &Queue) -> Self {
+        Self { cluster: queue.cluster().map(Into::into), ..Self::new("", queue.name()).vhost(queue.vhost()) }
+    }
+
+    /// Publishes in one of the clusters that were [joined](crate::Topology::join).
+    pub fn cluster(mut self, name: impl Into<String>) -> Self {
+        self.cluster = Some(name.into());
+        self
     }
 
     /// Publishes in another vhost.

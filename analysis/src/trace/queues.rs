@@ -134,7 +134,7 @@ impl Walk<'_, '_> {
 
         let rests = ways_out.is_empty() || !compete;
         if rests {
-            let may_be_drained = compete && self.topology.gap("parameters", Some(queue.vhost())).is_some();
+            let may_be_drained = compete && self.topology.gap_in("parameters", queue.vhost).is_some();
             let ending = if may_be_drained {
                 Ending::Unknown(Unknown::ShovelsOf(task.queue))
             } else if compete && consumer == Consumer::Requeues {

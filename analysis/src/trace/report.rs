@@ -3,6 +3,8 @@
 use lagomorph_core::model::Subject;
 use serde::Serialize;
 
+use crate::topology::Queue;
+
 /// Where one message goes as time passes. Only hops on the [certain](Branch::Certain) branch count in the lists.
 #[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
@@ -42,10 +44,19 @@ impl Trace {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[non_exhaustive]
 pub struct QueueName {
+    /// Its cluster, where several are joined.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
     /// Its vhost.
     pub vhost: String,
     /// Its name.
     pub name: String,
+}
+
+impl QueueName {
+    pub(super) fn of(queue: &Queue) -> Self {
+        Self { cluster: queue.cluster().map(Into::into), vhost: queue.vhost().into(), name: queue.name().into() }
+    }
 }
 
 /// Several copies of one message in a queue.
@@ -69,6 +80,9 @@ pub struct Loss {
     pub at: String,
     /// The vhost of that.
     pub vhost: String,
+    /// The cluster of that, where several are joined.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
 }
 
 /// The reasons for a [`Loss`].

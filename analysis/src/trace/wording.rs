@@ -89,7 +89,12 @@ impl Writer<'_> {
             }
             Some(Ending::Lost { obstacle, at }) => {
                 let at = self.topology.subject(*at);
-                trace.drops.push(Loss { reason: reason(obstacle), at: at.name, vhost: at.vhost.unwrap_or_default() });
+                trace.drops.push(Loss {
+                    reason: reason(obstacle),
+                    at: at.name,
+                    vhost: at.vhost.unwrap_or_default(),
+                    cluster: at.cluster,
+                });
             }
             _ => {}
         }
@@ -99,7 +104,7 @@ impl Writer<'_> {
     fn queue_name(&self, queue: QueueId) -> Option<QueueName> {
         let queue = &self.topology[queue];
         let is_private = matches!(queue.presence, Presence::Private(_));
-        (!is_private).then(|| QueueName { vhost: queue.vhost().into(), name: queue.name().into() })
+        (!is_private).then(|| QueueName::of(queue))
     }
 
     fn hop(&mut self, step: &Step<'_>) -> Hop {
@@ -200,7 +205,11 @@ impl Writer<'_> {
             Ending::Loops => "it is back where it was, and circles for ever".into(),
             Ending::DeadEnd(obstacle) | Ending::Lost { obstacle, .. } => self.obstacle(obstacle, key),
             Ending::Stuck { obstacle, keeper } => {
-                format!("{}; it stays in {}", self.obstacle(obstacle, key), self.topology.subject(Node::Queue(*keeper)))
+                format!(
+                    "{}; it stays in {:#}",
+                    self.obstacle(obstacle, key),
+                    self.topology.subject(Node::Queue(*keeper))
+                )
             }
             Ending::Stalled { hitch, .. } => hitch.describe(self.topology),
             Ending::HeldByLink => "the queue is full, and refuses it; the link keeps it and tries again".into(),
@@ -238,17 +247,17 @@ impl Writer<'_> {
     fn unknown(&self, unknown: Unknown<'_>) -> String {
         let topology = self.topology;
         match unknown {
-            Unknown::Object(node) => format!("{} {UNSEEN}", topology.subject(node)),
-            Unknown::BindingsOf(id) => format!("a binding of {} {UNSEEN}", topology[id].subject()),
+            Unknown::Object(node) => format!("{:#} {UNSEEN}", topology.subject(node)),
+            Unknown::BindingsOf(id) => format!("a binding of {:#} {UNSEEN}", topology[id].subject()),
             Unknown::AlternateOf(id) => {
-                format!("the alternate of {} depends on a policy that is not certain", topology[id].subject())
+                format!("the alternate of {:#} depends on a policy that is not certain", topology[id].subject())
             }
             Unknown::TypeOf(id) => {
-                format!("{} has the type `{}`, which is not modelled", topology[id].subject(), topology[id].kind())
+                format!("{:#} has the type `{}`, which is not modelled", topology[id].subject(), topology[id].kind())
             }
-            Unknown::SettingOf(id, doubt) => format!("the {doubt} of {} is not certain", topology[id].subject()),
+            Unknown::SettingOf(id, doubt) => format!("the {doubt} of {:#} is not certain", topology[id].subject()),
             Unknown::ShovelsOf(id) => {
-                format!("it rests in {} unless a shovel takes it, and shovels are not seen", topology[id].subject())
+                format!("it rests in {:#} unless a shovel takes it, and shovels are not seen", topology[id].subject())
             }
             Unknown::FederationFrom(node) => {
                 let verb = if node.queue().is_some() { "take" } else { "copy" };

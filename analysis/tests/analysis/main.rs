@@ -8,6 +8,7 @@ mod explain;
 mod federation;
 mod gate;
 mod graph;
+mod joined;
 mod key_sets;
 mod loading;
 mod model;

@@ -20,6 +20,7 @@ const EXAMPLES: &str = r"Examples:
   lagomorph audit definitions.json
   lagomorph audit https://mq.example:15671 --vhost billing --notes
   lagomorph audit k8s/ --in rabbitmq
+  lagomorph audit --cluster eu=eu.json --cluster us=https://mq.us.example
   lagomorph audit billing.yaml --against production.json
   lagomorph audit rabbitmq/ --baseline known.json --fail-on warning \
     --format github";
@@ -66,7 +67,7 @@ struct Report<'a> {
 
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let list_from = if args.notes || args.format == Format::Json { Severity::Note } else { Severity::Warning };
-    let Audited { clusters, audit, local_hosts } =
+    let Audited { clusters, audit, local_hosts, joining } =
         args.audit.run(&args.source, connection, Listing::From(list_from))?;
     if let Some(path) = &args.write_baseline {
         output::write_file(path, Baseline::from_findings(&audit.findings).to_json().as_bytes())?;
@@ -83,6 +84,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
             against: args.source.against.as_deref(),
             cluster: args.source.reading.cluster.as_deref(),
             local_hosts: &local_hosts,
+            joining: &joining,
         },
     };
     let only = if let [only] = clusters.topologies() { Some(only) } else { None };

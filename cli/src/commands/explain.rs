@@ -42,7 +42,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
         }
         return Ok(ExitCode::SUCCESS);
     }
-    let Loaded { topology, vhost } = args.source.load(connection)?;
+    let Loaded { topology, vhost, .. } = args.source.load(connection)?;
     let explainer = Explainer::new(&topology);
     let explanation = match &args.queue {
         Some(queue) => explainer.queue(&vhost, queue)?,

@@ -31,7 +31,9 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let Audited { clusters, audit, local_hosts, .. } = args.audit.run(&args.source, connection, Listing::Everything)?;
     let topology = clusters.into_only()?;
     let source = args.source.source.as_deref().filter(|source| *source != "-").map(redact::uri);
-    let title = topology.label().or(source.as_deref()).or(topology.cluster_name()).unwrap_or("Topology");
+    let joined = Some(Vec::from_iter(topology.joined_clusters()).join(", ")).filter(|names| !names.is_empty());
+    let title =
+        topology.label().or(source.as_deref()).or(topology.cluster_name()).or(joined.as_deref()).unwrap_or("Topology");
     let scope = html::Scope { title, vhost: args.source.reading.vhost.as_deref(), local_hosts: &local_hosts };
     let page = html::page(&scope, &topology, &audit)?;
     output::write_file(&args.output, page.as_bytes())?;

@@ -39,6 +39,14 @@ impl Variables {
         settings("", from_process)
     }
 
+    /// The login in the usual variables, each with this after its name.
+    pub(super) fn login_with_suffix(&self, suffix: &str) -> Result<Settings, Failure> {
+        settings(
+            suffix,
+            |name| if name == "RABBITMQ_API_URL" { Ok(None) } else { self.get(&format!("{name}{suffix}")) },
+        )
+    }
+
     pub(super) fn of_file(&self) -> Result<Settings, Failure> {
         settings(&self.in_file, |name| Ok(self.file.get(name).cloned()))
     }

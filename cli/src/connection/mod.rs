@@ -2,6 +2,7 @@
 
 #[cfg(feature = "amqp")]
 mod amqp;
+mod clusters;
 mod environment;
 mod rabbitmqadmin;
 mod secrets;
@@ -10,6 +11,7 @@ mod settings;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use clusters::ClusterUrl;
 pub use environment::Variables;
 use lagomorph::{Reach, Secret, blocking, redact};
 use settings::{Address, Settings};
@@ -95,7 +97,10 @@ impl Connection {
 
     /// A client with the management URLs of other nodes of its cluster.
     pub fn client_with_nodes(&self, source_url: Option<&str>, nodes: &[String]) -> Result<blocking::Client, Failure> {
-        let settings = self.settings(source_url)?;
+        self.client_of(&self.settings(source_url)?, nodes)
+    }
+
+    fn client_of(&self, settings: &Settings, nodes: &[String]) -> Result<blocking::Client, Failure> {
         let mut config = settings.config()?;
         for url in nodes {
             config = config.with_node(url).map_err(|error| Failure::input(format_args!("--node-url: {error}")))?;
@@ -107,6 +112,11 @@ impl Connection {
             config = config.with_max_response_bytes(limit);
         }
         Ok(blocking::client(config)?.vhost(settings.vhost.as_deref().unwrap_or("/")))
+    }
+
+    /// Whether a flag says which broker is meant.
+    pub fn names_a_broker(&self) -> bool {
+        self.url.is_some() || self.node.is_some()
     }
 
     /// The configured broker's management URL, without a login.

@@ -79,6 +79,14 @@ impl Settings {
         if self.token.is_some() && self.has_user() { Err(Failure::input(complaint)) } else { Ok(self) }
     }
 
+    pub fn has_login(&self) -> bool {
+        self.has_user() || self.token.is_some()
+    }
+
+    pub fn without_login(self) -> Self {
+        Self { address: None, username: None, password: None, token: None, ..self }
+    }
+
     fn has_user(&self) -> bool {
         self.username.is_some() || self.password.is_some()
     }

@@ -45,7 +45,12 @@ impl<'a> AuditView<'a> {
     pub fn summary(&self) -> String {
         let audit = self.audit;
         let censuses = Vec::from_iter(self.topologies.iter().map(|topology| topology.census(self.vhost)));
-        let clusters = if censuses.len() > 1 { format!(" of {} clusters", censuses.len()) } else { String::new() };
+        let joined = self.topologies.iter().flat_map(Topology::joined_clusters).count();
+        let clusters = match (self.topologies.first().and_then(Topology::looked_at), censuses.len().max(joined)) {
+            (Some(name), _) => format!(" of cluster `{name}`"),
+            (None, 0 | 1) => String::new(),
+            (None, several) => format!(" of {several} clusters"),
+        };
         let label = self.label().map(|label| format!("{}: ", paint(BOLD, label))).unwrap_or_default();
         let mut parts = vec![format!(
             "{label}{}, {} and {} in {} and {}{clusters}",
@@ -81,6 +86,12 @@ impl<'a> AuditView<'a> {
     }
 }
 
+/// The clusters that a finding is about. There are none unless there are several to choose from.
+pub fn clusters_of(finding: &Finding) -> BTreeSet<&str> {
+    let of_subjects = finding.subjects.iter().filter_map(|subject| subject.cluster.as_deref());
+    of_subjects.chain(finding.cluster.as_deref()).collect()
+}
+
 /// One finding, and then some commands that each get the label.
 pub fn write_finding(out: &mut dyn Write, finding: &Finding, label: &str, commands: &[String]) -> io::Result<()> {
     let style = style(finding.severity);
@@ -94,8 +105,9 @@ pub fn write_finding(out: &mut dyn Write, finding: &Finding, label: &str, comman
     let mut write_remark = |label: &str, text: &str| {
         writeln!(out, "{gutter} {} {}: {}", paint(BLUE, "="), paint(BOLD, label), paint(PLAIN, text))
     };
-    if let Some(cluster) = &finding.cluster {
-        write_remark("cluster", cluster)?;
+    let clusters = clusters_of(finding);
+    if !clusters.is_empty() {
+        write_remark(if clusters.len() == 1 { "cluster" } else { "clusters" }, &join(&clusters, usize::MAX))?;
     }
     let vhosts: BTreeSet<&str> = finding.subjects.iter().filter_map(|subject| subject.vhost.as_deref()).collect();
     if vhosts.iter().any(|vhost| *vhost != "/") {
@@ -133,7 +145,9 @@ pub fn tally(audit: &Audit, severity: Severity, list_from: Severity) -> String {
 
 /// A finding's message, after its cluster and its Terraform address, for a format that has no place for those.
 pub fn placed(finding: &Finding) -> String {
-    let cluster = finding.cluster.as_ref().map(|name| format!("cluster {name}: "));
+    let clusters = clusters_of(finding);
+    let noun = if clusters.len() == 1 { "cluster" } else { "clusters" };
+    let cluster = (!clusters.is_empty()).then(|| format!("{noun} {}: ", join(&clusters, usize::MAX)));
     let address = finding.location.as_ref().and_then(|at| at.address.as_ref()).map(|address| format!("{address}: "));
     format!("{}{}{}", cluster.unwrap_or_default(), address.unwrap_or_default(), finding.message)
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use lagomorph_analysis::{Graph, GraphEdge, RouteKind, SubjectKind};
+use lagomorph_analysis::{Graph, GraphEdge, GraphNode, RouteKind, SubjectKind};
 
 use super::picture;
 use crate::output::printable;
@@ -15,22 +15,26 @@ const START: &str = r##"digraph topology {
   node [shape=box, fontname="Helvetica", fontsize=11];
   edge [fontname="Helvetica", fontsize=9, color="#697386"];"##;
 
+const CLUSTER_STYLE: &str = r##"bgcolor="#f4f6fa""##;
+
 pub fn write(out: &mut dyn Write, graph: &Graph) -> io::Result<()> {
     writeln!(out, "{START}")?;
-    for (number, (vhost, positions)) in picture::by_vhost(graph).into_iter().enumerate() {
-        writeln!(out, "  subgraph cluster_{number} {{\n    label=\"vhost {}\";", escape(vhost))?;
-        for id in positions {
-            let node = &graph.nodes[id];
-            let style = match node.subject.kind {
-                _ if !node.exists => r##"style=dashed, color="#c62839", fontcolor="#c62839""##,
-                SubjectKind::Exchange => r##"style="rounded,filled", fillcolor="#e6edff""##,
-                _ => "style=filled, fillcolor=white",
-            };
-            let name = escape(picture::name(node));
-            let kind = escape(&node.kind);
-            writeln!(out, "    n{id} [label=\"{name}\\n{kind} {}\", {style}];", node.subject.kind)?;
+    let mut numbers = 0..;
+    for (cluster, vhosts) in picture::by_cluster(graph) {
+        if let Some(name) = cluster {
+            let number = numbers.next().unwrap_or_default();
+            writeln!(out, "  subgraph cluster_{number} {{\n  label=\"cluster {}\"; {CLUSTER_STYLE};", escape(name))?;
         }
-        writeln!(out, "  }}")?;
+        for ((vhost, positions), number) in vhosts.into_iter().zip(&mut numbers) {
+            writeln!(out, "  subgraph cluster_{number} {{\n    label=\"vhost {}\";", escape(vhost))?;
+            for id in positions {
+                write_node(out, id, &graph.nodes[id])?;
+            }
+            writeln!(out, "  }}")?;
+        }
+        if cluster.is_some() {
+            writeln!(out, "  }}")?;
+        }
     }
     for GraphEdge { ends: (from, to), route, .. } in &graph.edges {
         let style = match route.kind {
@@ -42,6 +46,17 @@ pub fn write(out: &mut dyn Write, graph: &Graph) -> io::Result<()> {
         writeln!(out, "  n{from} -> n{to} [label=\"{}\"{style}];", escape(&picture::caption(route)))?;
     }
     writeln!(out, "}}")
+}
+
+fn write_node(out: &mut dyn Write, id: usize, node: &GraphNode) -> io::Result<()> {
+    let style = match node.subject.kind {
+        _ if !node.exists => r##"style=dashed, color="#c62839", fontcolor="#c62839""##,
+        SubjectKind::Exchange => r##"style="rounded,filled", fillcolor="#e6edff""##,
+        _ => "style=filled, fillcolor=white",
+    };
+    let name = escape(picture::name(node));
+    let kind = escape(&node.kind);
+    writeln!(out, "    n{id} [label=\"{name}\\n{kind} {}\", {style}];", node.subject.kind)
 }
 
 /// Graphviz reads backslash escapes and HTML entities even in a quoted label.

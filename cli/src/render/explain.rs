@@ -6,7 +6,7 @@ use lagomorph_analysis::{
     Arrival, Explanation, Outlook, PolicyChoice, Route, RouteKind, Rule, Setting, Subject, SubjectKind,
 };
 
-use super::{BLUE, BOLD, DIM, PLAIN, RED, YELLOW, join, json_table, paint};
+use super::{BLUE, BOLD, DIM, PLAIN, RED, YELLOW, in_cluster, join, json_table, paint};
 
 const MOST_LINES: usize = 30;
 
@@ -31,7 +31,13 @@ pub fn write(out: &mut dyn Write, explanation: &Explanation) -> io::Result<()> {
 pub fn write_to_extent(out: &mut dyn Write, explanation: &Explanation, extent: Extent) -> io::Result<()> {
     let Explanation { subject, kind, routes, .. } = explanation;
     let vhost = subject.vhost.as_deref().unwrap_or_default();
-    writeln!(out, "{}{}", paint(BOLD, subject), paint(PLAIN, format_args!(" in vhost `{vhost}`, of type {kind}")))?;
+    let cluster = in_cluster(subject.cluster.as_deref());
+    writeln!(
+        out,
+        "{}{}",
+        paint(BOLD, subject),
+        paint(PLAIN, format_args!(" in vhost `{vhost}`{cluster}, of type {kind}"))
+    )?;
     write_section(out, extent, "Policy", &policy_lines(&explanation.policy))?;
     if let Some(choice) = &explanation.operator_policy
         && (choice.applied.is_some() || !choice.known || !choice.passed_over.is_empty())
@@ -162,15 +168,17 @@ fn route_line(direction: &str, far_end: &Subject, route: &Route) -> String {
     paint(PLAIN, line)
 }
 
-/// An object in prose, with its vhost if that is not the one of `home`.
+/// An object in prose, with its vhost and its cluster where those are not the ones of `home`.
 fn seen_from(home: &Subject, object: &Subject) -> String {
     let vhost = object.vhost.as_ref().filter(|_| object.vhost != home.vhost);
     let vhost = vhost.map(|name| format!(" in vhost `{name}`")).unwrap_or_default();
-    format!("{object}{vhost}")
+    let cluster = in_cluster(object.cluster.as_deref().filter(|_| object.cluster != home.cluster));
+    format!("{object}{vhost}{cluster}")
 }
 
 fn arrival_line(arrival: &Arrival, queue: &Subject, extent: Extent) -> String {
-    let senders = join(&arrival.senders, 3);
+    let sender = |own: &Subject| if own.cluster == queue.cluster { own.to_string() } else { format!("{own:#}") };
+    let senders = join(arrival.senders.iter().map(sender), 3);
     let how = match (
         arrival.exchange.as_ref().map(|exchange| seen_from(queue, exchange)),
         arrival.senders.first().map(|sender| sender.kind),

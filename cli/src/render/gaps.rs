@@ -7,7 +7,7 @@ use lagomorph::Capture;
 use lagomorph_analysis::Gap;
 use serde::Serialize;
 
-use super::{PLAIN, YELLOW, join, paint};
+use super::{PLAIN, YELLOW, in_cluster, join, paint};
 use crate::output::{self, Format, WriteError};
 
 pub const LABEL: &str = "Not seen:";
@@ -58,11 +58,16 @@ pub fn lines(gaps: &[&Gap]) -> Vec<String> {
 
 /// The same lines, each of which names at most this many vhosts.
 pub fn lines_naming(gaps: &[&Gap], most_vhosts: usize) -> Vec<String> {
-    let mut by_reason: BTreeMap<&str, Hidden> = BTreeMap::new();
+    let mut by_reason: BTreeMap<_, Hidden> = BTreeMap::new();
     for gap in gaps {
-        by_reason.entry(&gap.reason).or_default().add(gap.section_in_words(), gap.vhost.as_deref());
+        let hidden = by_reason.entry((gap.cluster.as_deref(), &gap.reason)).or_default();
+        hidden.add(gap.section_in_words(), gap.vhost.as_deref());
     }
-    by_reason.into_iter().map(|(reason, hidden)| format!("{} ({reason})", hidden.describe(most_vhosts))).collect()
+    let mut lines = Vec::new();
+    for ((cluster, reason), hidden) in by_reason {
+        lines.push(format!("{}{} ({reason})", hidden.describe(most_vhosts), in_cluster(cluster)));
+    }
+    lines
 }
 
 #[derive(Default)]

@@ -9,12 +9,21 @@ use crate::output::printable;
 
 pub fn write(out: &mut dyn Write, graph: &Graph) -> io::Result<()> {
     writeln!(out, "flowchart LR")?;
-    for (number, (vhost, positions)) in picture::by_vhost(graph).into_iter().enumerate() {
-        writeln!(out, "  subgraph v{number}[\"vhost {}\"]", escape(vhost))?;
-        for id in positions {
-            write_node(out, id, &graph.nodes[id])?;
+    let mut numbers = 0..;
+    for (position, (cluster, vhosts)) in picture::by_cluster(graph).into_iter().enumerate() {
+        if let Some(name) = cluster {
+            writeln!(out, "  subgraph c{position}[\"cluster {}\"]", escape(name))?;
         }
-        writeln!(out, "  end")?;
+        for ((vhost, positions), number) in vhosts.into_iter().zip(&mut numbers) {
+            writeln!(out, "  subgraph v{number}[\"vhost {}\"]", escape(vhost))?;
+            for id in positions {
+                write_node(out, id, &graph.nodes[id])?;
+            }
+            writeln!(out, "  end")?;
+        }
+        if cluster.is_some() {
+            writeln!(out, "  end")?;
+        }
     }
     for GraphEdge { ends: (from, to), route, .. } in &graph.edges {
         let arrow = match route.kind {

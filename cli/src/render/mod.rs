@@ -71,6 +71,11 @@ pub fn join(items: impl IntoIterator<Item = impl Display>, most: usize) -> Strin
     }
 }
 
+/// The words that follow an object of a joined cluster.
+fn in_cluster(cluster: Option<&str>) -> String {
+    cluster.map(|name| format!(" in cluster `{name}`")).unwrap_or_default()
+}
+
 /// A flag with its value, quoted for a POSIX shell.
 fn flag(name: &str, value: &str) -> String {
     // As a word of its own, a value that starts with a dash would be taken for a flag.

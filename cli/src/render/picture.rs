@@ -34,10 +34,14 @@ pub fn caption(route: &Route) -> String {
 }
 
 /// The positions of each vhost's nodes in the graph.
-pub fn by_vhost(graph: &Graph) -> BTreeMap<&str, Vec<usize>> {
-    let mut vhosts: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
-    for (position, node) in graph.nodes.iter().enumerate() {
-        vhosts.entry(node.subject.vhost.as_deref().unwrap_or_default()).or_default().push(position);
+pub type Vhosts<'a> = BTreeMap<&'a str, Vec<usize>>;
+
+/// The vhosts of each joined cluster. Those of a single source are under `None`.
+pub fn by_cluster(graph: &Graph) -> BTreeMap<Option<&str>, Vhosts<'_>> {
+    let mut clusters: BTreeMap<_, Vhosts<'_>> = BTreeMap::new();
+    for (position, GraphNode { subject, .. }) in graph.nodes.iter().enumerate() {
+        let vhosts = clusters.entry(subject.cluster.as_deref()).or_default();
+        vhosts.entry(subject.vhost.as_deref().unwrap_or_default()).or_default().push(position);
     }
-    vhosts
+    clusters
 }

@@ -6,7 +6,7 @@ use anstyle::Style;
 use lagomorph_analysis::{Branch, End, Expectation, Hop, QueueName, Subject, Trace};
 use serde::Serialize;
 
-use super::{BOLD, DIM, GREEN, PLAIN, RED, YELLOW, join, paint};
+use super::{BOLD, DIM, GREEN, PLAIN, RED, YELLOW, in_cluster, join, paint};
 use crate::output::count;
 
 const MOST_HOPS: usize = 200;
@@ -63,6 +63,8 @@ pub struct Answer {
 
 #[derive(Serialize)]
 pub struct QueueNow {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
     pub vhost: String,
     pub name: String,
     pub messages: Option<u64>,
@@ -77,25 +79,26 @@ pub fn write(out: &mut dyn Write, Answer { trace, expected, now }: &Answer) -> i
     }
     writeln!(out)?;
     write_verdict(out, trace, home)?;
-    for QueueNow { vhost, name: queue, messages, consumers } in now {
+    for QueueNow { cluster, vhost, name: queue, messages, consumers } in now {
         let [messages, consumers] = [(messages, "message"), (consumers, "consumer")].map(|(number, noun)| {
             number.map_or(format!("an unknown number of {noun}s"), |number| count(number as usize, noun))
         });
-        let words = format!("{} has {messages} and {consumers}", name(vhost, queue, home));
+        let words = format!("{} has {messages} and {consumers}", name(cluster.as_deref(), vhost, queue, home));
         writeln!(out, "{} {}", paint(BOLD, "Now:"), paint(PLAIN, words))?;
     }
     expected.iter().try_for_each(|own| write_expectation(out, own, home))
 }
 
 fn write_expectation(out: &mut dyn Write, expected: &Expectation, home: &str) -> io::Result<()> {
-    let queue = name(&expected.queue.vhost, &expected.queue.name, home);
+    let queue = name(expected.queue.cluster.as_deref(), &expected.queue.vhost, &expected.queue.name, home);
     let (style, verdict) = match expected.arrives {
         Some(true) => return writeln!(out, "\n{}", paint(GREEN, format_args!("It arrives in {queue}"))),
         Some(false) => (RED, "does not"),
         None => (YELLOW, "may not"),
     };
     writeln!(out, "\n{}", paint(style, format_args!("It {verdict} arrive in {queue}")))?;
-    let spelt = |object: &Subject| name(object.vhost.as_deref().unwrap_or(home), &object.name, home);
+    let spelt =
+        |object: &Subject| name(object.cluster.as_deref(), object.vhost.as_deref().unwrap_or(home), &object.name, home);
     let why = expected.why.as_deref().unwrap_or_default();
     match &expected.left_at {
         Some(last) => {
@@ -111,7 +114,7 @@ fn write_expectation(out: &mut dyn Write, expected: &Expectation, home: &str) ->
     Ok(())
 }
 
-fn write_tree(out: &mut dyn Write, hops: &[Hop], home: &str) -> io::Result<()> {
+fn write_tree<'a>(out: &mut dyn Write, hops: &'a [Hop], home: &str) -> io::Result<()> {
     let mut children = vec![Vec::new(); hops.len()];
     for (position, hop) in hops.iter().enumerate() {
         if let Some(parent) = hop.parent {
@@ -126,7 +129,11 @@ fn write_tree(out: &mut dyn Write, hops: &[Hop], home: &str) -> io::Result<()> {
         let starts_choice =
             hop.branch == Branch::OneOf && hop.parent.is_some_and(|parent| hops[parent].branch != Branch::OneOf);
         let lines = paint(DIM, format_args!("{indent}{}", joint.beside_the_hop()));
-        writeln!(out, "{lines}{}", describe(hop, home, starts_choice))?;
+        // The tree names a cluster where a copy enters it.
+        let cluster_at = |hop: &'a Hop| hop.to.as_ref()?.cluster.as_deref();
+        let entered =
+            cluster_at(hop).filter(|_| cluster_at(hop) != hop.parent.and_then(|parent| cluster_at(&hops[parent])));
+        writeln!(out, "{lines}{}", describe(hop, home, entered, starts_choice))?;
 
         if indent.chars().count() < WIDEST_INDENT {
             indent += joint.below_the_hop();
@@ -146,14 +153,14 @@ fn write_tree(out: &mut dyn Write, hops: &[Hop], home: &str) -> io::Result<()> {
     Ok(())
 }
 
-fn describe(hop: &Hop, home: &str, starts_choice: bool) -> String {
+fn describe(hop: &Hop, home: &str, entered: Option<&str>, starts_choice: bool) -> String {
     let is_side = hop.branch == Branch::Side;
     let because = paint(if is_side { DIM } else { PLAIN }, format_args!("({})", hop.because));
     let Some(to) = &hop.to else { return because };
     let place = match to.vhost.as_deref() {
         Some(vhost) if vhost != home => format!("{to} in vhost `{vhost}`"),
         _ => to.to_string(),
-    };
+    } + &in_cluster(entered);
     let choice = if starts_choice { "one of: " } else { "" };
     format!("{choice}{} {because}", paint(if is_side { DIM } else { BOLD }, place))
 }
@@ -196,17 +203,19 @@ fn write_verdict(out: &mut dyn Write, trace: &Trace, home: &str) -> io::Result<(
         write_line(BOLD, "Rests in", &list_queues(&at_rest, home))?;
     }
     if !trace.copies.is_empty() {
-        let counts = trace
-            .copies
-            .iter()
-            .map(|own| format!("{} in {}", own.count, name(&own.queue.vhost, &own.queue.name, home)));
+        let counts = trace.copies.iter().map(|own| {
+            format!("{} in {}", own.count, name(own.queue.cluster.as_deref(), &own.queue.vhost, &own.queue.name, home))
+        });
         write_line(YELLOW, "Copies", &join(counts, MOST_QUEUES))?;
     }
     if !trace.redelivered_in.is_empty() {
         write_line(YELLOW, "Redelivered without end in", &list_queues(&trace.redelivered_in, home))?;
     }
     if !trace.drops.is_empty() {
-        let losses = trace.drops.iter().map(|loss| format!("{} at {}", loss.reason, name(&loss.vhost, &loss.at, home)));
+        let losses = trace
+            .drops
+            .iter()
+            .map(|loss| format!("{} at {}", loss.reason, name(loss.cluster.as_deref(), &loss.vhost, &loss.at, home)));
         write_line(RED, "Lost", &join(losses, MOST_QUEUES))?;
     }
     if trace.loops {
@@ -225,15 +234,16 @@ fn list_queues(queues: &[QueueName], home: &str) -> String {
     if queues.is_empty() {
         return "no queue".into();
     }
-    join(queues.iter().map(|queue| name(&queue.vhost, &queue.name, home)), MOST_QUEUES)
+    join(queues.iter().map(|queue| name(queue.cluster.as_deref(), &queue.vhost, &queue.name, home)), MOST_QUEUES)
 }
 
-fn name(vhost: &str, name: &str, home: &str) -> String {
-    if name.is_empty() {
+fn name(cluster: Option<&str>, vhost: &str, name: &str, home: &str) -> String {
+    let object = if name.is_empty() {
         "the default exchange".into()
     } else if vhost == home {
         format!("`{name}`")
     } else {
         format!("`{name}` in vhost `{vhost}`")
-    }
+    };
+    object + &in_cluster(cluster)
 }

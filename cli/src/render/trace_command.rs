@@ -4,6 +4,7 @@ use lagomorph::redact;
 use lagomorph_analysis::Finding;
 
 use super::{flag, json_table, quote};
+use crate::connection::Flag;
 
 /// What the command needs to load the same topology as the audit did.
 pub struct TraceCommand<'a> {
@@ -11,6 +12,7 @@ pub struct TraceCommand<'a> {
     pub against: Option<&'a str>,
     pub cluster: Option<&'a str>,
     pub local_hosts: &'a [String],
+    pub joining: &'a [Flag],
 }
 
 impl TraceCommand<'_> {
@@ -22,7 +24,9 @@ impl TraceCommand<'_> {
             words.push(quote(&redact::uri(source)));
         }
         words.extend(self.against.map(|base| flag("against", &redact::uri(base))));
-        words.extend(finding.cluster.as_deref().or(self.cluster).map(|cluster| flag("in", cluster)));
+        words.extend(self.joining.iter().map(|own| flag(own.name, &own.value)));
+        let cluster = witness.cluster.as_deref().or(finding.cluster.as_deref()).or(self.cluster);
+        words.extend(cluster.map(|cluster| flag("in", cluster)));
         if witness.vhost != "/" {
             words.push(flag("vhost", &witness.vhost));
         }

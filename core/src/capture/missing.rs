@@ -35,7 +35,7 @@ impl Gaps {
 
     pub fn note(&mut self, section: &str, reason: &str) {
         if !self.lacks(section) {
-            self.0.push(Gap { section: section.into(), reason: reason.into(), vhost: None });
+            self.0.push(Gap { section: section.into(), reason: reason.into(), vhost: None, cluster: None });
         }
     }
 
@@ -46,7 +46,7 @@ impl Gaps {
         for vhost in vhosts.iter().filter(|vhost| !open.contains(&vhost.name)) {
             for &section in &sections {
                 let reason = "the user has no permissions in this vhost".into();
-                self.0.push(Gap { section: section.into(), reason, vhost: Some(vhost.name.clone()) });
+                self.0.push(Gap { section: section.into(), reason, vhost: Some(vhost.name.clone()), cluster: None });
             }
         }
     }

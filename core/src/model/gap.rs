@@ -13,12 +13,15 @@ pub struct Gap {
     /// The vhost, if only that one is affected.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub vhost: Option<String>,
+    /// The cluster, where several are joined.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
 }
 
 impl Gap {
     /// A gap in one vhost or, with `None`, in all.
     pub fn new(section: impl Into<String>, vhost: Option<String>, reason: impl Into<String>) -> Self {
-        Self { section: section.into(), reason: reason.into(), vhost }
+        Self { section: section.into(), reason: reason.into(), vhost, cluster: None }
     }
 
     /// Its section, as it is called in a sentence.

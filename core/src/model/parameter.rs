@@ -76,7 +76,7 @@ impl Parameter {
     /// How findings refer to it.
     pub fn subject(&self) -> Subject {
         let kind = if self.is_shovel() { SubjectKind::Shovel } else { SubjectKind::Parameter };
-        Subject::new(kind, self.vhost_name(), &self.name)
+        Subject::new(kind, self.vhost_name(), &self.name).in_cluster(self.origin.cluster.as_deref())
     }
 
     /// Its vhost, which is `/` if it names none.

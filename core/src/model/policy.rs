@@ -183,7 +183,7 @@ impl Policy {
     /// How findings refer to it.
     pub fn subject(&self) -> Subject {
         let kind = if self.is_operator { SubjectKind::OperatorPolicy } else { SubjectKind::Policy };
-        Subject::new(kind, self.vhost_name(), &self.name)
+        Subject::new(kind, self.vhost_name(), &self.name).in_cluster(self.origin.cluster.as_deref())
     }
 
     /// Its vhost, which is `/` if it names none.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// An object in a broker, by name.
+/// An object in a broker, by name. The alternate form, `{:#}`, also says which cluster it is in, if it has one.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Subject {
@@ -15,6 +15,9 @@ pub struct Subject {
     pub vhost: Option<String>,
     /// Its name. The default exchange's is empty.
     pub name: String,
+    /// Its cluster, where several are joined.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
 }
 
 /// The kinds of [`Subject`].
@@ -46,7 +49,13 @@ impl Subject {
     /// A reference to an object. The vhost is ignored for a user, a vhost or a node.
     pub fn new(kind: SubjectKind, vhost: &str, name: &str) -> Self {
         let has_vhost = !matches!(kind, SubjectKind::User | SubjectKind::Vhost | SubjectKind::Node);
-        Self { kind, vhost: has_vhost.then(|| vhost.to_owned()), name: name.to_owned() }
+        Self { kind, vhost: has_vhost.then(|| vhost.to_owned()), name: name.to_owned(), cluster: None }
+    }
+
+    /// The object of this name in a cluster, or with `None` in whichever is being looked at.
+    #[must_use]
+    pub fn in_cluster(self, cluster: Option<&str>) -> Self {
+        Self { cluster: cluster.map(Into::into), ..self }
     }
 
     /// The vhost that it is in, or that it is. A user has none.
@@ -84,8 +93,12 @@ impl fmt::Display for SubjectKind {
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.kind {
-            SubjectKind::Exchange if self.name.is_empty() => f.write_str("the default exchange"),
-            kind => write!(f, "{kind} `{}`", self.name),
+            SubjectKind::Exchange if self.name.is_empty() => f.write_str("the default exchange")?,
+            kind => write!(f, "{kind} `{}`", self.name)?,
+        }
+        match &self.cluster {
+            Some(cluster) if f.alternate() => write!(f, " in cluster `{cluster}`"),
+            _ => Ok(()),
         }
     }
 }

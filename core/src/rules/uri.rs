@@ -15,6 +15,7 @@ pub struct AmqpUri {
     path: Option<String>,
     query: String,
     has_login: bool,
+    uses_tls: bool,
 }
 
 /// Why a URI names no vhost that can exist.
@@ -39,7 +40,8 @@ impl AmqpUri {
             Some((authority, path)) => (authority, Some(path.to_owned())),
             None => (address, None),
         };
-        Some(Self { authority: authority.into(), path, query: query.into(), has_login: uri.contains('@') })
+        let uses_tls = without_login.starts_with("amqps://");
+        Some(Self { authority: authority.into(), path, query: query.into(), has_login: uri.contains('@'), uses_tls })
     }
 
     /// The host with its port. If it is empty, the URI means the broker that holds it.
@@ -54,6 +56,21 @@ impl AmqpUri {
             _ => &self.authority,
         };
         [&self.authority, host, host.trim_matches(['[', ']'])].iter().any(|own| own.eq_ignore_ascii_case(address))
+    }
+
+    /// Whether it connects to this `host:port`. A URI that names no port has that of its scheme.
+    pub fn connects_to(&self, address: &str) -> bool {
+        let Some((host, port)) = address.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')) else {
+            return false;
+        };
+        let usual_port = if self.uses_tls { "5671" } else { "5672" };
+        self.authority.eq_ignore_ascii_case(address)
+            || (port == usual_port && self.authority.eq_ignore_ascii_case(host))
+    }
+
+    /// Whether its host is the machine of whichever node reads it.
+    pub fn is_loopback(&self) -> bool {
+        OwnAddresses::LOOPBACK.iter().any(|host| self.is_at(host))
     }
 
     /// Whether it names neither a host nor a login, and so connects as the user who sets it.
@@ -107,7 +124,7 @@ impl OwnAddresses {
             Some(port) => self.ports.contains(&port),
             None => Self::DEFAULT_PORTS.iter().any(|port| self.ports.contains(port)),
         };
-        is_own_port && (is_own_host || Self::LOOPBACK.iter().any(|host| uri.is_at(host)))
+        is_own_port && (is_own_host || uri.is_loopback())
     }
 }
 

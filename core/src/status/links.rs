@@ -113,5 +113,5 @@ impl Links {
 
 /// A static shovel belongs to no vhost.
 fn subject_of(shovel: &ShovelStatus) -> Subject {
-    Subject { kind: SubjectKind::Shovel, vhost: shovel.vhost.clone(), name: shovel.name.clone() }
+    Subject { kind: SubjectKind::Shovel, vhost: shovel.vhost.clone(), name: shovel.name.clone(), cluster: None }
 }

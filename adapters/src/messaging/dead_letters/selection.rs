@@ -49,7 +49,6 @@ impl Connection {
 
 impl DeadLetters {
     /// The same choice among the messages of another queue in the vhost, which takes no second survey.
-    #[must_use]
     pub fn in_queue(&self, queue: &str) -> Self {
         Self { queue: queue.to_owned(), ..self.clone() }
     }

@@ -48,7 +48,7 @@ impl Violation for BlackHole {
 
     fn message(&self, cx: &Context<'_>) -> String {
         let exchange = cx.topology[self.exchange].subject();
-        let unless = if cx.topology.facts.form == Form::Export {
+        let unless = if cx.topology.cluster_of(cx.topology[self.exchange].vhost).facts.form == Form::Export {
             ", unless a client's exclusive queue is bound to it"
         } else {
             ""

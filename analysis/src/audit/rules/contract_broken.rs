@@ -22,6 +22,9 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
+    if cx.options.gate.contracts.iter().any(|contract| contract.value.needs_more_clusters_than(cx.topology)) {
+        found.skip("some contracts name clusters, and none are joined");
+    }
     for (number, verdict) in verdicts(cx) {
         let Placed { value: contract, position } = &cx.options.gate.contracts[number];
         let unkept = Unkept { contract, position: *position, is_decided: true, why: "", counterexample: None };
@@ -42,6 +45,7 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
 /// The verdict on each contract that the audit is about, by its position in the gate.
 fn verdicts(cx: &Context<'_>) -> BTreeMap<usize, Result<Verdict, TooHard>> {
     let mut asked: Vec<_> = cx.options.gate.contracts.iter().map(|contract| &contract.value).enumerate().collect();
+    asked.retain(|(_, contract)| !contract.needs_more_clusters_than(cx.topology));
     asked.retain(|(_, contract)| cx.is_asked_about(&contract.subjects(cx.topology)));
     if asked.is_empty() {
         return BTreeMap::new();

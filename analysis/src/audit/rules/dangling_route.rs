@@ -11,6 +11,7 @@ use crate::facts::Form;
 use crate::fix::Fix;
 use crate::settings::keys;
 use crate::text::{self, Groups, distinct, grouped};
+use crate::topology::endpoint::NamedVhost;
 use crate::topology::{
     BindingId, Destination, ExchangeId, ExchangeKind, Node, Presence, QueueId, Shovel, Side, Topology,
 };
@@ -37,15 +38,15 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     let topology = cx.topology;
     for (absent, uses) in uses_of_absent_objects(topology) {
         let subject = topology.subject(absent);
+        let vhost = topology.vhost_of(absent);
         // Such a queue is some client's exclusive one, and nobody's mistake.
-        if built_in::is_server_named(&subject.name) && topology.is_from_broker() {
+        if built_in::is_server_named(&subject.name) && topology.cluster_of(vhost).is_from_broker() {
             continue;
         }
         // `rabbitmqctl` leaves out the exchange that a federation link keeps for itself.
         if is_link_object(&subject.name) && topology.presence(absent) == Presence::Unseen {
             continue;
         }
-        let vhost = topology.vhost_of(absent);
         // The exchange that was meant looks unused, for the same reason.
         if let Node::Exchange(_) = absent
             && let Some(meant) = text::nearest(&subject.name, topology.exchange_names(vhost))
@@ -57,8 +58,8 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
         found.report(&Dangling { absent, subject, is_certain, uses });
     }
     for shovel in &topology.shovels {
-        for (vhost, sides) in grouped(shovel.missing_vhosts.iter().map(|(side, vhost)| (vhost, *side))) {
-            found.report(&MissingVhost { shovel, side: sides[0], vhost });
+        for (named, sides) in grouped(shovel.missing_vhosts.iter().map(|(side, named)| (named, *side))) {
+            found.report(&MissingVhost { shovel, side: sides[0], named });
         }
     }
     super::dangling_upstream::check(cx, found);
@@ -75,11 +76,13 @@ enum Use<'a> {
 
 /// Each absent queue or exchange with the references to it, the gravest kinds first.
 fn uses_of_absent_objects(topology: &Topology) -> Groups<Node, Use<'_>> {
-    let is_ctl_export = topology.facts.form == Form::CtlExport;
     let mut uses = Groups::default();
     let mut note = |node, used| {
         let is_absent = match topology.presence(node) {
-            Presence::Unseen => is_ctl_export && !topology.vhosts[topology.vhost_of(node)].partly_unseen,
+            Presence::Unseen => {
+                let vhost = topology.vhost_of(node);
+                topology.cluster_of(vhost).facts.form == Form::CtlExport && !topology.vhosts[vhost].partly_unseen
+            }
             presence => presence == Presence::Missing,
         };
         if is_absent {
@@ -147,7 +150,11 @@ impl Dangling<'_> {
 
     /// Advice to declare the object, in the words of the source.
     fn declaring(&self, cx: &Context<'_>) -> String {
-        cx.topology.facts.dialect().map_or("declare it".into(), |own| own.declaring(self.subject.kind))
+        cx.topology
+            .cluster_of(cx.topology.vhost_of(self.absent))
+            .facts
+            .dialect()
+            .map_or("declare it".into(), |own| own.declaring(self.subject.kind))
     }
 }
 
@@ -186,13 +193,13 @@ impl Violation for Dangling<'_> {
             Use::DeadLetter(_) => format!("dead letters from {users} reach no queue"),
             Use::Alternate(_) => format!("messages that match no binding of {users} are lost"),
             Use::Shovel(..) => format!("shovel {users} moves nothing"),
-            Use::Binding(id) if cx.topology.facts.anchor(cx.topology[id].place).is_some() => {
+            Use::Binding(id) if cx.topology.anchor(cx.topology[id].place).is_some() => {
                 format!("the broker refuses its binding with {users}")
             }
             Use::Binding(_) => format!("the import fails at its binding with {users}"),
         };
         let absence = if self.is_certain { "does not exist, so" } else { "is not in this export; unless it exists," };
-        format!("{} {absence} {effect}", self.subject)
+        format!("{:#} {absence} {effect}", self.subject)
     }
 
     /// A slip in the name of a dead-letter exchange is mended, if the one that was meant is sure to keep the messages.
@@ -239,7 +246,7 @@ impl Violation for Dangling<'_> {
 struct MissingVhost<'a> {
     shovel: &'a Shovel,
     side: Side,
-    vhost: &'a str,
+    named: &'a NamedVhost,
 }
 
 impl Violation for MissingVhost<'_> {
@@ -251,12 +258,16 @@ impl Violation for MissingVhost<'_> {
         blame.at_shovel(self.shovel, self.side, "uri");
     }
 
-    fn message(&self, _: &Context<'_>) -> String {
+    fn message(&self, cx: &Context<'_>) -> String {
         let shovel = self.shovel.entry.subject();
-        format!("{shovel} moves nothing: its URI names vhost `{}`, which does not exist", self.vhost)
+        let there = cx.topology.clusters[self.named.cluster].suffix();
+        format!("{shovel} moves nothing: its URI names vhost `{}`{there}, which does not exist", self.named.name)
     }
 
     fn help(&self, cx: &Context<'_>) -> String {
-        format!("{}Correct the URI, or declare the vhost.", text::did_you_mean(self.vhost, cx.topology.vhosts()))
+        format!(
+            "{}Correct the URI, or declare the vhost.",
+            text::did_you_mean(&self.named.name, cx.topology.clusters[self.named.cluster].vhosts())
+        )
     }
 }

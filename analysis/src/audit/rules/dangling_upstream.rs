@@ -4,6 +4,7 @@ use lagomorph_core::model::Subject;
 
 use crate::audit::rule::{Blame, Context, Findings, Severity, Violation};
 use crate::text::{self, Groups, Set};
+use crate::topology::endpoint::NamedVhost;
 use crate::topology::{LinkId, Node, Presence, UpstreamId};
 
 pub(super) fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
@@ -34,7 +35,7 @@ pub(super) fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
 
 struct MissingVhost<'a> {
     upstream: UpstreamId,
-    vhost: &'a str,
+    vhost: &'a NamedVhost,
 }
 
 impl Violation for MissingVhost<'_> {
@@ -48,11 +49,18 @@ impl Violation for MissingVhost<'_> {
 
     fn message(&self, cx: &Context<'_>) -> String {
         let name = &cx.topology.federation.upstreams[self.upstream].entry().name;
-        format!("upstream `{name}` carries nothing: its URI names vhost `{}`, which does not exist", self.vhost)
+        let there = cx.topology.clusters[self.vhost.cluster].suffix();
+        format!(
+            "upstream `{name}` carries nothing: its URI names vhost `{}`{there}, which does not exist",
+            self.vhost.name
+        )
     }
 
     fn help(&self, cx: &Context<'_>) -> String {
-        format!("{}Correct the URI, or declare the vhost.", text::did_you_mean(self.vhost, cx.topology.vhosts()))
+        format!(
+            "{}Correct the URI, or declare the vhost.",
+            text::did_you_mean(&self.vhost.name, cx.topology.clusters[self.vhost.cluster].vhosts())
+        )
     }
 }
 

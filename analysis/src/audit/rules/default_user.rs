@@ -17,7 +17,7 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
-    if let Some(guest) = cx.topology.declared.users.iter().find(|user| user.name == "guest") {
+    if let Some(guest) = cx.cluster().own(cx.topology.users()).iter().find(|user| user.name == "guest") {
         found.report(&Guest { place: guest.origin.place });
     }
 }

@@ -79,7 +79,7 @@ impl Violation for Drops {
     }
 
     fn help(&self, cx: &Context<'_>) -> String {
-        let lift = if cx.target.major < 4 { "remove the delivery limit" } else { "`delivery-limit` to -1" };
+        let lift = if cx.target().major < 4 { "remove the delivery limit" } else { "`delivery-limit` to -1" };
         format!("Set a dead-letter exchange, or {lift}.")
     }
 }

@@ -19,7 +19,7 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
-    for replacement in &cx.topology.facts.replacements {
+    for replacement in &cx.cluster().facts.replacements {
         found.report(replacement);
     }
 }

@@ -124,6 +124,6 @@ impl Violation for ExpiresFirst {
 
     fn witness(&self, cx: &Context<'_>) -> Option<Publish> {
         let queue = &cx.topology[self.0[0].queue];
-        Some(Publish::new("", queue.name()).vhost(queue.vhost()))
+        Some(Publish::to_queue(queue))
     }
 }

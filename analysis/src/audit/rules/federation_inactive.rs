@@ -27,10 +27,10 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     for (id, policy) in topology.policies().iter().enumerate() {
         let Some(selector) = Selector::of(&policy.definition) else { continue };
         is_asked_for = true;
-        if topology.gap("parameters", Some(policy.vhost_name())).is_some() {
+        if topology.owner(&policy.origin).gap("parameters", Some(policy.vhost_name())).is_some() {
             continue;
         }
-        let selection = selector.select(topology.parameters_in(policy.vhost_name()));
+        let selection = selector.select(topology.parameters_beside(policy));
         let is_templated = |(Absent::Upstream(name) | Absent::Set(name)): &Absent| is_placeholder(name);
         let is_at_fault = selection.upstreams.is_empty() || !selection.absent.is_empty();
         if is_at_fault && !selection.absent.iter().any(is_templated) {
@@ -96,7 +96,7 @@ impl Violation for Unmet<'_> {
     }
 
     fn help(&self, cx: &Context<'_>) -> String {
-        let parameters = cx.topology.parameters_in(cx.policy(self.policy).vhost_name());
+        let parameters = cx.topology.parameters_beside(cx.policy(self.policy));
         let names = |component| parameters.iter().filter(move |own| own.component == component).map(|own| &*own.name);
         let hint = match self.absent.first() {
             Some(Absent::Upstream(name)) => text::did_you_mean(name, names(Parameter::UPSTREAM)),

@@ -20,7 +20,7 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
-    for password in &cx.topology.facts.passwords {
+    for password in &cx.cluster().facts.passwords {
         match password.verdict {
             Password::InClear => {}
             Password::Redacted => found.skip("the source holds no password hashes"),

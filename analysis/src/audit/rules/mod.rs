@@ -190,6 +190,12 @@ impl Rule {
         live::RULES.iter().any(|rule| rule.id == self.id)
     }
 
+    /// Whether it runs once for each joined cluster, since it reads a version, users or a source's own facts.
+    pub(super) fn judges_each_cluster(&self) -> bool {
+        let of_a_source = [&unrestricted_permissions::RULE, &default_user::RULE, &unfinished_migration::RULE];
+        Self::in_lane(Lane::Objects).chain(of_a_source).any(|rule| rule.id == self.id)
+    }
+
     /// The heading that it stands under in the manual.
     pub fn group(&self) -> &'static str {
         let own = GROUPS.iter().find(|group| group.rules.iter().any(|rule| rule.id == self.id));

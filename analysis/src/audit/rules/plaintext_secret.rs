@@ -19,7 +19,7 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
-    let facts = &cx.topology.facts;
+    let facts = &cx.cluster().facts;
     for password in facts.passwords.iter().filter(|password| password.verdict == Password::InClear) {
         found.report(&InClear { owner: Subject::user(&password.user), place: password.place, uri_key: None });
     }

@@ -50,7 +50,7 @@ impl Pair {
     /// The keys that only the lower policy has, and that would make a difference to an object.
     fn lost_keys<'a>(self, cx: &Context<'a>, settings: Settings<'a>) -> impl Iterator<Item = &'a str> {
         cx.policy(self.lower).definition.keys().map(String::as_str).filter(move |name| {
-            let is_gone = keys::MIRRORING_KEYS.contains(name) && cx.target.major >= 4;
+            let is_gone = keys::MIRRORING_KEYS.contains(name) && cx.target().major >= 4;
             let is_set_anyway = cx.policy(self.winner).definition.contains_key(name)
                 || Key::of_policy(name).is_some_and(|key| settings.argument(key).is_some());
             settings.heeds(name) && !POLICY_KEYS.contains(name) && !is_gone && !is_set_anyway

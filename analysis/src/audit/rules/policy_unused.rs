@@ -19,8 +19,9 @@ pub(super) const RULE: Rule = Rule {
 fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     let topology = cx.topology;
     let policies = &topology.declared.policies;
-    let queue_choices = topology.queues().flat_map(|queue| [&queue.policy, &queue.operator_policy]);
-    let exchange_choices = topology.exchanges().map(|exchange| &exchange.policy);
+    let queue_choices = cx.queues().flat_map(|(_, queue)| [&queue.policy, &queue.operator_policy]);
+    let exchanges = cx.cluster().exchanges.iter().map(|&id| &topology[id]);
+    let exchange_choices = exchanges.map(|exchange| &exchange.policy);
     let mut is_used = vec![false; policies.len()];
     let mut doubtful = None;
     for choice in queue_choices.chain(exchange_choices) {
@@ -32,8 +33,8 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     if let Some(doubtful) = doubtful {
         found.skip(format!("the pattern of {} cannot be evaluated", policies[doubtful.policy].subject()));
     }
-    for (id, policy) in policies.iter().enumerate() {
-        let sees = |section| topology.gap(section, Some(policy.vhost_name())).is_none();
+    for (id, policy) in cx.policies() {
+        let sees = |section| cx.cluster().gap(section, Some(policy.vhost_name())).is_none();
         if !is_used[id] && sees("queues") && sees("exchanges") {
             found.report(&Unused { policy: id });
         }

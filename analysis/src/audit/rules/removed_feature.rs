@@ -30,25 +30,25 @@ const V3_12: Version = Version::new(3, 12, 0);
 
 fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     let topology = cx.topology;
-    for (id, policy) in topology.policies().iter().enumerate() {
+    for (id, policy) in cx.policies() {
         if let Some(feature @ RemovedFeature::Mirroring(key)) = RemovedFeature::in_policy(policy) {
-            found.report(&Mirroring { policy: id, key, is_refused: feature.is_refused_by(cx.target) });
-        } else if cx.target >= V3_12 && policy.definition.contains_key("queue-mode") {
+            found.report(&Mirroring { policy: id, key, is_refused: feature.is_refused_by(cx.target()) });
+        } else if cx.target() >= V3_12 && policy.definition.contains_key("queue-mode") {
             found.report(&LazyPolicy { policy: id });
         }
     }
     let mut by_relic = Groups::default();
     for (id, queue) in cx.queues() {
-        if let Some(relic) = Relic::in_queue(queue, cx.target) {
+        if let Some(relic) = Relic::in_queue(queue, cx.target()) {
             by_relic.entry(RelicIn { vhost: queue.vhost, relic }).or_default().push(Node::Queue(id));
         }
     }
     for (RelicIn { relic, .. }, queues) in by_relic {
         found.report(&OldQueues { relic, queues });
     }
-    if RemovedFeature::ManyHashes.is_refused_by(cx.target) {
+    if RemovedFeature::ManyHashes.is_refused_by(cx.target()) {
         for binding in
-            topology.own_bindings().iter().filter(|binding| topology[binding.source].kind == ExchangeKind::Topic)
+            topology.bindings_in(cx.cluster()).filter(|binding| topology[binding.source].kind == ExchangeKind::Topic)
         {
             if RemovedFeature::in_topic_key(&binding.key).is_some() {
                 found.report(&ManyHashes { binding });
@@ -77,7 +77,7 @@ impl Violation for Mirroring {
         let release = cx.release();
         if self.is_refused {
             let why = RemovedFeature::Mirroring(self.key);
-            let anchor = cx.topology.facts.anchor(cx.policy(self.policy).origin.place);
+            let anchor = cx.topology.anchor(cx.policy(self.policy).origin.place);
             let failure = anchor.map_or("an import then creates no queues", |anchor| anchor.dialect().failure());
             format!("RabbitMQ {release} refuses {policy}, and {failure}: {why}")
         } else {

@@ -3,7 +3,7 @@
 use lagomorph_core::model::Subject;
 
 use crate::audit::rule::{Blame, Context, Findings, Rule, Severity, Violation};
-use crate::topology::endpoint::Endpoint;
+use crate::topology::endpoint::{Endpoint, NamedVhost};
 use crate::topology::{Shovel, Side};
 
 pub(super) const RULE: Rule = Rule {
@@ -21,7 +21,8 @@ pub(super) const RULE: Rule = Rule {
 fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     for shovel in &cx.topology.shovels {
         if let [Endpoint::Local(from), Endpoint::Local(to)] = &shovel.ends
-            && from != to
+            && from.cluster == to.cluster
+            && from.name != to.name
         {
             found.report(&Crossing { shovel, from, to });
         }
@@ -30,8 +31,8 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
 
 struct Crossing<'a> {
     shovel: &'a Shovel,
-    from: &'a str,
-    to: &'a str,
+    from: &'a NamedVhost,
+    to: &'a NamedVhost,
 }
 
 impl Violation for Crossing<'_> {
@@ -39,12 +40,19 @@ impl Violation for Crossing<'_> {
         Severity::Note
     }
 
-    fn blame(&self, _: &Context<'_>, blame: &mut Blame<'_>) {
-        blame.at_shovel(self.shovel, Side::Destination, "uri").about([self.from, self.to].map(Subject::vhost));
+    fn blame(&self, cx: &Context<'_>, blame: &mut Blame<'_>) {
+        let subject =
+            |named: &NamedVhost| Subject::vhost(&named.name).in_cluster(cx.topology.clusters[named.cluster].name());
+        blame.at_shovel(self.shovel, Side::Destination, "uri").about([self.from, self.to].map(subject));
     }
 
     fn message(&self, _: &Context<'_>) -> String {
-        format!("{} moves messages from vhost `{}` to vhost `{}`", self.shovel.entry.subject(), self.from, self.to)
+        format!(
+            "{} moves messages from vhost `{}` to vhost `{}`",
+            self.shovel.entry.subject(),
+            self.from.name,
+            self.to.name
+        )
     }
 
     fn help(&self, _: &Context<'_>) -> String {

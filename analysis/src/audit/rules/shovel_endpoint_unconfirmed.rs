@@ -21,7 +21,7 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
         let mut ends = Vec::new();
         for (side, end) in Side::BOTH.into_iter().zip(&shovel.ends) {
             // A resource's placeholder is an `unresolved-value`.
-            let is_of_a_resource = cx.topology.facts.anchor(shovel.entry.origin.place).is_some();
+            let is_of_a_resource = cx.topology.anchor(shovel.entry.origin.place).is_some();
             if let Endpoint::Unconfirmed(host) = end
                 && !(is_of_a_resource && *host == Elsewhere::Placeholder)
             {
@@ -62,7 +62,12 @@ impl Violation for Unconfirmed<'_> {
         )
     }
 
-    fn help(&self, _: &Context<'_>) -> String {
+    fn help(&self, cx: &Context<'_>) -> String {
+        if cx.topology.is_joined() {
+            return "If it is one of these clusters, fill in any placeholder, and list the host among that cluster's \
+                    `hosts` in `lagomorph.toml`."
+                .into();
+        }
         "If it is this cluster, fill in any placeholder, and list the host among the local hosts (`local-hosts` in \
          `lagomorph.toml`)."
             .into()

@@ -20,10 +20,13 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
-    if cx.topology.facts.form == Form::Capture {
+    if cx.cluster().facts.form == Form::Capture {
         return;
     }
-    let is_imported = |shovel: &&Shovel| cx.topology.facts.anchor(shovel.entry.origin.place).is_none();
+    let is_imported = |shovel: &&Shovel| {
+        let origin = &shovel.entry.origin;
+        origin.cluster == cx.cluster().name && cx.topology.anchor(origin.place).is_none()
+    };
     for shovel in cx.topology.shovels.iter().filter(is_imported) {
         let ends: Vec<_> = Side::BOTH.into_iter().filter_map(|side| end_at_risk(cx.topology, shovel, side)).collect();
         if !ends.is_empty() {
@@ -39,7 +42,8 @@ fn end_at_risk<'a>(topology: &'a Topology, shovel: &Shovel, side: Side) -> Optio
         (Side::Destination, Destination::Queue(queue)) => &topology[*queue],
         (Side::Destination, _) => return None,
     };
-    if queue.presence != Presence::Declared {
+    // Another cluster's queue is no part of the same import.
+    if queue.presence != Presence::Declared || queue.entry.origin.cluster != shovel.entry.origin.cluster {
         return None;
     }
     let shovels_own = shovel.end(side).declared_queue()?;

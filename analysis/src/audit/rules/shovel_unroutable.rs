@@ -70,11 +70,11 @@ impl Violation for Unroutable<'_> {
         let exchange = cx.topology[self.exchange].subject();
         match &self.fault {
             Fault::Refused => {
-                format!("{shovel} moves nothing: {exchange} is internal, and refuses the shovel's publishes")
+                format!("{shovel} moves nothing: {exchange:#} is internal, and refuses the shovel's publishes")
             }
             Fault::Lost { leak, .. } => {
                 let which = if leak.extent == Extent::Everything { "what" } else { "some of what" };
-                format!("{which} {shovel} moves is lost: {} on {exchange} reaches no queue", text::key(&leak.key))
+                format!("{which} {shovel} moves is lost: {} on {exchange:#} reaches no queue", text::key(&leak.key))
             }
         }
     }

@@ -21,7 +21,7 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
-    let facts = &cx.topology.facts;
+    let facts = &cx.cluster().facts;
     if facts.anchors.is_empty() {
         return;
     }

@@ -76,8 +76,7 @@ impl Violation for Transient {
         let mut effects = Vec::new();
         effects.extend((!bound.is_empty()).then(|| format!("its messages no longer reach {}", cx.names(&bound))));
         effects.extend((!senders.is_empty()).then(|| format!("dead letters from {} are lost", cx.names(&senders))));
-        let is_unsaid =
-            cx.topology.facts.anchor(exchange.entry.origin.place).is_some_and(|anchor| anchor.omits_durable);
+        let is_unsaid = cx.topology.anchor(exchange.entry.origin.place).is_some_and(|anchor| anchor.omits_durable);
         let cause = if is_unsaid { "`durable` is not set, and defaults to false" } else { "it is not durable" };
         format!("if a restart removes {}, {}: {cause}", exchange.subject(), effects.join(", and "))
     }

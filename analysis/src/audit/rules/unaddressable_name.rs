@@ -24,23 +24,24 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
             found.report(&UnaddressableName { subject: Subject::new(kind, vhost, name), place, why });
         }
     };
+    let cluster = cx.cluster();
     let declared = &cx.topology.declared;
-    for queue in cx.topology.queue_entries() {
+    for queue in cx.topology.queue_entries(cluster) {
         judge(SubjectKind::Queue, queue.vhost_name(), &queue.name, queue.origin.place);
     }
-    for exchange in cx.topology.exchange_entries() {
+    for exchange in cx.topology.exchange_entries(cluster) {
         judge(SubjectKind::Exchange, exchange.vhost_name(), &exchange.name, exchange.origin.place);
     }
-    for policy in &declared.policies {
+    for policy in cluster.own(&declared.policies) {
         judge(policy.subject().kind, policy.vhost_name(), &policy.name, policy.origin.place);
     }
-    for parameter in &declared.parameters {
+    for parameter in cluster.own(&declared.parameters) {
         judge(parameter.subject().kind, parameter.vhost_name(), &parameter.name, parameter.origin.place);
     }
-    for user in &declared.users {
+    for user in cluster.own(&declared.users) {
         judge(SubjectKind::User, "", &user.name, user.origin.place);
     }
-    for vhost in &declared.vhosts {
+    for vhost in cluster.own(&declared.vhosts) {
         judge(SubjectKind::Vhost, "", &vhost.name, vhost.origin.place);
     }
 }

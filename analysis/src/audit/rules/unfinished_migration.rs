@@ -19,7 +19,7 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
-    for migration in &cx.topology.facts.migrations {
+    for migration in &cx.cluster().facts.migrations {
         found.report(migration);
     }
 }

@@ -18,16 +18,16 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
-    let declared = &cx.topology.declared;
+    let users = cx.cluster().own(cx.topology.users());
     let mut by_user = Groups::default();
-    for permission in &declared.permissions {
+    for permission in cx.cluster().own(cx.topology.permissions()) {
         if permission.is_unrestricted() {
             by_user.entry(&*permission.user).or_default().push(permission);
         }
     }
     for (user, permissions) in by_user {
-        let is_administrator = match declared.users.binary_search_by(|entry| (*entry.name).cmp(user)) {
-            Ok(position) => declared.users[position].is_administrator(),
+        let is_administrator = match users.binary_search_by(|entry| (*entry.name).cmp(user)) {
+            Ok(position) => users[position].is_administrator(),
             Err(_) => user == "guest",
         };
         found.report(&Unrestricted { user, is_administrator, permissions });

@@ -26,8 +26,16 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     for position in unused {
         let suppression = &cx.options.gate.suppressions[position];
         let may_be_about_another_vhost = cx.options.vhost.is_some() && suppression.vhost != cx.options.vhost;
+        let may_be_about_another_cluster = match cx.topology.looked_at() {
+            Some(cluster) => suppression.cluster.as_deref() != Some(cluster),
+            None => suppression.cluster.is_some() && !cx.topology.is_joined(),
+        };
         let is_for_a_status = Rule::find(&suppression.rule).is_ok_and(Rule::is_live);
-        if !may_be_about_another_vhost && !is_for_a_status && !found.was_skipped(&suppression.rule) {
+        if !may_be_about_another_vhost
+            && !may_be_about_another_cluster
+            && !is_for_a_status
+            && !found.was_skipped(&suppression.rule)
+        {
             found.report(&Unused { suppression });
         }
     }

@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::facts::{Ending, Facts, Place, Step, Why};
-use super::premise::queue_called;
+use super::premise::{entrance, queue_called};
 use super::publish::Publish;
 use super::report::{Branch, QueueName};
 use super::{SPARE_HOPS, Tracer, wording};
@@ -76,9 +76,9 @@ impl Topology {
     pub fn expect(&self, publish: &Publish, queue: &str) -> Result<Expectation, TopologyError> {
         let tracer = Tracer::new(self);
         let facts = tracer.facts(publish, SPARE_HOPS)?;
-        let target = queue_called(self, queue, self.find_vhost(&publish.vhost)?)?;
+        let target = queue_called(self, queue, self[entrance(self, publish)?].vhost)?;
         let mut expectation = Expectation {
-            queue: QueueName { vhost: self[target].vhost().into(), name: self[target].name().into() },
+            queue: QueueName::of(&self[target]),
             arrives: verdict(&facts, target),
             path: Vec::new(),
             left_at: None,

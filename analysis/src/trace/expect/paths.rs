@@ -9,6 +9,7 @@ use crate::routing::Router;
 use crate::text::{Groups, MOST_CANDIDATES, Map, Set};
 use crate::topology::{BindingId, Destination, ExchangeKind, LinkId, Node, QueueId, ShovelId, Topology};
 use crate::trace::facts::{Facts, Place, StepId};
+use crate::trace::premise::entrance;
 use crate::trace::publish::Publish;
 
 pub(super) struct Link {
@@ -140,7 +141,7 @@ fn links(topology: &Topology, target: QueueId, publish: &Publish) -> Vec<Link> {
         by_name.extend((is_default && route.key.is_none()).then_some(route.exchange));
     }
     let home = topology.vhosts[topology[target].vhost].default_exchange;
-    if by_name.contains(&home) || (publish.exchange.is_empty() && publish.vhost == topology[target].vhost()) {
+    if by_name.contains(&home) || entrance(topology, publish).is_ok_and(|exchange| exchange == home) {
         add(Node::Exchange(home), Node::Queue(target), Way::ByName);
     }
     for (id, shovel) in topology.each_shovel() {

@@ -1,6 +1,6 @@
 //! The text of each queue and exchange. It is whole for as long as the page has room.
 
-use lagomorph_analysis::{Explainer, Explanation, Subject, SubjectKind, Topology, TopologyError};
+use lagomorph_analysis::{Explainer, Explanation, Subject, Topology, TopologyError};
 
 use crate::render::explain::{self, Extent};
 
@@ -51,15 +51,11 @@ impl<'a> Explanations<'a> {
     }
 
     fn search(&mut self, subject: &Subject) -> Result<Explanation, TopologyError> {
-        let vhost = subject.vhost.as_deref().unwrap_or_default();
-        if subject.kind != SubjectKind::Queue {
-            return self.explainer.exchange(vhost, &subject.name);
-        }
-        let nearest = self.explainer.queue(vhost, &subject.name)?;
+        let nearest = self.explainer.object(subject)?;
         if !nearest.abridged || self.shared_bytes_left < BYTES_PER_SEARCH {
             return Ok(nearest);
         }
-        let full = self.explainer.queue_in_full(vhost, &subject.name)?;
+        let full = self.explainer.object_in_full(subject)?;
         let senders: usize = full.arrivals.iter().map(|arrival| arrival.senders.len().max(1)).sum();
         let cost = BYTES_PER_SEARCH.max(senders * BYTES_PER_SENDER);
         self.shared_bytes_left = self.shared_bytes_left.saturating_sub(cost);

@@ -56,6 +56,12 @@ pub fn page(scope: &Scope<'_>, topology: &Topology, audit: &Audit) -> Result<Str
     data["version"] = json!(topology.version().map(|version| version.to_string()));
     data["onlyVhost"] = json!(scope.vhost.map(printable));
     data["vhosts"] = vhosts.map(printable).collect();
+    if topology.joined_clusters().next().is_some() {
+        let version = |name| topology.version_of(name).map(|version| version.to_string());
+        data["clusters"] =
+            topology.joined_clusters().map(|name| json!({"name": name, "version": version(name)})).collect();
+        data["onlyCluster"] = json!(topology.looked_at());
+    }
     data["caveats"] = caveats(topology, audit, scope.vhost);
     // Only `<` can end a script element or start a comment in it.
     let data = data.to_string().replace('<', "\\u003c");

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use super::explanations::{Explained, Explanations};
 use super::shovels::{End, Shovel};
 use crate::output::printable;
-use crate::render::{json_table, picture};
+use crate::render::audit::clusters_of;
+use crate::render::{in_cluster, json_table, picture};
 
 /// An explanation's sentences always name this many objects of a list. A longer list is packed whole.
 const ALWAYS_NAMED: usize = 3;
@@ -48,6 +49,9 @@ pub struct Packer<'a> {
     positions: HashMap<Subject, usize>,
     /// The positions of the two ends of each shovel that the graph leaves out.
     shovel_ends: HashMap<Subject, [usize; 2]>,
+    /// The cluster of each node, if clusters are joined.
+    homes: Vec<usize>,
+    is_joined: bool,
     /// The many queues behind one dead-letter exchange share their list.
     lists: Table<Members>,
     strings: Table<String>,
@@ -62,6 +66,8 @@ impl<'a> Packer<'a> {
             evidence: Evidence::new(topology, audit),
             positions: HashMap::new(),
             shovel_ends: HashMap::new(),
+            homes: Vec::new(),
+            is_joined: topology.joined_clusters().next().is_some(),
             lists: Table::default(),
             strings: Table::default(),
             sentences: Table::default(),
@@ -104,6 +110,9 @@ impl<'a> Packer<'a> {
         data["edges"] = edges.into();
         data["findings"] = audit.findings.iter().map(|finding| self.finding(finding)).collect();
         data["hidden"] = audit.hidden.iter().map(|hidden| self.hidden(&hidden.finding, &hidden.by)).collect();
+        if self.is_joined {
+            data["homes"] = json!(self.homes);
+        }
         data["lists"] = json!(self.lists.items);
         data["strings"] = self.strings.items.into();
         data["sentences"] = self.sentences.items.into();
@@ -139,6 +148,10 @@ impl<'a> Packer<'a> {
     /// The fields that every node starts with.
     fn node(&mut self, subject: &Subject, type_name: &str, text: &str) -> Vec<Value> {
         let lines: Vec<usize> = text.lines().map(|line| self.sentence(line)).collect();
+        if self.is_joined {
+            let home = self.string(subject.cluster.as_deref().unwrap_or_default());
+            self.homes.push(home);
+        }
         let kind = self.word(subject.kind);
         let vhost = self.string(subject.vhost.as_deref().unwrap_or_default());
         let name = self.string(if subject.name.is_empty() { "(default)" } else { &subject.name });
@@ -162,7 +175,7 @@ impl<'a> Packer<'a> {
         for subject in subjects {
             match self.positions.get(subject) {
                 Some(&position) => members.nodes.insert(position),
-                None => members.others.insert(self.sentence(&subject.to_string())),
+                None => members.others.insert(self.sentence(&format!("{subject:#}"))),
             };
         }
         (members.nodes.len() + members.others.len() > ALWAYS_NAMED).then(|| self.lists.number(members))
@@ -170,7 +183,10 @@ impl<'a> Packer<'a> {
 
     fn absent_node(&mut self, subject: &Subject, type_name: &str) -> Value {
         let vhost = subject.vhost.as_deref().unwrap_or_default();
-        let heading = printable(&format!("{subject} in vhost `{vhost}` is {type_name}"));
+        let heading = printable(&format!(
+            "{subject} in vhost `{vhost}`{} is {type_name}",
+            in_cluster(subject.cluster.as_deref())
+        ));
         let text = format!("{heading}\n\nWhy it is drawn\n  A route names it, and the source does not declare it.");
         let mut node = self.node(subject, type_name, &text);
         node.push(0.into());
@@ -186,9 +202,11 @@ impl<'a> Packer<'a> {
         };
         let vhost = subject.vhost.as_deref().unwrap_or_default();
         let heading = printable(&format!("{subject} in vhost `{vhost}` on {host}"));
+        let (cluster, setting) =
+            if self.is_joined { ("one of these clusters", "its `hosts`") } else { ("this cluster", "`local-hosts`") };
         let text = format!(
-            "{heading}\n\nWhy it is drawn\n  A shovel names it. Its host is not known to be this cluster, so it was not checked.\n  \
-             If the host is this cluster, add it to `local-hosts` in `lagomorph.toml`."
+            "{heading}\n\nWhy it is drawn\n  A shovel names it. Its host is not known to be {cluster}, so it was not checked.\n  \
+             If the host is {cluster}, add it to {setting} in `lagomorph.toml`."
         );
         let mut node = self.node(subject, "remote", &text);
         node.extend([0.into(), json!({"host": printable(host)})]);
@@ -223,7 +241,7 @@ impl<'a> Packer<'a> {
             if let Some(&position) = self.positions.get(subject) {
                 nodes.push(position);
             } else {
-                others.push(self.sentence(&subject.to_string()));
+                others.push(self.sentence(&format!("{subject:#}")));
                 nodes.extend(self.shovel_ends.get(subject).into_iter().flatten());
             }
             if let Some(vhost) = subject.home() {
@@ -238,6 +256,7 @@ impl<'a> Packer<'a> {
         let hops: Value = trace.hops.iter().map(|hop| self.hop(hop)).collect();
         let edits = finding.fix.iter().flat_map(|fix| &fix.edits);
         let edits: Vec<usize> = edits.map(|edit| self.sentence(&edit.to_string())).collect();
+        let clusters = Vec::from_iter(clusters_of(finding).into_iter().map(|name| self.string(name)));
         json!([
             rule,
             severity,
@@ -251,7 +270,8 @@ impl<'a> Packer<'a> {
             trace.truncated,
             finding.fingerprint,
             others,
-            edits
+            edits,
+            clusters
         ])
     }
 
@@ -260,7 +280,7 @@ impl<'a> Packer<'a> {
         let far_end = |to| self.shovel_ends.get(to).map(|[_, destination]| destination);
         let leaves = hop.end == Some(lagomorph_analysis::End::Leaves);
         let node = hop.to.as_ref().and_then(|to| if leaves { far_end(to) } else { self.positions.get(to) }).copied();
-        let to = self.sentence(&hop.to.as_ref().map(Subject::to_string).unwrap_or_default());
+        let to = self.sentence(&hop.to.as_ref().map(|to| format!("{to:#}")).unwrap_or_default());
         let because = self.sentence(&hop.because);
         let detail = self.sentence(hop.detail.as_deref().unwrap_or_default());
         json!([hop.parent, node, to, self.word(hop.cause), because, self.word(hop.branch), self.word(hop.end), detail])

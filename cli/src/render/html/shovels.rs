@@ -27,33 +27,40 @@ pub struct End {
 pub fn undrawn(topology: &Topology, graph: &Graph, vhost: Option<&str>, local_hosts: &[String]) -> Vec<Shovel> {
     let drawn: HashSet<_> = graph.edges.iter().filter_map(|edge| edge.route.shovel.as_ref()).collect();
     let parameters = topology.parameters().iter().filter(|parameter| parameter.component == Parameter::SHOVEL);
-    let shovels = parameters.map(|parameter| Shovel::of(parameter, local_hosts));
-    shovels.filter(|shovel| !drawn.contains(&shovel.subject) && vhost.is_none_or(|name| shovel.touches(name))).collect()
+    let shovels = parameters.map(|parameter| Shovel::of(topology, parameter, local_hosts));
+    shovels.filter(|shovel| !drawn.contains(&shovel.subject) && shovel.touches(topology.looked_at(), vhost)).collect()
 }
 
 impl Shovel {
-    fn of(parameter: &Parameter, local_hosts: &[String]) -> Self {
-        let [source, destination] = Side::BOTH.map(|side| ShovelEnd::of(parameter, side));
+    fn of(topology: &Topology, parameter: &Parameter, local_hosts: &[String]) -> Self {
+        let end =
+            |side| End::of(ShovelEnd::of(parameter, side), topology.vhost_of_shovel_end(parameter, side), local_hosts);
+        let destination = ShovelEnd::of(parameter, Side::Destination);
         let label = match destination.exchange_key() {
             Some(key) if !key.is_empty() => format!("{} {key}", parameter.name),
             _ => parameter.name.clone(),
         };
-        Self {
-            subject: Subject::new(SubjectKind::Shovel, parameter.vhost.as_deref().unwrap_or("/"), &parameter.name),
-            from: End::of(source, local_hosts),
-            to: End::of(destination, local_hosts),
-            label,
-        }
+        Self { subject: parameter.subject(), from: end(Side::Source), to: end(Side::Destination), label }
     }
 
-    fn touches(&self, vhost: &str) -> bool {
-        let is_in_vhost = |end: &End| end.host.is_none() && end.subject.home() == Some(vhost);
-        self.subject.home() == Some(vhost) || is_in_vhost(&self.from) || is_in_vhost(&self.to)
+    fn touches(&self, cluster: Option<&str>, vhost: Option<&str>) -> bool {
+        let is_inside = |own: &Subject| {
+            (cluster.is_none() || own.cluster.as_deref() == cluster) && (vhost.is_none() || own.home() == vhost)
+        };
+        is_inside(&self.subject)
+            || [&self.from, &self.to].iter().any(|end| end.host.is_none() && is_inside(&end.subject))
     }
 }
 
 impl End {
-    fn of(end: ShovelEnd<'_>, local_hosts: &[String]) -> Self {
+    fn of(end: ShovelEnd<'_>, known_vhost: Option<Subject>, local_hosts: &[String]) -> Self {
+        let (kind, name) = object_at(end);
+        if let Some(vhost) = known_vhost {
+            return Self {
+                subject: Subject::new(kind, &vhost.name, &name).in_cluster(vhost.cluster.as_deref()),
+                host: None,
+            };
+        }
         // The login goes first, so that no part of an oddly written password is taken for a host or a vhost.
         let texts: Vec<String> = end.uris().map(redact::uri).collect();
         let uris: Vec<AmqpUri> =
@@ -68,7 +75,6 @@ impl End {
             (None, Some(_)) => None,
             (None, None) => Some("an unknown host".to_owned()),
         };
-        let (kind, name) = object_at(end);
         Self { subject: Subject::new(kind, vhost.as_deref().unwrap_or("?"), &name), host }
     }
 }

@@ -64,6 +64,6 @@ impl Violation for DelayedFanout {
 
     fn witness(&self, cx: &Context<'_>) -> Option<Publish> {
         let wait = &cx.topology[self.waits[0].queue()?];
-        Some(Publish::new("", wait.name()).vhost(wait.vhost()))
+        Some(Publish::to_queue(wait))
     }
 }

@@ -112,7 +112,7 @@ impl Violation for DropsHead {
 fn check_headers(cx: &Context<'_>, found: &mut Findings<'_>) {
     let topology = cx.topology;
     for binding in
-        topology.own_bindings().iter().filter(|binding| topology[binding.source].kind == ExchangeKind::Headers)
+        topology.bindings_in(cx.cluster()).filter(|binding| topology[binding.source].kind == ExchangeKind::Headers)
     {
         let test = HeaderTest::new(&binding.arguments, false);
         // With nothing left to compare, `any` is reported as a binding that never matches.

@@ -15,7 +15,7 @@ use crate::audit::rule::{Context, Findings, Rule};
 use crate::facts::Form;
 use crate::remark::Effect;
 use crate::text::Groups;
-use crate::topology::{Binding, ExchangeKind, Presence, Queue};
+use crate::topology::{Binding, Exchange, ExchangeKind, Presence, Queue};
 
 pub(super) const RULE: Rule = Rule {
     id: "import-fails",
@@ -33,19 +33,19 @@ pub(super) const RULE: Rule = Rule {
 
 fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     let topology = cx.topology;
-    if topology.facts.form == Form::Capture {
+    if cx.cluster().facts.form == Form::Capture {
         return;
     }
     remarks::report(cx, found, Effect::ImportFails);
     undeclared::check(cx, found);
-    for permission in topology.permissions() {
+    for permission in cx.cluster().own(topology.permissions()) {
         if let Some(flaw) = validity::permission(permission) {
             found.report(&Refused::new(cx, Entry::Permission(permission), flaw));
         }
     }
     check_exchanges(cx, found);
-    for (id, policy) in topology.policies().iter().enumerate() {
-        for flaw in validity::policy(policy, cx.target).into_iter().filter(is_ours) {
+    for (id, policy) in cx.policies() {
+        for flaw in validity::policy(policy, cx.target()).into_iter().filter(is_ours) {
             found.report(&Refused::new(cx, Entry::Policy(id), flaw));
         }
     }
@@ -60,19 +60,24 @@ fn is_ours(flaw: &Flaw) -> bool {
     !matches!(flaw, Flaw::Removed(_) | Flaw::NullArgument | Flaw::EmptyDefinition) && !flaw.is_in_placeholder()
 }
 
+fn exchange_called<'a>(cx: &Context<'a>, vhost: &str, name: &str) -> Option<&'a Exchange> {
+    let topology = cx.topology;
+    topology.exchange_in(*cx.cluster().vhost_ids.get(vhost)?, name).map(|id| &topology[id])
+}
+
 fn check_exchanges(cx: &Context<'_>, found: &mut Findings<'_>) {
     let topology = cx.topology;
-    for entry in topology.exchange_entries() {
-        let Some(exchange) = topology.exchange(entry.vhost_name(), &entry.name) else { continue };
+    for entry in topology.exchange_entries(cx.cluster()) {
+        let Some(exchange) = exchange_called(cx, entry.vhost_name(), &entry.name) else { continue };
         let is_reserved = built_in::is_reserved(&entry.name) || entry.name.is_empty();
         let repeats_built_in =
             exchange.is_built_in() && exchange.kind() == entry.kind.as_str() && entry.arguments.is_empty();
-        let flaw = if is_reserved && !repeats_built_in && !topology.is_from_broker() {
+        let flaw = if is_reserved && !repeats_built_in && !cx.cluster().is_from_broker() {
             Some(Flaw::ReservedName)
         } else {
             // Unlike a declaration, an import does not look at an exchange's arguments.
             let flaws = validity::exchange(entry, &BTreeSet::new());
-            let is_declared = topology.facts.anchor(entry.origin.place).is_some();
+            let is_declared = topology.anchor(entry.origin.place).is_some();
             flaws.into_iter().find(|flaw| is_ours(flaw) && (is_declared || !matches!(flaw, Flaw::BadValue(_))))
         };
         if let Some(flaw) = flaw {
@@ -82,11 +87,11 @@ fn check_exchanges(cx: &Context<'_>, found: &mut Findings<'_>) {
 }
 
 fn check_parameters(cx: &Context<'_>, found: &mut Findings<'_>) {
-    for parameter in cx.topology.parameters() {
-        for flaw in validity::parameter(parameter, cx.target).into_iter().filter(is_ours) {
+    for parameter in cx.cluster().own(cx.topology.parameters()) {
+        for flaw in validity::parameter(parameter, cx.target()).into_iter().filter(is_ours) {
             // A broker that exported a setting has accepted it, and may know more of them than the rules do.
             let is_about_a_setting = matches!(flaw, Flaw::BadValue(_) | Flaw::Shovel(ShovelFlaw::UnknownKey(..)));
-            if is_about_a_setting && cx.topology.is_from_broker() {
+            if is_about_a_setting && cx.cluster().is_from_broker() {
                 continue;
             }
             let refused = Refused::new(cx, Entry::Parameter(parameter), flaw);
@@ -113,10 +118,10 @@ fn check_queues(cx: &Context<'_>, found: &mut Findings<'_>) {
 
 fn queue_flaw(cx: &Context<'_>, queue: &Queue) -> Option<Flaw> {
     if built_in::is_reserved(queue.name()) {
-        let is_brokers_own = cx.topology.is_from_broker() || built_in::is_server_named(queue.name());
+        let is_brokers_own = cx.cluster().is_from_broker() || built_in::is_server_named(queue.name());
         return (!is_brokers_own).then_some(Flaw::ReservedName);
     }
-    let own_flaw = validity::queue(&queue.entry, queue.kind, cx.topology.rules_version).into_iter().find(is_ours);
+    let own_flaw = validity::queue(&queue.entry, queue.kind, cx.cluster().rules_version).into_iter().find(is_ours);
     let winner = |choice: &Choice| choice.winner().map(|id| cx.policy(id));
     own_flaw.or_else(|| validity::merged_policies(winner(&queue.policy)?, winner(&queue.operator_policy)?))
 }
@@ -127,11 +132,11 @@ fn check_bindings(cx: &Context<'_>, found: &mut Findings<'_>) {
     let may_be_refused = |binding: &Binding| {
         matches!(topology[binding.source].kind, ExchangeKind::Headers | ExchangeKind::ConsistentHash)
     };
-    for binding in topology.binding_entries(may_be_refused) {
-        let source = topology.exchange(binding.vhost_name(), &binding.source);
+    for binding in topology.binding_entries(cx.cluster(), may_be_refused) {
+        let source = exchange_called(cx, binding.vhost_name(), &binding.source);
         // An import lets the default exchange be a destination, and every queue is bound to it by name anyway.
         let loses_a_route = binding.source.is_empty() && binding.routing_key != binding.destination;
-        let flaws = validity::binding(&binding, source.map(|exchange| &exchange.entry.kind), cx.target);
+        let flaws = validity::binding(&binding, source.map(|exchange| &exchange.entry.kind), cx.target());
         let flaw =
             flaws.into_iter().find(|flaw| is_ours(flaw) && (*flaw != Flaw::BindsDefaultExchange || loses_a_route));
         if let Some(flaw) = flaw {

@@ -27,7 +27,7 @@ pub(super) struct Refused<'a> {
 
 impl<'a> Refused<'a> {
     pub fn new(cx: &Context<'_>, entry: Entry<'a>, flaw: Flaw) -> Self {
-        let is_version_assumed = cx.topology.version().is_none() && cx.target == NEWEST_TESTED;
+        let is_version_assumed = cx.cluster().version().is_none() && cx.target() == NEWEST_TESTED;
         let rests_on_assumption = is_version_assumed && matches!(flaw, Flaw::KeyTooNew(..));
         Self { is_certain: flaw.is_certain() && !rests_on_assumption, entry, flaw }
     }
@@ -90,7 +90,7 @@ impl Violation for Refused<'_> {
     fn message(&self, cx: &Context<'_>) -> String {
         let subject = self.subject(cx);
         let flaw = &self.flaw;
-        if let Some(anchor) = cx.topology.facts.anchor(self.place(cx)) {
+        if let Some(anchor) = cx.topology.anchor(self.place(cx)) {
             let what = match &self.entry {
                 Entry::Permission(_) => format!("the permissions of {subject}"),
                 Entry::Binding(_) => format!("the binding of {subject}"),

@@ -11,20 +11,20 @@ const V4_2: Version = Version::new(4, 2, 0);
 
 pub(super) fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     let topology = cx.topology;
-    if cx.target >= V4_2 {
+    if cx.target() >= V4_2 {
         return;
     }
     let mut by_vhost = Groups::default();
     for (id, exchange) in cx.declared_exchanges() {
-        if topology.facts.is_terse(exchange.entry.origin.place) {
+        if cx.cluster().facts.is_terse(exchange.entry.origin.place) {
             by_vhost.entry(exchange.vhost).or_default().push(Node::Exchange(id));
         }
     }
     for exchanges in by_vhost.into_values() {
         found.report(&Terse::WithoutDurable(exchanges));
     }
-    for binding in topology.own_bindings() {
-        if topology[binding.source].kind == ExchangeKind::Topic && topology.facts.is_terse(binding.place) {
+    for binding in topology.bindings_in(cx.cluster()) {
+        if topology[binding.source].kind == ExchangeKind::Topic && cx.cluster().facts.is_terse(binding.place) {
             found.report(&Terse::WithoutKey(binding));
         }
     }
