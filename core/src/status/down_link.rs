@@ -33,12 +33,12 @@ pub enum LinkState {
 
 impl LinkState {
     pub(super) fn reported(state: Option<&str>, reason: Option<&str>) -> Self {
-        if state == Some("starting") { Self::Starting } else { Self::Failed(reason.map(public)) }
+        if state == Some("starting") { Self::Starting } else { Self::Failed(reason.map(public_reason)) }
     }
 }
 
 /// A reason on one short line, without any login.
-fn public(reason: &str) -> String {
+pub(crate) fn public_reason(reason: &str) -> String {
     let line = Vec::from_iter(reason.trim_matches('"').split_whitespace()).join(" ");
     let line = redact::text(&line);
     let login = LOGIN_MARKS.iter().filter_map(|mark| line.find(mark)).min().unwrap_or(usize::MAX);
@@ -58,8 +58,8 @@ mod tests {
             r#"{badarg,#{sasl => {plain,<<"app">>,<<"s3cret">>}}}"#,
             "amqp://mq?password=s3cret",
         ] {
-            assert!(!public(reason).contains("s3cret"), "{}", public(reason));
+            assert!(!public_reason(reason).contains("s3cret"), "{}", public_reason(reason));
         }
-        assert_eq!(public("\"failed to connect to source\""), "failed to connect to source");
+        assert_eq!(public_reason("\"failed to connect to source\""), "failed to connect to source");
     }
 }

@@ -22,6 +22,7 @@ mod traffic;
 mod vitals;
 
 pub use consumption::{Redeliveries, Stall};
+pub(crate) use down_link::public_reason;
 pub use down_link::{DownLink, LinkState};
 pub use history::QueueHistory;
 pub use queue::QueueVitals;

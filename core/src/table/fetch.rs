@@ -3,11 +3,11 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::columns;
 use super::kind::Kind;
+use super::{columns, shovels};
 use crate::api::{Counted, Depth, Policy, count_all};
 use crate::client::Client;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::flow::InFlow;
 use crate::listing::Reach;
 use crate::watch::Activity;
@@ -26,7 +26,7 @@ async fn in_vhost(client: &Client<InFlow>, kind: Kind) -> Result<Vec<Value>> {
         Kind::Connections => values(client.connections().list_with_newest(Reach::Vhost).await?),
         Kind::Channels => values(client.channels().list().await?),
         Kind::Policies => policies(client.policies().list().await?, client.operator_policies().list().await?),
-        Kind::Shovels => shovels(client, Reach::Vhost).await?,
+        Kind::Shovels => shovels::rows(client, Reach::Vhost).await?,
         Kind::Permissions => values(client.permissions().list().await?),
         Kind::Users | Kind::Vhosts | Kind::Nodes => everywhere(client, kind).await?,
     })
@@ -43,7 +43,7 @@ async fn everywhere(client: &Client<InFlow>, kind: Kind) -> Result<Vec<Value>> {
         Kind::Policies => {
             policies(client.policies().list_all_vhosts().await?, client.operator_policies().list_all_vhosts().await?)
         }
-        Kind::Shovels => shovels(client, Reach::AllVhosts).await?,
+        Kind::Shovels => shovels::rows(client, Reach::AllVhosts).await?,
         Kind::Permissions => values(client.permissions().list_all_vhosts().await?),
         Kind::Users => values(client.users().list().await?),
         Kind::Vhosts => values(client.vhosts().list().await?),
@@ -70,24 +70,6 @@ fn policies(usual: Vec<Policy>, of_operators: Vec<Policy>) -> Vec<Value> {
         }
     }
     all
-}
-
-async fn shovels(client: &Client<InFlow>, reach: Reach) -> Result<Vec<Value>> {
-    let statuses = match reach {
-        Reach::Vhost => client.shovels().statuses(),
-        Reach::AllVhosts => client.shovels().statuses_all_vhosts(),
-    };
-    if let Some(statuses) = statuses.optional().await? {
-        return Ok(values(statuses));
-    }
-    // Only a vhost that is there can show that the plugin is not.
-    if reach == Reach::Vhost {
-        client.exchanges().list().disable_stats().page(1, 1).await?;
-    }
-    client.confirm_api().await?;
-    Err(Error::InvalidInput(
-        "the broker does not report on shovels: enable its plugin `rabbitmq_shovel_management`".into(),
-    ))
 }
 
 async fn queues(client: &Client<InFlow>, reach: Reach) -> Result<Vec<Value>> {

@@ -18,6 +18,7 @@
 mod columns;
 mod fetch;
 mod kind;
+mod shovels;
 
 use std::cmp::Ordering;
 
