@@ -6,8 +6,8 @@ use super::finding::{Audit, Finding, Hidden, HiddenBy, Severity, Skipped, Work, 
 use super::violation::{Blame, Violation};
 use crate::gate::{Level, Suppressor};
 use crate::read::locate::{Excerpt, Location};
-use crate::text::{Set, distinct};
-use crate::topology::{BindingId, ExchangeId};
+use crate::text::{Map, Set, distinct};
+use crate::topology::{BindingId, ExchangeId, QueueId};
 
 pub(super) struct Findings<'a> {
     pub memo: Memo,
@@ -53,6 +53,8 @@ pub(super) struct Memo {
     /// Exchanges whose fault has been reported, so that no later rule reports the same cause again.
     pub explained_exchanges: Set<ExchangeId>,
     pub explained_bindings: Set<BindingId>,
+    /// The queues whose consumers a listed finding tells of, with its severity.
+    explained_consumers: Map<QueueId, Severity>,
     /// The positions of the contracts whose search gave up.
     pub unfinished_contracts: Vec<usize>,
     /// Whether some search gave up, so that a part of the topology is not checked.
@@ -130,6 +132,23 @@ impl<'a> Findings<'a> {
         // With no subject, nothing else would tell it from the same fault in another cluster.
         if blame.subjects.is_empty() {
             blame.aspect = format!("{} in {cluster}", blame.aspect);
+        }
+    }
+
+    /// Reports a violation whose words also say that a queue's consumers are absent or stuck.
+    pub fn report_with_consumers(&mut self, queue: QueueId, violation: &dyn Violation) {
+        let position = self.audit.findings.len();
+        self.report(violation);
+        if let Some(listed) = self.audit.findings.get(position) {
+            self.memo.explained_consumers.insert(queue, listed.severity);
+        }
+    }
+
+    /// Reports a queue's consumers, unless a finding that is listed, and at least as grave, has told of them.
+    pub fn report_consumers(&mut self, queue: QueueId, violation: &dyn Violation) {
+        let severity = self.severity_of(violation);
+        if self.memo.explained_consumers.get(&queue).is_none_or(|told| *told < severity) {
+            self.report(violation);
         }
     }
 

@@ -13,7 +13,7 @@ pub enum NextStep {
     ListLargestQueues,
     /// See the connections of this vhost, or of all.
     ListConnections(Option<Subject>),
-    /// See the channels of this vhost.
+    /// See which channels of this vhost publish what is dropped.
     ListChannels(Subject),
     /// See the shovels of this shovel's vhost.
     ListShovels(Subject),

@@ -1,6 +1,6 @@
 //! The workflow that takes the readings. It goes from the listings that are always needed to those that explain them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::queue::{self, QueueVitals};
 use super::traffic::{Churn, VhostTraffic};
@@ -12,6 +12,7 @@ use crate::client::{Call, Client};
 use crate::error::{ApiErrorKind, Result};
 use crate::flow::InFlow;
 use crate::listing::Listing;
+use crate::model::DEFAULT_VHOST;
 use crate::operation::Operation;
 use crate::rules::keys;
 
@@ -35,6 +36,7 @@ async fn gather(client: Client<InFlow>, vhost: Option<String>) -> Result<Vitals>
     let vitals = Vitals::new(vhost, client.overview().await?);
     let mut reader = Reader { client, vitals };
     reader.read_queues().await?;
+    reader.read_new_consumers().await?;
     reader.read_history().await?;
     reader.read_nodes().await?;
     reader.read_vhosts().await?;
@@ -70,6 +72,37 @@ impl Reader {
             if self.vitals.vhost.is_none() || now.vhost == self.vitals.vhost {
                 self.vitals.queues.push(QueueVitals { now, history: None });
             }
+        }
+        Ok(())
+    }
+
+    /// A queue's count of consumers trails by seconds. The listing of consumers, and their total, know sooner.
+    async fn read_new_consumers(&mut self) -> Result<()> {
+        let queues = &self.vitals.queues;
+        let counted: u64 = queues.iter().filter_map(|queue| queue.now.consumers).sum();
+        let total = self.vitals.overview.object_totals.as_ref().and_then(|totals| totals.consumers);
+        if total == Some(counted) || !queues.iter().any(QueueVitals::seems_unconsumed) {
+            return Ok(());
+        }
+        self.read_consumers().await?;
+
+        let mut listed: HashMap<_, u64> = HashMap::new();
+        for consumer in &self.vitals.consumers {
+            let vhost = consumer.queue.vhost.as_deref().unwrap_or(DEFAULT_VHOST);
+            *listed.entry((vhost, consumer.queue.name.as_str())).or_default() += 1;
+        }
+        for queue in self.vitals.queues.iter_mut().filter(|queue| queue.seems_unconsumed()) {
+            let count = listed.get(&(queue.vhost(), queue.now.name.as_str())).copied();
+            queue.now.consumers = count.or(queue.now.consumers);
+        }
+        Ok(())
+    }
+
+    async fn read_consumers(&mut self) -> Result<()> {
+        if self.vitals.consumers.is_empty() && !self.vitals.lacks(Part::Clients) {
+            let listing = self.in_scope(self.client.consumers().list(), self.client.consumers().list_all_vhosts());
+            let outcome = listing.await;
+            self.vitals.consumers = self.vitals.or_blind(Part::Clients, outcome)?;
         }
         Ok(())
     }
@@ -137,9 +170,7 @@ impl Reader {
 
     async fn read_clients(&mut self) -> Result<()> {
         if self.vitals.queues.iter().any(|queue| queue.history.is_some() && queue.now.consumers > Some(0)) {
-            let listing = self.in_scope(self.client.consumers().list(), self.client.consumers().list_all_vhosts());
-            let outcome = listing.await;
-            self.vitals.consumers = self.vitals.or_blind(Part::Clients, outcome)?;
+            self.read_consumers().await?;
         }
         if !self.vitals.alarms.is_empty() && self.vitals.has_statistics() {
             let listing = self.in_scope(self.client.connections().list(), self.client.connections().list_all_vhosts());

@@ -99,6 +99,11 @@ impl QueueVitals {
         by_policy || self.now.arguments.contains_key(key.argument)
     }
 
+    /// Whether it has messages to deliver and, by its own count, no consumer.
+    pub(super) fn seems_unconsumed(&self) -> bool {
+        self.now.consumers == Some(0) && !self.is_stream() && self.now.depth().is_some_and(|depth| depth.ready > 0)
+    }
+
     /// Whether messages lie in it that no consumer will take.
     pub(super) fn has_idle_messages(&self) -> bool {
         let is_consumed = self.now.consumers > Some(0);

@@ -31,7 +31,7 @@ pub struct Vitals {
     pub traffic: Vec<VhostTraffic>,
     /// How fast the whole cluster's connections and channels come and go.
     pub churn: Option<Churn>,
-    /// The consumers, if some queue that has any is in doubt.
+    /// The consumers, if some queue that has any is in doubt, or one that seems to have none may just have got one.
     pub consumers: Vec<Consumer>,
     /// The connections, during an alarm.
     pub connections: Vec<Connection>,

@@ -95,8 +95,30 @@ fn a_filling_queue_says_when_and_why() {
     assert_eq!(
         Broker::with_queues([queue]).answering("consumers", consumers).status().audit.findings[0].message,
         "`q` is full in 4 minutes, and then drops its oldest messages; it holds 70 of 1000 and gains 4.0 a second; \
-        its 2 consumers on host `w2` have acknowledged nothing"
+        its 2 consumers on host `w2` have acknowledged nothing for at least 10 minutes"
     );
+}
+
+#[rstest]
+#[case::no_consumer(0, "", &["queue-filling"])]
+#[case::stuck_consumers(1, "", &["queue-filling"])]
+#[case::filling_is_off(1, "rules.queue-filling = 'off'", &["consumers-stuck"])]
+#[case::filling_is_suppressed(0, "[[suppress]]\nrule = 'queue-filling'\nreason = 'a ring'", &["queue-unconsumed"])]
+#[case::the_cause_is_graver(1, "rules.consumers-stuck = 'error'", &["consumers-stuck", "queue-filling"])]
+fn one_cause_gives_one_finding(#[case] consumers: u64, #[case] settings: &str, #[case] rules: &[&str]) {
+    let mut options = AuditOptions::default();
+    options.gate = Gate::from_source(&Source::text("lagomorph.toml", settings)).unwrap();
+    let queue = limited(&[0, 20, 70, 120]).consumed(&[consumers], &[0]).set("consumers", consumers);
+    let findings = Broker::with_queues([queue]).status_with(&options).audit.findings;
+    assert_eq!(Vec::from_iter(findings.iter().map(|finding| finding.rule)), rules);
+    assert_eq!(json!(findings[0]).to_string().contains("close_consumers"), consumers > 0);
+}
+
+#[test]
+fn a_consumer_counts_before_its_queue_has_reported_it() {
+    let consumers = json!([{"consumer_tag": "new", "queue": {"name": "q", "vhost": "/"}}]);
+    let broker = Broker::with_queues([q(9), Queue::new("left", 1)]).answering("consumers", consumers);
+    assert_eq!(broker.verdicts(), ["queue-unconsumed left"]);
 }
 
 #[rstest]

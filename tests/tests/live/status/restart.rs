@@ -73,7 +73,7 @@ mod slow {
         let _clients = clients(&vhost, &["crawl:slow", "publish:orders"]);
         let report = live::eventually("the growth to show in the lengths", || {
             let report = Report::of(&mut status_of(&vhost));
-            (report.verdicts() == ["queue-filling orders", "queue-unconsumed orders"]).then_some(report)
+            (report.verdicts() == ["queue-filling orders"]).then_some(report)
         });
         assert!(report.skips("consumers-stuck", "rates_mode"), "{:#}", report.json);
         assert_eq!(report.json["summary"]["rate_in"], Value::Null);

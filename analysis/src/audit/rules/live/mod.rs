@@ -20,6 +20,7 @@ pub(super) const RULES: &[Rule] = &[
     node_down::RULE,
     link_down::RULE,
     dead_letters_stuck::RULE,
+    // It comes before the rules whose findings it can stand for.
     queue_filling::RULE,
     consumers_stuck::RULE,
     poison_message::RULE,

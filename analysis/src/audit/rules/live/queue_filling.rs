@@ -1,8 +1,9 @@
 //! Queues that are at their limit, or soon will be.
 
 use lagomorph_core::rules::{Capacity, Overflow};
-use lagomorph_core::status::{Part, Stall};
+use lagomorph_core::status::Part;
 
+use super::consumers_stuck::Stuck;
 use super::statistics;
 use crate::audit::rule::{Blame, Context, Findings, NextStep, Rule, Violation};
 use crate::live::wording::{Consumers, count, each_second, roughly};
@@ -14,7 +15,8 @@ pub(super) const RULE: Rule = Rule {
     summary: "A queue is at its length limit, or grows so that it will be within an hour.",
     details: "The finding says when, and whether the queue then drops, dead-letters or refuses messages. Growth is \
         measured by the queue's length, so dead letters count. A single burst is no growth, nor is the wavering of a \
-        busy queue, nor a backlog that a TTL will keep below the limit.",
+        busy queue, nor a backlog that a TTL will keep below the limit. If its consumers are absent or stuck, this one \
+        finding says so too.",
     fix: "Add consumers or mend the ones that it has, slow the publishers, or raise the limit.",
     needs: &[],
     reports_absence: false,
@@ -26,7 +28,9 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     let Some(live) = statistics(cx, found, &needed) else { return };
     for backlog in live.backlogs.iter().filter(|backlog| backlog.queue.behaviour.capacity == Capacity::Limited) {
         if let Some(filling) = backlog.filling(cx.topology) {
-            found.report(&Fills { live, backlog, filling });
+            let stall = backlog.seen.stall().filter(|stall| stall.is_stuck());
+            let stuck = stall.map(|stall| Stuck::new(live, backlog, stall));
+            found.report_with_consumers(backlog.id, &Fills { live, backlog, filling, stuck });
         } else if !live.vitals.has_rates() && backlog.is_full(cx.topology) {
             found.skip_too(format!("`{}` is full, and nothing counts what comes to it", backlog.queue.name()));
         }
@@ -37,6 +41,7 @@ struct Fills<'a> {
     live: &'a Live<'a>,
     backlog: &'a Backlog<'a>,
     filling: Filling,
+    stuck: Option<Stuck<'a>>,
 }
 
 impl Fills<'_> {
@@ -55,8 +60,8 @@ impl Fills<'_> {
             return Some("it has no consumer".into());
         }
         let consumers = Consumers::of(self.live, self.backlog);
-        let what = if self.backlog.seen.stall().is_some_and(Stall::is_stuck) {
-            format!("{} acknowledged nothing", consumers.verb("has", "have"))
+        let what = if let Some(stuck) = &self.stuck {
+            stuck.stall_in_words()
         } else {
             format!("{} only {}", consumers.verb("takes", "take"), each_second(self.backlog.seen.rate_out()?))
         };
@@ -83,13 +88,15 @@ impl Violation for Fills<'_> {
         )
     }
 
-    fn help(&self, _: &Context<'_>) -> String {
-        RULE.fix.into()
+    fn help(&self, cx: &Context<'_>) -> String {
+        self.stuck.as_ref().map_or(RULE.fix.into(), |stuck| stuck.help(cx))
     }
 
     fn next_steps(&self) -> Vec<NextStep> {
         let queue = self.backlog.queue.subject();
-        if self.backlog.seen.now.consumers > Some(0) {
+        if let Some(stuck) = &self.stuck {
+            stuck.next_steps()
+        } else if self.backlog.seen.now.consumers > Some(0) {
             vec![NextStep::ListConsumers(queue.clone()), NextStep::Watch(queue)]
         } else {
             vec![NextStep::Watch(queue)]

@@ -16,7 +16,7 @@ pub(super) const RULE: Rule = Rule {
     summary: "A queue holds messages and has no consumer.",
     details: "It passes streams, wait queues, dead-letter and parking queues, the sessions of MQTT clients, the queues \
         of a migration, and a queue that a client has polled in the last two minutes. The source of a shovel that is \
-        down is left to `link-down`.",
+        down is left to `link-down`, and a queue that is filling up to `queue-filling`.",
     fix: "Start its consumers. If nobody needs the queue any more, delete it.",
     needs: &[],
     reports_absence: false,
@@ -33,7 +33,7 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     for backlog in &live.backlogs {
         let is_left = backlog.depth.ready > 0 && backlog.seen.now.consumers == Some(0) && !may_be_polled(backlog.seen);
         if is_left && live.role(backlog.id) == Role::Work && !waits_for_a_shovel(live, backlog) {
-            found.report(&Unconsumed { backlog });
+            found.report_consumers(backlog.id, &Unconsumed { backlog });
         }
     }
 }
@@ -71,6 +71,7 @@ impl Violation for Unconsumed<'_> {
             }
             (_, Some(expires)) => format!("; they are deleted with the queue once it is unused for {}", after(expires)),
             _ if queue.behaviour.capacity == Capacity::Limited => "; it keeps only what its limit allows".into(),
+            _ if depth.ready == 1 => "; it stays until one comes".into(),
             _ => "; they stay until one comes".into(),
         };
         message
