@@ -127,6 +127,16 @@ mod saved_messages {
         assert_eq!(folder.path().read_dir().unwrap().count(), 1);
     }
 
+    #[rstest]
+    fn a_save_that_found_nothing_can_be_run_again(#[values(Originals::Kept, Originals::Removed)] originals: Originals) {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("dead.jsonl");
+        for _ in 0..2 {
+            SaveFile::create(&path, originals).unwrap().finish().unwrap();
+            assert_eq!(std::fs::read_to_string(&path).unwrap(), "");
+        }
+    }
+
     #[test]
     fn a_file_that_appears_during_a_save_is_left_as_it_is() {
         let folder = tempfile::tempdir().unwrap();

@@ -83,7 +83,7 @@ pub enum Command {
     Close(close::Args),
     /// Scale consumers to the number of messages in their queues
     Autoscale(autoscale::Args),
-    /// Look at dead letters, or put them back
+    /// Look at messages, replay dead letters, save, restore, discard or publish
     #[cfg(feature = "amqp")]
     #[command(subcommand)]
     Messages(messages::Action),

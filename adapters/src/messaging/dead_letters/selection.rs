@@ -5,7 +5,7 @@ use std::sync::Arc;
 use lagomorph_core::dead_letter::{Filter, Place, Survey};
 
 use super::examined::{Examined, Parts};
-use crate::amqp::{Connection, Delivery};
+use crate::amqp::{Call, Connection, Delivery};
 
 /// The dead letters in one queue, or those of them that pass the filters.
 ///
@@ -85,6 +85,14 @@ impl DeadLetters {
     /// The limit counts only those that pass the filters, so with a filter it may take all of them to reach it.
     pub fn most_fetched(&self, ready: u64) -> u64 {
         if self.has_filter() { ready } else { ready.min(self.limit) }
+    }
+
+    /// How many consumers the queue has now. No peek, replay, save or discard sees the messages that they hold.
+    pub fn consumers(&self) -> Call<'_, u64> {
+        Call::new(async {
+            let session = self.connection.live_session().await?;
+            Ok(session.counts(&self.queue).await?.consumers.into())
+        })
     }
 
     /// Reads where and why one of these messages became a dead letter, from `x-death` or from a

@@ -39,9 +39,11 @@ pub struct SaveFile {
 }
 
 impl SaveFile {
-    /// Makes the file, and blocks meanwhile. One that exists is refused, unless it is an unfinished one to go on with.
+    /// Makes the file, and blocks meanwhile. One that exists is refused, unless it is empty, or an unfinished
+    /// one to go on with.
     pub fn create(path: impl AsRef<Path>, originals: Originals) -> Result<Self> {
         let path = path.as_ref();
+        remove_if_empty(path).map_err(|error| unwritable(path, &error))?;
         let exists = path.symlink_metadata().is_ok();
         let opened = match originals {
             Originals::Kept if exists => Err(ErrorKind::AlreadyExists.into()),
@@ -121,6 +123,21 @@ fn draft_of(path: &Path) -> PathBuf {
 
 fn mark_of(path: &Path) -> PathBuf {
     path.with_added_extension("lagomorph-unfinished")
+}
+
+/// A save that finds nothing leaves an empty file, which must not stand in the way of the next try.
+///
+/// It is not written to, since somebody else may own it or have it open.
+fn remove_if_empty(path: &Path) -> io::Result<()> {
+    let is_empty = || path.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() == 0);
+    if is_empty() && !mark_of(path).is_file() {
+        let _lock = locked(File::open(path)?)?;
+        // A run that had the lock may have filled it meanwhile.
+        if is_empty() {
+            fs::remove_file(path)?;
+        }
+    }
+    Ok(())
 }
 
 fn start_draft(path: &Path) -> io::Result<File> {

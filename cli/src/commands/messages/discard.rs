@@ -33,8 +33,9 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let queue = args.queue.open(&args.filters, connection)?;
     let name = &args.queue.name;
     let mut letters = queue.letters.clone();
-    // A look costs as much as the discard itself, so it is left out where nobody is asked.
-    if args.consent.dry_run || !args.consent.yes {
+    // A look costs as much as the discard itself, so where nobody is asked, the discard does the showing.
+    let looks_first = args.consent.dry_run || !args.consent.yes;
+    if looks_first {
         let mut page = Page::text();
         let doomed = preview(&letters, &mut page)?;
         let messages = count(doomed.seen as usize, "message");
@@ -51,17 +52,24 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
         bar.set_length(letters.most_fetched(so_far.ready));
         bar.set_position(so_far.fetched);
     };
-    let outcome = letters.discard(show_progress).call();
+    let mut page = Page::text();
+    let outcome = letters.discard_each(|letter| add_if_among_the_first(&mut page, letter), show_progress).call();
     bar.finish_and_clear();
-    report(args, &outcome?)
+    let outcome = outcome?;
+    if !looks_first && args.consent.format == Format::Text && outcome.discarded > 0 {
+        output::print(|out| page.write_text(out, name, &Peeked::from(&outcome)))?;
+    }
+    report(args, &outcome)
+}
+
+fn add_if_among_the_first(page: &mut Page, letter: Examined) {
+    if page.shown() < SHOWN {
+        page.add(letter);
+    }
 }
 
 fn preview(letters: &DeadLetters, page: &mut Page) -> Result<Peeked, Failure> {
-    let show = |letter: Examined| {
-        if page.shown() < SHOWN {
-            page.add(letter);
-        }
-    };
+    let show = |letter| add_if_among_the_first(page, letter);
     let bar = interact::progress_bar(0);
     let show_progress = |so_far: &Peeked| {
         bar.set_length(letters.most_fetched(so_far.ready));

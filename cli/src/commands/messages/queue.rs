@@ -14,7 +14,7 @@ use crate::project::{Project, ProjectArgs};
 
 #[derive(clap::Args)]
 pub struct QueueArgs {
-    /// The queue that holds the dead letters
+    /// The queue that holds the messages
     #[arg(long = "queue", id = "queue", value_name = "QUEUE", value_parser = NonEmptyStringValueParser::new())]
     pub name: String,
     #[command(flatten)]
@@ -59,6 +59,14 @@ impl QueueArgs {
     pub fn open(&self, filters: &Filters, connection: &Connection) -> Result<OpenQueue, Failure> {
         let filter = filters.filter()?;
         let queue = self.broker.open_queue(&self.name, None, connection)?;
+        // A queue that cannot be counted fails the action itself, with a better reason.
+        if queue.letters.consumers().call().is_ok_and(|consumers| consumers > 0) {
+            output::note(format_args!(
+                "note: {:?} has consumers, and this passes over the messages that they hold. A poison message is \
+                 nearly always among those, so stop the consumers to reach it",
+                self.name
+            ));
+        }
         Ok(OpenQueue { letters: queue.letters.filter(filter).limit(filters.limit.unwrap_or(u64::MAX)), ..queue })
     }
 }

@@ -22,6 +22,17 @@ mod slow {
 
     #[test]
     #[ignore = "needs a broker"]
+    fn a_peek_says_that_consumers_may_hold_what_it_looks_for() {
+        let scene = Scene::new();
+        scene.fill(NewQueue::classic("jobs"), 1);
+        assert_eq!(scene.run("messages peek --queue jobs").errors, "");
+        let _stuck = scene.client("stuck", &["jobs:hold"]);
+        let said = scene.run("messages peek --queue jobs");
+        assert!(said.code == 0 && said.errors.contains("stop the consumers"), "{said:?}");
+    }
+
+    #[test]
+    #[ignore = "needs a broker"]
     fn only_the_consumers_of_a_queue_go_and_their_losses_are_shown() {
         let scene = Scene::new();
         scene.fill(NewQueue::classic("jobs"), 3);

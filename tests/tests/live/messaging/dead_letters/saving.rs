@@ -226,7 +226,10 @@ fn a_discard_takes_what_was_chosen_and_dead_letters_nothing(
     assert_eq!(shop.json("discard --queue work --body [135] --dry-run", 0)["discarded"], 3);
     assert_eq!(shop.json("discard --queue work --body [135] --limit 2 --yes", 0)["discarded"], 2);
     assert_eq!(shop.bodies("work"), "0245");
-    assert_eq!(shop.json("discard --queue work --yes", 0)["discarded"], 4);
+    let said = shop.run("discard --queue work --yes", 0);
+    for words in ["#3", "4  with no death history", "Discarded 4 of 4"] {
+        assert!(said.contains(words) && !said.contains("#4"), "{said}");
+    }
     assert_eq!((shop.ready("work"), shop.ready("dead")), (0, 0));
 }
 
