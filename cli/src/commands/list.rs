@@ -68,7 +68,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let sorted_by = args.sort.as_deref().map(|name| args.kind.column(name)).transpose()?;
     let conditions = args.conditions.iter().map(|own| args.kind.column(&own.column)).collect::<Result<Vec<_>, _>>()?;
     let (client, reach) = connection.client_in(args.vhost.as_deref())?;
-    let columns = args.columns(reach, sorted_by)?;
+    let mut columns = args.columns(reach)?;
 
     let mut table = client.table(args.kind, reach).call()?;
     if let Some(pattern) = &args.pattern {
@@ -83,6 +83,13 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
         None => {}
     }
     table.rows.truncate(args.top.unwrap_or(usize::MAX));
+    if let Some(column) = sorted_by
+        && args.format == Format::Text
+        && args.columns.is_empty()
+        && !list::has_room_for(column, &table, &columns)
+    {
+        put_beside_the_name(column, &mut columns);
+    }
 
     output::print(|out| match args.format {
         Format::Text => list::write_text(out, &table, &columns, args.columns.is_empty()),
@@ -97,7 +104,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
 }
 
 impl Args {
-    fn columns(&self, reach: Reach, sorted_by: Option<&'static Column>) -> Result<Vec<Shown<'_>>, Failure> {
+    fn columns(&self, reach: Reach) -> Result<Vec<Shown<'_>>, Failure> {
         let by_name = |column: &'static Column| Shown { key: column.name, column };
         let all = self.kind.columns().iter();
         if self.columns == ["all"] || (self.columns.is_empty() && self.format != Format::Text) {
@@ -105,13 +112,7 @@ impl Args {
         }
         if self.columns.is_empty() {
             let tells_nothing = |column: &Column| column.name == "vhost" && reach == Reach::Vhost;
-            let mut usual = Vec::from_iter(all.filter(|column| column.is_usual && !tells_nothing(column)));
-            // The column that the order comes from stands beside the name, where it always finds room.
-            if let Some(sorted_by) = sorted_by.filter(|column| !column.is_usual) {
-                let name = usual.iter().position(|column| column.is_a_name).unwrap_or_default();
-                usual.insert(name + 1, sorted_by);
-            }
-            return Ok(usual.into_iter().map(by_name).collect());
+            return Ok(all.filter(|column| column.is_usual && !tells_nothing(column)).map(by_name).collect());
         }
         let mut chosen = Vec::new();
         for key in self.columns.iter().map(|key| key.trim()) {
@@ -119,6 +120,13 @@ impl Args {
         }
         Ok(chosen)
     }
+}
+
+/// The column that the order comes from must be seen, and there it finds room.
+fn put_beside_the_name(column: &'static Column, columns: &mut Vec<Shown<'_>>) {
+    columns.retain(|shown| shown.column.name != column.name);
+    let place = columns.iter().position(|shown| shown.column.is_a_name).map_or(0, |name| name + 1);
+    columns.insert(place, Shown { key: column.name, column });
 }
 
 fn kinds() -> impl TypedValueParser<Value = Kind> {

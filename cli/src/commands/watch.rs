@@ -56,6 +56,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let mut reading = Ok(client.queue_activity(&scope).call()?);
     let mut trends = Trends::default();
     loop {
+        let total = reading.as_ref().map_or(0, Vec::len);
         if let Ok(moment) = &mut reading {
             trends.record(moment);
             moment.truncate(args.top.map_or(usize::MAX, NonZeroUsize::get));
@@ -63,7 +64,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
         let is_read = output::stream(|out| match args.format {
             Format::Json => render::watch::write_json(out, &reading),
             Format::Text if std::io::stdout().is_terminal() => {
-                render::watch::write_table(out, &reading, &trends, !args.once)
+                render::watch::write_table(out, &reading, total, &trends, !args.once)
             }
             Format::Text => render::watch::write_lines(out, &reading),
         })?;

@@ -59,10 +59,7 @@ fn spreadsheet_field(value: &Value) -> String {
 
 /// With `may_leave_out`, the last columns give way before any name is cut.
 pub fn write_text(out: &mut dyn Write, table: &Table, columns: &[Shown<'_>], may_leave_out: bool) -> io::Result<()> {
-    let mut rows = vec![Vec::from_iter(columns.iter().map(|shown| shown.column.heading.to_uppercase()))];
-    for row in &table.rows {
-        rows.push(columns.iter().map(|shown| cell(row.get(shown.column), shown.column)).collect());
-    }
+    let rows = cells(table, columns);
     let fit = if may_leave_out { table::how_many_fit(&rows, table::room(), LEGIBLE) } else { columns.len() };
     let (shown, left_out) = columns.split_at(fit.max(FEWEST_COLUMNS).min(columns.len()));
     let content = |shown: &Shown<'_>| if shown.column.unit == Unit::Text { Content::Name } else { Content::Figure };
@@ -73,6 +70,20 @@ pub fn write_text(out: &mut dyn Write, table: &Table, columns: &[Shown<'_>], may
         output::note(format_args!("No room for {names}; --columns chooses."));
     }
     Ok(())
+}
+
+/// Whether the terminal is wide enough for this column, in the place that it has.
+pub fn has_room_for(wanted: &Column, table: &Table, columns: &[Shown<'_>]) -> bool {
+    let fit = table::how_many_fit(&cells(table, columns), table::room(), LEGIBLE);
+    columns.iter().take(fit.max(FEWEST_COLUMNS)).any(|shown| shown.column.name == wanted.name)
+}
+
+fn cells(table: &Table, columns: &[Shown<'_>]) -> Vec<Vec<String>> {
+    let mut rows = vec![Vec::from_iter(columns.iter().map(|shown| shown.column.heading.to_uppercase()))];
+    for row in &table.rows {
+        rows.push(columns.iter().map(|shown| cell(row.get(shown.column), shown.column)).collect());
+    }
+    rows
 }
 
 fn cell(value: &Value, column: &Column) -> String {

@@ -84,5 +84,19 @@ fn flag(name: &str, value: &str) -> String {
 }
 
 fn quote(text: &str) -> String {
-    shlex::try_quote(&printable(text)).unwrap_or_default().into_owned()
+    let safe = printable(text);
+    // No argument can hold a NUL, and a shell would cut the name there, which could make it another's.
+    if safe == text || text.contains('\0') {
+        return shlex::try_quote(&safe).unwrap_or_default().into_owned();
+    }
+    // Only these quotes can spell a character that must not reach the terminal.
+    let mut quoted = String::from("$'");
+    for character in text.chars().map(String::from) {
+        if printable(&character) == character && !character.contains(['\\', '\'', '!']) {
+            quoted += &character;
+        } else {
+            quoted.extend(character.bytes().map(|byte| format!("\\{byte:03o}")));
+        }
+    }
+    quoted + "'"
 }

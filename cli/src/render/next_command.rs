@@ -20,7 +20,7 @@ impl NextCommand<'_> {
             NextStep::ListNodes => ("list nodes".into(), None),
             NextStep::ListLargestQueues => ("list queues --sort messages".into(), None),
             NextStep::ListConnections(vhost) => ("list connections".into(), vhost.as_ref()),
-            NextStep::ListChannels(vhost) => ("list channels".into(), Some(vhost)),
+            NextStep::ListChannels(vhost) => ("list channels --sort rate_dropped".into(), Some(vhost)),
             NextStep::ListShovels(shovel) => ("list shovels".into(), Some(shovel)),
             NextStep::ListConsumers(queue) => {
                 (format!("list consumers {}", flag("match", &only(&queue.name))), Some(queue))

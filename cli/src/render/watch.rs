@@ -68,8 +68,14 @@ pub fn write_lines(out: &mut dyn Write, reading: &Reading) -> io::Result<()> {
     Ok(())
 }
 
-/// With `redraws`, it replaces the screen and shows as many queues as fit.
-pub fn write_table(out: &mut dyn Write, reading: &Reading, trends: &Trends, redraws: bool) -> io::Result<()> {
+/// With `redraws`, it replaces the screen and shows as many queues as fit. The `total` counts those cut off too.
+pub fn write_table(
+    out: &mut dyn Write,
+    reading: &Reading,
+    total: usize,
+    trends: &Trends,
+    redraws: bool,
+) -> io::Result<()> {
     let (Width(width), Height(height)) = terminal_size().unwrap_or((Width(100), Height(24)));
     let mut most_rows = usize::MAX;
     if redraws {
@@ -107,7 +113,7 @@ pub fn write_table(out: &mut dyn Write, reading: &Reading, trends: &Trends, redr
 
     let place = only_vhost.map(|vhost| format!(" in `{}`", printable(vhost))).unwrap_or_default();
     let mut footer =
-        format!("{} of {}{place} at {}; ? is unknown", shown.len(), count(moment.len(), "queue"), units::timestamp());
+        format!("{} of {}{place} at {}; ? is unknown", shown.len(), count(total, "queue"), units::timestamp());
     if moment.iter().any(|activity| activity.pending_dead_letters > Some(0)) {
         footer += "; + is pending dead letters";
     }

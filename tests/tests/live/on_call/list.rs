@@ -37,6 +37,22 @@ fn names_stay_text_on_a_terminal() {
     assert!(table.contains(r"red\u{1b}[31m") && !table.contains('\u{1b}'), "{table}");
 }
 
+#[test]
+#[ignore = "needs a broker"]
+fn a_narrow_terminal_keeps_the_sorted_column_and_the_true_total() {
+    let scene = Scene::new();
+    for name in ["a-queue-whose-name-takes-half-the-line", "b", "c"] {
+        scene.fill(NewQueue::classic(name), 0);
+    }
+    let on_a_terminal = |line: &str| {
+        let line = format!("stty cols 60 rows 24; lagomorph {line} --vhost {}", scene.vhost.name());
+        Said::by(live::shell(r#"script -qec "$LINE" /dev/null"#).env("LINE", line)).out
+    };
+    assert!(!on_a_terminal("list queues").contains("OUT/S"));
+    assert!(on_a_terminal("list queues --sort rate_out").contains("OUT/S"));
+    assert!(on_a_terminal("watch --once --top 2").contains("2 of 3 queues"));
+}
+
 mod slow {
     use super::*;
 
@@ -79,7 +95,18 @@ mod slow {
             assert!(!text.contains(&login) && !text.contains("hash"), "{text}");
         }
 
-        for kind in ["queues", "exchanges", "bindings", "consumers", "connections", "channels", "vhosts", "nodes"] {
+        for kind in [
+            "queues",
+            "exchanges",
+            "bindings",
+            "consumers",
+            "connections",
+            "channels",
+            "policies",
+            "shovels",
+            "vhosts",
+            "nodes",
+        ] {
             let mut command = scene.command(&format!("list {kind}"));
             let said = Said::by(command.env("RABBITMQ_USER", &user.name).env("RABBITMQ_PASS", &user.password));
             assert!(said.code == 0 && said.out.lines().count() > 1, "{kind}: {said:?}");

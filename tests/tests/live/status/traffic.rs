@@ -75,7 +75,6 @@ fn trouble_is_told_from_what_only_looks_like_it() {
     let _clients = (make_troubled(&troubled), make_healthy(&healthy));
     let mut expected = vec![
         format!("connection-churn {}", troubled.name()),
-        "consumers-stuck orders".into(),
         "consumers-stuck é (stuck)".into(),
         "dead-letters-stuck careful".into(),
         "dead-letters-waiting invoices_error".into(),
@@ -91,7 +90,9 @@ fn trouble_is_told_from_what_only_looks_like_it() {
         std::thread::sleep(Duration::from_secs(1));
         let report = Report::of(&mut status_of(&troubled));
         println!("{:?}", report.verdicts());
-        (report.verdicts() == expected).then_some(report)
+        let is_stuck =
+            report.message("queue-filling", "orders").is_some_and(|own| own.contains("acknowledged nothing"));
+        (is_stuck && report.verdicts() == expected).then_some(report)
     });
     println!("{:#}", report.json);
     assert_eq!(report.code, Some(1));
@@ -101,7 +102,7 @@ fn trouble_is_told_from_what_only_looks_like_it() {
         ("queue-filling", "orders", "its consumer on host `127.0.0.1` has acknowledged nothing"),
         ("consumers-stuck", "é (stuck)", "its consumer on host `127.0.0.1` holds 3"),
         ("consumers-stuck", "é (stuck)", "over connection `127.0.0.1:"),
-        ("consumers-stuck", "orders", "the consumer timeout strikes in about 30 minutes"),
+        ("queue-filling", "orders", "the consumer timeout strikes in about 30 minutes"),
         ("dead-letters-stuck", "careful", "2 dead letters, because exchange `events` routes them to no queue"),
         ("dead-letters-waiting", "morgue", "those of `tiny`"),
         ("publishes-dropped", "events", "on channel `127.0.0.1:"),
@@ -176,6 +177,20 @@ mod slow {
                 assert!(String::from_utf8_lossy(&output.stdout).contains("127.0.0.1"), "{line}: {output:?}");
             }
         }
+    }
+
+    #[test]
+    #[ignore = "needs a broker"]
+    fn a_next_command_spells_a_name_with_control_characters() {
+        let vhost = TestVhost::new("odd");
+        queue(&vhost, "é's \u{1b}[31m\\$x\t7", json!({}), 1);
+        let line = live::eventually("the finding", || {
+            let report = Report::of(&mut status_of(&vhost));
+            Some(report.findings().first()?["next"][0]["command"].as_str()?.to_owned())
+        });
+        assert!(!line.contains(char::is_control), "{line:?}");
+        let output = live::shell(r#"bash -c "$LINE""#).env("LINE", &line).output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stdout).contains("1 of 1 message"), "{line}: {output:?}");
     }
 
     #[test]
