@@ -31,7 +31,10 @@
 //! | Route a whole [`KeySet`] at once | [`Topology::deliveries`] |
 //! | See what a change, or a plan, does to messages | [`Topology::diff`], [`Loader::review`] |
 //! | Learn what is wrong with a running broker now | [`Status`] |
+//! | Learn who can reach a queue, or why the broker refuses a user | [`Topology::access_to`], [`Topology::permits`] |
 //! | Hold a topology to contracts in CI | [`Gate`] |
+
+pub mod access;
 
 mod audit;
 mod budget;

@@ -57,10 +57,7 @@ impl Format {
     }
 
     fn text(self, document: &impl Serialize) -> Result<String, Failure> {
-        let yaml = || {
-            let options = serde_saphyr::ser_options! { compact_list_indent: false, prefer_block_scalars: false };
-            serde_saphyr::to_string_with_options(document, options).map_err(Failure::input)
-        };
+        let yaml = || output::yaml(document).map_err(Failure::input);
         match self {
             Self::Yaml => yaml(),
             Self::Kubernetes => Ok(format!("---\n{}", yaml()?)),

@@ -59,6 +59,12 @@ pub fn write_json_line(out: &mut dyn Write, content: &impl Serialize) -> io::Res
     writeln!(out)
 }
 
+/// A document as YAML, in the style of the files that `export` writes.
+pub fn yaml(document: &impl Serialize) -> Result<String, impl std::error::Error + Send + Sync + 'static> {
+    let options = serde_saphyr::ser_options! { compact_list_indent: false, prefer_block_scalars: false };
+    serde_saphyr::to_string_with_options(document, options)
+}
+
 /// Writes one line to standard error.
 pub fn note(line: impl Display) {
     // There is nowhere left to report a failure to.

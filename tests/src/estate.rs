@@ -57,6 +57,37 @@ pub fn devices(queues: usize) -> Value {
     estate.document
 }
 
+/// Gives [`services`] users in its first vhost. Each may use one service's names, and any events within limits on keys.
+pub fn with_service_users(mut document: Value, users: usize) -> Value {
+    let (mut permissions, mut topics) = (Vec::new(), Vec::new());
+    for number in 0..users {
+        let (user, own) = (format!("user{number}"), format!(r"^svc{}\.", number % 500));
+        let events = format!(r"{own}|^svc{}\d*\.events$", 1 + number % 9);
+        permissions.push(json!({"user": user, "vhost": "team-0", "configure": own, "write": events, "read": events}));
+        let keys = r"^(order|invoice|user)\.[a-z]+\.{username}$";
+        let exchange = format!("svc{}.events", number % 500);
+        topics.push(json!({"user": user, "vhost": "team-0", "exchange": exchange, "write": keys, "read": keys}));
+    }
+    document["permissions"] = permissions.into();
+    document["topic_permissions"] = topics.into();
+    document
+}
+
+/// Gives [`devices`] users, each of whom may use the keys of one device.
+pub fn with_device_users(mut document: Value, users: usize) -> Value {
+    let (mut permissions, mut topics) = (Vec::new(), Vec::new());
+    for number in 0..users {
+        let (user, keys) = (format!("device{number}"), format!(r"^region{}\.{{username}}\.", number % 50));
+        let own = format!(r"^{user}(\..+)?$");
+        let names = format!("{own}|^commands$");
+        permissions.push(json!({"user": user, "vhost": "fleet", "configure": own, "write": names, "read": names}));
+        topics.push(json!({"user": user, "vhost": "fleet", "exchange": "commands", "write": keys, "read": keys}));
+    }
+    document["permissions"] = permissions.into();
+    document["topic_permissions"] = topics.into();
+    document
+}
+
 /// Every queue dead-letters into a fanout that feeds every queue, so the cycles are beyond counting.
 pub fn tangle(queues: usize) -> Value {
     let mut estate = Estate::default();

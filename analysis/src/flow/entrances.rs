@@ -10,6 +10,7 @@ use super::stage::StageId;
 use super::step::HeaderGuesses;
 use crate::keys::Keys;
 use crate::routing::{Budgets, Router};
+use crate::text::Set;
 use crate::topology::{BindingId, Exchange, ExchangeId, Node, Queue, QueueId, Region, Topology};
 
 impl<'a> Flow<'a> {
@@ -27,6 +28,21 @@ impl<'a> Flow<'a> {
         let mut explorer = Explorer::new(router, budgets, HeaderGuesses::Latest);
         explorer.merges_single_keys = true;
         explorer.each_region(regions, Explorer::enter_possible)
+    }
+
+    /// Every message that a client could publish to these exchanges, followed only as far as it stays `within`.
+    pub fn published_to(
+        router: &Arc<Router<'a>>,
+        exchanges: &[ExchangeId],
+        within: Option<&Set<Node>>,
+        budgets: &Budgets,
+    ) -> Self {
+        let mut explorer = Explorer::new(router, budgets, HeaderGuesses::All);
+        explorer.within = within;
+        for &exchange in exchanges {
+            explorer.enter(exchange, Class::shown(Keys::All), Sender::Client);
+        }
+        explorer.finish()
     }
 
     /// All that follows from publishing a class to these exchanges, with the first stage of each publish.

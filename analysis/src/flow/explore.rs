@@ -11,7 +11,7 @@ use super::step::{HeaderGuesses, Stepper, Way};
 use crate::budget::TooHard;
 use crate::keys::Keys;
 use crate::routing::{Budgets, Handover, Router};
-use crate::text::{Map, Name};
+use crate::text::{Map, Name, Set};
 use crate::topology::{DeadLetter, ExchangeId, LinkId, Node, Presence, QueueId, Region};
 
 /// What it costs to make a stage and to leave it.
@@ -27,6 +27,8 @@ pub(super) struct Explorer<'a, 'b> {
     guesses: HeaderGuesses,
     /// Whether single keys join the sets. The flow then tells which keys get where, but has no laps or witnesses.
     pub merges_single_keys: bool,
+    /// If given, no exchange passes a message on to any other object.
+    pub within: Option<&'b Set<Node>>,
     stage_ids: Map<Place, StageId>,
     /// The stages whose messages all move alike, and so are left once and in any order.
     simple: VecDeque<StageId>,
@@ -59,6 +61,7 @@ impl<'a, 'b> Explorer<'a, 'b> {
             budgets,
             guesses,
             merges_single_keys: false,
+            within: None,
             stage_ids: Map::default(),
             simple: VecDeque::new(),
             frontier: Frontier::new(),
@@ -152,6 +155,7 @@ impl<'a, 'b> Explorer<'a, 'b> {
         let stepper = Stepper {
             by_client: sender == Sender::Client,
             guesses: self.guesses,
+            only_to: self.within,
             ..Stepper::for_client(&self.flow.router, self.budgets)
         };
         let step = stepper.step(id, class);
@@ -167,6 +171,9 @@ impl<'a, 'b> Explorer<'a, 'b> {
         let is_inner = exchange.is_fed || exchange.is_internal();
         let mut is_delivered_whole = false;
         for onward in step.onward {
+            if self.within.is_some_and(|within| !within.contains(&onward.to)) {
+                continue;
+            }
             if is_inner && let Way::Binding(binding) = onward.way {
                 let best = self.flow.passed.entry(binding).or_insert(Evidence::Supposed);
                 *best = onward.class.evidence.min(*best);

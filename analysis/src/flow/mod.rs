@@ -4,6 +4,7 @@
 //! about as large as its topology, but a path through it is a real way only if one key passes every hop. `upstream`
 //! finds such keys, and `witness` and `laps` the ways that they take.
 
+mod approaches;
 mod class;
 mod delays;
 mod deliveries;
@@ -21,6 +22,7 @@ mod step;
 mod upstream;
 mod witness;
 
+pub(crate) use approaches::{Aid, Approaches, Waypoint};
 pub(crate) use class::{Class, Sender};
 pub use deliveries::Deliveries;
 pub(crate) use graph::Flow;

@@ -165,7 +165,7 @@ impl Flow<'_> {
         is_open && is_fresh && stage.sender == Some(Sender::Client) && !self.router.republishes
     }
 
-    fn helped_deaths(&self, moves: &[MoveId]) -> impl Iterator<Item = QueueId> {
+    pub(super) fn helped_deaths(&self, moves: &[MoveId]) -> impl Iterator<Item = QueueId> {
         moves.iter().filter(|&&id| self.needs_help(id)).filter_map(|&id| self.moves[id].death())
     }
 
@@ -178,7 +178,7 @@ impl Flow<'_> {
     }
 
     /// Names that pick out just these queues among the vhosts on the way.
-    fn names_on(&self, way: &[MoveId], mut queues: Vec<QueueId>) -> Vec<String> {
+    pub(super) fn names_on(&self, way: &[MoveId], mut queues: Vec<QueueId>) -> Vec<String> {
         let topology = self.topology;
         let mut vhosts: Vec<_> = way.iter().map(|&id| topology.vhost_of(self.start(id))).collect();
         vhosts.extend(way.last().map(|&id| topology.vhost_of(self.end(id))));

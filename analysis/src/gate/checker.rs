@@ -7,9 +7,11 @@ use lagomorph_core::error::{TopologyError, TopologyErrorKind};
 
 use super::contract::{Contract, Promise};
 use super::never::none_reach;
+use super::only::{only_readers, only_writers};
 use super::reaches::{Goal, all_reach, rejections_end};
 use super::search::{Search, Stop};
 use super::verdict::{Breach, Doubt, Ruling, Verdict};
+use crate::access::Inquiry;
 use crate::budget::TooHard;
 use crate::flow::{Class, Flow};
 use crate::keys::Pattern;
@@ -52,13 +54,20 @@ pub(crate) struct Checker<'a> {
     search: Search<'a>,
     effort: f64,
     regions: OnceCell<Regions>,
+    inquiry: OnceCell<Inquiry<'a>>,
     /// Every word of every binding's key.
     bound_words: OnceCell<Set<&'a str>>,
 }
 
 impl<'a> Checker<'a> {
     pub fn new(router: &Arc<Router<'a>>, effort: f64) -> Self {
-        Self { search: Search::new(router), effort, regions: OnceCell::new(), bound_words: OnceCell::new() }
+        Self {
+            search: Search::new(router),
+            effort,
+            regions: OnceCell::new(),
+            inquiry: OnceCell::new(),
+            bound_words: OnceCell::new(),
+        }
     }
 
     /// `expected_in` gives the flow of the messages that are expected in a vhost.
@@ -130,16 +139,23 @@ impl<'a> Checker<'a> {
                 let budgets = Budgets::for_one(layout, Node::Queue(start), self.effort);
                 rejections_end(search, expected_in(topology[start].vhost), start, queue, &budgets)
             }
+            Promise::OnlyWriters { users } => only_writers(self.inquiry(), queue, users),
+            Promise::OnlyReaders { users } => Ok(only_readers(self.inquiry(), queue, users)),
         }
+    }
+
+    fn inquiry(&self) -> &Inquiry<'a> {
+        self.inquiry.get_or_init(|| Inquiry::new(&self.search.router, self.effort))
     }
 
     /// A reason not to trust what the routes that were seen say.
     fn doubt_about(&self, promise: &Promise, ruling: &Ruling) -> Option<Doubt> {
         // What is unseen can only add objects and routes. So it can break a "never", and mend anything else.
-        let is_never = matches!(promise, Promise::NeverReaches { .. });
+        let is_never = matches!(promise, Promise::NeverReaches { .. } | Promise::OnlyWriters { .. });
         let unseen_could_overturn = match ruling {
             Ruling::Holds => is_never,
             Ruling::Broken(Breach::Invalid(_)) => true,
+            Ruling::Broken(Breach::OthersRead { .. }) => false,
             Ruling::Broken(_) => !is_never,
             Ruling::Undecided(_) => false,
         };

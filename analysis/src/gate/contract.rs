@@ -35,6 +35,8 @@ pub(super) enum Promise {
     Reaches { exchange: String, keys: String },
     NeverReaches { exchange: Option<String>, keys: String },
     EndsIn { rejected_in: String },
+    OnlyWriters { users: Vec<String> },
+    OnlyReaders { users: Vec<String> },
 }
 
 impl Contract {
@@ -56,6 +58,18 @@ impl Contract {
     /// Whatever is rejected in one queue comes to rest in another.
     pub fn rejected_ends_in(rejected_in: &str, queue: &str) -> Self {
         Self::new(Promise::EndsIn { rejected_in: rejected_in.into() }, queue)
+    }
+
+    /// None of the broker's own users but these can get a message into the queue.
+    ///
+    /// A user of another cluster than the queue's is named `user@cluster`.
+    pub fn only_writers(queue: &str, users: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self::new(Promise::OnlyWriters { users: users.into_iter().map(Into::into).collect() }, queue)
+    }
+
+    /// None of the broker's own users but these may consume from the queue.
+    pub fn only_readers(queue: &str, users: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self::new(Promise::OnlyReaders { users: users.into_iter().map(Into::into).collect() }, queue)
     }
 
     /// Names the vhost. The default is `/`.
@@ -104,7 +118,9 @@ impl Contract {
             Promise::Reaches { exchange, .. } | Promise::NeverReaches { exchange: Some(exchange), .. } => {
                 topology[topology.find_exchange_among(clusters, &self.vhost, exchange).ok()?].vhost
             }
-            Promise::NeverReaches { exchange: None, .. } => return None,
+            Promise::NeverReaches { exchange: None, .. }
+            | Promise::OnlyWriters { .. }
+            | Promise::OnlyReaders { .. } => return None,
             Promise::EndsIn { rejected_in } => {
                 topology[topology.find_queue_among(clusters, &self.vhost, rejected_in).ok()?].vhost
             }
@@ -123,7 +139,9 @@ impl Contract {
             Promise::Reaches { exchange, .. } | Promise::NeverReaches { exchange: Some(exchange), .. } => {
                 vec![Subject::new(SubjectKind::Exchange, &self.vhost, exchange).in_cluster(cluster), end]
             }
-            Promise::NeverReaches { exchange: None, .. } => vec![end],
+            Promise::NeverReaches { exchange: None, .. }
+            | Promise::OnlyWriters { .. }
+            | Promise::OnlyReaders { .. } => vec![end],
             Promise::EndsIn { rejected_in } => {
                 vec![Subject::new(SubjectKind::Queue, &self.vhost, rejected_in).in_cluster(cluster), end]
             }

@@ -15,8 +15,8 @@ use crate::source::{Source, advance};
 use crate::text::did_you_mean;
 use crate::topology::NamedCluster;
 
-const CONTRACT_SHAPES: &str =
-    "a contract has `exchange`, `keys` and `reaches`; or `keys` and `never-reaches`; or `rejected-in` and `ends-in`";
+const CONTRACT_SHAPES: &str = "a contract has `exchange`, `keys` and `reaches`; or `keys` and `never-reaches`; or `rejected-in` and `ends-in`; \
+    or `queue` and `only-writers`, `only-readers` or both";
 
 #[derive(Deserialize, Default)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -63,6 +63,9 @@ struct WrittenContract {
     never_reaches: Option<String>,
     rejected_in: Option<String>,
     ends_in: Option<String>,
+    queue: Option<String>,
+    only_writers: Option<Vec<String>>,
+    only_readers: Option<Vec<String>>,
 }
 
 impl Gate {
@@ -92,8 +95,10 @@ impl Gate {
             gate.suppressions.push(reader.suppression(written)?);
         }
         for written in file.contract {
-            let contract = reader.contract(&written, gate.ownership.vhost.as_deref().unwrap_or(DEFAULT_VHOST))?;
-            gate.contracts.push(Placed { value: contract, position: reader.position(&written) });
+            let position = reader.position(&written);
+            for contract in reader.contracts(&written, gate.ownership.vhost.as_deref().unwrap_or(DEFAULT_VHOST))? {
+                gate.contracts.push(Placed { value: contract, position });
+            }
         }
         Ok(gate)
     }
@@ -183,29 +188,51 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn contract(&self, written: &Spanned<WrittenContract>, usual_vhost: &str) -> Result<Contract, TopologyError> {
-        let WrittenContract {
-            cluster,
-            to_cluster,
-            vhost,
-            exchange,
-            keys,
-            reaches,
-            never_reaches,
-            rejected_in,
-            ends_in,
-        } = written.get_ref();
-        let contract = match (exchange, keys, reaches, never_reaches, rejected_in, ends_in) {
+    /// An entry that limits both the writers and the readers of a queue makes two contracts.
+    fn contracts(&self, written: &Spanned<WrittenContract>, usual_vhost: &str) -> Result<Vec<Contract>, TopologyError> {
+        let entry = written.get_ref();
+        let mut contracts =
+            if entry.is_about_users() { entry.about_users() } else { Vec::from_iter(entry.about_routes()) };
+        if contracts.is_empty() {
+            return Err(self.invalid(written, CONTRACT_SHAPES));
+        }
+        for contract in &mut contracts {
+            contract.vhost = entry.vhost.as_deref().unwrap_or(usual_vhost).into();
+            contract.cluster = entry.cluster.clone();
+            // A promise about users starts nowhere, so its `cluster` is that of its queue.
+            contract.to_cluster = entry.to_cluster.clone().or(entry.cluster.clone().filter(|_| entry.is_about_users()));
+        }
+        Ok(contracts)
+    }
+}
+
+impl WrittenContract {
+    fn is_about_users(&self) -> bool {
+        self.queue.is_some() || self.only_writers.is_some() || self.only_readers.is_some()
+    }
+
+    fn about_users(&self) -> Vec<Contract> {
+        let of_routes =
+            [&self.exchange, &self.keys, &self.reaches, &self.never_reaches, &self.rejected_in, &self.ends_in];
+        let Some(queue) = self.queue.as_ref().filter(|_| of_routes.iter().all(|field| field.is_none())) else {
+            return Vec::new();
+        };
+        let writers = self.only_writers.as_ref().map(|users| Contract::only_writers(queue, users));
+        let readers = self.only_readers.as_ref().map(|users| Contract::only_readers(queue, users));
+        writers.into_iter().chain(readers).collect()
+    }
+
+    fn about_routes(&self) -> Option<Contract> {
+        let Self { exchange, keys, reaches, never_reaches, rejected_in, ends_in, .. } = self;
+        Some(match (exchange, keys, reaches, never_reaches, rejected_in, ends_in) {
             (Some(exchange), Some(keys), Some(queue), None, None, None) => Contract::reaches(exchange, keys, queue),
             (Some(exchange), Some(keys), None, Some(queue), None, None) => {
                 Contract::never_reaches(exchange, keys, queue)
             }
             (None, Some(keys), None, Some(queue), None, None) => Contract::never_reaches_from_anywhere(keys, queue),
             (None, None, None, None, Some(from), Some(queue)) => Contract::rejected_ends_in(from, queue),
-            _ => return Err(self.invalid(written, CONTRACT_SHAPES)),
-        };
-        let contract = Contract { cluster: cluster.clone(), to_cluster: to_cluster.clone(), ..contract };
-        Ok(contract.vhost(vhost.as_deref().unwrap_or(usual_vhost)))
+            _ => return None,
+        })
     }
 }
 

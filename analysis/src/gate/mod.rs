@@ -4,6 +4,7 @@ mod checker;
 mod contract;
 mod file;
 mod never;
+mod only;
 mod reaches;
 mod search;
 mod suppressions;

@@ -3,6 +3,7 @@
 use lagomorph_core::error::TopologyError;
 use lagomorph_core::model::Subject;
 
+use crate::access::{Caveat, Principal};
 use crate::trace::{Loss, Publish, QueueName, Trace};
 
 /// Whether a [`Contract`](super::Contract) holds.
@@ -17,8 +18,10 @@ pub enum Verdict {
     Broken {
         /// What happens instead.
         why: String,
-        /// A message that breaks it. There is none if the contract names something that does not exist.
+        /// A message that breaks it. There is none if the contract is about readers, or names what does not exist.
         counterexample: Option<Publish>,
+        /// The users who can reach the queue, and should not.
+        users: Vec<Principal>,
     },
     /// The topology does not say enough, for this reason.
     Undecided(String),
@@ -42,6 +45,10 @@ pub(super) enum Breach {
     Arrives { message: Publish },
     /// What is rejected in this queue is dropped.
     NoDeadLetterExchange { queue: Subject, message: Publish },
+    /// Other users can get a message into the queue. The first of them may send this one.
+    OthersWrite { users: Vec<Principal>, message: Publish },
+    /// Other users may consume from the queue. The first of them has this pattern.
+    OthersRead { users: Vec<Principal>, pattern: String },
 }
 
 /// What becomes of a message that misses its queue.
@@ -76,15 +83,27 @@ pub(super) enum Doubt {
     },
     /// Nothing can be rejected in this queue, since nothing gets there.
     NeverEntered(Subject),
+    /// Something is not known about who has access.
+    Access(Caveat),
+    /// Only a topic permission keeps this user out, and the broker does not hold the keys in headers to it.
+    UncheckedCopyKeys(Principal),
 }
 
 impl Breach {
+    pub fn users(&self) -> &[Principal] {
+        match self {
+            Self::OthersWrite { users, .. } | Self::OthersRead { users, .. } => users,
+            _ => &[],
+        }
+    }
+
     pub fn into_counterexample(self) -> Option<Publish> {
         match self {
-            Self::Invalid(_) => None,
-            Self::Misses { message, .. } | Self::Arrives { message } | Self::NoDeadLetterExchange { message, .. } => {
-                Some(message)
-            }
+            Self::Invalid(_) | Self::OthersRead { .. } => None,
+            Self::Misses { message, .. }
+            | Self::Arrives { message }
+            | Self::OthersWrite { message, .. }
+            | Self::NoDeadLetterExchange { message, .. } => Some(message),
         }
     }
 }

@@ -11,9 +11,11 @@ impl From<Ruling> for Verdict {
     fn from(ruling: Ruling) -> Self {
         match ruling {
             Ruling::Holds => Self::Holds,
-            Ruling::Broken(breach) => {
-                Self::Broken { why: breach.to_string(), counterexample: breach.into_counterexample() }
-            }
+            Ruling::Broken(breach) => Self::Broken {
+                why: breach.to_string(),
+                users: breach.users().to_vec(),
+                counterexample: breach.into_counterexample(),
+            },
             Ruling::Undecided(doubt) => Self::Undecided(doubt.to_string()),
         }
     }
@@ -36,8 +38,16 @@ impl Display for Contract {
                 write!(f, "no key of `{keys}`{there} ever reaches {queue}")
             }
             Promise::EndsIn { rejected_in } => write!(f, "what is rejected in `{rejected_in}`{there} ends in {queue}"),
+            Promise::OnlyWriters { users } => write!(f, "{} can get a message into {queue}", only(users)),
+            Promise::OnlyReaders { users } => write!(f, "{} may consume from {queue}", only(users)),
         }
     }
+}
+
+/// Every name is given, since a contract is told from another by its words.
+fn only(users: &[String]) -> String {
+    let names = Vec::from_iter(users.iter().map(|user| format!("`{user}`")));
+    if names.is_empty() { "no user".into() } else { format!("only {}", names.join(", ")) }
 }
 
 impl Display for Breach {
@@ -47,6 +57,13 @@ impl Display for Breach {
             Self::Misses { key, fate, .. } => write!(f, "a message with {} {fate}", text::key(key)),
             Self::Arrives { message } => write_arrival(f, message),
             Self::NoDeadLetterExchange { queue, .. } => write!(f, "{queue} has no dead-letter exchange"),
+            Self::OthersWrite { users, message } => {
+                write!(f, "{} can get a message in: from {}, ", text::list(users), text::list(users.first()))?;
+                write_arrival(f, message)
+            }
+            Self::OthersRead { users, pattern } => {
+                write!(f, "{} may consume: {} has read `{pattern}`", text::list(users), text::list(users.first()))
+            }
         }
     }
 }
@@ -92,6 +109,11 @@ impl Display for Doubt {
             Self::BlindSpot(subject) => write!(f, "where messages go from {subject} is not known"),
             Self::UncertainSetting { queue, setting } => write!(f, "the {setting} of {queue} is not certain"),
             Self::NeverEntered(queue) => write!(f, "no message gets into {queue}"),
+            Self::Access(caveat) => caveat.fmt(f),
+            Self::UncheckedCopyKeys(user) => write!(
+                f,
+                "only a topic permission keeps `{user}` out, and this version does not hold the keys in a CC header to it"
+            ),
         }
     }
 }

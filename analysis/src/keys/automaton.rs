@@ -19,9 +19,9 @@ const SHARE_OF_BUDGET: u64 = 10;
 const STEPS_PER_DEMAND: usize = 4;
 
 /// A position among the demands of a search.
-type Id = usize;
+pub(super) type Id = usize;
 
-const IMPOSSIBLE: Id = 0;
+pub(super) const IMPOSSIBLE: Id = 0;
 const ANYTHING: Id = 1;
 const END: Id = 2;
 
@@ -39,23 +39,12 @@ enum Demand<'a> {
 
 /// The key of a set that has the fewest words. `other_word` is one that none of its patterns names.
 pub(super) fn shortest_key(keys: &Keys, other_word: &str, budget: &Budget) -> Result<Option<String>, TooHard> {
-    let mut search = Search {
-        demands: IndexSet::from_iter([Demand::Impossible, Demand::Anything, Demand::End]),
-        may_end: vec![false, true, true],
-        compiled: Map::default(),
-        derived: Map::default(),
-        steps: 0,
-        budget,
-    };
-    let wanted = search.compile(keys)?;
-    // A key of one empty word cannot be written, since the empty key has no words.
-    let one_empty_word = search.then(Token::Word(""), END)?;
-    let writable = search.not(one_empty_word)?;
-    let start = search.combine(Operator::AllOf, vec![wanted, writable])?;
+    let mut search = Search::new(budget);
+    let start = search.start(keys)?;
     search.run(start, other_word)
 }
 
-struct Search<'a> {
+pub(super) struct Search<'a> {
     demands: IndexSet<Demand<'a>, foldhash::fast::RandomState>,
     /// For each demand, whether a key that has no more words meets it.
     may_end: Vec<bool>,
@@ -72,7 +61,44 @@ struct Origin<'a> {
     word: &'a str,
 }
 
+/// Which of the words that patterns name next are of interest.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Words {
+    /// A word that only excluded patterns name is no better than any other.
+    Helpful,
+    All,
+}
+
 impl<'a> Search<'a> {
+    pub fn new(budget: &'a Budget) -> Self {
+        Self {
+            demands: IndexSet::from_iter([Demand::Impossible, Demand::Anything, Demand::End]),
+            may_end: vec![false, true, true],
+            compiled: Map::default(),
+            derived: Map::default(),
+            steps: 0,
+            budget,
+        }
+    }
+
+    /// What a set demands of a whole key.
+    pub fn start(&mut self, keys: &'a Keys) -> Result<Id, TooHard> {
+        let wanted = self.compile(keys)?;
+        // A key of one empty word cannot be written, since the empty key has no words.
+        let one_empty_word = self.then(Token::Word(""), END)?;
+        let writable = self.not(one_empty_word)?;
+        self.combine(Operator::AllOf, vec![wanted, writable])
+    }
+
+    pub fn may_end(&self, demand: Id) -> bool {
+        self.may_end[demand]
+    }
+
+    /// The words that may make a difference next. All others have the same effect.
+    pub fn named_words(&mut self, demand: Id) -> Result<Vec<&'a str>, TooHard> {
+        self.next_words(demand, Words::All)
+    }
+
     fn run(&mut self, start: Id, other_word: &'a str) -> Result<Option<String>, TooHard> {
         let mut origins = Map::<Id, Origin<'a>>::default();
         let mut pending = VecDeque::from([start]);
@@ -83,7 +109,7 @@ impl<'a> Search<'a> {
                 words.reverse();
                 return Ok(Some(words.join(".")));
             }
-            for word in [other_word].into_iter().chain(self.helpful_words(demand)?) {
+            for word in [other_word].into_iter().chain(self.next_words(demand, Words::Helpful)?) {
                 let next = self.derive(demand, word)?;
                 if next != IMPOSSIBLE && next != start && !origins.contains_key(&next) {
                     origins.insert(next, Origin { before: demand, word });
@@ -94,8 +120,7 @@ impl<'a> Search<'a> {
         Ok(None)
     }
 
-    /// The words that some pattern asks for next. A word that only excluded patterns name is no better than any other.
-    fn helpful_words(&mut self, demand: Id) -> Result<Vec<&'a str>, TooHard> {
+    fn next_words(&mut self, demand: Id, which: Words) -> Result<Vec<&'a str>, TooHard> {
         let mut words = IndexSet::<_, foldhash::fast::RandomState>::default();
         let mut seen = Set::default();
         let mut pending = vec![(demand, true)];
@@ -103,7 +128,7 @@ impl<'a> Search<'a> {
             self.spend(1)?;
             match &self.demands[id] {
                 _ if !seen.insert((id, is_wanted)) => {}
-                Demand::Then(Token::Word(word), _) if is_wanted => {
+                Demand::Then(Token::Word(word), _) if is_wanted || which == Words::All => {
                     words.insert(*word);
                 }
                 Demand::Then(Token::Many, rest) => pending.push((*rest, is_wanted)),
@@ -118,7 +143,7 @@ impl<'a> Search<'a> {
     }
 
     /// What is still demanded after one more word.
-    fn derive(&mut self, id: Id, word: &'a str) -> Result<Id, TooHard> {
+    pub fn derive(&mut self, id: Id, word: &'a str) -> Result<Id, TooHard> {
         self.spend(1)?;
         match self.demands[id] {
             Demand::Impossible | Demand::End => Ok(IMPOSSIBLE),

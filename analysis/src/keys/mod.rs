@@ -9,6 +9,7 @@ mod formula;
 mod index;
 mod pattern;
 mod search;
+mod sieve;
 mod wording;
 
 use std::fmt;
@@ -16,6 +17,7 @@ use std::fmt;
 pub(crate) use formula::{Keys, digest};
 pub(crate) use index::Index;
 pub(crate) use pattern::{Pattern, Token, has_wildcard};
+pub(crate) use sieve::{Sieve, Sought};
 
 use crate::budget::{Budget, TooHard};
 

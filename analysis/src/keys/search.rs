@@ -89,7 +89,7 @@ impl Keys {
     }
 
     /// A word that none of its patterns names.
-    fn unused_word(&self, budget: &Budget) -> Result<String, TooHard> {
+    pub(super) fn unused_word(&self, budget: &Budget) -> Result<String, TooHard> {
         let mut taken = Set::default();
         let mut seen = Set::default();
         let mut pending = vec![self];

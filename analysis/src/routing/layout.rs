@@ -75,14 +75,14 @@ impl Topology {
 }
 
 /// For each node, the nodes that one route leads to.
-struct Successors {
+pub(super) struct Successors {
     all: Vec<Node>,
     /// By [`Node::number`].
     ranges: Vec<std::ops::Range<u32>>,
 }
 
 impl Successors {
-    fn new(topology: &Topology) -> Self {
+    pub fn new(topology: &Topology) -> Self {
         let mut all = Vec::with_capacity(topology.bindings.len() + topology.queues.len());
         let mut ranges = vec![0..0; topology.node_numbers()];
         for node in topology.nodes() {
@@ -99,7 +99,7 @@ impl Successors {
         Self { all, ranges }
     }
 
-    fn of(&self, node: Node) -> &[Node] {
+    pub fn of(&self, node: Node) -> &[Node] {
         let range = &self.ranges[node.number() as usize];
         &self.all[range.start as usize..range.end as usize]
     }

@@ -7,6 +7,7 @@ mod header_index;
 pub(crate) mod headers;
 mod layout;
 mod router;
+mod upstream;
 mod wording;
 
 pub(crate) use budgets::{Budgets, Part};
@@ -14,4 +15,5 @@ pub(crate) use feeders::Feeders;
 pub(crate) use handover::{Handover, Hitch};
 pub(crate) use layout::PartId;
 pub(crate) use router::Router;
+pub(crate) use upstream::Predecessors;
 pub(crate) use wording::UNSEEN;

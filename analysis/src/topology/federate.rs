@@ -74,6 +74,9 @@ impl Builder {
         if let Node::Exchange(id) = downstream {
             topology[id].is_fed_from_outside = true;
         }
+        if selected.vhost.is_none() || !selected.is_certain {
+            topology.federation.with_unknown_upstreams.push(downstream);
+        }
         let vhost = selected.vhost?;
         let upstream = &topology.federation.upstreams[selected.upstream];
         let max_hops = upstream.max_hops().unwrap_or_default();

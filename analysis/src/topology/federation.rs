@@ -27,6 +27,8 @@ pub(crate) struct Federation {
     pub missing_vhosts: Vec<MissingVhost>,
     /// The exchanges and queues that a broker showed for these links. The links stand for them.
     pub superseded: Set<Node>,
+    /// The exchanges and queues with an upstream that is not in the topology, or that is not certain.
+    pub with_unknown_upstreams: Vec<Node>,
     /// The greatest `max-hops` of a link between exchanges.
     pub most_hops: u32,
     leaving: Map<Node, Vec<LinkId>>,

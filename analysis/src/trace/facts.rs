@@ -177,6 +177,11 @@ impl Facts<'_> {
         self.steps.len()
     }
 
+    /// Whether some copy gets into a queue, or may by chance.
+    pub fn enters(&self, queue: QueueId) -> bool {
+        self.steps.iter().any(|step| matches!(step.to, Place::Object(to) if to == Node::Queue(queue)) && step.gets_in())
+    }
+
     /// Whether some copy is certainly lost at one of the objects that `is_wanted` picks.
     pub fn loses_at(&self, is_wanted: impl Fn(Node) -> bool) -> bool {
         let mut certain = self.steps.iter().filter(|step| step.branch == Branch::Certain);

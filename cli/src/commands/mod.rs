@@ -1,5 +1,6 @@
 //! One file for each command.
 
+mod access;
 mod apply;
 mod audit;
 mod autoscale;
@@ -53,6 +54,8 @@ pub enum Command {
     Trace(trace::Args),
     /// Show the settings and routes of a queue or an exchange, and where each comes from; or explain a rule
     Explain(explain::Args),
+    /// Say who can reach a queue, what a user can do, or why the broker refuses them
+    Access(access::Args),
     /// Write the findings and the topology as one HTML page that works offline
     Report(report::Args),
     /// Print the topology as DOT, Mermaid or JSON
@@ -97,6 +100,7 @@ impl Command {
             Self::Audit(args) => audit::run(&args, connection),
             Self::Trace(args) => trace::run(&args, connection),
             Self::Explain(args) => explain::run(&args, connection),
+            Self::Access(args) => access::run(&args, connection),
             Self::Report(args) => report::run(&args, connection),
             Self::Graph(args) => graph::run(&args, connection),
             Self::Export(args) => export::run(&args, connection),

@@ -1,5 +1,6 @@
 //! Words and draws the answers of the libraries.
 
+pub mod access;
 pub mod audit;
 pub mod closing;
 pub mod decision;

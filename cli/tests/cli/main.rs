@@ -1,6 +1,7 @@
 //! The binary, run as a user runs it, against files and loopback servers.
 #![cfg(test)]
 
+mod access;
 mod audit;
 mod autoscale;
 mod capture;

@@ -99,6 +99,15 @@ impl Permission {
         }
     }
 
+    /// The same, to change it.
+    pub fn pattern_mut(&mut self, right: Right) -> &mut String {
+        match right {
+            Right::Configure => &mut self.configure,
+            Right::Write => &mut self.write,
+            Right::Read => &mut self.read,
+        }
+    }
+
     /// Whether all three patterns are a usual spelling of "every name".
     pub fn is_unrestricted(&self) -> bool {
         Right::ALL.into_iter().all(|right| self.allows_everything(right))

@@ -20,6 +20,7 @@ mod names;
 mod on_call;
 mod provision;
 mod resources;
+mod rights;
 mod scaling;
 mod sources;
 mod status;

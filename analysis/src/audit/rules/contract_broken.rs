@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use lagomorph_core::error::Position;
 
+use crate::access::Principal;
 use crate::audit::rule::{Blame, Context, Findings, Rule, Severity, Violation};
 use crate::budget::TooHard;
 use crate::gate::{Checker, Contract, Placed, Verdict};
@@ -12,9 +13,10 @@ use crate::trace::Publish;
 pub(super) const RULE: Rule = Rule {
     id: "contract-broken",
     severity: "error; warning if it cannot be decided",
-    summary: "A routing contract in `lagomorph.toml` does not hold.",
+    summary: "A contract in `lagomorph.toml` does not hold.",
     details: "A contract is decided for all keys, and a broken one comes with a message that breaks it. One that depends \
-        on a plugin's exchange, a remote shovel, a hash or an uncertain policy is reported as undecided, never as kept.",
+        on a plugin's exchange, a remote shovel, a hash or an uncertain policy is reported as undecided, never as kept. \
+        `only-writers` and `only-readers` cover the broker's own users, not those from LDAP or OAuth.",
     fix: "Restore the route, or change the contract if the change is intended.",
     needs: &[],
     reports_absence: false,
@@ -27,11 +29,12 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     }
     for (number, verdict) in verdicts(cx) {
         let Placed { value: contract, position } = &cx.options.gate.contracts[number];
-        let unkept = Unkept { contract, position: *position, is_decided: true, why: "", counterexample: None };
+        let unkept =
+            Unkept { contract, position: *position, is_decided: true, why: "", counterexample: None, users: &[] };
         match &verdict {
             Ok(Verdict::Holds) => {}
-            Ok(Verdict::Broken { why, counterexample }) => {
-                found.report(&Unkept { why, counterexample: counterexample.as_ref(), ..unkept });
+            Ok(Verdict::Broken { why, counterexample, users }) => {
+                found.report(&Unkept { why, counterexample: counterexample.as_ref(), users, ..unkept });
             }
             Ok(Verdict::Undecided(why)) => {
                 found.skip("some contracts cannot be decided");
@@ -62,6 +65,7 @@ struct Unkept<'a> {
     is_decided: bool,
     why: &'a str,
     counterexample: Option<&'a Publish>,
+    users: &'a [Principal],
 }
 
 impl Violation for Unkept<'_> {
@@ -70,7 +74,10 @@ impl Violation for Unkept<'_> {
     }
 
     fn blame(&self, cx: &Context<'_>, blame: &mut Blame<'_>) {
-        blame.about(self.contract.subjects(cx.topology)).in_gate(self.position, self.contract);
+        // With the users among its subjects, a baseline does not hide one more who gains access.
+        let mut subjects = self.contract.subjects(cx.topology);
+        subjects.extend(self.users.iter().map(Principal::subject));
+        blame.about(subjects).in_gate(self.position, self.contract);
     }
 
     fn message(&self, _: &Context<'_>) -> String {
@@ -81,6 +88,10 @@ impl Violation for Unkept<'_> {
     }
 
     fn help(&self, _: &Context<'_>) -> String {
+        if !self.users.is_empty() {
+            return "Narrow the permission or remove the route, or name the user in the contract if that is intended."
+                .into();
+        }
         if self.is_decided {
             return RULE.fix.into();
         }

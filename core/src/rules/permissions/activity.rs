@@ -137,14 +137,14 @@ impl fmt::Display for Activity {
         match self {
             Self::Publish { exchange, keys } => {
                 write!(f, "publish to {}", Resource::Exchange(exchange.clone()))?;
-                keys.first().map_or(Ok(()), |key| write!(f, " with key {key:?}"))
+                keys.first().map_or(Ok(()), |key| write!(f, " with key `{key}`"))
             }
             Self::Consume { queue } => write!(f, "consume from {}", Resource::Queue(queue.clone())),
             Self::DeclareQueue { queue, .. } => write!(f, "declare {}", Resource::Queue(queue.clone())),
             Self::DeclareExchange { exchange, .. } => write!(f, "declare {}", Resource::Exchange(exchange.clone())),
             Self::Delete(resource) => write!(f, "delete {resource}"),
             Self::Bind { source, destination, key } => {
-                write!(f, "bind {destination} to {} with key {key:?}", Resource::Exchange(source.clone()))
+                write!(f, "bind {destination} to {} with key `{key}`", Resource::Exchange(source.clone()))
             }
         }
     }

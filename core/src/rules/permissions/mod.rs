@@ -18,11 +18,13 @@
 //! A verdict of `None` means that a pattern could not be evaluated. A passive declaration takes no right at all.
 
 mod activity;
+mod ban;
 mod grant;
 mod grants;
 mod need;
 
 pub use activity::Activity;
+pub use ban::Ban;
 pub use grant::{Grant, SERVER_NAMED_QUEUES, pattern_for, widened};
 pub use grants::Grants;
 pub use need::{Need, Resource};

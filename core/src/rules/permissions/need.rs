@@ -51,8 +51,8 @@ impl fmt::Display for Resource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Queue(name) if name.is_empty() => f.write_str("a server-named queue"),
-            Self::Topic { exchange, key } => write!(f, "key {key:?} of exchange {exchange:?}"),
-            _ => write!(f, "{} {:?}", self.kind(), self.name()),
+            Self::Topic { exchange, key } => write!(f, "key `{key}` of exchange `{exchange}`"),
+            _ => write!(f, "{} `{}`", self.kind(), self.name()),
         }
     }
 }

@@ -97,7 +97,7 @@ pub fn text(value: &AMQPValue) -> String {
     value.as_long_string().unwrap().to_string()
 }
 
-fn table(fields: &Map<String, Value>) -> FieldTable {
+pub fn table(fields: &Map<String, Value>) -> FieldTable {
     let mut table = FieldTable::default();
     for (name, value) in fields {
         table.insert(name.as_str().into(), field(value));

@@ -1,6 +1,6 @@
 //! Generated topologies and messages, on the broker and through the model.
 
-mod amqp;
+pub mod amqp;
 mod case;
 mod expect;
 mod federation;

@@ -1,0 +1,219 @@
+//! Works out who can reach a queue, from the part of the topology that leads to it.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use lagomorph_core::error::TopologyError;
+use lagomorph_core::model::Right;
+
+use super::caveat::Caveat;
+use super::copies::{Copying, Taps};
+use super::directory::{Account, Directory};
+use super::fitting::Fitter;
+use super::principal::Principal;
+use super::queue::{QueueAccess, Reader, Writer};
+use super::unseen;
+use super::writing::{WaysIn, Writing};
+use crate::budget::{Budget, TooHard};
+use crate::flow::Flow;
+use crate::routing::{Budgets, Predecessors, Router};
+use crate::text::Set;
+use crate::topology::{ExchangeId, ExchangeKind, Node, QueueId, Topology, VhostId};
+use crate::trace::Tracer;
+
+pub(super) const USUAL_EFFORT: f64 = 1.0;
+
+impl Topology {
+    /// Who can get a message into a queue, who may consume from it, and who can get copies.
+    ///
+    /// ```
+    /// # use lagomorph_analysis::Topology;
+    /// let topology = Topology::parse(
+    ///     "queues: [{name: billing}]
+    /// bindings: [{source: amq.topic, destination: billing, destination_type: queue, routing_key: '*.paid'}]
+    /// permissions: [{user: shop, configure: '', write: topic, read: ''}]
+    /// topic_permissions: [{user: shop, exchange: amq.topic, write: '^order\\.', read: ''}]",
+    /// )?;
+    /// let writers = topology.access_to("/", "billing")?.writers.unwrap();
+    /// assert_eq!((&*writers[0].who.user, &*writers[0].witness.routing_key), ("shop", "order.paid"));
+    /// # Ok::<(), lagomorph_core::Error>(())
+    /// ```
+    pub fn access_to(&self, vhost: &str, queue: &str) -> Result<QueueAccess, TopologyError> {
+        let queue = self.find_queue(vhost, queue)?;
+        let inquiry = Inquiry::new(&Arc::new(Router::new(self)), USUAL_EFFORT);
+        let mut access = inquiry.blank(queue);
+        inquiry.add_readers(queue, &mut access);
+        inquiry.add_senders(queue, Depth::WithEavesdroppers, &mut access);
+        Ok(inquiry.finished(queue, access))
+    }
+}
+
+/// Answers many questions about one topology, each at the cost of what leads to its queue.
+pub(crate) struct Inquiry<'a> {
+    topology: &'a Topology,
+    router: Arc<Router<'a>>,
+    tracer: Tracer<'a>,
+    directory: Directory<'a>,
+    predecessors: OnceCell<Predecessors>,
+    effort: f64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Depth {
+    WritersOnly,
+    WithEavesdroppers,
+}
+
+impl<'a> Inquiry<'a> {
+    pub fn new(router: &Arc<Router<'a>>, effort: f64) -> Self {
+        let topology = router.topology;
+        let (tracer, directory) = (Tracer::new(topology), Directory::new(topology));
+        Self { topology, router: router.clone(), tracer, directory, predecessors: OnceCell::new(), effort }
+    }
+
+    /// An answer that has only the writers.
+    pub fn writers(&self, queue: QueueId) -> QueueAccess {
+        let mut access = self.blank(queue);
+        self.add_senders(queue, Depth::WritersOnly, &mut access);
+        self.finished(queue, access)
+    }
+
+    /// An answer that has only the readers.
+    pub fn readers(&self, queue: QueueId) -> QueueAccess {
+        let mut access = self.blank(queue);
+        self.add_readers(queue, &mut access);
+        self.finished(queue, access)
+    }
+
+    fn blank(&self, queue: QueueId) -> QueueAccess {
+        let mut access = QueueAccess {
+            queue: self.topology[queue].subject(),
+            writers: Some(Vec::new()),
+            writers_by_cc: Vec::new(),
+            readers: Some(Vec::new()),
+            eavesdroppers: Some(Vec::new()),
+            administrators: Vec::new(),
+            unknown: Vec::new(),
+            truncated: false,
+        };
+        self.note_vhost(self.topology[queue].vhost, &mut access);
+        access
+    }
+
+    /// Puts the lists in order, with each user once, and tells "nobody" from "not known".
+    fn finished(&self, queue: QueueId, mut access: QueueAccess) -> QueueAccess {
+        let is_silent = self.directory.is_silent_on(self.topology[queue].vhost);
+        access.writers = tidy(access.writers, |writer| &writer.who, is_silent);
+        access.readers = tidy(access.readers, |reader| &reader.who, is_silent);
+        access.eavesdroppers = tidy(access.eavesdroppers, |own| &own.who, is_silent);
+
+        let writers = Set::from_iter(access.writers.iter().flatten().map(|writer| &writer.who));
+        let eavesdroppers = Set::from_iter(access.eavesdroppers.iter().flatten().map(|own| &own.who));
+        access.writers_by_cc.retain(|writer| !writers.contains(&writer.who));
+        access.writers_by_cc = tidy(Some(access.writers_by_cc), |writer| &writer.who, false).unwrap_or_default();
+        access.unknown.retain(|caveat| match caveat {
+            Caveat::MayWrite(user) => !writers.contains(user),
+            Caveat::MayEavesdrop(user) => !eavesdroppers.contains(user),
+            _ => true,
+        });
+        access.unknown = BTreeSet::from_iter(access.unknown).into_iter().collect();
+        access.administrators = BTreeSet::from_iter(access.administrators).into_iter().collect();
+        access
+    }
+
+    /// Records what holds for all the users of a vhost that bears on the answer.
+    fn note_vhost(&self, vhost: VhostId, access: &mut QueueAccess) {
+        access.unknown.extend(self.directory.caveat(vhost));
+        let administrators = self.directory.users(vhost).iter().filter(|user| user.is_administrator());
+        access.administrators.extend(administrators.map(|user| self.directory.principal(vhost, &user.name)));
+    }
+
+    fn add_readers(&self, queue: QueueId, access: &mut QueueAccess) {
+        let queue = &self.topology[queue];
+        for Account { principal, grants, .. } in self.directory.accounts(queue.vhost) {
+            let grant = grants.on_names(Right::Read);
+            match grant.covers(queue.name()) {
+                Some(true) => {
+                    let reader = Reader { who: principal.clone(), pattern: grant.text().into() };
+                    access.readers.get_or_insert_default().push(reader);
+                }
+                Some(false) => {}
+                None => access.unknown.push(Caveat::MayRead(principal.clone())),
+            }
+        }
+    }
+
+    fn add_senders(&self, queue: QueueId, depth: Depth, access: &mut QueueAccess) {
+        let topology = self.topology;
+        let upstream = self.predecessors.get_or_init(|| Predecessors::new(topology)).upstream_of(topology, queue);
+        let budgets = Budgets::for_size(self.router.layout(), self.size_of(&upstream), self.effort);
+        let mut exchanges = Vec::from_iter(upstream.iter().filter_map(|node| node.exchange()));
+        exchanges.retain(|&id| topology[id].takes_publishes());
+        exchanges.sort_unstable();
+        let flow = Flow::published_to(&self.router, &exchanges, Some(&upstream), &budgets);
+
+        budgets.renew();
+        let budget = budgets.at(Node::Queue(queue));
+        let fitter = Fitter::new(budget);
+        let outcome = WaysIn::new(&flow, &self.tracer, queue, &fitter).and_then(|ways| {
+            budget.renew();
+            self.add_writers(&ways, access);
+            budget.renew();
+            if depth == Depth::WritersOnly { Ok(()) } else { self.add_eavesdroppers(queue, &ways, budget, access) }
+        });
+        access.truncated = outcome.is_err() || flow.is_cut_short() || budget.gave_up();
+        access.unknown.extend(unseen::caveats(&flow, queue, &upstream));
+    }
+
+    /// How many objects, routes and users a question may touch.
+    fn size_of(&self, upstream: &Set<Node>) -> usize {
+        let size_of = |exchange: ExchangeId| match self.topology[exchange].kind {
+            ExchangeKind::Default => self.topology.vhosts[self.topology[exchange].vhost].queues.len(),
+            _ => self.topology[exchange].bindings.len(),
+        };
+        let routes: usize = upstream.iter().filter_map(|node| node.exchange()).map(size_of).sum();
+        upstream.len() + routes + self.topology.permissions().len()
+    }
+
+    fn add_writers(&self, ways: &WaysIn<'_, '_>, access: &mut QueueAccess) {
+        for vhost in ways.vhosts() {
+            self.note_vhost(vhost, access);
+            for account in self.directory.accounts(vhost) {
+                let who = account.principal.clone();
+                match ways.judge(account) {
+                    Writing::Can(witness) => access.writers.get_or_insert_default().push(Writer { who, witness }),
+                    Writing::CanWithCopyKey(witness) => access.writers_by_cc.push(Writer { who, witness }),
+                    Writing::Cannot => {}
+                    Writing::Unknown => access.unknown.push(Caveat::MayWrite(who)),
+                }
+            }
+        }
+    }
+
+    fn add_eavesdroppers(
+        &self,
+        queue: QueueId,
+        ways: &WaysIn<'_, '_>,
+        budget: &Budget,
+        access: &mut QueueAccess,
+    ) -> Result<(), TooHard> {
+        let taps = Taps::new(&self.router, queue, ways.waypoints(budget)?, budget)?;
+        for account in taps.vhosts().flat_map(|vhost| self.directory.accounts(vhost)) {
+            match taps.judge(account) {
+                Copying::Can(eavesdropper) => access.eavesdroppers.get_or_insert_default().push(eavesdropper),
+                Copying::Cannot => {}
+                Copying::Unknown => access.unknown.push(Caveat::MayEavesdrop(account.principal.clone())),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Sorts a list by user, and keeps the first entry of each. An empty one is unknown if the source `is_silent`.
+fn tidy<T>(list: Option<Vec<T>>, who: fn(&T) -> &Principal, is_silent: bool) -> Option<Vec<T>> {
+    let mut list = list.filter(|list| !(is_silent && list.is_empty()))?;
+    list.sort_by(|one, other| who(one).cmp(who(other)));
+    list.dedup_by(|one, other| who(one) == who(other));
+    Some(list)
+}
