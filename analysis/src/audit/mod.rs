@@ -14,6 +14,7 @@ mod options;
 mod remarks;
 mod rule;
 mod rules;
+mod scoped;
 mod status;
 mod violation;
 

@@ -42,6 +42,12 @@ pub enum EffectKind {
     RouteLost,
     /// Some dead letters or shovelled messages no longer reach a queue or a shovel.
     ForwardingLost,
+    /// A user loses a right, or a way into a queue.
+    AccessLost,
+    /// A user's pattern for the keys of a topic exchange is another.
+    AccessChanged,
+    /// A user gains a right, or a way into a queue.
+    AccessGained,
     /// A setting is no longer in force.
     SettingLost,
     /// A setting has another value.

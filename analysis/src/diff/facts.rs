@@ -1,6 +1,6 @@
 //! What a comparison found, before any of it is put into words.
 
-use lagomorph_core::model::{Fields, Subject};
+use lagomorph_core::model::{Fields, Right, Subject};
 use serde_json::Value;
 
 use super::reach::Shift;
@@ -10,6 +10,7 @@ use crate::routing::{Hitch, Part};
 use crate::settings::QueueKind;
 use crate::topology::Exchange;
 use crate::topology::endpoint::Elsewhere;
+use crate::trace::Publish;
 use lagomorph_core::rules::DeliveryLimit;
 
 /// One thing that a change does to messages.
@@ -23,6 +24,21 @@ pub(super) enum Fact<'a> {
     /// A client that declares these as it does today is refused.
     Redeclaration(Clash, Vec<Subject>),
     Shovel(Subject, Box<Sides<Option<ShovelRoute<'a>>>>),
+    /// What a user may do changes, in a vhost or in the whole cluster.
+    Access {
+        user: &'a str,
+        vhost: Option<&'a str>,
+        change: AccessChange<'a>,
+    },
+    /// By a change of routes, these users can or can no longer get a message into a queue.
+    Writers {
+        queue: Subject,
+        direction: GainOrLoss,
+        users: Vec<String>,
+        witness: Box<Publish>,
+    },
+    /// Who can get a message into these queues was not compared.
+    UnknownWriters(Vec<Subject>),
     /// One side has this shovel, and a source would not show it on the other.
     HiddenShovel(Subject),
     /// The routes of an exchange differ, and its type is not modelled.
@@ -38,6 +54,30 @@ pub(super) enum Fact<'a> {
         outlets: Vec<Subject>,
         detour: Detour,
         is_for_all_keys: bool,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum GainOrLoss {
+    Loss,
+    Gain,
+}
+
+pub(super) enum AccessChange<'a> {
+    /// The user may connect, and has no right to any object yet.
+    EntersVhost,
+    LeavesVhost,
+    Administrator(GainOrLoss),
+    Rights {
+        direction: GainOrLoss,
+        rights: Vec<Right>,
+        objects: Vec<Subject>,
+    },
+    /// The pattern for the keys of a topic exchange changes. With none, every key is allowed.
+    Keys {
+        exchange: &'a str,
+        right: Right,
+        patterns: Sides<Option<&'a str>>,
     },
 }
 

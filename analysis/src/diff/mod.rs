@@ -2,6 +2,7 @@
 //!
 //! A `comparison` of the two `sides` gathers typed `facts`, and `wording` turns each into an [`Effect`].
 
+mod access_wording;
 mod changed;
 mod clusters;
 mod comparison;
@@ -13,12 +14,14 @@ mod objects;
 mod outlets;
 mod reach;
 mod redeclarations;
+mod rights;
 mod routes;
 mod settings;
 mod sides;
 mod ties;
 mod tolerance;
 mod wording;
+mod writers;
 
 use changed::Changed;
 use comparison::Comparison;
@@ -111,12 +114,14 @@ fn compare<'a>(sides: Sides<&'a Topology>, options: &AuditOptions) -> Vec<Fact<'
     comparison.compare_settings();
     comparison.compare_declarations();
     comparison.compare_shovels();
+    comparison.compare_rights();
     let changed = Changed::between(sides);
     comparison.compare_routes(&changed);
     // Routes that were too hard must not use up the steps for dead letters.
     comparison.budgets.old.renew();
     comparison.budgets.new.renew();
     comparison.compare_outlets(&changed);
+    comparison.compare_writers(options.effort);
     comparison.note_unfinished_parts();
     comparison.facts
 }

@@ -4,6 +4,7 @@ use lagomorph_core::model::{Fields, Subject, SubjectKind};
 use lagomorph_core::rules::{Key, keys};
 use serde_json::Value;
 
+use super::access_wording;
 use super::effect::{Effect, EffectKind};
 use super::facts::{Clash, Detour, Fact, Lapse, Removal, SettingChange, ShovelRoute, ShovelTarget};
 use super::reach::Direction;
@@ -38,6 +39,15 @@ pub(super) fn effect(fact: Fact<'_>, sides: Sides<&Topology>) -> Effect {
                 exchange.kind()
             );
             Effect::new(EffectKind::Unknown, message, vec![exchange.subject()])
+        }
+        Fact::Access { user, vhost, change } => access_wording::effect(user, vhost, change),
+        Fact::Writers { queue, direction, users, witness } => {
+            access_wording::writers(queue, direction, &users, *witness)
+        }
+        Fact::UnknownWriters(queues) => {
+            let message =
+                format!("who can get a message into {} was not compared: that took too many steps", names(&queues));
+            Effect::new(EffectKind::Unknown, message, queues)
         }
         Fact::Removed(how, subjects) => removal(how, subjects),
         Fact::Setting(change, subjects) => setting(&change, subjects),

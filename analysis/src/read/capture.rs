@@ -7,6 +7,7 @@ use lagomorph_core::{Capture, Error};
 use super::definitions::{global_text, place_in_vhost};
 use crate::facts::{Facts, Form, Observation, Reading};
 use crate::source::Source;
+use crate::text::Map;
 
 /// Refuses a newer version and any damage, which the lenient reader of entries would let through.
 pub(super) fn parse(source: &Source) -> Result<Capture, TopologyError> {
@@ -20,6 +21,7 @@ pub(super) fn parse(source: &Source) -> Result<Capture, TopologyError> {
 pub(super) fn read(capture: &Capture, mut definitions: Definitions) -> Reading {
     let broker = &capture.broker;
     definitions.rabbit_version = Some(broker.version.clone());
+    restore_link_users(capture, &mut definitions);
     let facts = Facts {
         form: Form::Capture,
         cluster_name: broker.cluster_name.clone().or_else(|| global_text(&definitions, "cluster_name")),
@@ -31,6 +33,16 @@ pub(super) fn read(capture: &Capture, mut definitions: Definitions) -> Reading {
     let mut reading = Reading { definitions, facts };
     place_in_vhost(&mut reading, DEFAULT_VHOST);
     reading
+}
+
+fn restore_link_users(capture: &Capture, definitions: &mut Definitions) {
+    let links = capture.observations.links.iter();
+    let users: Map<[&str; 3], _> =
+        links.map(|link| ([&*link.vhost, &link.component, &link.name], &link.users)).collect();
+    for parameter in &mut definitions.parameters {
+        let own = users.get(&[parameter.vhost_name(), &parameter.component, &parameter.name]).copied().cloned();
+        parameter.link_users = own.unwrap_or_default();
+    }
 }
 
 fn observations(capture: &Capture) -> Vec<Observation> {

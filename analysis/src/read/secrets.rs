@@ -33,6 +33,7 @@ pub(super) fn remove(Reading { definitions, facts }: &mut Reading, sources: &[So
         {
             facts.passwords_in_uris.push(PasswordInUri { parameter: parameter.subject(), key: key.into(), place });
         }
+        parameter.remember_users();
         clean_parameter(&mut parameter.value);
     }
     for parameter in &mut definitions.global_parameters {

@@ -168,3 +168,45 @@ fn an_effect_is_reported_exactly_when_traces_differ() {
     }
     assert!(differences > 1_000, "{differences}");
 }
+
+#[test]
+fn it_says_who_gains_or_loses_access() {
+    const SHOP: &str = "topic events; queue paid; queue sent; bind events paid paid; permit root .* .* .*";
+    let topic = |write| {
+        format!(
+            r#"permit u - ^ev -; json {{"topic_permissions": [{{"vhost": "/", "user": "u", "exchange": "events", "write": "{write}", "read": ".*"}}]}}"#
+        )
+    };
+    let cases: &[(&str, &str, &[&str])] = &[
+        ("permit u - - ^paid$", "permit u - - ^(paid)$", &[]),
+        (
+            "permit u - - ^paid",
+            "permit u - - ^sent",
+            &["user `u` will lose `read` on `paid`", "user `u` will gain `read` on `sent`"],
+        ),
+        ("", "permit u ^paid - ^paid", &["user `u` will gain `configure` and `read` on `paid`"]),
+        ("", "permit u - - -", &["user `u` will be able to connect to vhost `/`"]),
+        ("permit u - - ^paid", "", &["user `u` will lose all access to vhost `/`"]),
+        (
+            "permit u - ^ev -",
+            &topic("^a"),
+            &["user `u` will be able to publish to `events` with keys that match `^a`, instead of any key"],
+        ),
+        (
+            "permit u - ^ev -",
+            "permit u - ^ev -; bind events sent sent",
+            &["user `u` will now be able to get a message into `sent`", "`sent` on `events` will now reach `sent`"],
+        ),
+        (
+            &topic("^paid$"),
+            &format!("{}; bind events sent sent", topic("^paid$")),
+            &["`sent` on `events` will now reach `sent`"],
+        ),
+    ];
+    for (old, new, expected) in cases {
+        let [before, after] = [old, new].map(|own| topology(&format!("{SHOP}; {own}")));
+        assert_eq!(effects(&before, &after), *expected, "{old} -> {new}");
+    }
+    // A file that names no user says nothing of them.
+    assert!(effects(&topology("queue q; permit u - - q"), &topology("queue q")).is_empty());
+}

@@ -8,6 +8,7 @@
 //! shovel s src-queue=a dest-exchange=x     both URIs are `amqp://` unless given
 //! upstream u uri=amqp:///far max-hops=2    a federation upstream
 //! vhost far                                a further vhost, for lines that say `vhost=far`
+//! permit shop ^shop - .*                   a user, who may configure, write and read so; `-` is the empty pattern
 //! default-type quorum                      the default queue type of the vhost `/`
 //! json {"users": []}                       anything else
 //! ```
@@ -15,8 +16,7 @@
 use serde_json::{Map, Value, json};
 
 /// The first words of the lines that declare no exchange.
-const KEYWORDS: [&str; 9] =
-    ["queue", "bind", "policy", "operator", "shovel", "upstream", "vhost", "default-type", "json"];
+const KEYWORDS: &[&str] = &["permit", "queue", "bind", "policy", "operator", "shovel", "upstream", "vhost", "default-type", "json"];
 
 pub fn definitions(sketch: &str) -> Value {
     let lines: Vec<Vec<_>> = sketch.split([';', '\n']).map(|line| line.split_whitespace().collect()).collect();
@@ -28,6 +28,14 @@ pub fn definitions(sketch: &str) -> Value {
             ["json", ..] => document.extend(serde_json::from_str::<Map<_, _>>(&line[1..].join(" ")).unwrap()),
             ["vhost", name] => document["vhosts"].as_array_mut().unwrap().push(json!({"name": name})),
             ["default-type", kind] => document["vhosts"][0]["metadata"] = json!({"default_queue_type": kind}),
+            ["permit", user, configure, write, read] => {
+                let [configure, write, read] = [configure, write, read].map(|own| if own == "-" { "" } else { own });
+                let permission =
+                    json!({"user": user, "vhost": "/", "configure": configure, "write": write, "read": read});
+                for (section, entry) in [("users", json!({"name": user})), ("permissions", permission)] {
+                    document.entry(section).or_insert(json!([])).as_array_mut().unwrap().push(entry);
+                }
+            }
             _ => {
                 let (section, entry) = entry(line, is_exchange);
                 document.entry(section).or_insert(json!([])).as_array_mut().unwrap().push(entry);

@@ -70,6 +70,8 @@ fn effect(effect: &Effect) -> Item {
             Sign::Loss
         }
         EffectKind::RouteGained | EffectKind::ForwardingGained | EffectKind::SettingGained => Sign::Gain,
+        EffectKind::AccessLost => Sign::Loss,
+        EffectKind::AccessGained => Sign::Gain,
         EffectKind::DeclarationFails | EffectKind::Replaced => Sign::Alarm,
         EffectKind::Unknown => Sign::Doubt,
         _ => Sign::Change,

@@ -16,7 +16,7 @@ mod observations;
 
 pub(crate) use listings::{Readable, exported_exchange};
 pub(crate) use missing::permitted;
-pub use observations::{ExchangeObservation, Observations, QueueObservation};
+pub use observations::{ExchangeObservation, LinkObservation, Observations, QueueObservation};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -108,11 +108,12 @@ impl<X> Client<X> {
             let export = permitted(client.export_definitions().await)?;
             let queues = client.queues().list_all_vhosts().disable_stats().await?;
             let exchanges = client.exchanges().list_all_vhosts().disable_stats().await?;
-            let observations = Observations::of(&queues, &exchanges, overview.rabbitmq_version.parse().ok());
+            let mut observations = Observations::of(&queues, &exchanges, overview.rabbitmq_version.parse().ok());
             let Readable { definitions, missing } = match export {
                 Ok(definitions) => Readable { definitions, missing: Vec::new() },
                 Err(_) => Readable::from_listings(&client, &overview, queues, exchanges).await?,
             };
+            observations.links = definitions.parameters.iter().filter_map(LinkObservation::of).collect();
             let cluster_id = definitions.cluster_id().map(str::to_owned);
             let broker = Broker { version: overview.rabbitmq_version, cluster_name: overview.cluster_name, cluster_id };
             Capture { broker, definitions, observations, missing }.normalised()

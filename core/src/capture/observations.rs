@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::api::{AppliedPolicy, Exchange, Queue, QueueType};
+use crate::model::{LinkUsers, Parameter};
 use crate::version::Version;
 
 /// What a broker reports about its queues and exchanges. It holds no counts, which would differ each time.
@@ -13,6 +14,31 @@ pub struct Observations {
     pub queues: Vec<QueueObservation>,
     /// Every exchange, with the built-in ones.
     pub exchanges: Vec<ExchangeObservation>,
+    /// Every shovel and upstream whose URIs name a user.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub links: Vec<LinkObservation>,
+}
+
+/// Who one shovel or upstream logs in as.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LinkObservation {
+    /// The vhost.
+    pub vhost: String,
+    /// The parameter's component.
+    pub component: String,
+    /// The parameter's name.
+    pub name: String,
+    /// The users, without their names.
+    pub users: LinkUsers,
+}
+
+impl LinkObservation {
+    pub(super) fn of(parameter: &Parameter) -> Option<Self> {
+        let users = Some(LinkUsers::of(&parameter.value)).filter(|users| !users.is_empty())?;
+        let Parameter { component, name, .. } = parameter.clone();
+        Some(Self { vhost: parameter.vhost_name().into(), component, name, users })
+    }
 }
 
 /// What a broker reports about one queue.
@@ -82,7 +108,7 @@ impl Observations {
             name: exchange.name.clone(),
             policy: observed(&exchange.policy),
         });
-        Self { queues: queues.collect(), exchanges: exchanges.collect() }
+        Self { queues: queues.collect(), exchanges: exchanges.collect(), links: Vec::new() }
     }
 }
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::fields::Fields;
+use super::link_users::LinkUsers;
 use super::origin::{DEFAULT_VHOST, Origin};
 use super::policy::Policy;
 use super::subject::{Subject, SubjectKind};
@@ -27,6 +28,9 @@ pub struct Parameter {
     /// Every other field.
     #[serde(flatten)]
     pub extra: Fields,
+    /// The users in its URIs, from before those [lost their logins](Self::remember_users).
+    #[serde(skip)]
+    pub link_users: LinkUsers,
     /// Where it comes from.
     #[serde(skip)]
     pub origin: Origin,
@@ -50,7 +54,16 @@ impl Parameter {
             vhost: None,
             value: value.into(),
             extra: Fields::default(),
+            link_users: LinkUsers::default(),
             origin: Origin::default(),
+        }
+    }
+
+    /// Notes the users in its URIs, if they still have any. Call it before removing their logins.
+    pub fn remember_users(&mut self) {
+        let users = LinkUsers::of(&self.value);
+        if !users.is_empty() {
+            self.link_users = users;
         }
     }
 

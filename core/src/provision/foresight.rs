@@ -1,6 +1,7 @@
 //! What applying a plan would come to, going by what the queues hold now.
 
 use super::caller::Caller;
+use super::cut_off::{self, CutOff};
 use super::loss::Guard;
 use super::migrations;
 use super::plan::Plan;
@@ -20,6 +21,8 @@ pub struct Foresight {
     pub refusals: Vec<Refusal>,
     /// The messages that it would destroy, because that is allowed.
     pub allowed_losses: Vec<Loss>,
+    /// The connected clients that it takes a right from while they use it. That is no refusal.
+    pub cut_offs: Vec<CutOff>,
     /// Its migrations, with all that will differ for the clients of each queue.
     pub migrations: Vec<Migration>,
     /// The queues whose migration was not looked into, because that takes an administrator.
@@ -76,6 +79,7 @@ impl Foresight {
         let mut guard = Guard::new(client, &plan.delta, steps).await?;
         self.refusals.extend(guard.losses().await?.into_iter().map(Refusal::from));
         self.allowed_losses = guard.allowed_losses().await?;
+        self.cut_offs = cut_off::find(client, &plan.delta).await?;
 
         if !plan.delta.before.caller.as_ref().is_some_and(Caller::is_administrator) {
             let migrated = plan.changes().iter().filter(|change| change.is_a_migration());

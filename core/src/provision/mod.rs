@@ -24,6 +24,7 @@ mod basis;
 mod caller;
 mod change;
 mod compare;
+mod cut_off;
 mod delta;
 mod desired;
 mod export;
@@ -49,6 +50,7 @@ mod unmanaged;
 
 pub use apply::Outcome;
 pub use change::{Action, Change, FieldChange, NotCompared, Note};
+pub use cut_off::{CutOff, Lapse};
 pub use delta::PlanOptions;
 pub use export::{Document, Export, ExportOptions};
 pub use foresight::Foresight;

@@ -230,7 +230,10 @@ impl Object {
                 Self::User(User { password: None, password_hash: None, hashing_algorithm: None, ..own.clone() })
             }
             Self::Parameter(own) => {
-                Self::Parameter(Parameter { value: redact::parameter(&own.name, &own.value), ..own.clone() })
+                let mut public = own.clone();
+                public.remember_users();
+                public.value = redact::parameter(&own.name, &own.value);
+                Self::Parameter(public)
             }
             Self::GlobalParameter(own) => Self::GlobalParameter(GlobalParameter {
                 value: redact::parameter(&own.name, &own.value),

@@ -11,6 +11,7 @@ mod errors;
 mod failover;
 mod frameworks;
 mod imports;
+mod link_rights;
 mod links;
 mod messages;
 mod messaging;

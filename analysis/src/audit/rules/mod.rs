@@ -12,6 +12,7 @@ mod dangling_upstream;
 mod dead_letter_crosstalk;
 mod dead_letter_cycle;
 mod dead_letter_unroutable;
+mod default_exchange_write;
 mod default_user;
 mod delivery_limit_drops;
 mod destructive_replacement;
@@ -25,6 +26,8 @@ mod import_fails;
 mod invalid_password_hash;
 mod live;
 mod message_loop;
+mod permission_matches_nothing;
+mod permission_unanchored;
 mod plaintext_secret;
 mod policy_overridden;
 mod policy_shadowed;
@@ -40,6 +43,7 @@ mod shovel_cross_vhost;
 mod shovel_endpoint_unconfirmed;
 mod shovel_endpoint_unresolved;
 mod shovel_import_race;
+mod shovel_refused;
 mod shovel_unroutable;
 mod structural_cycle;
 mod transient_by_default;
@@ -92,6 +96,7 @@ const GROUPS: &[Group] = &[
             shovel_endpoint_unconfirmed::RULE,
             shovel_endpoint_unresolved::RULE,
             shovel_competing::RULE,
+            shovel_refused::RULE,
             unrestricted_permissions::RULE,
             default_user::RULE,
             unfinished_migration::RULE,
@@ -136,6 +141,11 @@ const GROUPS: &[Group] = &[
         heading: "Time and restarts",
         lane: Lane::Objects,
         rules: &[expires_with_messages::RULE, expiry_drops::RULE, transient_route::RULE],
+    },
+    Group {
+        heading: "Access",
+        lane: Lane::Objects,
+        rules: &[permission_unanchored::RULE, permission_matches_nothing::RULE, default_exchange_write::RULE],
     },
     Group {
         heading: "Import, upgrade and secrets",

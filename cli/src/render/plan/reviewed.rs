@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use lagomorph::blocking::Client;
 use lagomorph::migrate::{Difference, Migration};
-use lagomorph::provision::{Change, Foresight, Interference, NotCompared, ObjectId, Plan, Unmanaged};
+use lagomorph::provision::{Change, CutOff, Foresight, Interference, NotCompared, ObjectId, Plan, Unmanaged};
 use lagomorph_analysis::{Diff, Gap, Tolerance};
 use serde::{Serialize, Serializer};
 
@@ -96,6 +96,7 @@ impl Reviewed {
             warnings.push(format!("{migration}; the command that began it finishes it"));
         }
         warnings.extend(self.plan.interference().iter().map(Interference::to_string));
+        warnings.extend(self.foresight.cut_offs.iter().map(CutOff::to_string));
         for queue in &self.foresight.unexamined {
             warnings.push(format!("only an administrator can see whether {queue} can be migrated now"));
         }
@@ -139,6 +140,7 @@ impl Serialize for Reviewed {
             unfinished_migrations: Vec<String>,
             effect: &'a Diff,
             allowed_losses: Vec<String>,
+            cut_offs: &'a [CutOff],
             unexamined_migrations: &'a [ObjectId],
             interference: &'a [Interference],
             unmanaged: &'a [Unmanaged],
@@ -153,6 +155,7 @@ impl Serialize for Reviewed {
             unfinished_migrations: plan.unfinished_migrations().iter().map(ToString::to_string).collect(),
             effect,
             allowed_losses: foresight.allowed_losses.iter().map(ToString::to_string).collect(),
+            cut_offs: &foresight.cut_offs,
             unexamined_migrations: &foresight.unexamined,
             interference: plan.interference(),
             unmanaged: plan.unmanaged(),

@@ -20,12 +20,15 @@
 mod activity;
 mod ban;
 mod grant;
+mod grant_set;
 mod grants;
+mod links;
 mod need;
 
 pub use activity::Activity;
 pub use ban::Ban;
 pub use grant::{Grant, SERVER_NAMED_QUEUES, pattern_for, widened};
+pub use grant_set::{Cover, GrantSet};
 pub use grants::Grants;
 pub use need::{Need, Resource};
 

@@ -4,6 +4,7 @@ mod access;
 mod cluster;
 mod consent;
 mod conserved;
+mod cut_offs;
 mod displaced;
 mod export;
 mod generate;
