@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source tests/scripts/brokers.sh
 
-build_binary --release
+build_binary -p lagomorph-cli --release
 benchmarks=(cargo bench --locked -p lagomorph-tests --features peer)
 (($# > 0)) || set -- '*'
 for name in "$@"; do benchmarks+=(--bench "$name"); done

@@ -23,7 +23,7 @@ cmp cli/assets/dagre/LICENSE "$tools/@dagrejs/dagre/LICENSE"
 "$tools/.bin/eslint" --config tests/browser/eslint.config.js cli/assets/*.js tests/browser/*.js tests/frameworks/*.cjs
 "$tools/.bin/tsc" --project tests/browser
 
-cargo build --locked -p lagomorph-cli -p lagomorph-tests --bin lagomorph --example estate
+cargo build --locked --workspace --bin lagomorph --example estate
 built=$(realpath "${CARGO_TARGET_DIR:-target}/debug")
 cd tests/browser
 CHROMIUM=$(command -v chromium) LAGOMORPH=$built/lagomorph ESTATE=$built/examples/estate node --test --test-concurrency=2 ./*.test.js

@@ -15,11 +15,11 @@ if [[ ${1:-} == --full || ${1:-} == --cluster || ${1:-} == --separate ]]; then
   shift
 fi
 
-# shellcheck disable=SC2119 # The arguments are for the tests, not for cargo.
-build_binary
+# These flags give the features of `cargo test --workspace`, so nothing is compiled twice.
+build_binary --workspace --example estate
 install_python_clients
 install_source_tools
-suite=(cargo test --locked -p lagomorph-tests --test live)
+suite=(cargo test --locked --workspace --test live)
 "${suite[@]}" --no-run
 suite+=(-- --ignored --test-threads 1)
 if [[ $tier == default && $* != *slow* ]]; then
@@ -62,10 +62,10 @@ else
       with_cluster 3.13.7 "${suite[@]}" migrate::cluster::
       with_separate_brokers 4.2.5 "${suite[@]}" separate::
       with_separate_brokers 3.13.7 env LAGOMORPH_TEST_ESTATES=80 "${suite[@]}" separate::
-      cargo test --locked -p lagomorph-tests --test conformance proxies:: -- --ignored
+      cargo test --locked --workspace --test conformance proxies:: -- --ignored
       PROPTEST_CASES=3000 cargo test --locked -p lagomorph-analysis
-      PROPTEST_CASES=3000 cargo test --locked -p lagomorph-tests --test mutation
-      cargo test --locked -p lagomorph-cli --test cli extremes:: -- --ignored
+      PROPTEST_CASES=3000 cargo test --locked --workspace --test mutation
+      cargo test --locked --workspace --test cli extremes:: -- --ignored
     fi
   fi
 fi

@@ -14,10 +14,10 @@ install() {
   echo "$prefix"
 }
 
-# build_binary [CARGO_FLAG...] builds `lagomorph`, and names it in LAGOMORPH_TEST_BIN.
+# build_binary CARGO_FLAG... builds `lagomorph`, and names it in LAGOMORPH_TEST_BIN.
 build_binary() {
-  LAGOMORPH_TEST_BIN=$(cargo build --locked -p lagomorph-cli --message-format json-render-diagnostics "$@" |
-    sed -n 's/.*"executable":"\([^"]*\)".*/\1/p')
+  LAGOMORPH_TEST_BIN=$(cargo build --locked --bin lagomorph --message-format json-render-diagnostics "$@" |
+    sed -n 's/.*"executable":"\([^"]*\/lagomorph\)".*/\1/p')
   export LAGOMORPH_TEST_BIN
 }
 

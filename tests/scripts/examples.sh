@@ -16,6 +16,6 @@ run_all() {
   "$examples/replay" >"$recording"
 }
 
-# Naming the tests' package gives the features that they are built with, so nothing is compiled twice.
-cargo build --locked -p lagomorph -p lagomorph-tests --examples
+# The whole workspace has the features that the tests are built with, so nothing is compiled twice.
+cargo build --locked --workspace --examples
 with_broker 4.2.5 run_all
