@@ -91,7 +91,7 @@ launch_broker() {
     "cluster_name = ${cluster_name:-lagomorph-test}" \
     "$@" >"$node/rabbitmq.conf"
   echo '[rabbitmq_management,rabbitmq_shovel_management,rabbitmq_federation_management,
-    rabbitmq_stream_management,rabbitmq_consistent_hash_exchange].' >"$node/plugins"
+    rabbitmq_stream_management,rabbitmq_consistent_hash_exchange,rabbitmq_amqp1_0].' >"$node/plugins"
   cat >"$node/env" <<ENV
 export PATH="$prefix/bin:\$PATH" CONDA_PREFIX="$prefix" HOME="$work" LANG=C.UTF-8
 export ERL_EPMD_ADDRESS=127.0.0.1 ERL_EPMD_PORT=$epmd_port

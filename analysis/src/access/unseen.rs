@@ -29,7 +29,8 @@ pub(super) fn caveats(flow: &Flow<'_>, queue: QueueId, upstream: &Set<Node>) -> 
     let doubtful = topology.nodes().filter(has_unknown_route).filter(|&node| vhosts.contains(&topology.vhost_of(node)));
     caveats.extend(doubtful.map(|node| Caveat::BlindSpot(topology.subject(node))));
     for shovel in &topology.shovels {
-        if matches!(shovel.destination, Destination::Unresolved(_) | Destination::OverAmqp10) {
+        if matches!(shovel.destination, Destination::Unresolved(_) | Destination::Keyless) || shovel.depends_on_headers
+        {
             caveats.push(Caveat::BlindSpot(shovel.entry.subject()));
         }
     }

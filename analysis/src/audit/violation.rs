@@ -122,6 +122,8 @@ impl<'a> Blame<'a> {
 
     /// Points at a setting of one side of a shovel, and names the shovel.
     pub fn at_shovel(&mut self, shovel: &Shovel, side: Side, setting: &str) -> &mut Self {
+        let is_in_address = shovel.end(side).is_amqp10() && setting == "exchange";
+        let setting = if is_in_address { "address" } else { setting };
         self.about([shovel.entry.subject()]).at(shovel.entry.origin.place, &["value", &side.key(setting)])
     }
 

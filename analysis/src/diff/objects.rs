@@ -66,7 +66,7 @@ fn shovel_route(topology: &Topology, id: ShovelId) -> ShovelRoute<'_> {
         Destination::Original(vhost, key) => (ShovelTarget::OriginalIn(&topology.vhosts[*vhost].name), key.as_deref()),
         Destination::Elsewhere(host) => (ShovelTarget::Host(host), None),
         Destination::MissingVhost(named) => (ShovelTarget::MissingVhost(&named.name), None),
-        Destination::Unresolved(_) | Destination::OverAmqp10 => (ShovelTarget::Unknown, None),
+        Destination::Unresolved(_) | Destination::Unusable(_) | Destination::Keyless => (ShovelTarget::Unknown, None),
     };
     let stall = if let Handover::Stalls(hitch) = topology.handover(id, None) { Some(hitch) } else { None };
     ShovelRoute { from: source.map(|node| topology.subject(node)), to, key: key.filter(|_| stall.is_none()), stall }

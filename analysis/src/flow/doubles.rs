@@ -123,7 +123,7 @@ impl<'a> Doubles<'a> {
 
     /// Where a shovel hands a batch on, and as what.
     fn shovelled(&self, shovel: ShovelId, mut batch: Batch) -> Option<(Node, Batch)> {
-        match self.stepper.router.topology.handover(shovel, batch.class.came_through) {
+        match self.stepper.router.topology.handover_of_many(shovel, batch.class.came_through) {
             Handover::Enqueue(queue) => Some((Node::Queue(queue), batch)),
             Handover::Publish(exchange, key) => {
                 batch.class.came_through = Some(exchange);

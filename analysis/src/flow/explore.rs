@@ -203,7 +203,7 @@ impl<'a, 'b> Explorer<'a, 'b> {
         }
         for &shovel in queue.fed_shovels() {
             let departure = Departure { from: stage, kind: MoveKind::Shovel(shovel), replaces_key: false };
-            match self.flow.topology.handover(shovel, class.came_through) {
+            match self.flow.topology.handover_of_many(shovel, class.came_through) {
                 Handover::Publish(exchange, key) => {
                     let class = self.published(exchange, rekeyed(class, key));
                     let departure = Departure { replaces_key: key.is_some(), ..departure };

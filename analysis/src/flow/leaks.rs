@@ -148,6 +148,8 @@ impl<'a> Leaks<'a> {
             Node::Exchange(id) => leak.through.contains(&id),
             Node::Queue(id) => leak.refused_by == Some(id),
         });
+        let is_of_a_shovel = matches!(flow.moves[leak.exit].kind, MoveKind::Shovel(_));
+        let is_lost = is_lost || (is_of_a_shovel && facts.is_returned_by(|id| leak.through.contains(&id)));
         if !is_lost && facts.truncated { Err(budget.give_up()) } else { Ok(is_lost) }
     }
 }

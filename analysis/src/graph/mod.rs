@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::text::Set;
-use crate::topology::{Node, Side, Topology};
+use crate::topology::{Destination, Node, Side, Topology};
 
 /// A way from one exchange or queue to another.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -135,7 +135,10 @@ impl Topology {
             }
             Via::Shovel(id) => {
                 let shovel = &self.shovels[id];
-                let key = shovel.setting(Side::Destination, "exchange-key").as_str();
+                let key = match &shovel.destination {
+                    Destination::Exchange(_, key) => key.as_deref(),
+                    _ => shovel.setting(Side::Destination, "exchange-key").as_str(),
+                };
                 Route { shovel: Some(shovel.entry.subject()), ..route(RouteKind::Shovel, key) }
             }
         }

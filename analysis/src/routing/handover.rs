@@ -1,5 +1,7 @@
 //! What a shovel does with a message.
 
+use lagomorph_core::rules::amqp10::Fault;
+
 use crate::text::Name;
 use crate::topology::endpoint::{Elsewhere, NamedVhost, Unresolved};
 use crate::topology::{Destination, ExchangeId, Node, Presence, QueueId, ShovelId, Topology, VhostId};
@@ -20,7 +22,14 @@ pub(crate) enum Handover<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Hitch<'a> {
     Unresolved(Unresolved),
-    OverAmqp10,
+    Unusable(Fault),
+    Keyless,
+    /// It stops at a header of the message that is a list.
+    ListHeader,
+    /// What it does with the message's headers is not known.
+    UnknownConversion,
+    /// A queue refuses the message, and the shovel passes that on to its AMQP 1.0 source as a rejection.
+    PassesOnRefusal,
     MissingVhost(&'a NamedVhost),
     Missing(Node),
     Unseen(Node),
@@ -33,13 +42,24 @@ pub(crate) enum Hitch<'a> {
 }
 
 impl Topology {
+    /// A [`handover`](Self::handover) of messages that may have any headers besides those that are known.
+    pub(crate) fn handover_of_many(&self, shovel: ShovelId, came_through: Option<ExchangeId>) -> Handover<'_> {
+        match self.handover(shovel, came_through) {
+            Handover::Publish(..) if self.shovels[shovel].depends_on_headers => {
+                Handover::Unknown(Hitch::UnknownConversion)
+            }
+            handover => handover,
+        }
+    }
+
     /// `came_through` is the exchange that the message was last published or dead-lettered to.
     pub(crate) fn handover(&self, shovel: ShovelId, came_through: Option<ExchangeId>) -> Handover<'_> {
         let shovel = &self.shovels[shovel];
         let (node, key) = match &shovel.destination {
             Destination::Elsewhere(host) => return Handover::Leaves(host),
             Destination::Unresolved(why) => return Handover::Unknown(Hitch::Unresolved(*why)),
-            Destination::OverAmqp10 => return Handover::Unknown(Hitch::OverAmqp10),
+            Destination::Unusable(fault) => return Handover::Stalls(Hitch::Unusable(*fault)),
+            Destination::Keyless => return Handover::Unknown(Hitch::Keyless),
             Destination::MissingVhost(named) => return Handover::Stalls(Hitch::MissingVhost(named)),
             Destination::Queue(queue) => (Node::Queue(*queue), None),
             Destination::Exchange(exchange, key) => (Node::Exchange(*exchange), key.as_ref()),

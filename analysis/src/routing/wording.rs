@@ -68,7 +68,17 @@ impl Hitch<'_> {
     pub fn describe(self, topology: &Topology) -> String {
         match self {
             Self::Unresolved(why) => format!("its destination is unresolved: {why}"),
-            Self::OverAmqp10 => "AMQP 1.0 shovels are not modelled".into(),
+            Self::Unusable(fault) => fault.to_string(),
+            Self::Keyless => {
+                "a message from an AMQP 1.0 source has no key, and a `local` end may lose it unless it sets one".into()
+            }
+            Self::ListHeader => {
+                "before RabbitMQ 4.0, a shovel to AMQP 1.0 stops at a header that is a list, such as `x-death`".into()
+            }
+            Self::UnknownConversion => {
+                "what an AMQP 1.0 shovel does with headers and TTLs is not known for these versions".into()
+            }
+            Self::PassesOnRefusal => "the queue is full, so the shovel may reject it in its AMQP 1.0 source".into(),
             Self::MissingVhost(named) => {
                 format!("there is no vhost `{}`{}", named.name, topology.clusters[named.cluster].suffix())
             }

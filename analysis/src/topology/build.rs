@@ -75,6 +75,7 @@ impl Topology {
         threads.join(work_out_settings, || sort_bindings(&mut bindings));
         builder.index_bindings(bindings);
         builder.add_federation();
+        builder.topology.mark_shovels_that_depend_on_headers();
         builder.topology
     }
 }

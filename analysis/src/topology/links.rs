@@ -1,16 +1,32 @@
 //! Connects shovels to the objects at their local ends.
 
 use lagomorph_core::model::{Fields, Parameter, QueueDefinition};
+use lagomorph_core::rules::amqp10::{Conversion, Target};
 use lagomorph_core::rules::shovel::{ShovelEnd, Side};
 
 use super::builder::Builder;
-use super::endpoint::{Endpoint, NamedVhost};
+use super::endpoint::{Endpoint, NamedVhost, Unresolved};
 use super::objects::{Binding, Node, Presence, QueueId, ShovelId, VhostId};
 use super::shovel::{Destination, Shovel};
 use crate::text::Name;
 
 /// Stands for the name that the broker generates for a shovel's private queue.
 pub(crate) const PRIVATE_QUEUE: &str = "amq.gen-…";
+
+/// The exchange at an end, by its settings or by its AMQP 1.0 address.
+struct ExchangeAt {
+    name: Name,
+    key: Option<Name>,
+}
+
+impl ExchangeAt {
+    fn of(end: ShovelEnd<'_>) -> Option<Self> {
+        match end.address().map(|address| address.target) {
+            Some(Target::Exchange { name, key }) => Some(Self { name: name.into(), key: Some(key.into()) }),
+            _ => Some(Self { name: end.exchange()?.into(), key: end.exchange_key().map(Name::from) }),
+        }
+    }
+}
 
 impl Builder {
     pub(super) fn add_shovels(&mut self) {
@@ -32,14 +48,24 @@ impl Builder {
             ends,
             queue: None,
             source_exchange: None,
-            destination: Destination::OverAmqp10,
+            // This stands in until the source is connected.
+            destination: Destination::Unresolved(Unresolved::NoUri),
+            conversion: Conversion::Whole,
+            depends_on_headers: false,
             missing_vhosts: Vec::new(),
         };
+        shovel.conversion = self.topology.conversion_of(&shovel);
+        if let Some(fault) = self.topology.amqp10_fault(&shovel, Side::Source) {
+            return Shovel { destination: Destination::Unusable(fault), ..shovel };
+        }
         if let Endpoint::Local(named) = shovel.ends[Side::Source as usize].clone() {
             match self.vhost_of_end(&named) {
                 Some(vhost) => self.connect_source(&mut shovel, id, vhost),
                 None => shovel.missing_vhosts.push((Side::Source, named)),
             }
+        }
+        if let Some(fault) = self.topology.amqp10_fault(&shovel, Side::Destination) {
+            return Shovel { destination: Destination::Unusable(fault), ..shovel };
         }
         shovel.destination = match shovel.ends[Side::Destination as usize].clone() {
             Endpoint::Unconfirmed(elsewhere) => Destination::Elsewhere(elsewhere),
@@ -78,13 +104,13 @@ impl Builder {
         let end = ShovelEnd::of(&shovel.entry, Side::Source);
         let queue = if let Some(name) = end.queue() {
             self.shovel_queue(end, id, vhost, &name)
-        } else if let Some(name) = end.exchange().filter(|name| !name.is_empty()) {
+        } else if let Some(ExchangeAt { name, key }) = ExchangeAt::of(end).filter(|at| !at.name.is_empty()) {
             let queue = self.add_queue(vhost, QueueDefinition::new(PRIVATE_QUEUE), Presence::Private(id));
-            let source = self.exchange(vhost, name);
+            let source = self.exchange(vhost, &name);
             self.topology.bindings.push(Binding {
                 source,
                 destination: Node::Queue(queue),
-                key: end.exchange_key().unwrap_or(PRIVATE_QUEUE).into(),
+                key: key.unwrap_or(PRIVATE_QUEUE.into()),
                 arguments: Fields::default(),
                 place: shovel.entry.origin.place,
             });
@@ -100,31 +126,33 @@ impl Builder {
     fn connect_destination(&mut self, shovel: &Shovel, id: ShovelId, vhost: VhostId) -> Destination {
         let end = shovel.end(Side::Destination);
         let is_from_outside = shovel.queue.is_none();
-        let key = end.exchange_key().map(Name::from);
-        let destination = if let Some(name) = end.queue() {
+        let has_key = end.exchange().is_some() && end.exchange_key().is_some();
+        if shovel.end(Side::Source).is_amqp10() && end.is_local() && !has_key {
+            return Destination::Keyless;
+        }
+        if let Some(name) = end.queue() {
             let queue = self.shovel_queue(end, id, vhost, &name);
             self.topology[queue].is_named = true;
             self.topology[queue].is_fed_from_outside |= is_from_outside;
             Destination::Queue(queue)
-        } else if let Some(name) = end.exchange() {
-            let exchange = self.exchange(vhost, name);
+        } else if let Some(ExchangeAt { name, key }) = ExchangeAt::of(end) {
+            let exchange = self.exchange(vhost, &name);
             self.topology[exchange].is_fed |= !is_from_outside;
             self.topology[exchange].is_fed_from_outside |= is_from_outside;
             Destination::Exchange(exchange, key)
         } else {
-            Destination::Original(vhost, key)
-        };
-        if Side::BOTH.into_iter().any(|side| shovel.end(side).is_amqp10()) {
-            Destination::OverAmqp10
-        } else {
-            destination
+            Destination::Original(vhost, end.exchange_key().map(Name::from))
         }
     }
 
     /// A shovel declares the queues that it misses.
     fn shovel_queue(&mut self, end: ShovelEnd<'_>, id: ShovelId, vhost: VhostId, name: &str) -> QueueId {
         let known = &self.topology.vhosts[vhost];
-        match end.declared_queue() {
+        let declared_by_address = match end.address().map(|address| address.target) {
+            Some(Target::Queue { name, is_declared: true }) => Some(QueueDefinition::new(name)),
+            _ => None,
+        };
+        match end.declared_queue().or(declared_by_address) {
             Some(entry) if !known.queues.contains_key(name) && !known.partly_unseen => {
                 self.add_queue(vhost, entry, Presence::MadeByShovel(id))
             }

@@ -1,5 +1,6 @@
 //! The immutable graph that every question is asked of.
 
+mod amqp10;
 mod behaviour;
 mod build;
 mod builder;
@@ -14,7 +15,9 @@ mod join;
 mod links;
 mod objects;
 mod region;
+mod resolve;
 mod shovel;
+mod view;
 
 use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut};

@@ -65,7 +65,8 @@ fn leaders(topology: &Topology) -> Vec<VhostId> {
             Destination::Elsewhere(_)
             | Destination::MissingVhost(_)
             | Destination::Unresolved(_)
-            | Destination::OverAmqp10 => continue,
+            | Destination::Unusable(_)
+            | Destination::Keyless => continue,
         };
         let from = shovel.queue.map(|queue| topology[queue].vhost);
         // A finding about a shovel also concerns the vhost that owns it.

@@ -1,6 +1,7 @@
 //! A shovel, with the objects at its local ends.
 
 use lagomorph_core::model::Parameter;
+use lagomorph_core::rules::amqp10::{Conversion, Fault};
 use lagomorph_core::rules::shovel::{ShovelEnd, Side};
 use serde_json::Value;
 
@@ -20,6 +21,10 @@ pub(crate) struct Shovel {
     pub destination: Destination,
     /// The name of the queue at its destination, which is the key that it then publishes with.
     pub destination_queue: Option<Name>,
+    pub conversion: Conversion,
+    /// Whether what it does with a message may depend on headers that it drops or stops at. Only a trace, which
+    /// knows all of a message's headers, can then follow it.
+    pub depends_on_headers: bool,
     /// Vhosts that a local end names and that do not exist, each with its side.
     pub missing_vhosts: Vec<(Side, NamedVhost)>,
 }
@@ -36,8 +41,10 @@ pub(crate) enum Destination {
     /// This vhost does not exist, so the shovel cannot run and messages stay where they are.
     MissingVhost(NamedVhost),
     Unresolved(Unresolved),
-    /// One of its ends speaks AMQP 1.0, whose conversions of keys and headers are not modelled.
-    OverAmqp10,
+    /// One of its ends speaks AMQP 1.0 in a way that cannot work, so messages stay where they are.
+    Unusable(Fault),
+    /// A `local` end is handed messages from an AMQP 1.0 source, which have no key, and gives them none.
+    Keyless,
 }
 
 impl Shovel {
@@ -52,6 +59,12 @@ impl Shovel {
     /// Whether it hands messages on inside the broker, and not as a client that publishes them anew.
     pub fn delivers_locally(&self) -> bool {
         self.end(Side::Destination).is_local()
+    }
+
+    /// Whether a message that its destination cannot route stays in its source. Any other shovel loses it.
+    pub fn keeps_unroutable(&self) -> bool {
+        let end = self.end(Side::Destination);
+        end.is_amqp10() && end.awaits_confirms()
     }
 
     pub fn keeps_history(&self) -> bool {

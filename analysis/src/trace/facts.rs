@@ -182,6 +182,14 @@ impl Facts<'_> {
         self.steps.iter().any(|step| matches!(step.to, Place::Object(to) if to == Node::Queue(queue)) && step.gets_in())
     }
 
+    /// Whether some copy certainly stays with its sender, since one of these exchanges cannot route it.
+    pub fn is_returned_by(&self, is_wanted: impl Fn(ExchangeId) -> bool) -> bool {
+        let mut certain = self.steps.iter().filter(|step| step.branch == Branch::Certain);
+        certain.any(|step| {
+            matches!(step.ending, Some(Ending::Stuck { obstacle: Obstacle::Unmatched { exchange, .. }, .. }) if is_wanted(exchange))
+        })
+    }
+
     /// Whether some copy is certainly lost at one of the objects that `is_wanted` picks.
     pub fn loses_at(&self, is_wanted: impl Fn(Node) -> bool) -> bool {
         let mut certain = self.steps.iter().filter(|step| step.branch == Branch::Certain);

@@ -98,6 +98,22 @@ impl Message {
         Self { keys: vec![queue.into()], headers, ..self.clone() }
     }
 
+    /// Whether it has more than its keys.
+    pub fn has_headers_or_ttl(&self) -> bool {
+        !self.headers.is_empty() || self.deaths.is_some() || self.ttl.is_some()
+    }
+
+    /// Whether a consumer sees a header that is a list, as the `x-death` of a dead letter is.
+    pub fn has_a_list(&self) -> bool {
+        self.deaths.is_some() || self.headers.iter().any(|(name, value)| value.is_array() && name != "BCC")
+    }
+
+    pub fn strip(&mut self, keeps_ttl: bool) {
+        self.headers = Fields::default();
+        self.deaths = None;
+        self.ttl = self.ttl.filter(|_| keeps_ttl);
+    }
+
     /// As a client publishes it again: `CC` routes once more, and `BCC` was never shown to it.
     pub fn republished(&self, key: Option<&Name>) -> Self {
         let mut keys = vec![key.unwrap_or(self.key()).clone()];

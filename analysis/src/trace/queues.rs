@@ -1,14 +1,16 @@
 //! Takes a copy into a queue and out again. What the queue does is for its `Behaviour` to say.
 
+use lagomorph_core::rules::amqp10::Conversion;
 use lagomorph_core::rules::{self, Admission, Consumer, Death};
 
 use super::exchanges::{Arrival, Routed};
 use super::facts::{Deletion, Ending, Obstacle, Place, StepId, Unknown, Why};
+use super::message::Message;
 use super::report::Branch;
 use super::walk::{Detail, Parcel, Sender, Task, Walk, Work};
-use crate::routing::Handover;
+use crate::routing::{Handover, Hitch};
 use crate::text::Name;
-use crate::topology::{ExchangeId, Node, Presence, QueueId, ShovelId};
+use crate::topology::{ExchangeId, Node, Presence, QueueId, ShovelId, Side};
 
 impl Walk<'_, '_> {
     /// Routes a copy that has reached an exchange by `step`, and gives the queues theirs.
@@ -16,8 +18,11 @@ impl Walk<'_, '_> {
         parcel.message.came_through = Some(exchange);
         let routed = self.route(step, exchange, &parcel.message);
         if let Some(dead_end) = routed.fatal_dead_end(exchange) {
-            // A shovel's publish is confirmed even if it reaches no queue. An at-least-once dead letter is not.
-            let keeper = self.keeper(parcel.sender).filter(|_| matches!(parcel.sender, Sender::DeadLetter(_)));
+            // A publish is confirmed even if it reaches no queue, except over AMQP 1.0 and for an at-least-once dead letter.
+            let keeper = self.keeper(parcel.sender).filter(|_| match parcel.sender {
+                Sender::OverAmqp10(shovel, _) => self.topology.shovels[shovel].keeps_unroutable(),
+                sender => matches!(sender, Sender::DeadLetter(_)),
+            });
             self.turn_back(dead_end.step, Node::Exchange(dead_end.exchange), dead_end.obstacle.clone(), keeper);
         }
         self.enqueue(exchange, &routed, &parcel);
@@ -54,9 +59,15 @@ impl Walk<'_, '_> {
         let keeper = self.keeper(parcel.sender);
         let sender = match parcel.sender {
             Sender::DeadLetter(source) => self.topology[source].behaviour.as_sender(),
-            Sender::Client | Sender::Shovel(_) | Sender::Link { .. } => rules::Sender::Publisher,
+            Sender::Client | Sender::Shovel(_) | Sender::OverAmqp10(..) | Sender::Link { .. } => {
+                rules::Sender::Publisher
+            }
         };
+        let passes_on_refusals = matches!(parcel.sender, Sender::OverAmqp10(id, _) if self.topology.shovels[id].end(Side::Source).is_amqp10());
         match self.topology[queue].behaviour.admit(sender, self.premise.fill(queue)) {
+            Admission::Refused | Admission::RefusedAndDeadLettered if passes_on_refusals => {
+                return self.end(step, Ending::Unknown(Unknown::Shovel(Hitch::PassesOnRefusal)));
+            }
             Admission::Refused if parcel.sender == (Sender::Link { awaits_confirms: true }) => {
                 return self.end(step, Ending::HeldByLink);
             }
@@ -80,6 +91,7 @@ impl Walk<'_, '_> {
             Sender::Client | Sender::Link { .. } => None,
             Sender::DeadLetter(source) => self.topology[source].behaviour.at_least_once.then_some(source),
             Sender::Shovel(source) => source,
+            Sender::OverAmqp10(_, source) => Some(source),
         }
     }
 
@@ -205,12 +217,17 @@ impl Walk<'_, '_> {
             Presence::Private(_) => task.arrival,
             _ => self.step(task.arrival, Place::Shovel(id), Why::Consumed, &parcel.message, branch),
         };
-        let awaits_confirms = shovel.entry.value["ack-mode"] != "no-ack";
-        parcel.sender = Sender::Shovel(awaits_confirms.then_some(task.queue));
+        let awaits_confirms = shovel.end(Side::Destination).awaits_confirms();
+        parcel.sender = if awaits_confirms && Side::BOTH.into_iter().any(|side| shovel.end(side).is_amqp10()) {
+            Sender::OverAmqp10(id, task.queue)
+        } else {
+            Sender::Shovel(awaits_confirms.then_some(task.queue))
+        };
         if !shovel.keeps_history() {
             parcel.history = parcel.history.forgotten();
         }
-        match self.topology.handover(id, parcel.message.came_through) {
+        let handover = self.topology.handover(id, parcel.message.came_through);
+        match converted(handover, shovel.conversion, &mut parcel.message) {
             Handover::Leaves(host) => self.end(at_shovel, Ending::Shovelled(host)),
             Handover::Unknown(hitch) => self.end(at_shovel, Ending::Unknown(Unknown::Shovel(hitch))),
             Handover::Stalls(hitch) => self.end(at_shovel, Ending::Stalled { hitch, keeper: task.queue }),
@@ -228,5 +245,21 @@ impl Walk<'_, '_> {
                 self.publish(step, exchange, parcel);
             }
         }
+    }
+}
+
+/// Converts a message that a shovel is about to publish, unless that is what stops it.
+fn converted<'a>(handover: Handover<'a>, conversion: Conversion, message: &mut Message) -> Handover<'a> {
+    match conversion {
+        _ if !matches!(handover, Handover::Publish(..)) => handover,
+        Conversion::Stripped { stops_at_lists: true, .. } if message.has_a_list() => {
+            Handover::Stalls(Hitch::ListHeader)
+        }
+        Conversion::Stripped { keeps_ttl, .. } => {
+            message.strip(keeps_ttl);
+            handover
+        }
+        Conversion::Unknown if message.has_headers_or_ttl() => Handover::Unknown(Hitch::UnknownConversion),
+        _ => handover,
     }
 }

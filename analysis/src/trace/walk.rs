@@ -39,6 +39,8 @@ pub(super) enum Sender {
     DeadLetter(QueueId),
     /// A shovel, or a federation link between queues. With its source, unless it does not wait for confirms.
     Shovel(Option<QueueId>),
+    /// A shovel that has an AMQP 1.0 end, and awaits confirms before this queue lets the copy go.
+    OverAmqp10(ShovelId, QueueId),
     /// A federation link between exchanges.
     Link {
         awaits_confirms: bool,

@@ -1,6 +1,7 @@
 //! The analysis crate through its public API.
 #![cfg(test)]
 
+mod amqp10;
 mod budget;
 mod cases;
 mod diff;

@@ -30,6 +30,7 @@
 //!
 //! [`KeyPattern`] says which routing keys a binding accepts, and [`permissions`] what a user may do.
 
+pub mod amqp10;
 pub mod built_in;
 pub mod federation;
 pub mod keys;

@@ -1,8 +1,8 @@
 //! How the broker reads the two ends of a dynamic shovel.
 
-use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
+use super::amqp10::{Address, Target};
 use super::uri::{AmqpUri, VhostFault};
 use crate::model::{Parameter, QueueDefinition};
 
@@ -83,10 +83,20 @@ impl<'a> ShovelEnd<'a> {
         if let Some(name) = self.setting("queue").as_str() {
             return Some(name.into());
         }
-        let address = self.setting("address").as_str()?;
-        let prefixed = ["/queues/", "/queue/", "/amq/queue/"].iter().find_map(|prefix| address.strip_prefix(prefix));
-        let name = if address.starts_with('/') { prefixed? } else { address };
-        Some(percent_decode_str(name).decode_utf8_lossy().into())
+        match self.address()?.target {
+            Target::Queue { name, .. } => Some(name),
+            Target::Exchange { .. } => None,
+        }
+    }
+
+    /// What its AMQP 1.0 address names, if it has one that names anything.
+    pub fn address(self) -> Option<Address> {
+        Address::parse(self.setting("address").as_str()?)
+    }
+
+    /// Whether the shovel leaves a message in its source until the destination has confirmed it.
+    pub fn awaits_confirms(self) -> bool {
+        self.shovel.value["ack-mode"].as_str().is_none_or(|mode| mode == "on-confirm")
     }
 
     /// The queue that it declares if that is missing.

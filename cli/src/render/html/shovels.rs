@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use lagomorph::model::Parameter;
 use lagomorph::redact;
+use lagomorph::rules::amqp10::Target;
 use lagomorph::rules::shovel::{ShovelEnd, Side};
 use lagomorph::rules::uri::AmqpUri;
 use lagomorph_analysis::{Graph, Subject, SubjectKind, Topology};
@@ -83,18 +84,13 @@ fn object_at(end: ShovelEnd<'_>) -> (SubjectKind, String) {
     if let Some(queue) = end.queue() {
         return (SubjectKind::Queue, queue);
     }
+    if let Some(Target::Exchange { name, .. }) = end.address().map(|address| address.target) {
+        return (SubjectKind::Exchange, name);
+    }
     match (end.exchange(), end.exchange_key()) {
         // The default exchange hands a message to the queue that its key names.
         (Some(""), Some(key)) => (SubjectKind::Queue, key.into()),
         (Some(exchange), _) => (SubjectKind::Exchange, exchange.into()),
-        (None, _) => {
-            (SubjectKind::Exchange, end.setting("address").as_str().map_or("(as published)", exchange_in).into())
-        }
+        (None, _) => (SubjectKind::Exchange, end.setting("address").as_str().unwrap_or("(as published)").into()),
     }
-}
-
-/// The exchange in an AMQP 1.0 address such as `/exchanges/events/key`, or else the whole address.
-fn exchange_in(address: &str) -> &str {
-    let rest = address.strip_prefix("/exchanges/").or(address.strip_prefix("/exchange/"));
-    rest.and_then(|rest| rest.split('/').next()).unwrap_or(address)
 }

@@ -169,7 +169,7 @@ fn keeps_addresses(shovel: &Parameter) -> bool {
 /// Whether all that it sends is for one queue, and a restart loses nothing. The queue behind a source exchange would go.
 fn can_divert(shovel: &Parameter) -> bool {
     let source = ShovelEnd::of(shovel, Side::Source);
-    let awaits_confirms = shovel.value["ack-mode"].as_str().is_none_or(|mode| mode == "on-confirm");
+    let awaits_confirms = source.awaits_confirms();
     let lasts = source.setting("delete-after").is_null() || source.setting("delete-after") == "never";
     let destination = ShovelEnd::of(shovel, Side::Destination);
     let has_one_target =

@@ -51,7 +51,7 @@ impl Shovel {
             source_key: end.exchange_key().map(Into::into),
             has_unknown_source: site.unknown_host.is_some(),
             destination: Destination::read(ShovelEnd::of(parameter, Side::Destination), delta)?,
-            awaits_confirms: parameter.value["ack-mode"].as_str().is_none_or(|mode| mode == "on-confirm"),
+            awaits_confirms: end.awaits_confirms(),
         })
     }
 

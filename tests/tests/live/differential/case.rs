@@ -4,9 +4,6 @@ use lagomorph_analysis::{Loader, Publish, Source, Subject, SubjectKind, Topology
 use lagomorph_tests::live;
 use serde_json::Value;
 
-/// The end of the name of the queue that a case's AMQP 1.0 shovel fills. Nothing else leads there.
-pub const SINK: &str = "sink";
-
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Queue {
     pub vhost: String,

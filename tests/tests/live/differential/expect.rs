@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use lagomorph_analysis::{Branch, Cause, End, Hop, Publish, QueueKind, QueueName, SubjectKind, Topology, Trace};
 
-use super::case::{Queue, SINK};
+use super::case::Queue;
 
 /// How many copies of one message each queue has.
 pub type Copies = BTreeMap<Queue, usize>;
@@ -82,7 +82,7 @@ impl Expected {
             expected.held.forget_counts();
         }
         let staying = expected.rests.least.keys().chain(expected.held.least.keys());
-        let staying: BTreeSet<_> = staying.filter(|queue| !queue.name.ends_with(SINK)).cloned().collect();
+        let staying: BTreeSet<_> = staying.cloned().collect();
         assert_eq!(named(&trace.rests_in), staying, "{publish:?}");
 
         let certain = named(&trace.delivered_to);
@@ -116,11 +116,6 @@ impl Expected {
                         self.held.add(queue_before(trace, death), copies, hop.branch);
                     }
                 }
-                // The trace does not follow an AMQP 1.0 shovel, but it does say how many copies the shovel takes.
-                Some(End::Unknown) => {
-                    let shovel = hop.to.as_ref().filter(|to| to.name.ends_with(SINK)).expect("an AMQP 1.0 shovel");
-                    self.rests.add(Queue::new(shovel.vhost.as_deref().unwrap(), &shovel.name), copies, hop.branch);
-                }
                 _ => {}
             }
         }
@@ -133,13 +128,18 @@ impl Expected {
         features.extend(self.trace.drops.iter().map(|loss| format!("loss: {:?}", loss.reason)));
         let resting = || self.rests.least.keys();
         let is_stream = |queue: &Queue| topology.queue(&queue.vhost, &queue.name).unwrap().kind() == QueueKind::Stream;
+        let passes_amqp10 = |setting: &str| {
+            let mut shovels = topology.parameters().iter().filter(|shovel| shovel.value[setting] == "amqp10");
+            shovels.any(|shovel| happening(&self.trace).any(|hop| hop.to == Some(shovel.subject())))
+        };
         let others = [
             ("rests", resting().next().is_some()),
             ("rests after a move", resting().any(|queue| !self.routed.most.contains_key(queue))),
             ("rests in another vhost", resting().any(|queue| queue.vhost != self.publish.vhost)),
             ("rests in a stream", resting().any(is_stream)),
             ("several copies in a queue", self.rests.least.values().any(|&count| count > 1)),
-            ("AMQP 1.0 shovel", resting().any(|queue| queue.name.ends_with(SINK))),
+            ("from AMQP 1.0", passes_amqp10("src-protocol")),
+            ("to AMQP 1.0", passes_amqp10("dest-protocol")),
             ("one of", !self.trace.one_of.is_empty()),
             ("held at least once", !self.held.least.is_empty()),
             ("nack", self.refused == Some(true)),
@@ -158,6 +158,9 @@ fn reason_to_skip(trace: &Trace, version: (u32, u32)) -> Option<&'static str> {
     for (position, hop) in trace.hops.iter().enumerate().filter(|(_, hop)| hop.branch != Branch::Side) {
         if hop.end == Some(End::Stuck) && sender(trace, position).is_some_and(|at| is_shovel(&trace.hops[at])) {
             return Some("skipped: a shovel would retry for ever");
+        }
+        if hop.end == Some(End::Unknown) && hop.detail.as_ref().is_some_and(|why| why.contains("AMQP 1.0")) {
+            return Some("skipped: the model does not know what AMQP 1.0 does here");
         }
         let mut before_a_shovel = way_back(trace, position).map(|at| &trace.hops[at]).skip_while(|hop| !is_shovel(hop));
         if version < (4, 0) && is_death(hop) && before_a_shovel.any(is_death) {

@@ -1,11 +1,11 @@
 //! Random topologies and messages. They draw on few words, so that keys meet bindings often.
 
 use fastrand::Rng;
-use lagomorph_analysis::{Explainer, Publish, QueueKind};
+use lagomorph_analysis::{AuditOptions, Explainer, Publish, QueueKind};
 use lagomorph_tests::live;
 use serde_json::{Map, Value, json};
 
-use super::case::{self, Case, Queue, SINK, Vhosts};
+use super::case::{self, Case, Queue, Vhosts};
 
 const EXCHANGES: usize = 4;
 const QUEUES: usize = 6;
@@ -56,11 +56,7 @@ impl Draft<'_> {
         self.rng.shuffle(&mut calm);
         let sources: Vec<_> = calm.drain(calm.len().checked_sub(shovels)?..).map(|calm| calm.queue).collect();
         for (number, source) in sources.iter().enumerate() {
-            if number == 1 && self.version >= (4, 0) && self.chance(25) {
-                self.amqp10_shovel(source);
-            } else {
-                self.shovel(number, source, &vhosts);
-            }
+            self.shovel(number, source, &vhosts);
         }
 
         let mut rejecting = Vec::new();
@@ -245,7 +241,7 @@ impl Draft<'_> {
         let kinds = ["queues", "queues", "classic_queues", "quorum_queues", "all", "all", "all", "exchanges"];
         let apply_to = self.pick(&kinds[..if is_operator { 4 } else { 8 }]);
         let name = format!("{}p{number}", self.prefix);
-        let pattern = format!("^{}(?!{SINK}){tail}", self.prefix);
+        let pattern = format!("^{}{tail}", self.prefix);
         let mut policy =
             json!({"pattern": pattern, "apply-to": apply_to, "priority": priority, "definition": definition});
         if is_operator {
@@ -258,9 +254,10 @@ impl Draft<'_> {
 
     fn shovel(&mut self, number: usize, source: &Queue, vhosts: &[&str]) {
         let protocol = if self.chance(50) && self.version >= (4, 2) { "local" } else { "amqp091" };
+        let destination_vhost = self.pick(vhosts);
         let mut value = json!({
             "src-protocol": protocol, "src-uri": format!("amqp:///{}", source.vhost),
-            "dest-protocol": protocol, "dest-uri": format!("amqp:///{}", self.pick(vhosts)),
+            "dest-protocol": protocol, "dest-uri": format!("amqp:///{destination_vhost}"),
         });
         if self.chance(75) {
             value["src-queue"] = source.name.as_str().into();
@@ -281,20 +278,59 @@ impl Draft<'_> {
             }
             _ => {}
         }
-        let name = format!("{}s{number}", self.prefix);
-        self.add("parameters", &source.vhost, json!({"component": "shovel", "name": name, "value": value}));
+        let mut parameter = json!({"component": "shovel", "name": format!("{}s{number}", self.prefix), "value": value});
+        if self.chance(40) {
+            let mut over_amqp10 = parameter.clone();
+            self.speak_amqp10(&mut over_amqp10["value"], source, destination_vhost);
+            if self.would_run(&over_amqp10, &source.vhost) {
+                parameter = over_amqp10;
+            }
+        }
+        self.add("parameters", &source.vhost, parameter);
     }
 
-    /// Moves a queue's messages to a sink of the shovel's own name, over the test broker's AMQP port.
-    fn amqp10_shovel(&mut self, source: &Queue) {
-        let name = format!("{}{SINK}", self.prefix);
-        let uri = format!("{}?hostname=vhost:{}", live::amqp_url(), source.vhost);
-        let value = json!({
-            "src-protocol": "amqp10", "src-uri": uri, "src-address": format!("/queues/{}", source.name),
-            "dest-protocol": "amqp10", "dest-uri": uri, "dest-address": format!("/queues/{name}"),
-        });
-        self.add_queue(&source.vhost, &name, &json!({"x-queue-type": "classic"}));
-        self.add("parameters", &source.vhost, json!({"component": "shovel", "name": name, "value": value}));
+    /// Has one end of a shovel, or both, speak AMQP 1.0 over the test broker's port.
+    fn speak_amqp10(&mut self, value: &mut Value, source: &Queue, destination_vhost: &str) {
+        let uri = |vhost: &str| format!("{}?hostname=vhost:{vhost}", live::amqp_url());
+        let settings = value.as_object_mut().unwrap();
+        let mut take = |name: &str| settings.remove(name).map(|text| text.as_str().unwrap().to_owned());
+        let has_v2 = self.version >= (4, 0);
+        let queue_forms: &[&str] = if has_v2 { &["/queues/", "/amq/queue/", "/queue/", ""] } else { &["/amq/queue/"] };
+        let mut ends = serde_json::Map::new();
+        if self.chance(70) {
+            let (queue, exchange) = (take("dest-queue"), take("dest-exchange"));
+            let key = take("dest-exchange-key").unwrap_or_else(|| self.pick(&["a", "a.b", ""]).into());
+            let address = match exchange.filter(|name| !name.is_empty()) {
+                Some(exchange) if has_v2 && self.chance(50) => {
+                    format!("/exchanges/{exchange}/{}", key.replace('.', "%2E"))
+                }
+                Some(exchange) => format!("/exchange/{exchange}/{key}"),
+                None => format!("{}{}", self.pick(queue_forms), queue.unwrap_or_else(|| self.queue_name())),
+            };
+            ends.insert("dest-protocol".into(), "amqp10".into());
+            ends.insert("dest-uri".into(), uri(destination_vhost).into());
+            ends.insert("dest-address".into(), address.into());
+        }
+        if ends.is_empty() || self.chance(50) {
+            let address = match (take("src-queue"), take("src-exchange"), take("src-exchange-key")) {
+                (_, Some(exchange), Some(key)) if !key.is_empty() => format!("/exchange/{exchange}/{key}"),
+                _ => format!("{}{}", self.pick(queue_forms), source.name),
+            };
+            ends.insert("src-protocol".into(), "amqp10".into());
+            ends.insert("src-uri".into(), uri(&source.vhost).into());
+            ends.insert("src-address".into(), address.into());
+        }
+        settings.extend(ends);
+    }
+
+    /// Whether the model says that a shovel with an AMQP 1.0 end gets to run, which the test waits for.
+    fn would_run(&self, parameter: &Value, vhost: &str) -> bool {
+        let mut file = self.file.clone();
+        let mut parameter = parameter.clone();
+        parameter["vhost"] = vhost.into();
+        file["parameters"] = json!([parameter]);
+        let audit = case::topology(&file).audit(&AuditOptions::default());
+        !audit.findings.iter().any(|finding| finding.message.contains("moves nothing"))
     }
 
     fn publish(&mut self, vhosts: &[&str]) -> Publish {

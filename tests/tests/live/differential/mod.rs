@@ -21,7 +21,7 @@ const BATCH: usize = 80;
 const USUAL_TOPOLOGIES: usize = 320;
 
 /// What must happen to several messages, for agreement to mean something.
-const FEATURES: [&str; 21] = [
+const FEATURES: [&str; 22] = [
     "hop: Alternate",
     "hop: Expiry",
     "hop: Overflow",
@@ -38,7 +38,8 @@ const FEATURES: [&str; 21] = [
     "rests in another vhost",
     "rests in a stream",
     "several copies in a queue",
-    "AMQP 1.0 shovel",
+    "from AMQP 1.0",
+    "to AMQP 1.0",
     "one of",
     "held at least once",
     "nack",
@@ -70,8 +71,7 @@ fn every_copy_goes_where_the_model_says() {
     );
     assert!(counts["messages"] >= 10 * topologies, "{counts:#?}");
     if topologies >= USUAL_TOPOLOGIES {
-        let has_amqp10 = live::version() >= (4, 0);
-        for feature in FEATURES.into_iter().filter(|feature| has_amqp10 || *feature != "AMQP 1.0 shovel") {
+        for feature in FEATURES {
             assert!(counts.get(feature) >= Some(&5), "too little of `{feature}`: {counts:#?}");
         }
     }
