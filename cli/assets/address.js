@@ -6,7 +6,7 @@
 function identityOf(item) {
   if (!item) return {};
   if ("rule" in item) return { finding: item.fingerprint };
-  return { [item.kind]: item.name, in: item.vhost, ...(item.host ? { host: item.host } : {}) };
+  return { [item.kind]: item.name, in: item.vhost, ...(item.cluster ? { cluster: item.cluster } : {}), ...(item.host ? { host: item.host } : {}) };
 }
 
 /** @param {Finding | Place | undefined} item @param {string} vhost @param {string} search */
@@ -21,8 +21,8 @@ function addressOf(item, vhost, search) {
 function viewInAddress() {
   const fields = new URLSearchParams(location.hash.slice(1));
   const item = [...findings, ...hiddenFindings].find((finding) => finding.fingerprint === fields.get("finding"))
-    ?? placeNamed("queue", fields.get("queue"), fields.get("in"), fields.get("host") ?? "")
-    ?? placeNamed("exchange", fields.get("exchange"), fields.get("in"), fields.get("host") ?? "");
+    ?? placeNamed("queue", fields.get("queue"), fields.get("in"), fields.get("cluster") ?? "", fields.get("host") ?? "")
+    ?? placeNamed("exchange", fields.get("exchange"), fields.get("in"), fields.get("cluster") ?? "", fields.get("host") ?? "");
   const vhost = vhosts.find((name) => name === fields.get("vhost")) ?? "";
   const namesAnItem = [...fields.keys()].some((key) => !["summary", "vhost", "search"].includes(key));
   const isStale = (namesAnItem && !item) || (fields.has("vhost") && !vhost);

@@ -5,19 +5,20 @@
  * @typedef {number} Prose The number of a sentence: a pattern, then the names between its backticks.
  * @typedef {[number | null, number | null, Prose, number, Prose, number, number, Prose]} PackedHop
  * @typedef {[number, number, Prose, Prose, number[], number[], [number, number] | null, number, PackedHop[], boolean,
- *   string, Prose[], Prose[]]} PackedFinding
+ *   string, Prose[], Prose[], number[]]} PackedFinding
  * @typedef {{host?: string, senders?: number | null, reach?: number | null, isCut?: boolean}} Extras
  * @typedef {{nodes: number[], others: Prose[]}} Members `others` are those that are not drawn as boxes, such as shovels.
  * @typedef {{unseen: string[], skipped: {rule: string, reason: string}[], isTruncated: boolean}} Caveats
  * @typedef {{title: string, version: string | null, onlyVhost: string | null, vhosts: string[], caveats: Caveats,
+ *   clusters?: {name: string, version: string | null}[], onlyCluster?: string | null, homes?: number[],
  *   strings: string[], sentences: number[][], lists: Members[], findings: PackedFinding[], hidden: [PackedFinding, number, number[]][],
  *   nodes: [number, number, number, number, Prose[], number, Extras?][], edges: [number, number, number, number][]}} Packed
- * @typedef {{id: number, kind: string, vhost: string, name: string, type: string, explanation: Prose[], exists: boolean,
+ * @typedef {{id: number, kind: string, cluster: string, vhost: string, name: string, type: string, explanation: Prose[], exists: boolean,
  *   host: string, senders?: Members, reach?: Members, isCut: boolean, edges: Edge[], findings: Finding[], hidden: Finding[]}} Place
- *   A queue or an exchange. Only the remote end of a shovel has a host.
+ *   A queue or an exchange. Only the remote end of a shovel has a host, and only joined clusters have names.
  * @typedef {{from: Place, to: Place, kind: string, label: string}} Edge
  * @typedef {{fingerprint: string, rule: string, severity: string, message: string, help: Prose, places: Place[],
- *   others: Prose[], vhosts: string[], location: string, headers: string, hops: PackedHop[], isCut: boolean, edits: Prose[],
+ *   others: Prose[], clusters: string[], vhosts: string[], location: string, headers: string, hops: PackedHop[], isCut: boolean, edits: Prose[],
  *   hiddenBy: string, reasons: string[]}} Finding
  *   `others` are its subjects that are not drawn, such as policies. `reasons` are those of the suppressions that hide it.
  */
@@ -36,6 +37,7 @@ function unpack(prose) {
 const places = report.nodes.map(([kind, vhost, name, type, explanation, exists, extras], id) => ({
   id,
   kind: strings[kind],
+  cluster: report.homes ? strings[report.homes[id]] : "",
   vhost: strings[vhost],
   name: strings[name],
   type: strings[type],
@@ -56,7 +58,7 @@ const edges = report.edges.map(([from, to, kind, label]) => (
 ));
 
 /** @param {PackedFinding} packed @returns {Finding} */
-function unpackFinding([rule, severity, message, help, nodes, vhosts, location, headers, hops, isCut, fingerprint, others, edits]) {
+function unpackFinding([rule, severity, message, help, nodes, vhosts, location, headers, hops, isCut, fingerprint, others, edits, clusters]) {
   return {
     fingerprint,
     rule: strings[rule],
@@ -65,6 +67,7 @@ function unpackFinding([rule, severity, message, help, nodes, vhosts, location, 
     help,
     places: [...new Set(nodes)].map((node) => places[node]),
     others,
+    clusters: clusters.map((cluster) => strings[cluster]),
     vhosts: vhosts.map((vhost) => strings[vhost]),
     location: location ? `${strings[location[0]]}:${location[1]}` : "",
     headers: strings[headers],
@@ -90,20 +93,22 @@ for (const edge of edges) {
 for (const finding of findings) finding.places.forEach((place) => place.findings.push(finding));
 for (const finding of hiddenFindings) finding.places.forEach((place) => place.hidden.push(finding));
 
-/** Whether it is on this cluster, in a vhost that the report covers. @param {Place} place */
+/** Whether it is in a cluster and a vhost that the report covers. @param {Place} place */
 function isAudited(place) {
+  if (report.onlyCluster && place.cluster !== report.onlyCluster) return false;
   return !place.host && (report.onlyVhost === null || place.vhost === report.onlyVhost);
 }
 
 const vhosts = [...new Set([...report.vhosts, ...places.filter(isAudited).map((place) => place.vhost)])].sort();
 
 /** @param {string} kind @param {string | null} name @param {string | null} vhost */
-function placeNamed(kind, name, vhost, host = "") {
-  return places.find((place) => place.name === name && place.kind === kind && place.vhost === vhost && place.host === host);
+function placeNamed(kind, name, vhost, cluster = "", host = "") {
+  return places.find((place) => place.name === name && place.kind === kind && place.vhost === vhost && place.cluster === cluster && place.host === host);
 }
 
 /** @param {Place} place */
-function whereIs({ vhost, host }) {
+function whereIs({ cluster, vhost, host }) {
+  if (cluster) return `vhost ${vhost} in cluster ${cluster}`;
   return host ? `vhost ${vhost} on ${host}` : `vhost ${vhost}`;
 }
 

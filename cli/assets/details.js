@@ -94,8 +94,9 @@ function hiddenNotice({ hiddenBy, reasons }) {
 
 /** @param {Finding} finding */
 function findingDetails(finding) {
-  const where = [finding.location, finding.vhosts.length ? `vhost ${finding.vhosts.join(", ")}` : ""].filter(Boolean);
-  const home = finding.vhosts.length === 1 ? `vhost ${finding.vhosts[0]}` : "";
+  const where = [finding.location, finding.clusters.length ? `cluster ${finding.clusters.join(", ")}` : "", finding.vhosts.length ? `vhost ${finding.vhosts.join(", ")}` : ""].filter(Boolean);
+  const inCluster = finding.clusters.length === 1 ? ` in cluster ${finding.clusters[0]}` : "";
+  const home = finding.vhosts.length === 1 ? `vhost ${finding.vhosts[0]}${inCluster}` : "";
   const concerns = entries([...finding.others, ...finding.places], home);
   const edits = folded(finding.edits, (edit) => html("p", "entry", ...rich(unpack(edit))));
   const about = html(
@@ -117,9 +118,10 @@ function findingDetails(finding) {
 /** Makes a link of each queue and exchange that a sentence names. @param {string} text @param {Place} about @returns {Child[]} */
 function linked(text, about) {
   if (keepsBackticks) return [text];
-  return text.split(/\b((?:queue|exchange) `[^`]*`)/).flatMap((part, at) => {
+  return text.split(/\b((?:queue|exchange) `[^`]*`(?: in vhost `[^`]*`)?(?: in cluster `[^`]*`)?)/).flatMap((part, at) => {
     const [kind, name] = part.split("`");
-    const place = at % 2 ? placeNamed(kind.trim(), name, about.vhost) : undefined;
+    const [vhost, cluster] = [/ in vhost `([^`]*)`/, / in cluster `([^`]*)`/].map((pattern) => pattern.exec(part)?.[1]);
+    const place = at % 2 ? placeNamed(kind.trim(), name, vhost ?? about.vhost, cluster ?? about.cluster) : undefined;
     return place ? [placeLink(place, whereIs(about))] : rich(part);
   });
 }
@@ -160,7 +162,8 @@ function placeDetails(place) {
   if (place.findings.length) sections.push(section("Findings", ...folded(place.findings, findingWithMessage)));
   if (place.hidden.length) sections.push(section("Hidden findings", ...folded(place.hidden, findingWithMessage)));
   const isOutside = !place.host && !isAudited(place);
-  const outside = isOutside ? html("p", "notice", `Its vhost was not audited. Only its routes to and from vhost ${report.onlyVhost} are shown.`) : "";
+  const [kind, audited] = report.onlyCluster && place.cluster !== report.onlyCluster ? ["cluster", report.onlyCluster] : ["vhost", report.onlyVhost];
+  const outside = isOutside ? html("p", "notice", `Its ${kind} was not audited. Only its routes to and from ${kind} ${audited} are shown.`) : "";
   const noRoom = `The lists below are cut short, because this topology is too large for one page. For the rest, run \`lagomorph explain --format json\` on this ${place.kind}.`;
   const cut = place.isCut ? html("p", "notice", ...rich(noRoom)) : "";
   return html("div", "", html("h2", "", ...rich(heading)), outside, cut, html("div", "sections", ...sections));

@@ -21,8 +21,11 @@ function columns(text) {
 
 /** @param {Place[]} shown @param {{arrow: Arrow, ends: Place[]}[]} arrows @param {boolean} keepsOrder */
 function layOut(shown, arrows, keepsOrder) {
-  const layout = new dagre.graphlib.Graph({ multigraph: true });
-  layout.setGraph({ rankdir: "LR", nodesep: 22, ranksep: 90, edgesep: 12, marginx: 8, marginy: 10 });
+  const clusters = [...new Set(shown.map((place) => place.cluster))].filter(Boolean);
+  const layout = new dagre.graphlib.Graph({ multigraph: true, compound: clusters.length > 0 });
+  layout.setGraph({ rankdir: "LR", nodesep: clusters.length ? 40 : 22, ranksep: clusters.length ? 60 : 90, edgesep: 12, marginx: 8, marginy: 10 });
+  const groups = clusters.map((name) => ({ name, x: 0, y: 0, width: 0, height: 0 }));
+  groups.forEach((group) => layout.setNode(`c${group.name}`, group));
   const spansVhosts = new Set(shown.filter((place) => !place.host).map((place) => place.vhost)).size > 1;
   const boxes = shown.map((place) => {
     const unseen = new Set(place.edges.flatMap((edge) => [edge.from, edge.to]).filter((other) => !shown.includes(other))).size;
@@ -30,6 +33,7 @@ function layOut(shown, arrows, keepsOrder) {
     const [name, note] = [shorten(place.name, 32), facts.filter(Boolean).join(" · ")];
     const box = { name, note, x: 0, y: 0, width: Math.max(columns(name) * 7.9, columns(note) * 5.8, 44) + 30, height: PLACE_HEIGHT };
     layout.setNode(`n${place.id}`, box);
+    if (place.cluster) layout.setParent(`n${place.id}`, `c${place.cluster}`);
     return { place, box };
   });
   const lines = arrows.map(({ arrow, ends }, number) => {
@@ -39,7 +43,7 @@ function layOut(shown, arrows, keepsOrder) {
     return { arrow, line };
   });
   if (boxes.length) dagre.layout(layout, { disableOptimalOrderHeuristic: keepsOrder });
-  return { layout, boxes, lines, crossings: crossings(lines.map(({ line }) => line.points)) };
+  return { layout, groups, boxes, lines, crossings: crossings(lines.map(({ line }) => line.points)) };
 }
 
 /** @param {Point[][]} lines */
@@ -59,7 +63,8 @@ function clearestLayout(scene) {
   // dagre starts from the order that it is given. Shared targets go last, next to their other sources.
   const arrows = [...scene.arrows].sort((a, b) => sources(a) - sources(b));
   const first = layOut([...scene.shown], arrows.map((arrow) => ({ arrow, ends: [arrow.from, arrow.to] })), false);
-  if (!first.crossings) return first;
+  // An order that is forced on dagre could split a cluster.
+  if (!first.crossings || first.groups.length) return first;
   /** @param {Place} place */
   const at = (place) => /** @type {Box} */ (first.layout.node(`n${place.id}`));
   const downwards = [...scene.shown].sort((a, b) => at(a).y - at(b).y);
@@ -71,7 +76,7 @@ function clearestLayout(scene) {
 
 /** @param {Scene} scene */
 function draw(scene) {
-  const { layout, boxes, lines } = clearestLayout(scene);
+  const { layout, groups, boxes, lines } = clearestLayout(scene);
   /** The widest label of a column sets where all lines through it run level. @param {Point} point @returns {Box} */
   const lane = ({ x, y }) => ({ x, y, height: 0, width: Math.max(0, ...lines.map(({ line }) => (line.x === x ? line.width : 0))) });
   /** @param {Arrow} arrow @param {Point[]} points */
@@ -81,6 +86,7 @@ function draw(scene) {
     return from === to ? loop(start) : curve(start, lanes, end);
   };
   byId("world").replaceChildren(
+    ...groups.map(drawGroup),
     ...lines.sort((a, b) => Number(a.arrow.isLit) - Number(b.arrow.isLit)).map(({ arrow, line }) => drawArrow(arrow, line, course(arrow, line.points), scene)),
     // The Tab key follows this order.
     ...boxes.sort((a, b) => a.box.x - b.box.x || a.box.y - b.box.y).map(({ place, box }) => drawPlace(place, box, scene)),
@@ -88,6 +94,12 @@ function draw(scene) {
   const cut = scene.arrows.length === MOST_ARROWS ? ` (Only ${MOST_ARROWS} arrows are drawn. Choose a box to list its routes.)` : "";
   byId("caption").replaceChildren(...rich(scene.caption + cut));
   aim(layout.graph().width ?? 1, layout.graph().height ?? 1, placesOfInterest(scene).flatMap((place) => boxes.find((own) => own.place === place)?.box ?? []));
+}
+
+/** The frame around what is drawn of one cluster. @param {Box & {name: string}} group */
+function drawGroup({ name, x, y, width, height }) {
+  const [left, top] = [x - width / 2, y - height / 2];
+  return svg("g", { class: "group" }, svg("rect", { x: left, y: top, width, height, rx: 10 }), svg("text", { x: left + 10, y: top + 15 }, `cluster ${shorten(name, 24)}`));
 }
 
 /** Leaves and enters boxes by their sides, and runs level through each lane. @param {Box} from @param {Box[]} lanes @param {Box} to */

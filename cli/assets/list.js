@@ -8,7 +8,7 @@ const listed = new WeakMap();
 /** @param {Finding | Place | Edge} item @returns {Child[]} */
 function listContent(item) {
   if ("rule" in item) return [findingBadge(item), html("b", "", item.rule), html("span", "brief", ...rich(item.message))];
-  if ("name" in item) return [html("code", "", item.name), html("span", "brief", `${item.type} · vhost ${item.vhost}`)];
+  if ("name" in item) return [html("code", "", item.name), html("span", "brief", `${item.type} · ${whereIs(item)}`)];
   const { from, to } = item;
   const where = whereIs(to) === whereIs(from) ? whereIs(from) : `${whereIs(from)} to ${whereIs(to)}`;
   return [html("code", "", `${from.name} → ${to.name}`), html("span", "brief", ...describeRoute(item), ` · ${where}`)];

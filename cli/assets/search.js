@@ -13,7 +13,7 @@ function inVhost() {
   const concernsIt = (finding) => !view.vhost || !finding.vhosts.length || finding.vhosts.includes(view.vhost);
   return {
     places: places.filter(isInside),
-    edges: edges.filter((edge) => !view.vhost || isInside(edge.from) || isInside(edge.to)),
+    edges: edges.filter((edge) => (!view.vhost && !report.onlyCluster) || isInside(edge.from) || isInside(edge.to)),
     findings: findings.filter(concernsIt),
     hidden: hiddenFindings.filter(concernsIt),
   };
@@ -24,7 +24,12 @@ function isSought(place) {
   return place.name.toLowerCase() === view.search.trim().toLowerCase();
 }
 
-/** Every word must occur, in any order. `rule:ID`, `severity:WORD` and `hidden:CAUSE` must match exactly. */
+/** @param {string} cluster */
+function clusterTag(cluster) {
+  return `cluster:${cluster.toLowerCase()}`;
+}
+
+/** Every word must occur, in any order. `rule:ID`, `severity:WORD`, `cluster:NAME`, `link:FROM>TO` and `hidden:CAUSE` must match exactly. */
 function matches() {
   const words = view.search.toLowerCase().split(/\s+/).filter(Boolean);
   /** @param {() => string} describe It is called only if there is a search, since an estate has many objects. */
@@ -33,13 +38,13 @@ function matches() {
     return words.every((word) => tags.includes(word) || text.includes(word));
   };
   /** @param {Finding} finding */
-  const findingFits = ({ severity, rule, message, places, hiddenBy }) =>
-    fits(() => [severity, rule, message, ...places.map((place) => place.name)].join(" "), [`rule:${rule}`, `severity:${severity}`, `hidden:${hiddenBy}`]);
+  const findingFits = ({ severity, rule, message, places, hiddenBy, clusters }) =>
+    fits(() => [severity, rule, message, ...places.map((place) => place.name)].join(" "), [...clusters.map(clusterTag), `rule:${rule}`, `severity:${severity}`, `hidden:${hiddenBy}`]);
   /** @param {Edge} edge */
-  const edgeFits = ({ kind, label, from, to }) => fits(() => [ROUTE_WORDS[kind], label, from.name, from.host, to.name, to.host].join(" "));
+  const edgeFits = ({ kind, label, from, to }) => fits(() => [ROUTE_WORDS[kind], label, from.name, from.host, to.name, to.host].join(" "), [clusterTag(from.cluster), clusterTag(to.cluster), `link:${from.cluster}>${to.cluster}`.toLowerCase()]);
 
   const part = inVhost();
-  const named = part.places.filter((place) => place.exists && fits(() => place.name));
+  const named = part.places.filter((place) => place.exists && fits(() => place.name, [clusterTag(place.cluster)]));
   named.sort((a, b) => Number(isSought(b)) - Number(isSought(a)) || byName(a.name, b.name));
   return {
     Findings: part.findings.filter(findingFits),

@@ -67,6 +67,22 @@ function warnings() {
   return notices.map((lines) => html("div", "notice", ...lines));
 }
 
+/** Each joined cluster, and the links that leave it. @param {Part} part */
+function clustersAndLinks(part) {
+  const rows = (report.clusters ?? []).map(({ name, version }) => {
+    const queues = part.places.filter((place) => place.exists && place.kind === "queue" && place.cluster === name).length;
+    const leaving = part.edges.filter(({ from, to }) => from.cluster === name && to.cluster && to.cluster !== name);
+    const links = [...new Set(leaving.map(({ to }) => to.cluster))].sort().flatMap((other) => {
+      const words = `${counted(leaving.filter(({ to }) => to.cluster === other).length, "link")} to ${other}`;
+      return [" · ", button("link", () => listCounted("Routes", `link:${name}>${other}`), words)];
+    });
+    const isCounted = !report.onlyCluster || report.onlyCluster === name;
+    const size = isCounted ? button("link", () => listCounted("Queues", clusterTag(name)), counted(queues, "queue")) : "not audited";
+    return html("p", "entry cluster", html("code", "", name), html("span", "soft", version ? ` RabbitMQ ${version}` : ""), " · ", size, ...links);
+  });
+  return rows.length ? section("Clusters", ...rows) : "";
+}
+
 function skippedRules() {
   const rows = folded(report.caveats.skipped, ({ rule, reason }) => html("p", "entry soft", html("code", "", rule), ": ", ...rich(reason)));
   return rows.length ? section("Rules that could not check everything", ...rows) : "";
@@ -79,5 +95,5 @@ function summaryDetails(part) {
   const onlyOne = `Only vhost \`${report.onlyVhost}\` was audited. Other vhosts may have faults, and need a report of their own.`;
   const scope = report.onlyVhost === null ? "" : html("p", "soft", ...rich(onlyOne));
   const counts = html("div", "", title, scope, ...warnings(), tiles(part));
-  return html("div", "columns", counts, html("div", "stack", findingsByRule(part.findings), hiddenByCause(part.hidden), skippedRules()));
+  return html("div", "columns", counts, html("div", "stack", clustersAndLinks(part), findingsByRule(part.findings), hiddenByCause(part.hidden), skippedRules()));
 }

@@ -17,6 +17,7 @@ pub mod server;
 #[doc = include_str!("../../docs/runtimes.md")]
 #[doc = include_str!("../../docs/provisioning.md")]
 #[doc = include_str!("../../docs/sources.md")]
+#[doc = include_str!("../../docs/clusters.md")]
 #[doc = include_str!("../../docs/migrating.md")]
 #[doc = include_str!("../../docs/scaling.md")]
 #[doc = include_str!("../../docs/messaging.md")]

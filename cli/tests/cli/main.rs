@@ -5,6 +5,7 @@ mod access;
 mod audit;
 mod autoscale;
 mod capture;
+mod clusters;
 mod completions;
 mod connection;
 mod diff;

@@ -25,11 +25,12 @@ pub(super) const RULE: Rule = Rule {
 fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     let topology = cx.topology;
     let survey = Survey::default();
-    let gaps = topology.gaps_around(cx.options.vhost.as_deref());
-    let sees_all_routes = gaps.iter().all(|gap| !ROUTES_AND_SHOVELS.contains(&&*gap.section));
+    let mut gaps = topology.gaps_around(cx.options.vhost.as_deref());
+    gaps.retain(|gap| ROUTES_AND_SHOVELS.contains(&&*gap.section));
     for id in cx.exchanges().filter(|&id| topology[id].presence.exists()) {
         let exchange = &topology[id];
         let is_closed = exchange.is_internal() && exchange.kind.routes_by_key() && !exchange.is_fed_from_outside;
+        let sees_all_routes = gaps.iter().all(|gap| gap.cluster.as_deref() != exchange.cluster());
         let judges_keys = is_closed && sees_all_routes && !found.memo.explained_exchanges.contains(&id);
         let mut by_cause = Groups::default();
         for &binding in topology.own_bindings_of(id) {
