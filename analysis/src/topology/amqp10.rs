@@ -1,12 +1,13 @@
 //! Applies the broker's rules for AMQP 1.0 to a shovel, whose ends may be on other versions than it is.
 
 use lagomorph_core::Version;
+use lagomorph_core::rules::QueueKind;
 use lagomorph_core::rules::amqp10::{Conversion, Fault, Target, has_plugin};
 use lagomorph_core::rules::shovel::Side;
 
 use super::Topology;
 use super::endpoint::Endpoint;
-use super::objects::ExchangeKind;
+use super::objects::{ExchangeKind, VhostId};
 use super::shovel::Shovel;
 use crate::text::{Set, is_placeholder};
 
@@ -34,17 +35,30 @@ impl Topology {
             return None;
         }
         let Some(address) = end.address() else { return Some(Fault::NoSuchAddress) };
-        if let Target::Queue { name, is_declared: true } = &address.target
-            && let Endpoint::Local(named) = &shovel.ends[side as usize]
-            && let Some(queue) = self.vhost_at(named).and_then(|vhost| self.queue_in(vhost, name))
-            && has_plugin(version)
-            && self[queue].arguments().any(|(name, value)| name != "x-queue-type" || value != "classic")
+        if let Endpoint::Local(named) = &shovel.ends[side as usize]
+            && let Some(vhost) = self.vhost_at(named).filter(|_| has_plugin(version) && !address.is_v2)
+            && let Some(fault) = self.fault_of_plugin(&address.target, side, vhost)
         {
-            return Some(Fault::QueueHasArguments);
+            return Some(fault);
         }
         match side {
             Side::Source => address.fault_as_source(version),
             Side::Destination => address.fault_as_destination(version),
+        }
+    }
+
+    /// Why the plugin fails to declare the queue that an end needs.
+    fn fault_of_plugin(&self, target: &Target, side: Side, vhost: VhostId) -> Option<Fault> {
+        match target {
+            Target::Queue { name, is_declared: true } => {
+                let mut arguments = self[self.queue_in(vhost, name)?].arguments();
+                let differs = arguments.any(|(name, value)| name != "x-queue-type" || value != "classic");
+                differs.then_some(Fault::QueueHasArguments)
+            }
+            Target::Exchange { .. } if side == Side::Source => {
+                (self.vhosts[vhost].default_queue_kind != QueueKind::Classic).then_some(Fault::NoPrivateQueue)
+            }
+            _ => None,
         }
     }
 

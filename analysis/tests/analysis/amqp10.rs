@@ -52,6 +52,8 @@ fn a_message_rests_where_the_broker_leaves_it(
 #[case("4.2.5", "src-address=/queues/in dest-exchange=x", &["shovel-unroutable"])]
 #[case("3.13.7", "dest-address=/queues/out", &["shovel-unroutable"])]
 #[case("3.13.7", "dest-address=/amq/queue/wait", &[])]
+#[case("3.13.7", "src-address=/exchange/x/k dest-queue=out", &[])]
+#[case("3.13.7", "src-address=/exchange/x/k dest-queue=new; default-type quorum", &["shovel-unroutable"])]
 fn the_rules_see_through_it(#[case] version: &str, #[case] ends: &str, #[case] rules: &[&str]) {
     assert_eq!(alarms(&audit(&with_shovel(version, ends))), rules);
 }

@@ -1,5 +1,7 @@
 //! Several clusters in one topology.
 
+use std::collections::BTreeSet;
+
 use lagomorph_analysis::*;
 use rstest::rstest;
 use serde_json::{Value, json};
@@ -107,8 +109,10 @@ fn plain_findings(audit: &Audit, cluster: Option<&str>) -> Vec<Value> {
     for finding in audit.findings.iter().filter(|finding| finding.cluster.as_deref() == cluster) {
         assert!(finding.subjects.iter().all(|subject| subject.cluster.as_deref() == cluster), "{finding:?}");
         let message = finding.message.replace(&format!(" in cluster `{}`", cluster.unwrap_or_default()), "");
-        let subjects = Vec::from_iter(finding.subjects.iter().map(|own| own.clone().in_cluster(None)));
-        findings.push(json!([finding.rule, finding.severity, message, subjects, finding.location]));
+        let subjects = BTreeSet::from_iter(finding.subjects.iter().map(|own| own.clone().in_cluster(None)));
+        // Of the laps through the same queues, any may be the example.
+        let example = (finding.rule != "retry-ring").then_some((message, &finding.location));
+        findings.push(json!([finding.rule, finding.severity, example, subjects]));
     }
     findings.sort_by_key(Value::to_string);
     findings

@@ -99,6 +99,8 @@ pub enum Fault {
     AddressWithoutKey,
     /// The plugin declares a queue that exists with arguments.
     QueueHasArguments,
+    /// The plugin cannot declare the queue through which it reads an exchange, unless the vhost makes classic ones.
+    NoPrivateQueue,
     /// A message from an AMQP 1.0 source has no exchange and no key, and the destination does not give it both.
     NoKey,
 }
@@ -146,6 +148,9 @@ impl fmt::Display for Fault {
             Self::AddressWithoutKey => "before RabbitMQ 4.0, the address of an exchange needs a key",
             Self::QueueHasArguments => {
                 "before RabbitMQ 4.0, its address declares the queue without its arguments, unlike `/amq/queue/NAME`"
+            }
+            Self::NoPrivateQueue => {
+                "before RabbitMQ 4.0, AMQP 1.0 reads an exchange only where the default queue type is classic"
             }
             Self::NoKey => "a message from an AMQP 1.0 source has no routing key, and its destination gives it none",
         })

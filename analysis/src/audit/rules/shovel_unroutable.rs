@@ -121,6 +121,7 @@ impl Violation for Unusable<'_> {
     fn help(&self, _: &Context<'_>) -> String {
         match self.fault {
             amqp10::Fault::NoKey => "Set `dest-queue`, or both `dest-exchange` and `dest-exchange-key`.".into(),
+            amqp10::Fault::NoPrivateQueue => "Bind a queue to the exchange, and read it as `/amq/queue/NAME`.".into(),
             _ => "Write the address as `/amq/queue/NAME` or `/exchange/NAME/KEY`, which every version takes.".into(),
         }
     }

@@ -16,6 +16,8 @@ pub(super) const FORMAT: Format = Format { marker: "lagomorph_topology", version
 
 impl Topology {
     /// The topology as a versioned file with no secrets. Every loader reads it back.
+    ///
+    /// Of [joined](Self::join) clusters, it holds only the one that is looked at, or else the first.
     pub fn to_json(&self) -> String {
         FORMAT.write(&v1::File { topology: encode::topology(self.to_reading()) })
     }
