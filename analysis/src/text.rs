@@ -2,6 +2,7 @@
 
 use std::hash::Hash;
 
+use lagomorph_core::model::{DEFAULT_VHOST, Subject};
 pub(crate) use lagomorph_core::text::{MOST_CANDIDATES, did_you_mean, is_placeholder, list, nearest};
 
 pub(crate) type Map<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
@@ -53,4 +54,13 @@ pub(crate) fn grouped<K: Hash + Eq, V>(items: impl IntoIterator<Item = (K, V)>) 
 pub(crate) fn distinct<T: Hash + Eq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     let set: indexmap::IndexSet<T, foldhash::fast::RandomState> = items.into_iter().collect();
     set.into_iter().collect()
+}
+
+/// Where an object is, as the words that follow its name.
+pub(crate) fn place(object: &Subject) -> String {
+    let vhost = object.vhost.as_deref().unwrap_or(DEFAULT_VHOST);
+    match &object.cluster {
+        Some(cluster) => format!("in vhost `{vhost}` in cluster `{cluster}`"),
+        None => format!("in vhost `{vhost}`"),
+    }
 }

@@ -142,11 +142,10 @@ impl<'a> Context<'a> {
         format!("{}.{}", self.target().major, self.target().minor)
     }
 
-    /// An object with its vhost, in prose, since the two ends of a federation link often have one name.
+    /// An object with its place, in prose, since the two ends of a federation link often have one name.
     pub fn located(&self, node: Node) -> String {
         let subject = self.topology.subject(node);
-        let cluster = self.topology.cluster_of(self.topology.vhost_of(node)).suffix();
-        format!("{subject} in vhost `{}`{cluster}", subject.vhost.as_deref().unwrap_or_default())
+        format!("{subject} {}", text::place(&subject))
     }
 
     /// The names of some objects, in prose.

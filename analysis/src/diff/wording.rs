@@ -81,6 +81,12 @@ fn names(subjects: &[Subject]) -> String {
     text::list(subjects.iter().map(|subject| &subject.name))
 }
 
+/// Objects of several vhosts, as federation links reach them. Those often have one name.
+fn by_place(subjects: &[Subject]) -> String {
+    let places = text::grouped(subjects.iter().map(|subject| (text::place(subject), &subject.name)));
+    Vec::from_iter(places.into_iter().map(|(place, names)| format!("{} {place}", text::list(names)))).join(", ")
+}
+
 fn removal(how: Removal, subjects: Vec<Subject>) -> Effect {
     let noun = if how == Removal::Queue { "queue" } else { "exchange" };
     let plural = if subjects.len() > 1 { "s" } else { "" };
@@ -218,7 +224,7 @@ fn route(exchange: &Exchange, headers: &Fields, detour: Detour) -> Effect {
     };
     let pairs: Vec<_> = headers.iter().map(|(name, value)| format!("`{name}` = {value}")).collect();
     let with = if pairs.is_empty() { String::new() } else { format!(" with headers {}", pairs.join(" and ")) };
-    let message = format!("{key}{with} on `{}` {}", exchange.name(), what_happens(&detour));
+    let message = format!("{key}{with} on `{}` {}", exchange.name(), what_happens(&detour, &exchange.subject()));
 
     let mut witness = Publish::to_exchange(exchange, example);
     witness.headers = headers.to_map();
@@ -232,7 +238,7 @@ fn forwarding(mut outlets: Vec<Subject>, detour: Detour, is_for_all_keys: bool) 
     let is_by_shovel = outlets.iter().any(|outlet| outlet.kind == SubjectKind::Shovel);
     let what = if is_by_shovel { "messages from shovel" } else { "dead letters of" };
     let with = if is_for_all_keys { String::new() } else { format!(" with {}", text::key(&detour.shift.example)) };
-    let message = format!("{what} {}{with} {}", names(&outlets), what_happens(&detour));
+    let message = format!("{what} {}{with} {}", names(&outlets), what_happens(&detour, &outlets[0]));
 
     let kind = kind_of(detour.shift.direction, EffectKind::ForwardingLost, EffectKind::ForwardingGained);
     let keys = (!is_for_all_keys).then_some(KeySet(detour.shift.keys));
@@ -249,8 +255,11 @@ fn kind_of(direction: Direction, lost: EffectKind, gained: EffectKind) -> Effect
 }
 
 /// The words that follow the messages that take a detour.
-fn what_happens(Detour { shift, is_additional }: &Detour) -> String {
+fn what_happens(Detour { shift, is_additional }: &Detour, start: &Subject) -> String {
     let targets = match &shift.targets[..] {
+        all if all.iter().any(|target| (&target.cluster, &target.vhost) != (&start.cluster, &start.vhost)) => {
+            by_place(all)
+        }
         [only] if only.kind != SubjectKind::Queue => only.to_string(),
         all if all.iter().all(|target| target.kind == SubjectKind::Exchange) => format!("the exchanges {}", names(all)),
         all => names(all),

@@ -2,7 +2,7 @@
 
 use lagomorph_core::model::{Fields, Parameter, Place, User};
 use lagomorph_core::rules::password::HashFault;
-use lagomorph_core::rules::shovel::uris_in;
+use lagomorph_core::rules::shovel::{alternatives, uris_in};
 use lagomorph_core::{Secret, redact};
 use serde_json::Value;
 
@@ -50,7 +50,9 @@ pub(super) fn remove(Reading { definitions, facts }: &mut Reading, sources: &[So
 
 fn key_with_password(parameter: &Parameter) -> Option<&str> {
     let has_password = |uri| redact::uri_password(uri).is_some_and(|password| !is_placeholder(password));
-    let (key, _) = parameter.value.as_object()?.iter().find(|(_, uris)| uris_in(uris).any(has_password))?;
+    // A set of upstreams is a list of settings.
+    let mut settings = alternatives(&parameter.value).iter().filter_map(Value::as_object).flatten();
+    let (key, _) = settings.find(|(_, uris)| uris_in(uris).any(has_password))?;
     Some(key)
 }
 
@@ -67,6 +69,9 @@ fn judge(user: &User) -> Option<Password> {
 }
 
 fn clean_parameter(value: &mut Value) {
+    if let Value::Array(members) = value {
+        return members.iter_mut().for_each(clean_parameter);
+    }
     redact::json(value);
     let settings = value.as_object_mut().into_iter().flatten();
     for (_, uris) in settings.filter(|(key, _)| key.ends_with("uri")) {

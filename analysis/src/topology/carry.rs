@@ -1,9 +1,9 @@
-//! Makes the bindings that federation links make at their upstreams, in place of those that a broker showed.
+//! Makes the bindings that federation links make at their upstreams.
 
 use std::collections::VecDeque;
 
 use lagomorph_core::model::Fields;
-use lagomorph_core::rules::federation::{BOUND_FROM, Climb, LinkName};
+use lagomorph_core::rules::federation::{BOUND_FROM, Climb};
 
 use super::Topology;
 use super::builder::Builder;
@@ -23,19 +23,6 @@ struct Copy {
 }
 
 impl Builder {
-    /// Takes the objects that a broker keeps for these links off the routes, so that no message is counted twice.
-    pub(super) fn supersede_link_objects(&mut self) {
-        let topology = &mut self.topology;
-        for link in topology.federation.links.clone() {
-            let (Node::Exchange(upstream), Some(kept)) = (link.from, topology.exchange_kept_by(link)) else { continue };
-            let mut bindings = std::mem::take(&mut topology[upstream].bindings);
-            bindings.retain(|&id| topology[id].destination != Node::Exchange(kept));
-            topology[upstream].bindings = bindings;
-            let queues = Vec::from_iter(topology.bound_queues(&topology[kept]).map(Node::Queue));
-            topology.federation.superseded.extend(queues.into_iter().chain([Node::Exchange(kept)]));
-        }
-    }
-
     pub(super) fn carry_bindings(&mut self) {
         let topology = &mut self.topology;
         let mut copies: OrderedMap<Copy, BindingId> = OrderedMap::default();
@@ -122,22 +109,5 @@ impl Topology {
         let reads_headers =
             self.federation[link].from.exchange().is_some_and(|id| self[id].kind == ExchangeKind::Headers);
         reads_headers && arguments.text("x-match") == Some("all-with-x")
-    }
-
-    /// The exchange that a broker showed for a link.
-    fn exchange_kept_by(&self, link: Link) -> Option<ExchangeId> {
-        let (upstream, downstream) = (&self[link.from.exchange()?], &self[link.to.exchange()?]);
-        let name = LinkName {
-            upstream_vhost: upstream.vhost(),
-            upstream: upstream.name(),
-            downstream_vhost: downstream.vhost(),
-            downstream: downstream.name(),
-        };
-        let own_cluster = self.cluster_of(downstream.vhost).facts.cluster_name.as_deref();
-        let is_its_own = |&id: &ExchangeId| {
-            let cluster = name.cluster_in(self[id].name()).filter(|_| self[id].kind == ExchangeKind::FederationLink);
-            cluster.is_some_and(|cluster| own_cluster.is_none_or(|own| own == cluster))
-        };
-        upstream.bindings.iter().filter_map(|&id| self[id].destination.exchange()).find(is_its_own)
     }
 }

@@ -165,7 +165,10 @@ impl Topology {
         }
     }
 
+    /// The first vhost that a link cannot tell from this one, since both it and its cluster have the same names.
     fn site_of(&self, vhost: VhostId) -> Site {
-        vhost
+        let Some(own) = &self.cluster_of(vhost).facts.cluster_name else { return vhost };
+        let mut namesakes = self.clusters.iter().filter(|cluster| cluster.facts.cluster_name.as_ref() == Some(own));
+        namesakes.find_map(|cluster| cluster.vhost_ids.get(&self.vhosts[vhost].name).copied()).unwrap_or(vhost)
     }
 }

@@ -17,6 +17,7 @@ mod objects;
 mod region;
 mod resolve;
 mod shovel;
+mod supersede;
 mod view;
 
 use std::collections::BTreeSet;

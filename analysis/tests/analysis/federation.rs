@@ -1,6 +1,8 @@
 //! Federation between the vhosts of one cluster. The live tests hold the same model to real brokers.
 
 use lagomorph_analysis::*;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 use rstest::rstest;
 
 use crate::support::*;
@@ -191,4 +193,80 @@ fn an_explanation_names_the_exchanges_upstream() {
     let exchanges = explanation.arrivals.iter().filter_map(|arrival| arrival.exchange.as_ref());
     let vhosts = exchanges.filter(|exchange| exchange.name == "x").map(|exchange| exchange.vhost.clone().unwrap());
     assert_eq!(String::from_iter(vhosts), "bc");
+}
+
+/// A line that gives a vhost one more route, by which a message may meet a link again.
+fn further_route() -> impl Strategy<Value = String> {
+    let vhost = || prop::sample::select(vec!['a', 'b', 'c', 'd']);
+    (0..6, vhost(), vhost()).prop_map(|(kind, here, there)| {
+        let uris = format!("src-uri=amqp:///{here} dest-uri=amqp:///{there} vhost={here}");
+        match kind {
+            0 => format!("shovel tap src-exchange=x src-exchange-key=k.1 dest-exchange=x {uris}"),
+            1 => format!("shovel drain src-queue=q dest-exchange=x dest-exchange-key=k.2 {uris}"),
+            2 => format!("queue wait ttl=5 dlx=x key=k.2 vhost={here}; bind x wait k.1 vhost={here}"),
+            3 => format!("policy pull ^q$ 0 federation-upstream-set=all vhost={here}"),
+            4 => format!("queue own vhost={here}; bind x own only.{here} vhost={here}"),
+            _ => format!("queue retried dlx=x vhost={here}; bind x retried k.2 vhost={here}"),
+        }
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn traces_flows_and_audits_agree(
+        links in prop::collection::btree_map("[a-d]{2}", 1..4, 1..7),
+        routes in prop::collection::vec(further_route(), 0..4),
+    ) {
+        let links = String::from_iter(links.iter().map(|(ends, hops)| format!("{ends}{hops} ")));
+        let topology = estate("abcd", &links, &routes.join("\n"));
+        // This checks every witness.
+        let alarms = alarms(&audit(&topology));
+        prop_assert!(!alarms.contains(&"search-incomplete"));
+        for key in ["k.1", "k.2", "only.d"] {
+            let trace = topology.trace(&Publish::new("x", key).vhost("a")).unwrap();
+            let by_routes_alone = |hop: &&Hop| {
+                let mut way = std::iter::successors(hop.parent, |&earlier| trace.hops[earlier].parent);
+                way.all(|earlier| trace.hops[earlier].to.as_ref().is_some_and(|to| to.kind == SubjectKind::Exchange))
+            };
+            let arrivals = trace.hops.iter().filter(by_routes_alone).filter_map(|hop| hop.to.clone());
+            let mut traced = Vec::from_iter(arrivals.filter(|to| to.kind != SubjectKind::Exchange));
+            let copies = traced.len();
+            traced.sort();
+            traced.dedup();
+            let deliveries = topology.deliveries("a", "x", &KeySet::exact(key)).unwrap();
+            let mut reached = Vec::from_iter(deliveries.reached.into_iter().map(|(to, _)| to));
+            reached.sort();
+            prop_assert_eq!(&traced, &reached);
+            prop_assert!(copies == traced.len() || trace.loops || alarms.contains(&"federation-duplicates"));
+        }
+    }
+}
+
+/// The chain `a`, `b`, `c`, as three clusters that call themselves by these names.
+fn chain_of_clusters(own_names: [&str; 3], max_hops: u32) -> Topology {
+    let mut clusters = Vec::new();
+    for ((name, upstream), own_name) in [("a", ""), ("b", "a"), ("c", "b")].into_iter().zip(own_names) {
+        let mut sketch = String::from("topic x; queue q; bind x q k.*");
+        if !upstream.is_empty() {
+            sketch +=
+                &format!("; upstream u uri=amqp://{upstream} max-hops={max_hops}; policy p ^x 0 federation-upstream=u");
+        }
+        let mut document = crate::sketch::definitions(&sketch);
+        document["global_parameters"] = serde_json::json!([{"name": "cluster_name", "value": own_name}]);
+        clusters.push(Loader::new().read_cluster(name, [Source::text(name, document.to_string())]).unwrap());
+    }
+    Topology::join(clusters).unwrap()
+}
+
+#[rstest]
+#[case::enough_hops(["a", "b", "c"], 2, "abc", None)]
+#[case::too_few_hops(["a", "b", "c"], 1, "ab", Some("federation-out-of-hops"))]
+#[case::two_clusters_have_one_name(["rabbit", "b", "rabbit"], 2, "ab", Some("federation-out-of-hops"))]
+fn links_cross_clusters(#[case] names: [&str; 3], #[case] hops: u32, #[case] rests: &str, #[case] alarm: Option<&str>) {
+    let topology = chain_of_clusters(names, hops);
+    let trace = topology.trace(&Publish::new("x", "k.1").cluster("a")).unwrap();
+    assert_eq!(String::from_iter(trace.rests_in.into_iter().filter_map(|queue| queue.cluster)), rests);
+    assert_eq!(alarms(&audit(&topology)), Vec::from_iter(alarm));
 }

@@ -16,6 +16,9 @@ fn audit_with(sketch: &str, toml: &str, baseline: Baseline) -> Audit {
 const SHOP: &str = r#"topic events; queue billing; queue public; queue orders dlx=dlx; topic dlx; queue parked
     bind events billing order.eu.*; bind events billing order.*.paid; bind events orders payment.#; bind dlx parked payment.*"#;
 
+const FEDERATED: &str = "vhost b; topic mirror vhost=b; queue far vhost=b; bind mirror far a.# vhost=b
+    upstream u uri=amqp:///%2f exchange=events vhost=b; policy p ^mirror 0 federation-upstream=u vhost=b";
+
 #[rstest]
 #[case(Contract::reaches("events", "order.eu.*", "billing"), "", "holds")]
 #[case(Contract::reaches("events", "order.*.created", "billing"), "", "`order.x.created` is lost")]
@@ -37,6 +40,9 @@ const SHOP: &str = r#"topic events; queue billing; queue public; queue orders dl
     "x-consistent-hash h; bind events h a; bind h billing 1; bind h public 1",
     "undecided"
 )]
+#[case(Contract::reaches("events", "a.*", "far@b"), FEDERATED, "holds")]
+#[case(Contract::never_reaches("events", "b.#", "far@b"), FEDERATED, "holds")]
+#[case(Contract::never_reaches("events", "*.b", "far@b"), FEDERATED, "`a.b` on `events` gets there")]
 #[case(Contract::reaches("events", "a", "biling"), "", "Did you mean `billing`?")]
 #[case(Contract::never_reaches("events", "payment.#", "public"), "bind events public order.#", "holds")]
 #[case(

@@ -16,7 +16,8 @@
 use serde_json::{Map, Value, json};
 
 /// The first words of the lines that declare no exchange.
-const KEYWORDS: &[&str] = &["permit", "queue", "bind", "policy", "operator", "shovel", "upstream", "vhost", "default-type", "json"];
+const KEYWORDS: &[&str] =
+    &["permit", "queue", "bind", "policy", "operator", "shovel", "upstream", "vhost", "default-type", "json"];
 
 pub fn definitions(sketch: &str) -> Value {
     let lines: Vec<Vec<_>> = sketch.split([';', '\n']).map(|line| line.split_whitespace().collect()).collect();

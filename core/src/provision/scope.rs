@@ -6,7 +6,7 @@ use super::delta::Delta;
 use super::inventory::{self, Inventory};
 use super::object::{Key, Object};
 use crate::model::{Definitions, Parameter};
-use crate::rules::shovel::{ShovelEnd, Side, uris_in};
+use crate::rules::shovel::{ShovelEnd, Side, alternatives, uris_in};
 use crate::rules::uri::AmqpUri;
 
 /// Those of the objects that are of the whole cluster, or in a vhost that the changes can reach.
@@ -42,6 +42,8 @@ fn vhosts_reached(delta: &Delta) -> BTreeSet<String> {
 /// Every vhost that the URIs of a shovel or an upstream may name, on whichever host.
 fn vhosts_in_uris(parameter: &Parameter) -> impl Iterator<Item = String> {
     let of_shovel = Side::BOTH.into_iter().flat_map(|side| ShovelEnd::of(parameter, side).possible_vhosts());
-    let of_upstream = uris_in(&parameter.value["uri"]).filter_map(|uri| AmqpUri::parse(uri)?.vhost().ok());
+    // Each member of a set of upstreams may have a URI of its own.
+    let uris = alternatives(&parameter.value).iter().flat_map(|upstream| uris_in(&upstream["uri"]));
+    let of_upstream = uris.filter_map(|uri| AmqpUri::parse(uri)?.upstream_vhost(parameter.vhost_name()).ok());
     of_shovel.chain(of_upstream)
 }

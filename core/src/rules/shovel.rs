@@ -125,6 +125,6 @@ pub fn uris_in(setting: &Value) -> impl Iterator<Item = &str> {
 }
 
 /// The items of a setting that is a list, or else the setting itself.
-pub(super) fn alternatives(setting: &Value) -> &[Value] {
+pub fn alternatives(setting: &Value) -> &[Value] {
     setting.as_array().map_or(std::slice::from_ref(setting), Vec::as_slice)
 }

@@ -20,7 +20,8 @@ pub(super) const RULE: Rule = Rule {
     summary: "A queue's binding is further from the publisher than `max-hops` allows.",
     details: "A link takes a message only if it has crossed fewer links than the link's `max-hops`, which is 1 unless \
         it is set. So by default a chain of links carries nothing from one end to the other. The rule stays quiet \
-        if the message gets there by another way, as it does in a full mesh.",
+        if the message gets there by another way, as it does in a full mesh. A link also stops a message \
+        that has left a cluster with the same `cluster_name` as its own, in a vhost of the same name.",
     fix: "Raise `max-hops` on the later links, or federate from the publisher's broker directly.",
     needs: ROUTES_AND_SHOVELS,
     reports_absence: true,
@@ -70,10 +71,12 @@ struct Way {
     keys: Keys,
 }
 
-/// A link that refuses what comes along a way, and the `max-hops` that it would need.
+/// A link that refuses what comes along a way.
 struct Shortfall {
     link: LinkId,
-    needed: u32,
+    /// Its place among the links of the way, from 1.
+    hop: u32,
+    barrier: Barrier,
 }
 
 impl Search<'_> {
@@ -125,17 +128,26 @@ impl Search<'_> {
         Ok(ways)
     }
 
-    /// `None` if the way is open, or if it leads back to a vhost, which no `max-hops` would allow.
+    /// `None` if the way is open, or if it leads back to a vhost, which the broker is right to refuse.
     fn shortfall(&self, way: &Way) -> Option<Shortfall> {
+        let topology = self.cx.topology;
         let mut shortfall = None;
         let mut passage = Passage::default();
-        for &link in &way.links {
-            let crossing = self.cx.topology.federation[link].crossing;
-            if matches!(passage.across(crossing), Err(Barrier::OutOfHops)) {
-                // The last such link needs the most hops.
-                shortfall = Some(Shortfall { link, needed: passage.hops() + 1 });
+        let mut vhosts_left = Set::default();
+        for (hop, &link) in (1..).zip(&way.links) {
+            let own = topology.federation[link];
+            if vhosts_left.contains(&topology.vhost_of(own.to)) {
+                return None;
             }
-            passage = passage.across(Crossing { max_hops: u32::MAX, ..crossing }).ok()?;
+            vhosts_left.insert(topology.vhost_of(own.from));
+            // The last link that refuses needs the most hops.
+            if let Err(barrier) = passage.across(own.crossing) {
+                shortfall = Some(Shortfall { link, hop, barrier });
+            }
+            match passage.across(Crossing { max_hops: u32::MAX, ..own.crossing }) {
+                Ok(onward) => passage = onward,
+                Err(_) => break,
+            }
         }
         shortfall
     }
@@ -145,7 +157,7 @@ impl Search<'_> {
         &self,
         way: &Way,
         downstream: ExchangeId,
-        Shortfall { link, needed }: Shortfall,
+        Shortfall { link, hop, barrier }: Shortfall,
         budget: &Budget,
     ) -> Result<Option<OutOfHops>, TooHard> {
         let cx = self.cx;
@@ -162,7 +174,7 @@ impl Search<'_> {
                 hop.branch != Branch::Side && (hop.to == goal || matches!(hop.end, Some(End::Unknown | End::Truncated)))
             });
             if !may_arrive {
-                return Ok(Some(OutOfHops { link, needed, start: way.start, queues: vec![*queue], witness }));
+                return Ok(Some(OutOfHops { link, hop, barrier, start: way.start, queues: vec![*queue], witness }));
             }
         }
         Ok(None)
@@ -171,7 +183,8 @@ impl Search<'_> {
 
 struct OutOfHops {
     link: LinkId,
-    needed: u32,
+    hop: u32,
+    barrier: Barrier,
     /// The exchange that the witness is published to.
     start: ExchangeId,
     /// The first is the one that the witness is meant for.
@@ -182,7 +195,7 @@ struct OutOfHops {
 impl OutOfHops {
     /// Takes in another fault of the same upstream. The one that needs more hops speaks for both.
     fn absorb(&mut self, mut other: Self) {
-        if other.needed > self.needed {
+        if other.hop > self.hop {
             std::mem::swap(self, &mut other);
         }
         self.queues.extend(other.queues);
@@ -198,23 +211,27 @@ impl Violation for OutOfHops {
 
     fn message(&self, cx: &Context<'_>) -> String {
         let federation = &cx.topology.federation;
+        let why = match self.barrier {
+            Barrier::OutOfHops => {
+                format!("is hop {}, and its `max-hops` is {}", self.hop, federation[self.link].crossing.max_hops)
+            }
+            Barrier::BeenThere => "takes it to be coming back, since two clusters on its way have one name".into(),
+        };
         format!(
-            "a message with {} on {} does not reach {}: the link from upstream `{}` is hop {}, and its `max-hops` is {}",
+            "a message with {} on {} does not reach {}: the link from upstream `{}` {why}",
             text::key(&self.witness.routing_key),
             cx.located(Node::Exchange(self.start)),
             cx.located(Node::Queue(self.queues[0])),
             federation.subject(self.link).name,
-            self.needed,
-            federation[self.link].crossing.max_hops
         )
     }
 
     fn help(&self, cx: &Context<'_>) -> String {
+        if self.barrier == Barrier::BeenThere {
+            return "Give each cluster a `cluster_name` of its own.".into();
+        }
         let upstream = cx.topology.federation.subject(self.link).name;
-        format!(
-            "Set `max-hops` of `{upstream}` to {}, or federate from the publisher's exchange directly.",
-            self.needed
-        )
+        format!("Set `max-hops` of `{upstream}` to {}, or federate from the publisher's exchange directly.", self.hop)
     }
 
     fn witness(&self, _: &Context<'_>) -> Option<Publish> {

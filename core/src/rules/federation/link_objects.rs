@@ -34,11 +34,16 @@ pub struct LinkName<'a> {
 }
 
 impl LinkName<'_> {
+    /// How the names begin for every link from this upstream.
+    pub fn start(self) -> String {
+        format!("{PREFIX}{} -> ", self.upstream)
+    }
+
     /// The name of the cluster from which such a link would keep an exchange with this name, if any would.
     pub fn cluster_in(self, exchange: &str) -> Option<&str> {
         // A link that starts again takes the other letter, so that no message is missed in between.
         let queue = exchange.strip_suffix(" A").or(exchange.strip_suffix(" B"))?;
-        let target = queue.strip_prefix(PREFIX)?.strip_prefix(self.upstream)?.strip_prefix(" -> ")?;
+        let target = queue.strip_prefix(&self.start())?;
         if self.upstream_vhost != self.downstream_vhost {
             target.strip_suffix(&format!(":{}:{}", self.downstream_vhost, self.downstream))
         } else if self.upstream != self.downstream {

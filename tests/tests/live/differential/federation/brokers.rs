@@ -7,6 +7,8 @@ use lagomorph_tests::live;
 use serde_json::Value;
 
 pub struct Broker {
+    /// What the model calls it. A broker by itself needs no name.
+    pub name: Option<String>,
     pub client: Client,
     /// With a login and no vhost.
     pub amqp_url: String,
@@ -14,7 +16,7 @@ pub struct Broker {
 
 impl Broker {
     pub fn only() -> Self {
-        Self { client: live::client(), amqp_url: live::amqp_url() }
+        Self { name: None, client: live::client(), amqp_url: live::amqp_url() }
     }
 
     /// Brokers that form no cluster, and each have a name of their own.
@@ -25,7 +27,8 @@ impl Broker {
         for (url, amqp_url) in urls.split(',').zip(amqp_urls.split(',')) {
             let (user, password) = live::login();
             let client = blocking::client(Config::new(url, Credentials::password(user, password)).unwrap()).unwrap();
-            brokers.push(Self { client, amqp_url: amqp_url.into() });
+            let name = Some(format!("broker{}", brokers.len()));
+            brokers.push(Self { name, client, amqp_url: amqp_url.into() });
         }
         brokers
     }
@@ -38,5 +41,12 @@ impl Broker {
 /// Reads one document of definitions for each broker.
 pub fn topology(brokers: &[Broker], documents: Vec<Value>) -> Topology {
     let source = |document: &Value| [Source::text("estate.json", document.to_string())];
-    Loader::new().local_host(brokers[0].address()).load(source(&documents[0])).unwrap()
+    let mut clusters = Vec::new();
+    for (broker, document) in brokers.iter().zip(&documents) {
+        let Some(name) = &broker.name else {
+            return Loader::new().local_host(broker.address()).load(source(document)).unwrap();
+        };
+        clusters.push(Loader::new().read_cluster(name, source(document)).unwrap().host(broker.address()));
+    }
+    Topology::join(clusters).unwrap()
 }

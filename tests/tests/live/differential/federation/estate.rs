@@ -85,17 +85,13 @@ impl<'a> Installed<'a> {
     pub fn new(brokers: &'a [Broker], estate: Estate) -> Self {
         let installed = Self { brokers, estate };
         for site in installed.estate.sites() {
-            brokers[site.broker].client.raw(Operation::put(["vhosts", &site.vhost]).json(&json!({}))).call().unwrap();
+            brokers[site.broker].client.raw(Operation::put(["vhosts", &site.vhost]).json(json!({}))).call().unwrap();
         }
         // Any other order, and links and shovels would race the import to declare what they read.
         for section in SECTIONS {
             for (position, broker) in brokers.iter().enumerate() {
                 for entries in Vec::from_iter(installed.estate.section(position, section)).chunks(50) {
-                    broker
-                        .client
-                        .raw(Operation::post(["definitions"]).json(&json!({section: entries})))
-                        .call()
-                        .unwrap();
+                    broker.client.raw(Operation::post(["definitions"]).json(json!({section: entries}))).call().unwrap();
                 }
             }
         }

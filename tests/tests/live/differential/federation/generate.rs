@@ -94,7 +94,7 @@ impl Maker<'_> {
             ("x", "queue", "q", 75),
             ("x", "queue", "q", 30),
             ("y", "queue", "q", 50),
-            ("x", "queue", "work", 35),
+            ("x", "queue", "work", 45),
             ("x", "exchange", "y", 25),
             ("y", "exchange", "x", 15),
         ] {
@@ -140,6 +140,7 @@ impl Maker<'_> {
     fn add_messages(&mut self, site: &Site, exchange: &str) {
         for key in self.rng.choose_multiple(KEYS, if exchange == "x" { 3 } else { 1 }) {
             let mut publish = Publish::new(self.name(exchange), key).vhost(&site.vhost);
+            publish.cluster = self.brokers[site.broker].name.clone();
             publish = publish.header("h", self.pick(&["1", "2"]));
             match self.rng.u8(..12) {
                 0 => publish = publish.cc(self.pick(&KEYS)),
@@ -185,7 +186,7 @@ impl Maker<'_> {
                 json!({"federation-upstream-set": name})
             }
         };
-        let objects = self.pick(&["x", "x", "x|y", "x|work", "x|work", "x|y|work"]);
+        let objects = self.pick(&["x", "x|y", "x|work", "x|work", "x|y|work"]);
         let pattern = format!("^{}({objects})$", self.name(""));
         let policy = json!({"name": self.name("federate"), "pattern": pattern, "apply-to": "all", "priority": 0, "definition": definition});
         self.case.estate.add(site, "policies", policy);

@@ -50,7 +50,10 @@ impl Prediction {
     ) -> Result<Self, &'static str> {
         let trace = topology.trace(&message.publish).unwrap();
         assert!(trace.unknown.is_empty(), "{message:?}: {:?}", trace.unknown);
-        let site_of = |queue: &QueueName| Site { broker: brokers.len() - 1, vhost: queue.vhost.clone() };
+        let site_of = |queue: &QueueName| {
+            let broker = brokers.iter().position(|broker| broker.name == queue.cluster).unwrap();
+            Site { broker, vhost: queue.vhost.clone() }
+        };
         let mut rests = Rests::from_iter(trace.rests_in.iter().map(|queue| ((site_of(queue), queue.name.clone()), 1)));
         rests.extend(trace.copies.iter().map(|own| ((site_of(&own.queue), own.queue.name.clone()), own.count)));
         let prediction = Self { message: message.clone(), trace, rests };
