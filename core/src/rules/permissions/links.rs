@@ -2,6 +2,7 @@
 
 use super::activity::Activity;
 use super::need::Resource;
+use crate::rules::amqp10::Target;
 use crate::rules::shovel::{ShovelEnd, Side};
 
 /// How the names of the queue and the exchange start that a federation link makes at its upstream.
@@ -14,13 +15,16 @@ impl Activity {
         if let Some(queue) = end.declared_queue().filter(|_| is_queue_missing) {
             all.push(Self::declare_queue(&queue.name, &queue.arguments));
         }
-        match (side, end.queue(), end.exchange()) {
+        let (exchange, key) = match end.address().map(|address| address.target) {
+            Some(Target::Exchange { name, key }) => (Some(name), Some(key)),
+            _ => (end.exchange().map(String::from), end.exchange_key().map(String::from)),
+        };
+        match (side, end.queue(), exchange) {
             (Side::Source, Some(queue), _) => all.push(Self::Consume { queue }),
-            (Side::Source, None, Some(exchange)) => all.extend(Self::of_a_tap(&exchange, "", end.exchange_key())),
+            (Side::Source, None, Some(exchange)) => all.extend(Self::of_a_tap(&exchange, "", key.as_deref())),
             (Side::Destination, Some(queue), _) => all.push(Self::publish("", &queue)),
             (Side::Destination, None, Some(exchange)) => {
-                let keys = Vec::from_iter(end.exchange_key().map(|key| key.to_string()));
-                all.push(Self::Publish { exchange: exchange.to_string(), keys });
+                all.push(Self::Publish { exchange, keys: Vec::from_iter(key) })
             }
             // Which exchange it publishes to depends on each message.
             (_, None, None) => {}
