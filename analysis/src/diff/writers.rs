@@ -1,20 +1,22 @@
-//! Who gains or loses a way into a queue, by a change of routes.
+//! Who gains or loses a way into a queue, by a change of routes or of rights on exchanges.
 
 use std::collections::BTreeSet;
 
-use lagomorph_core::model::{Permission, Subject, SubjectKind};
+use lagomorph_core::model::{Permission, Right, Subject, SubjectKind};
 use lagomorph_core::rules::permissions::{Grant, Resource};
 
 use super::comparison::Comparison;
-use super::facts::{Fact, GainOrLoss, ShovelTarget};
+use super::facts::{AccessChange, Fact, GainOrLoss, ShovelTarget};
 use super::sides::{Address, Side, Sides};
 use crate::access::{Inquiry, Writer};
+use crate::text::Set;
+use crate::topology::{Node, Topology};
 
 /// Each queue takes a search of its own on both sides.
 const MOST_QUEUES: usize = 100;
 
 impl Comparison<'_> {
-    /// It goes by the routes that were found to differ, so it comes after those are compared.
+    /// It goes by the routes and the rights that were found to differ, so it comes after those are compared.
     pub(super) fn compare_writers(&mut self, effort: f64) {
         let is_bound_by_routes = self.sides.iter().flat_map(|side| side.permissions()).any(depends_on_routes);
         if !self.shows_access() || !is_bound_by_routes {
@@ -40,6 +42,7 @@ impl Comparison<'_> {
 
     fn rerouted_queues(&self) -> BTreeSet<Subject> {
         let mut targets = Vec::new();
+        let mut exchanges = Vec::new();
         for fact in &self.facts {
             match fact {
                 Fact::Route { detour, .. } | Fact::Forwarding { detour, .. } => targets.extend(&detour.shift.targets),
@@ -50,11 +53,46 @@ impl Comparison<'_> {
                         }
                     }
                 }
+                Fact::Access { change: AccessChange::Rights { rights, objects, .. }, .. }
+                    if rights.contains(&Right::Write) =>
+                {
+                    exchanges.extend(objects.iter().filter(|object| object.kind == SubjectKind::Exchange).cloned());
+                }
+                Fact::Access {
+                    vhost: Some(vhost),
+                    change: AccessChange::Keys { exchange, right: Right::Write, .. },
+                    ..
+                } => {
+                    exchanges.push(Subject::new(SubjectKind::Exchange, vhost, exchange));
+                }
                 _ => {}
             }
         }
-        targets.into_iter().filter(|target| target.kind == SubjectKind::Queue).cloned().collect()
+        let rerouted = targets.into_iter().filter(|target| target.kind == SubjectKind::Queue).cloned();
+        rerouted.chain(queues_behind(self.sides.new, &exchanges)).collect()
     }
+}
+
+/// The queues that are bound to some exchanges, or to those that they lead to.
+fn queues_behind(topology: &Topology, exchanges: &[Subject]) -> Vec<Subject> {
+    let find = |own: &Subject| Address { vhost: own.vhost.as_deref()?, name: &own.name }.exchange_in(topology);
+    let mut pending = Vec::from_iter(exchanges.iter().filter_map(find));
+    let mut seen = Set::default();
+    let mut queues = Vec::new();
+    while let Some(exchange) = pending.pop() {
+        if !seen.insert(exchange) {
+            continue;
+        }
+        pending.extend(topology[exchange].alternate);
+        for &binding in &topology[exchange].bindings {
+            match topology[binding].destination {
+                Node::Exchange(next) => pending.push(next),
+                queue => queues.push(topology.subject(queue)),
+            }
+        }
+    }
+    queues.retain(|queue| queue.kind == SubjectKind::Queue);
+    queues
 }
 
 /// Whoever may write to the default exchange reaches every queue, whatever the routes.

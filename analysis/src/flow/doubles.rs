@@ -14,7 +14,7 @@ use crate::budget::{Budget, TooHard};
 use crate::keys::Keys;
 use crate::routing::Handover;
 use crate::text::{Groups, Map};
-use crate::topology::{ExchangeId, LinkId, Node, QueueId, ShovelId};
+use crate::topology::{ExchangeId, LinkId, Node, QueueId, ShovelId, Topology};
 
 /// What it costs to start a leg.
 const STEPS_PER_LEG: usize = 32;
@@ -32,6 +32,16 @@ pub(crate) struct Meeting {
 pub(crate) enum Carrier {
     Link(LinkId),
     Shovel(ShovelId),
+}
+
+impl Carrier {
+    /// A shovel within one cluster is that team's own plumbing, and so is not a link between brokers.
+    fn is_a_link(self, topology: &Topology) -> bool {
+        match self {
+            Self::Link(_) => true,
+            Self::Shovel(shovel) => topology.shovels[shovel].crosses_clusters(),
+        }
+    }
 }
 
 struct Leg {
@@ -147,7 +157,7 @@ impl<'a> Doubles<'a> {
         for earlier in deliveries.iter().take_while(|earlier| earlier.leg != leg) {
             self.budget.spend(1)?;
             let carriers = [&self.followed[earlier.leg][..], &self.followed[leg]].concat();
-            if carriers.iter().any(|carrier| matches!(carrier, Carrier::Link(_)))
+            if carriers.iter().any(|carrier| carrier.is_a_link(self.stepper.router.topology))
                 && let Some(key) = earlier.first_keys.intersection(&first_keys, self.budget)?.example(self.budget)?
             {
                 let both = earlier.headers.iter().chain(headers.iter());

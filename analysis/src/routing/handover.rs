@@ -24,6 +24,8 @@ pub(crate) enum Hitch<'a> {
     Unresolved(Unresolved),
     Unusable(Fault),
     Keyless,
+    /// The user at one of its ends lacks a right.
+    Refused,
     /// It stops at a header of the message that is a list.
     ListHeader,
     /// What it does with the message's headers is not known.
@@ -55,6 +57,9 @@ impl Topology {
     /// `came_through` is the exchange that the message was last published or dead-lettered to.
     pub(crate) fn handover(&self, shovel: ShovelId, came_through: Option<ExchangeId>) -> Handover<'_> {
         let shovel = &self.shovels[shovel];
+        if shovel.is_refused {
+            return Handover::Stalls(Hitch::Refused);
+        }
         let (node, key) = match &shovel.destination {
             Destination::Elsewhere(host) => return Handover::Leaves(host),
             Destination::Unresolved(why) => return Handover::Unknown(Hitch::Unresolved(*why)),

@@ -69,6 +69,7 @@ impl Hitch<'_> {
         match self {
             Self::Unresolved(why) => format!("its destination is unresolved: {why}"),
             Self::Unusable(fault) => fault.to_string(),
+            Self::Refused => "its user lacks a right that it needs, which an audit names".into(),
             Self::Keyless => {
                 "a message from an AMQP 1.0 source has no key, and a `local` end may lose it unless it sets one".into()
             }

@@ -70,6 +70,7 @@ impl Builder {
             queues: Vec::new(),
             bindings: Vec::with_capacity(declared.bindings.len()),
             shovels: Vec::new(),
+            refused_links: Vec::new(),
             federation: Default::default(),
             declared,
             sources,

@@ -5,6 +5,7 @@ use lagomorph_core::rules::federation::{Crossing, Selector, Site, can_federate, 
 use lagomorph_core::rules::{Choice, PolicyId, QueueKind, built_in};
 
 use super::Topology;
+use super::admission::Admission;
 use super::builder::Builder;
 use super::endpoint::Endpoint;
 use super::federation::{Link, MissingVhost, UpstreamId};
@@ -29,6 +30,7 @@ impl Builder {
         }
         let mut by_policy: Map<PolicyId, Vec<Selected>> = Map::default();
         let mut pending: Vec<Node> = self.topology.nodes().collect();
+        let mut admission = Admission::default();
         let mut next = 0;
         while let Some(&downstream) = pending.get(next) {
             next += 1;
@@ -38,7 +40,7 @@ impl Builder {
                 for &selected in by_policy.entry(policy).or_insert_with(|| self.select(policy)).iter() {
                     let selected = Selected { is_certain: selected.is_certain && has_winner, ..selected };
                     // What a link declares may be federated in its turn.
-                    pending.extend(self.connect_upstream(downstream, selected));
+                    pending.extend(self.connect_upstream(downstream, selected, &mut admission));
                 }
             }
         }
@@ -69,7 +71,7 @@ impl Builder {
     }
 
     /// Adds a link, and returns its upstream object if the link has to declare that.
-    fn connect_upstream(&mut self, downstream: Node, selected: Selected) -> Option<Node> {
+    fn connect_upstream(&mut self, downstream: Node, selected: Selected, admission: &mut Admission) -> Option<Node> {
         let topology = &mut self.topology;
         if let Node::Exchange(id) = downstream {
             topology[id].is_fed_from_outside = true;
@@ -94,6 +96,14 @@ impl Builder {
         }
         let from = existing.or_else(|| self.declare_upstream(downstream, vhost, name))?;
         let topology = &mut self.topology;
+        let entry = topology.federation.upstreams[selected.upstream].entry();
+        if let Some(refusal) = admission.of_link(topology, entry, from, downstream) {
+            // It may still get some messages across between its restarts.
+            topology.doubt_federation_from(from);
+            topology.federation.with_unknown_upstreams.push(downstream);
+            topology.refused_links.push(refusal);
+            return None;
+        }
         // Two links between the same objects share one queue at the upstream, so they carry one copy.
         let federation = &topology.federation;
         let is_repeated = federation.entering(downstream).iter().any(|&link| federation[link].from == from);

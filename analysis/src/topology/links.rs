@@ -4,6 +4,7 @@ use lagomorph_core::model::{Fields, Parameter, QueueDefinition};
 use lagomorph_core::rules::amqp10::{Conversion, Target};
 use lagomorph_core::rules::shovel::{ShovelEnd, Side};
 
+use super::admission::Admission;
 use super::builder::Builder;
 use super::endpoint::{Endpoint, NamedVhost, Unresolved};
 use super::objects::{Binding, Node, Presence, QueueId, ShovelId, VhostId};
@@ -33,8 +34,14 @@ impl Builder {
         let parameters = self.topology.declared.parameters.iter();
         let entries: Vec<Parameter> =
             parameters.filter(|entry| entry.is_shovel() && entry.value.is_object()).cloned().collect();
+        let mut admission = Admission::default();
         for (id, entry) in (0..).map(ShovelId).zip(entries) {
-            let shovel = self.connect(id, entry);
+            let mut shovel = self.connect(id, entry);
+            for side in Side::BOTH {
+                let refusal = admission.of_shovel(&self.topology, &shovel, side);
+                shovel.is_refused |= refusal.is_some();
+                self.topology.refused_links.extend(refusal);
+            }
             self.topology.shovels.push(shovel);
         }
     }
@@ -52,6 +59,7 @@ impl Builder {
             destination: Destination::Unresolved(Unresolved::NoUri),
             conversion: Conversion::Whole,
             depends_on_headers: false,
+            is_refused: false,
             missing_vhosts: Vec::new(),
         };
         shovel.conversion = self.topology.conversion_of(&shovel);

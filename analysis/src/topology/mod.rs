@@ -1,5 +1,6 @@
 //! The immutable graph that every question is asked of.
 
+mod admission;
 mod amqp10;
 mod behaviour;
 mod build;
@@ -14,6 +15,7 @@ mod find;
 mod join;
 mod links;
 mod objects;
+mod refusal;
 mod region;
 mod resolve;
 mod shovel;
@@ -34,6 +36,7 @@ pub(crate) use objects::{
     Binding, BindingId, DeadLetter, ExchangeId, ExchangeKind, Node, Presence, QueueId, ShovelId, Vhost, VhostId,
 };
 pub use objects::{Exchange, Queue, Replicas};
+pub(crate) use refusal::{Lack, LinkRefusal};
 pub(crate) use region::{Region, Regions};
 pub(crate) use shovel::{Destination, Shovel};
 
@@ -63,6 +66,7 @@ pub struct Topology {
     pub(crate) queues: Vec<Queue>,
     pub(crate) bindings: Vec<Binding>,
     pub(crate) shovels: Vec<Shovel>,
+    pub(crate) refused_links: Vec<LinkRefusal>,
     pub(crate) federation: Federation,
 }
 

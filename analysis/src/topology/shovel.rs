@@ -25,6 +25,8 @@ pub(crate) struct Shovel {
     /// Whether what it does with a message may depend on headers that it drops or stops at. Only a trace, which
     /// knows all of a message's headers, can then follow it.
     pub depends_on_headers: bool,
+    /// Whether the user at one of its ends lacks a right that it needs.
+    pub is_refused: bool,
     /// Vhosts that a local end names and that do not exist, each with its side.
     pub missing_vhosts: Vec<(Side, NamedVhost)>,
 }
@@ -65,6 +67,11 @@ impl Shovel {
     pub fn keeps_unroutable(&self) -> bool {
         let end = self.end(Side::Destination);
         end.is_amqp10() && end.awaits_confirms()
+    }
+
+    /// Whether its ends are in two different clusters of the topology.
+    pub fn crosses_clusters(&self) -> bool {
+        matches!(&self.ends, [Endpoint::Local(from), Endpoint::Local(to)] if from.cluster != to.cluster)
     }
 
     pub fn keeps_history(&self) -> bool {

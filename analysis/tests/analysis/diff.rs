@@ -185,12 +185,20 @@ fn it_says_who_gains_or_loses_access() {
             &["user `u` will lose `read` on `paid`", "user `u` will gain `read` on `sent`"],
         ),
         ("", "permit u ^paid - ^paid", &["user `u` will gain `configure` and `read` on `paid`"]),
+        (
+            "permit u - - -",
+            "permit u - ^ev -",
+            &["user `u` will now be able to get a message into `paid`", "user `u` will gain `write` on `events`"],
+        ),
         ("", "permit u - - -", &["user `u` will be able to connect to vhost `/`"]),
         ("permit u - - ^paid", "", &["user `u` will lose all access to vhost `/`"]),
         (
             "permit u - ^ev -",
             &topic("^a"),
-            &["user `u` will be able to publish to `events` with keys that match `^a`, instead of any key"],
+            &[
+                "user `u` will be able to publish to `events` with keys that match `^a`, instead of any key",
+                "user `u` will no longer be able to get a message into `paid`",
+            ],
         ),
         (
             "permit u - ^ev -",

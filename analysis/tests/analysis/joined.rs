@@ -190,3 +190,41 @@ fn a_contract_names_the_cluster_of_each_end() {
     let alone = gated(&crate::support::topology(SENDER), written);
     assert_eq!((alarms(&alone).len(), alone.skipped[0].rule), (0, "contract-broken"));
 }
+
+#[test]
+fn two_shovels_that_bring_one_message_are_a_doubled_delivery() {
+    let second = |key| {
+        format!(
+            "{SENDER}; queue more; bind events more {key}; shovel again src-queue=more dest-uri=amqp://us dest-exchange=inbox"
+        )
+    };
+    let is_doubled =
+        |key| audit(&joined(&second(key), RECEIVER)).findings.iter().any(|own| own.rule == "federation-duplicates");
+    assert!(is_doubled("*.paid") && !is_doubled("refund.#"));
+}
+
+#[rstest]
+#[case::allowed("^inbox$", true)]
+#[case::refused("^other$", false)]
+fn a_trace_stops_at_a_shovel_that_the_audit_calls_refused(#[case] write: &str, #[case] works: bool) {
+    let topology =
+        joined(&SENDER.replace("amqp://us", "amqp://fed:pw@us"), &format!("{RECEIVER}; permit fed - {write} -"));
+    assert_eq!(audit(&topology).findings.iter().all(|finding| finding.rule != "shovel-refused"), works);
+    let places = resting_places(&topology, &Publish::new("events", "order.paid"));
+    assert_eq!(places.contains(&"orders@us".to_owned()), works, "{places:?}");
+}
+
+#[rstest]
+#[case::allowed("^order", true)]
+#[case::refused("^refund", false)]
+fn a_link_needs_the_right_to_each_key_that_it_binds(#[case] keys: &str, #[case] works: bool) {
+    let topics =
+        json!({"topic_permissions": [{"vhost": "/", "user": "fed", "exchange": "inbox", "write": "", "read": keys}]});
+    let topology = joined(
+        &format!("topic inbox; permit fed .* .* .*; json {topics}"),
+        &format!("{RECEIVER}; upstream eu uri=amqp://fed:pw@eu; policy p ^inbox$ 0 federation-upstream=eu"),
+    );
+    assert_eq!(audit(&topology).findings.iter().all(|finding| finding.rule != "shovel-refused"), works);
+    let places = resting_places(&topology.looking_at("eu").unwrap(), &Publish::new("inbox", "order.paid"));
+    assert_eq!(places.contains(&"orders@us".to_owned()), works, "{places:?}");
+}

@@ -1,4 +1,4 @@
-//! One publish that reaches a queue more than once, with a federation link on the way.
+//! One publish that reaches a queue more than once, with a federation link or a shovel between clusters on the way.
 
 use crate::audit::rule::{Blame, Context, Findings, ROUTES_AND_SHOVELS, Rule, Violation};
 use crate::budget::TooHard;
@@ -15,7 +15,8 @@ pub(super) const RULE: Rule = Rule {
     summary: "One publish reaches a queue by two paths of links.",
     details: "A link only refuses a message that has used up `max-hops`, or that was federated from its own vhost. \
         Nothing notices two copies that meet. That happens in a mesh with `max-hops` above 1, in a diamond, beside \
-        a shovel that takes the same way, and where a shovel brings the message back upstream.",
+        a shovel that takes the same way, and where a shovel brings the message back upstream. Shovels \
+        between two clusters count as links.",
     fix: "Leave one path: set `max-hops` to 1 in a full mesh, or remove a link or the shovel.",
     needs: ROUTES_AND_SHOVELS,
     reports_absence: false,
@@ -28,11 +29,14 @@ const STEPS_PER_HOP: usize = 20;
 
 fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     let topology = cx.topology;
-    if topology.federation.carried.is_empty() {
+    let mut starts = Vec::from_iter(topology.federation.links.iter().filter_map(|link| link.from.exchange()));
+    for queue in topology.shovels.iter().filter(|shovel| shovel.crosses_clusters()).filter_map(|shovel| shovel.queue) {
+        starts.extend(topology[queue].inbound.iter().map(|&binding| topology[binding].source));
+    }
+    if starts.is_empty() {
         return;
     }
-    let upstreams = topology.federation.links.iter().filter_map(|link| link.from.exchange());
-    let entrances = Feeders::new(topology).leading_to(upstreams.collect());
+    let entrances = Feeders::new(topology).leading_to(starts);
     let tracer = Tracer::new(topology);
     // Every exchange of a mesh has the same fault, so a path that shares a link with a known one is not told again.
     let mut blamed = Set::default();
@@ -129,6 +133,9 @@ impl Violation for Duplicate {
     }
 
     fn help(&self, _: &Context<'_>) -> String {
+        if self.carriers.iter().all(|carrier| matches!(carrier, Carrier::Shovel(_))) {
+            return "Leave these keys to one of the shovels.".into();
+        }
         if self.carriers.iter().any(|carrier| matches!(carrier, Carrier::Shovel(_))) {
             return "Leave these keys to either the shovel or federation.".into();
         }

@@ -4,13 +4,13 @@ use lagomorph_core::model::Parameter;
 use lagomorph_core::rules::PolicyId;
 use lagomorph_core::rules::federation::{Absent, Selector, UPSTREAM_SET};
 
-use crate::audit::rule::{Blame, Context, Findings, Rule, Violation};
+use crate::audit::rule::{Blame, Context, Findings, Rule, Severity, Violation};
 use crate::text::{self, Groups, is_placeholder};
-use crate::topology::Node;
+use crate::topology::{Node, Presence};
 
 pub(super) const RULE: Rule = Rule {
     id: "federation-inactive",
-    severity: "warning",
+    severity: "warning; note for an exception to a policy that federates everything",
     summary: "A policy asks for federation, and no link starts.",
     details: "The broker accepts a policy or a set that names an upstream which does not exist, and reports no link \
         and no error. Upstreams count only in the policy's own vhost. Only one policy applies to an object, so a \
@@ -39,7 +39,8 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     }
     if is_asked_for {
         for (pair, objects) in outranked(cx) {
-            found.report(&Outranked { pair, objects });
+            let is_an_exception = is_an_exception(cx, &pair);
+            found.report(&Outranked { pair, objects, is_an_exception });
         }
     }
 }
@@ -59,6 +60,14 @@ fn outranked<'a>(cx: &Context<'a>) -> Groups<Pair, Node> {
         }
     }
     by_pair
+}
+
+/// Whether federation is for everything, and the winner picks out some objects by name and leaves others federated.
+fn is_an_exception(cx: &Context<'_>, pair: &Pair) -> bool {
+    let is_for_all = |id| matches!(cx.policy(id).pattern.trim_matches(['^', '$']), "" | "." | ".*" | ".+");
+    let still_wins = |node| cx.topology.choice_of_downstream(node).is_some_and(|own| own.winner() == Some(pair.lower));
+    let is_declared = |node: &Node| cx.topology.presence(*node) == Presence::Declared;
+    is_for_all(pair.lower) && !is_for_all(pair.winner) && cx.topology.nodes().filter(is_declared).any(still_wins)
 }
 
 /// A policy that names what does not exist, or that selects nothing.
@@ -116,9 +125,14 @@ struct Pair {
 struct Outranked {
     pair: Pair,
     objects: Vec<Node>,
+    is_an_exception: bool,
 }
 
 impl Violation for Outranked {
+    fn severity(&self) -> Severity {
+        if self.is_an_exception { Severity::Note } else { Severity::Warning }
+    }
+
     fn blame(&self, cx: &Context<'_>, blame: &mut Blame<'_>) {
         blame.about([cx.policy(self.pair.lower).subject()]).at_policy(self.pair.winner, &["pattern"]);
         blame.about(cx.subjects(&self.objects));
@@ -135,6 +149,9 @@ impl Violation for Outranked {
 
     fn help(&self, cx: &Context<'_>) -> String {
         let key = Selector::of(&cx.policy(self.pair.lower).definition).map_or(Parameter::UPSTREAM, Selector::key);
-        format!("Copy `{key}` into `{}`, or narrow its pattern.", cx.policy(self.pair.winner).name)
+        format!(
+            "If they should be federated, copy `{key}` into `{}`, or narrow its pattern.",
+            cx.policy(self.pair.winner).name
+        )
     }
 }

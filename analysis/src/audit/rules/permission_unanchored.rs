@@ -56,7 +56,14 @@ impl Intent {
     /// `None` if the pattern shows that its writer thought of where it matches.
     fn of(pattern: &str) -> Option<Self> {
         let unwrapped = pattern.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).unwrap_or(pattern);
-        unwrapped.split('|').map(Stem::of).collect::<Option<_>>().map(Self)
+        let alternatives = match unwrapped.strip_prefix('^') {
+            // In `^a|b$`, each anchor holds for only one of the two.
+            Some(rest) if rest.contains('|') && rest.matches(['^', '$']).eq(["$"]) => rest.strip_suffix('$')?,
+            // In `^dev*`, the star repeats the last letter, and may leave it out.
+            Some(rest) if rest.strip_suffix('*').is_some_and(|word| word.ends_with(char::is_alphanumeric)) => rest,
+            _ => unwrapped,
+        };
+        alternatives.split('|').map(Stem::of).collect::<Option<_>>().map(Self)
     }
 
     fn includes(&self, name: &str) -> bool {

@@ -35,8 +35,23 @@ impl Activity {
     }
 
     /// What a link does to an upstream exchange. Its own queue's name goes on with that of the downstream cluster.
-    pub fn of_exchange_link(exchange: &str, downstream_cluster: &str) -> Vec<Self> {
-        Self::of_a_tap(exchange, &format!("{LINK_PREFIX}{exchange} -> {downstream_cluster}"), None).into()
+    ///
+    /// It binds there with the keys of the downstream exchange's bindings.
+    pub fn of_exchange_link<'a>(
+        exchange: &str,
+        downstream_cluster: Option<&str>,
+        keys: impl IntoIterator<Item = &'a str>,
+    ) -> Vec<Self> {
+        let queue = format!("{LINK_PREFIX}{exchange} -> {}", downstream_cluster.unwrap_or("…"));
+        let mut all = Vec::from(Self::of_a_tap(exchange, &queue, None));
+        for key in keys {
+            all.push(Self::Bind {
+                source: exchange.into(),
+                destination: Resource::Exchange(queue.clone()),
+                key: key.into(),
+            });
+        }
+        all
     }
 
     /// Consuming from an exchange through a queue of one's own.
