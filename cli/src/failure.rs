@@ -44,6 +44,11 @@ impl Failure {
         Self { code: REFUSED, ..Self::input(message) }
     }
 
+    /// Gives it this help line, if there is one and it has none.
+    pub fn or_help(self, help: Option<&'static str>) -> Self {
+        Self { help: self.help.or(help), ..self }
+    }
+
     /// Says which of the joined clusters it is about.
     pub fn in_cluster(self, name: &str) -> Self {
         let own_login =

@@ -2,6 +2,7 @@
 
 use lagomorph_core::error::TopologyError;
 use lagomorph_core::model::{Permission, Right, TopicPermission};
+use lagomorph_core::rules::built_in;
 use lagomorph_core::rules::permissions::{Activity, Ban, Grants, Need, Resource, widened};
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
@@ -35,6 +36,8 @@ pub struct Decision {
     pub ban: Option<Ban>,
     /// The smallest change that gives the user every right that they lack.
     pub remedy: Option<Snippet>,
+    /// Whether that change grants `write` on the default exchange, which leads to every queue of the vhost.
+    pub remedy_opens_every_queue: bool,
     /// The objects that it takes and the source lacks. The broker answers `NOT_FOUND` for those. They serialise in words.
     #[serde(serialize_with = "each_in_words")]
     pub missing: Vec<Resource>,
@@ -112,6 +115,7 @@ impl Topology {
             allowed: if is_lacking || ban.is_some() { Some(false) } else { unknown.is_empty().then_some(true) },
             may_enter,
             remedy: (is_lacking && ban.is_none()).then(|| remedy(&checks, &permission, &topics, may_enter)),
+            remedy_opens_every_queue: ban.is_none() && checks.iter().any(lacks_the_default_exchange),
             checks,
             ban,
             missing: self.missing_for(id, activity),
@@ -159,6 +163,12 @@ fn checks(activity: &Activity, needs: Vec<Need>, grants: &Grants, may_enter: Opt
         }
     };
     needs.into_iter().map(check).collect()
+}
+
+fn lacks_the_default_exchange(Check { need, allowed, .. }: &Check) -> bool {
+    let is_the_default = |name: &str| built_in::spelt_out(name) == built_in::spelt_out("");
+    let is_on_it = matches!(&need.resource, Resource::Exchange(name) if is_the_default(name));
+    is_on_it && need.right == Right::Write && *allowed == Some(false)
 }
 
 /// The entries that fall short, each widened by just the names and keys that it lacks.

@@ -105,6 +105,16 @@ impl<'a> Directory<'a> {
         users.chain(cluster.own(self.topology.permissions()).iter().map(|permission| permission.user.as_str()))
     }
 
+    /// The same for all clusters.
+    pub fn everybody(&self) -> Vec<Principal> {
+        let mut everybody = Vec::new();
+        for cluster in &self.topology.clusters {
+            let principal = |user: &str| Principal { user: user.into(), cluster: cluster.name().map(Into::into) };
+            everybody.extend(self.names_in(cluster).map(principal));
+        }
+        everybody
+    }
+
     /// The vhosts of the same cluster, in name order.
     pub fn vhosts_beside(&self, vhost: VhostId) -> impl Iterator<Item = VhostId> {
         self.topology.cluster_of(vhost).vhost_ids.values().copied()
@@ -169,8 +179,8 @@ impl<'a> Directory<'a> {
             [] => Err(no_user(user, clusters.iter().flat_map(|own| self.names_in(own)))),
             _ => {
                 let names = text::list(having.iter().filter_map(|own| own.name()));
-                let message = format!("the clusters {names} each have a user `{user}`, so say which one to look at");
-                Err(TopologyError::new(TopologyErrorKind::Analysis, message))
+                let message = format!("the clusters {names} each have a user `{user}`");
+                Err(TopologyError::new(TopologyErrorKind::SeveralClusters, message))
             }
         }
     }

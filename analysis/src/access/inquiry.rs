@@ -11,15 +11,16 @@ use super::caveat::Caveat;
 use super::copies::{Copying, Taps};
 use super::directory::{Account, Directory};
 use super::fitting::Fitter;
+use super::onward::Onward;
 use super::principal::Principal;
-use super::queue::{QueueAccess, Reader, Writer};
+use super::queue::{IndirectReader, QueueAccess, Reader, Writer};
 use super::unseen;
 use super::writing::{WaysIn, Writing};
 use crate::budget::{Budget, TooHard};
-use crate::flow::Flow;
+use crate::flow::{Class, Flow};
 use crate::routing::{Budgets, Predecessors, Router};
-use crate::text::Set;
-use crate::topology::{ExchangeId, ExchangeKind, Node, QueueId, Topology, VhostId};
+use crate::text::{Set, distinct};
+use crate::topology::{Destination, ExchangeId, ExchangeKind, Node, QueueId, Topology, VhostId};
 use crate::trace::Tracer;
 
 pub(super) const USUAL_EFFORT: f64 = 1.0;
@@ -59,6 +60,14 @@ pub(crate) struct Inquiry<'a> {
     effort: f64,
 }
 
+/// All that clients can publish towards one queue.
+struct Inflow<'a> {
+    flow: Flow<'a>,
+    /// The queue, and all that leads to it.
+    upstream: Set<Node>,
+    budgets: Budgets,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Depth {
     WritersOnly,
@@ -79,11 +88,16 @@ impl<'a> Inquiry<'a> {
         self.finished(queue, access)
     }
 
-    /// An answer that has only the readers.
+    /// An answer that has only the readers, both direct and indirect.
     pub fn readers(&self, queue: QueueId) -> QueueAccess {
         let mut access = self.blank(queue);
         self.add_readers(queue, &mut access);
         self.finished(queue, access)
+    }
+
+    /// Every user of every cluster. Some come twice.
+    pub fn everybody(&self) -> Vec<Principal> {
+        self.directory.everybody()
     }
 
     fn blank(&self, queue: QueueId) -> QueueAccess {
@@ -92,6 +106,7 @@ impl<'a> Inquiry<'a> {
             writers: Some(Vec::new()),
             writers_by_cc: Vec::new(),
             readers: Some(Vec::new()),
+            indirect_readers: Some(Vec::new()),
             eavesdroppers: Some(Vec::new()),
             administrators: Vec::new(),
             unknown: Vec::new(),
@@ -106,6 +121,7 @@ impl<'a> Inquiry<'a> {
         let is_silent = self.directory.is_silent_on(self.topology[queue].vhost);
         access.writers = tidy(access.writers, |writer| &writer.who, is_silent);
         access.readers = tidy(access.readers, |reader| &reader.who, is_silent);
+        access.indirect_readers = tidy(access.indirect_readers, |own| &own.reader.who, is_silent);
         access.eavesdroppers = tidy(access.eavesdroppers, |own| &own.who, is_silent);
 
         let writers = Set::from_iter(access.writers.iter().flatten().map(|writer| &writer.who));
@@ -130,21 +146,56 @@ impl<'a> Inquiry<'a> {
     }
 
     fn add_readers(&self, queue: QueueId, access: &mut QueueAccess) {
-        let queue = &self.topology[queue];
-        for Account { principal, grants, .. } in self.directory.accounts(queue.vhost) {
-            let grant = grants.on_names(Right::Read);
-            match grant.covers(queue.name()) {
-                Some(true) => {
-                    let reader = Reader { who: principal.clone(), pattern: grant.text().into() };
-                    access.readers.get_or_insert_default().push(reader);
-                }
-                Some(false) => {}
-                None => access.unknown.push(Caveat::MayRead(principal.clone())),
+        access.readers = Some(self.readers_of(queue, &mut access.unknown));
+        for other in self.queues_behind_links(queue, access) {
+            self.note_vhost(self.topology[other].vhost, access);
+            for reader in self.readers_of(other, &mut access.unknown) {
+                let through = self.topology[other].subject();
+                access.indirect_readers.get_or_insert_default().push(IndirectReader { reader, through });
             }
         }
     }
 
-    fn add_senders(&self, queue: QueueId, depth: Depth, access: &mut QueueAccess) {
+    fn readers_of(&self, queue: QueueId, unknown: &mut Vec<Caveat>) -> Vec<Reader> {
+        let queue = &self.topology[queue];
+        let mut readers = Vec::new();
+        for Account { principal, grants, .. } in self.directory.accounts(queue.vhost) {
+            let grant = grants.on_names(Right::Read);
+            match grant.covers(queue.name()) {
+                Some(true) => readers.push(Reader { who: principal.clone(), pattern: grant.text().into() }),
+                Some(false) => {}
+                None => unknown.push(Caveat::MayRead(principal.clone())),
+            }
+        }
+        readers
+    }
+
+    /// The queues to which shovels and federation take a queue's messages, with the nearest first.
+    fn queues_behind_links(&self, queue: QueueId, access: &mut QueueAccess) -> Vec<QueueId> {
+        let topology = self.topology;
+        let classes = self.messages_in(queue, access);
+        let size = topology.queues.len() + topology.exchanges.len() + topology.bindings.len();
+        let budgets = Budgets::for_size(self.router.layout(), size, self.effort);
+        let mut onward = Onward::new(&self.router, &budgets, budgets.at(Node::Queue(queue)));
+        access.truncated |= onward.follow(queue, classes).is_err();
+        access.unknown.extend(onward.unknown);
+        distinct(onward.reached.into_iter().filter(|&id| topology[id].is_listed()))
+    }
+
+    /// The messages that a queue may hold. They are worked out only if its shovels route by what a message came with.
+    fn messages_in(&self, queue: QueueId, access: &mut QueueAccess) -> Vec<Class> {
+        let topology = self.topology;
+        let mut destinations = topology[queue].shovels.iter().map(|&id| &topology.shovels[id].destination);
+        if !destinations.any(|to| matches!(to, Destination::Exchange(..) | Destination::Original(..))) {
+            return vec![Class::any()];
+        }
+        let Inflow { flow, upstream, .. } = self.inflow(queue);
+        access.truncated |= flow.is_cut_short();
+        access.unknown.extend(unseen::caveats(&flow, queue, &upstream));
+        flow.stages_in(queue).iter().map(|&stage| flow.class_at(stage)).collect()
+    }
+
+    fn inflow(&self, queue: QueueId) -> Inflow<'a> {
         let topology = self.topology;
         let upstream = self.predecessors.get_or_init(|| Predecessors::new(topology)).upstream_of(topology, queue);
         let budgets = Budgets::for_size(self.router.layout(), self.size_of(&upstream), self.effort);
@@ -152,7 +203,11 @@ impl<'a> Inquiry<'a> {
         exchanges.retain(|&id| topology[id].takes_publishes());
         exchanges.sort_unstable();
         let flow = Flow::published_to(&self.router, &exchanges, Some(&upstream), &budgets);
+        Inflow { flow, upstream, budgets }
+    }
 
+    fn add_senders(&self, queue: QueueId, depth: Depth, access: &mut QueueAccess) {
+        let Inflow { flow, upstream, budgets } = self.inflow(queue);
         budgets.renew();
         let budget = budgets.at(Node::Queue(queue));
         let fitter = Fitter::new(budget);
@@ -162,7 +217,7 @@ impl<'a> Inquiry<'a> {
             budget.renew();
             if depth == Depth::WritersOnly { Ok(()) } else { self.add_eavesdroppers(queue, &ways, budget, access) }
         });
-        access.truncated = outcome.is_err() || flow.is_cut_short() || budget.gave_up();
+        access.truncated |= outcome.is_err() || flow.is_cut_short() || budget.gave_up();
         access.unknown.extend(unseen::caveats(&flow, queue, &upstream));
     }
 

@@ -21,6 +21,8 @@ pub struct QueueAccess {
     pub writers_by_cc: Vec<Writer>,
     /// Those who may consume from it.
     pub readers: Option<Vec<Reader>>,
+    /// Those who may consume from another queue, to which shovels or federation take this one's messages.
+    pub indirect_readers: Option<Vec<IndirectReader>>,
     /// Those who may bind a queue of their own, and so get copies of what is published to it.
     pub eavesdroppers: Option<Vec<Eavesdropper>>,
     /// Those who can grant themselves anything.
@@ -51,6 +53,17 @@ pub struct Reader {
     pub who: Principal,
     /// The pattern that allows it.
     pub pattern: String,
+}
+
+/// A user who may consume a queue's messages where shovels or federation take them.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct IndirectReader {
+    /// The user, and the pattern that lets them consume there.
+    #[serde(flatten)]
+    pub reader: Reader,
+    /// The nearest such queue that they may consume from.
+    pub through: Subject,
 }
 
 /// A user who can get copies of a queue's messages, with a binding that does so.

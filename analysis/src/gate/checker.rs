@@ -42,7 +42,10 @@ impl Topology {
     pub fn require(&self, contract: &Contract) -> Result<(), TopologyError> {
         let message = match self.check(contract) {
             Verdict::Holds => return Ok(()),
-            Verdict::Broken { why, .. } => format!("{why}, which breaks the contract that {contract}"),
+            Verdict::Broken { why, is_invalid, hint, .. } => {
+                let breach = contract.breach_in_words(&why, is_invalid);
+                hint.map(|hint| format!("{breach}. {hint}")).unwrap_or(breach)
+            }
             Verdict::Undecided(why) => format!("it cannot be decided whether {contract}: {why}"),
         };
         Err(TopologyError::new(TopologyErrorKind::Analysis, message))
@@ -140,7 +143,7 @@ impl<'a> Checker<'a> {
                 rejections_end(search, expected_in(topology[start].vhost), start, queue, &budgets)
             }
             Promise::OnlyWriters { users } => only_writers(self.inquiry(), queue, users),
-            Promise::OnlyReaders { users } => Ok(only_readers(self.inquiry(), queue, users)),
+            Promise::OnlyReaders { users } => only_readers(self.inquiry(), queue, users),
         }
     }
 
@@ -151,11 +154,11 @@ impl<'a> Checker<'a> {
     /// A reason not to trust what the routes that were seen say.
     fn doubt_about(&self, promise: &Promise, ruling: &Ruling) -> Option<Doubt> {
         // What is unseen can only add objects and routes. So it can break a "never", and mend anything else.
-        let is_never = matches!(promise, Promise::NeverReaches { .. } | Promise::OnlyWriters { .. });
+        let is_never =
+            matches!(promise, Promise::NeverReaches { .. } | Promise::OnlyWriters { .. } | Promise::OnlyReaders { .. });
         let unseen_could_overturn = match ruling {
             Ruling::Holds => is_never,
             Ruling::Broken(Breach::Invalid(_)) => true,
-            Ruling::Broken(Breach::OthersRead { .. }) => false,
             Ruling::Broken(_) => !is_never,
             Ruling::Undecided(_) => false,
         };

@@ -22,6 +22,10 @@ pub enum Verdict {
         counterexample: Option<Publish>,
         /// The users who can reach the queue, and should not.
         users: Vec<Principal>,
+        /// Whether the contract names something that does not exist, or that takes no publishes.
+        is_invalid: bool,
+        /// Which of those users a misspelt name in the contract may stand for.
+        hint: Option<String>,
     },
     /// The topology does not say enough, for this reason.
     Undecided(String),
@@ -46,9 +50,10 @@ pub(super) enum Breach {
     /// What is rejected in this queue is dropped.
     NoDeadLetterExchange { queue: Subject, message: Publish },
     /// Other users can get a message into the queue. The first of them may send this one.
-    OthersWrite { users: Vec<Principal>, message: Publish },
-    /// Other users may consume from the queue. The first of them has this pattern.
-    OthersRead { users: Vec<Principal>, pattern: String },
+    OthersWrite { users: Vec<Principal>, message: Publish, hint: Option<String> },
+    /// Other users may consume from the queue. The first of them has this pattern, which covers either the queue
+    /// itself or the one `through` which they get its messages.
+    OthersRead { users: Vec<Principal>, pattern: String, through: Option<Subject>, hint: Option<String> },
 }
 
 /// What becomes of a message that misses its queue.
@@ -94,6 +99,13 @@ impl Breach {
         match self {
             Self::OthersWrite { users, .. } | Self::OthersRead { users, .. } => users,
             _ => &[],
+        }
+    }
+
+    pub fn hint(&self) -> Option<&str> {
+        match self {
+            Self::OthersWrite { hint, .. } | Self::OthersRead { hint, .. } => hint.as_deref(),
+            _ => None,
         }
     }
 

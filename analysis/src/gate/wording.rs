@@ -14,10 +14,22 @@ impl From<Ruling> for Verdict {
             Ruling::Broken(breach) => Self::Broken {
                 why: breach.to_string(),
                 users: breach.users().to_vec(),
+                is_invalid: matches!(breach, Breach::Invalid(_)),
+                hint: breach.hint().map(Into::into),
                 counterexample: breach.into_counterexample(),
             },
             Ruling::Undecided(doubt) => Self::Undecided(doubt.to_string()),
         }
+    }
+}
+
+impl Contract {
+    /// The reason why a contract is invalid may be several sentences, so it comes last.
+    pub(crate) fn breach_in_words(&self, why: &str, is_invalid: bool) -> String {
+        if is_invalid {
+            return format!("the contract that {self} cannot be checked: {why}");
+        }
+        format!("{why}, which breaks the contract that {self}")
     }
 }
 
@@ -57,12 +69,22 @@ impl Display for Breach {
             Self::Misses { key, fate, .. } => write!(f, "a message with {} {fate}", text::key(key)),
             Self::Arrives { message } => write_arrival(f, message),
             Self::NoDeadLetterExchange { queue, .. } => write!(f, "{queue} has no dead-letter exchange"),
-            Self::OthersWrite { users, message } => {
-                write!(f, "{} can get a message in: from {}, ", text::list(users), text::list(users.first()))?;
+            Self::OthersWrite { users, message, .. } => {
+                write!(f, "{} can get a message in: ", text::list(users))?;
+                if users.len() > 1 {
+                    write!(f, "from {}, ", text::list(users.first()))?;
+                }
                 write_arrival(f, message)
             }
-            Self::OthersRead { users, pattern } => {
-                write!(f, "{} may consume: {} has read `{pattern}`", text::list(users), text::list(users.first()))
+            Self::OthersRead { users, pattern, through, .. } => {
+                write!(f, "{} may consume", text::list(users))?;
+                if users.len() > 1 {
+                    write!(f, ", the first of them")?;
+                }
+                if let Some(queue) = through {
+                    write!(f, " through {queue:#} in vhost `{}`,", queue.home().unwrap_or_default())?;
+                }
+                write!(f, " by read `{pattern}`")
             }
         }
     }

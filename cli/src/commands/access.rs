@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use lagomorph::error::TopologyError;
 use lagomorph::rules::built_in;
 use lagomorph::rules::permissions::{Activity, Resource};
 use lagomorph_analysis::Topology;
@@ -80,12 +81,13 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     args.require_no_stray_detail()?;
     let Loaded { topology, vhost, members } = args.source.load(connection)?;
     let Some(user) = &args.user else {
-        let access = topology.access_to(&vhost, args.queue.as_deref().unwrap_or_default())?;
+        let queue = args.queue.as_deref().unwrap_or_default();
+        let access = topology.access_to(&vhost, queue).map_err(|error| no_queue(error, queue, &topology))?;
         print_answer(args.format, &Answer::new(access), &topology.routing_gaps(Some(&vhost)), render::write_queue)?;
         return Ok(ExitCode::SUCCESS);
     };
     let Some(activity) = args.activity() else { return describe_user(args, &topology, &members, user, connection) };
-    let decision = topology.permits(&vhost, user, &activity)?;
+    let decision = topology.permits(&vhost, user, &activity).map_err(|error| no_user(error, user, &topology))?;
     let is_allowed = decision.allowed == Some(true);
     print_answer(args.format, &Answer::new(decision), &[], render::write_decision)?;
     Ok(if is_allowed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -99,7 +101,8 @@ fn describe_user(
     connection: &Connection,
 ) -> Result<ExitCode, Failure> {
     let vhost = args.source.reading.vhost.as_deref();
-    let mut answer = UserAnswer { access: topology.access_of(user, vhost)?, seen: None };
+    let access = topology.access_of(user, vhost).map_err(|error| no_user(error, user, topology))?;
+    let mut answer = UserAnswer { access, seen: None };
     let source = args.source.source.as_deref();
     let broker = match &answer.access.who.cluster {
         Some(cluster) => members.client(cluster, connection)?,
@@ -115,6 +118,27 @@ fn describe_user(
     }
     print_answer(args.format, &Answer::new(answer), &topology.routing_gaps(vhost), render::write_user)?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Answers show a user as `user@cluster`, and people copy that.
+fn no_user(error: TopologyError, name: &str, topology: &Topology) -> Failure {
+    let help = "give --user the name alone, and choose its cluster with --in NAME";
+    Failure::from(error).or_help(ends_in_a_cluster(name, topology).then_some(help))
+}
+
+/// Likewise they show a queue as `queue@vhost` or `queue@vhost@cluster`.
+fn no_queue(error: TopologyError, name: &str, topology: &Topology) -> Failure {
+    let help = if ends_in_a_cluster(name, topology) {
+        Some("give --queue the name alone, and choose its vhost with --vhost and its cluster with --in NAME")
+    } else {
+        let ends_in_a_vhost = name.rsplit_once('@').is_some_and(|(_, vhost)| topology.require_vhost(vhost).is_ok());
+        ends_in_a_vhost.then_some("give --queue the name alone, and choose its vhost with --vhost")
+    };
+    Failure::from(error).or_help(help)
+}
+
+fn ends_in_a_cluster(name: &str, topology: &Topology) -> bool {
+    name.rsplit_once('@').is_some_and(|(_, last)| topology.joined_clusters().any(|cluster| cluster == last))
 }
 
 impl Args {

@@ -6,7 +6,8 @@ use std::io::{self, Write};
 use lagomorph::model::Right;
 use lagomorph::rules::built_in;
 use lagomorph_analysis::access::{
-    Caveat, Check, Decision, Eavesdropper, Narrowest, QueueAccess, Reader, Snippet, UserAccess, VhostAccess, Writer,
+    Caveat, Check, Decision, Eavesdropper, IndirectReader, Narrowest, QueueAccess, Reader, Snippet, UserAccess,
+    VhostAccess, Writer,
 };
 use serde::Serialize;
 
@@ -15,6 +16,10 @@ use super::{BOLD, DIM, GREEN, PLAIN, RED, YELLOW, join, json_table, paint};
 use crate::output::count;
 
 const COVERS: &str = "This covers the broker's own users, not those from LDAP or OAuth.";
+const AS_THEY_ARE: &str =
+    "This is for the routes as they are now: whoever may add bindings or policies can make new ones.";
+const ALREADY_BOUND: &str =
+    "Whoever reads another queue that is already bound may get the same messages, and is not listed for that.";
 const MOST_NAMES: usize = 12;
 const MOST_CAVEATS: usize = 10;
 
@@ -53,11 +58,17 @@ pub fn write_queue(out: &mut dyn Write, answer: &Answer<QueueAccess>) -> io::Res
         write_users(out, heading, Some(&access.writers_by_cc[..]), nobody, writer)?;
     }
     write_users(out, "May consume from it", access.readers.as_deref(), nobody, reader_row)?;
+    if let Some(readers @ [_, ..]) = access.indirect_readers.as_deref() {
+        let heading = "May consume where a shovel or federation takes its messages";
+        write_users(out, heading, Some(readers), nobody, |reader| indirect_reader_row(reader, vhost))?;
+    }
     let eavesdropper = |eavesdropper: &Eavesdropper| eavesdropper_row(eavesdropper, vhost);
     write_users(out, "May bind another queue and get copies", access.eavesdroppers.as_deref(), nobody, eavesdropper)?;
 
     writeln!(out)?;
     write_limits(out, &access.unknown, access.truncated)?;
+    line(out, AS_THEY_ARE)?;
+    line(out, ALREADY_BOUND)?;
     let named = if access.administrators.is_empty() { "" } else { ": " };
     let administrators = join(&access.administrators, MOST_NAMES);
     line(out, format_args!("Administrators can grant themselves anything{named}{administrators}."))?;
@@ -104,6 +115,11 @@ fn writer_row(Writer { who, witness, .. }: &Writer, home: &str) -> Vec<String> {
 
 fn reader_row(reader: &Reader) -> Vec<String> {
     vec![reader.who.to_string(), format!("by read `{}`", reader.pattern)]
+}
+
+fn indirect_reader_row(IndirectReader { reader, through, .. }: &IndirectReader, home: &str) -> Vec<String> {
+    let vhost = elsewhere(through.vhost.as_deref().unwrap_or_default(), home);
+    vec![reader.who.to_string(), format!("through {through:#}{vhost}, by read `{}`", reader.pattern)]
 }
 
 fn eavesdropper_row(
@@ -209,6 +225,10 @@ pub fn write_decision(out: &mut dyn Write, answer: &Answer<Decision>) -> io::Res
     }
     if let Some(remedy) = &decision.remedy {
         write_snippet(out, "The smallest change that allows it, for `apply`", remedy)?;
+    }
+    if decision.remedy_opens_every_queue {
+        line(out, "\nWrite on `amq.default` opens every queue of the vhost to the user, whatever its name.")?;
+        line(out, "To open just one, bind it to an exchange of its own, and grant write on that instead.")?;
     }
     writeln!(out)?;
     write_limits(out, &decision.unknown, false)?;

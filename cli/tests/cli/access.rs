@@ -124,6 +124,11 @@ fn a_user_is_of_one_cluster() {
     let code = |flags: &str| joined(&format!("access --user app --consume inbox {flags}"), "[]").code;
     assert_eq!(["--in=us", "--in=eu", "--format=text"].map(code), [0, 1, 2]);
 
+    for flags in ["--user app@eu", "--user app@us --consume inbox", "--user app", "--queue inbox@/@us"] {
+        let ran = joined(&format!("access {flags}"), "[]");
+        assert!(ran.code == 2 && ran.stderr.contains("--in NAME"), "{ran:?}");
+    }
+
     let is_broken = |writers| joined("audit", writers).stdout.contains("contract-broken");
     assert_eq!(["['app@eu', 'till@eu']", "['app', 'till@eu']"].map(is_broken), [false, true]);
 
@@ -172,6 +177,7 @@ fn a_refusal_names_each_check_and_the_smallest_change() {
     let expected =
         json!([["configure", "invoices.draft", true], ["read", "invoices.draft", true], ["write", "inner", false]]);
     assert_eq!(Value::from_iter(checks), expected);
+    assert_eq!(answer["remedy_opens_every_queue"], false);
     insta::assert_snapshot!(access("--user billing --declare-queue invoices.draft").stdout);
 }
 
@@ -187,6 +193,9 @@ fn a_refusal_names_each_check_and_the_smallest_change() {
 #[case("--user billing --consume old.invoices", 0, "NOT_FOUND")]
 #[case("--user audit --bind events --to audit.all --routing-key eu.*.#", 0, "Allowed")]
 #[case("--user audit --bind events --to audit.all --routing-key eu.#", 1, "topic_permissions:")]
+#[case("--user shop --publish amq.default --routing-key invoices", 1, "opens every queue of the vhost")]
+#[case("--user billing --declare-queue invoices.new --dead-letter-exchange=", 1, "an exchange of its own")]
+#[case("--queue outbox@edge", 2, "its vhost with --vhost")]
 #[case("--user shopp", 2, "Did you mean `shop`")]
 #[case("--user shop --consume invoices --to invoices", 2, "--bind")]
 #[case("--queue invoices --consume invoices", 2, "cannot be used with")]
@@ -209,11 +218,84 @@ fn a_contract_limits_the_writers_and_the_readers() {
     let [finding] = &broken_contracts(SHOP, "only-writers = ['clerk']")[..] else { panic!("one is broken") };
     assert_eq!([&finding["severity"], &finding["witness"]["routing_key"]], ["error", "shop.000.paid"]);
     let [finding] = &broken_contracts(SHOP, "only-readers = []")[..] else { panic!("one is broken") };
-    assert!(finding["message"].as_str().unwrap().contains("`billing` has read `invoices`"), "{finding}");
+    assert!(
+        finding["message"].as_str().unwrap().starts_with("`billing` may consume by read `invoices`, which"),
+        "{finding}"
+    );
 
     for undecided in [&format!("rabbit_version: 3.13.7{SHOP}"), "queues: [{name: invoices}]"] {
         assert_eq!(broken_contracts(undecided, kept)[0]["severity"], "warning");
     }
+}
+
+#[test]
+fn a_misspelt_user_in_a_contract_gets_a_suggestion() {
+    let help = |contract| broken_contracts(SHOP, contract)[0]["help"].as_str().unwrap().to_owned();
+    assert_eq!(help("only-readers = ['biling']"), "There is no user `biling`. Did you mean `billing`?");
+    assert_eq!(help("only-writers = ['shop', 'clerck']"), "There is no user `clerck`. Did you mean `clerk`?");
+    assert!(help("only-readers = ['shop']").starts_with("Narrow the permission"));
+}
+
+#[test]
+fn a_contract_with_an_unknown_cluster_is_to_be_corrected() {
+    let gate = "[[contract]]\ncluster = 'uk'\nqueue = 'inbox'\nonly-readers = []";
+    let files = [("eu.yaml", EU), ("us.yaml", US), ("lagomorph.toml", gate)];
+    let answer = run_with(&files, "audit --cluster eu=eu.yaml --cluster us=us.yaml --format json").json();
+    let finding = answer["findings"].as_array().unwrap().iter().find(|own| own["rule"] == "contract-broken").unwrap();
+    let message = finding["message"].as_str().unwrap();
+    assert!(message.contains("cannot be checked: there is no cluster `uk`") && !message.contains(".,"), "{message}");
+    assert_eq!(finding["help"], "Correct the contract, or restore what it names.");
+}
+
+/// Shovels take `invoices` to `paid` and back, and federation takes `paid` on through two more vhosts.
+const RELAYED: &str = "
+vhosts: [{name: /}, {name: near}, {name: far}]
+permissions:
+  - {user: payer, vhost: /, configure: '', write: '', read: '^paid$'}
+  - {user: press, vhost: /, configure: '', write: '', read: '^news$'}
+  - {user: spy, vhost: far, configure: '', write: '', read: '^paid$'}
+queues:
+  - {name: invoices, vhost: /}
+  - {name: paid, vhost: /}
+  - {name: news, vhost: /}
+  - {name: paid, vhost: near}
+  - {name: paid, vhost: far}
+exchanges: [{name: in, vhost: /, type: topic}, {name: out, vhost: /, type: topic}]
+bindings:
+  - {source: in, vhost: /, destination: invoices, destination_type: queue, routing_key: 'pay.*'}
+  - {source: out, vhost: /, destination: paid, destination_type: queue, routing_key: '*.done'}
+  - {source: out, vhost: /, destination: news, destination_type: queue, routing_key: 'news.#'}
+policies:
+  - {name: linked, vhost: near, pattern: paid, apply-to: queues, definition: {federation-upstream: up}}
+  - {name: linked, vhost: far, pattern: paid, apply-to: queues, definition: {federation-upstream: up}}
+parameters:
+  - {component: federation-upstream, vhost: near, name: up, value: {uri: 'amqp:///%2F'}}
+  - {component: federation-upstream, vhost: far, name: up, value: {uri: 'amqp:///near'}}
+  - {component: shovel, vhost: /, name: there, value: {src-uri: 'amqp://', src-queue: invoices, dest-uri: 'amqp://', dest-exchange: out}}
+  - {component: shovel, vhost: /, name: back, value: {src-uri: 'amqp://', src-queue: paid, dest-uri: 'amqp://', dest-queue: invoices}}
+";
+
+#[test]
+fn readers_behind_shovels_and_federation_are_listed() {
+    let ask = |flags: &str| run_with(&[("it.yaml", RELAYED)], &format!("access it.yaml --vhost / {flags}"));
+    let answer = ask("--queue invoices --format json").json();
+    assert_eq!([&answer["readers"], &answer["unknown"], &answer["truncated"]], [&json!([]), &json!([]), &json!(false)]);
+    assert_eq!(users(&answer["indirect_readers"]), ["payer", "spy"]);
+    let through = &answer["indirect_readers"][1]["through"];
+    assert_eq!([&through["name"], &through["vhost"]], ["paid", "far"]);
+    let text = ask("--queue invoices").stdout;
+    assert!(text.contains("through queue `paid` in vhost `far`, by read `^paid$`"), "{text}");
+    assert_eq!(ask("--queue news --format json").json()["indirect_readers"], json!([]));
+}
+
+#[test]
+fn a_contract_counts_the_readers_behind_links() {
+    assert_eq!(broken_contracts(RELAYED, "only-readers = ['payer', 'spy']"), Vec::<Value>::new());
+    let [finding] = &broken_contracts(RELAYED, "only-readers = ['payer']")[..] else { panic!("one is broken") };
+    assert!(finding["message"].as_str().unwrap().starts_with("`spy` may consume through queue `paid`"), "{finding}");
+
+    let leaving = RELAYED.replace("'amqp://', dest-exchange", "'amqp://far.example', dest-exchange");
+    assert_eq!(broken_contracts(&leaving, "only-readers = []")[0]["severity"], "warning");
 }
 
 #[test]

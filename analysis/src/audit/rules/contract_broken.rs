@@ -29,12 +29,27 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     }
     for (number, verdict) in verdicts(cx) {
         let Placed { value: contract, position } = &cx.options.gate.contracts[number];
-        let unkept =
-            Unkept { contract, position: *position, is_decided: true, why: "", counterexample: None, users: &[] };
+        let unkept = Unkept {
+            contract,
+            position: *position,
+            is_decided: true,
+            why: "",
+            counterexample: None,
+            users: &[],
+            is_invalid: false,
+            hint: None,
+        };
         match &verdict {
             Ok(Verdict::Holds) => {}
-            Ok(Verdict::Broken { why, counterexample, users }) => {
-                found.report(&Unkept { why, counterexample: counterexample.as_ref(), users, ..unkept });
+            Ok(Verdict::Broken { why, counterexample, users, is_invalid, hint }) => {
+                found.report(&Unkept {
+                    why,
+                    counterexample: counterexample.as_ref(),
+                    users,
+                    is_invalid: *is_invalid,
+                    hint: hint.as_deref(),
+                    ..unkept
+                });
             }
             Ok(Verdict::Undecided(why)) => {
                 found.skip("some contracts cannot be decided");
@@ -66,6 +81,8 @@ struct Unkept<'a> {
     why: &'a str,
     counterexample: Option<&'a Publish>,
     users: &'a [Principal],
+    is_invalid: bool,
+    hint: Option<&'a str>,
 }
 
 impl Violation for Unkept<'_> {
@@ -82,12 +99,18 @@ impl Violation for Unkept<'_> {
 
     fn message(&self, _: &Context<'_>) -> String {
         if self.is_decided {
-            return format!("{}, which breaks the contract that {}", self.why, self.contract);
+            return self.contract.breach_in_words(self.why, self.is_invalid);
         }
         format!("it cannot be decided whether {}: {}", self.contract, self.why)
     }
 
     fn help(&self, _: &Context<'_>) -> String {
+        if let Some(hint) = self.hint {
+            return hint.into();
+        }
+        if self.is_invalid {
+            return "Correct the contract, or restore what it names.".into();
+        }
         if !self.users.is_empty() {
             return "Narrow the permission or remove the route, or name the user in the contract if that is intended."
                 .into();
