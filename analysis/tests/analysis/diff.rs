@@ -196,8 +196,8 @@ fn it_says_who_gains_or_loses_access() {
             "permit u - ^ev -",
             &topic("^a"),
             &[
-                "user `u` will be able to publish to `events` with keys that match `^a`, instead of any key",
                 "user `u` will no longer be able to get a message into `paid`",
+                "user `u` will be able to publish to `events` with keys that match `^a`, instead of any key",
             ],
         ),
         (

@@ -10,6 +10,8 @@ use super::{BOLD, PLAIN, paint};
 const GAP: &str = "  ";
 /// The last columns go before a name is cut to less than this.
 const LEGIBLE_NAME: usize = 12;
+/// A name by itself says nothing, so it is cut shorter than that rather than lose its last neighbour.
+const FEWEST_COLUMNS: usize = 2;
 
 /// What a column holds, which decides how it gives way.
 #[derive(Clone, Copy, PartialEq)]
@@ -66,7 +68,7 @@ fn fit_columns(contents: &[Content], rows: &[Vec<String>], room: usize) -> Vec<C
     }
     let is_too_wide = |columns: &[Column]| total(columns.iter().map(|column| column.width)) > room;
 
-    while columns.len() > 1 && total(columns.iter().map(Column::legible_width)) > room {
+    while columns.len() > FEWEST_COLUMNS && total(columns.iter().map(Column::legible_width)) > room {
         columns.pop();
     }
     while is_too_wide(&columns) {
