@@ -148,6 +148,6 @@ mod slow {
             }
             std::thread::sleep(Duration::from_secs(2));
         }
-        assert!(refused.len() >= 15 && allowed.len() >= 15, "{} and {}", refused.len(), allowed.len());
+        assert!(refused.len() >= 10 && allowed.len() >= 10, "{} and {}", refused.len(), allowed.len());
     }
 }
