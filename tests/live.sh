@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs the live tests on a throwaway RabbitMQ 4.2.5, or on the broker in LAGOMORPH_TEST_URL. See docs/testing.md.
+# Runs the live tests on a throwaway RabbitMQ 4.2.5, or on the broker in LAGOMORPH_TEST_URL, and a throwaway Redis.
+# See docs/testing.md.
 #   tests/live.sh [--full | --cluster | --separate] [FILTER...]
 # --cluster runs the tests that need three nodes, and --separate those that need three brokers of their own.
 # --full adds both, the slow ones, 4.1.3, 3.13.7 and long property runs.
@@ -51,12 +52,12 @@ elif [[ $tier == separate ]]; then
   with_separate_brokers 4.2.5 "${suite[@]}" "${@:-separate::}"
 elif [[ -n ${LAGOMORPH_TEST_URL:-} ]]; then
   # Only a throwaway broker has the certificates, and may be restarted.
-  on_one_node_and_kubernetes "$@" --skip tls:: --skip restart::
+  with_redis on_one_node_and_kubernetes "$@" --skip tls:: --skip restart::
 else
-  with_broker 4.2.5 on_one_node_and_kubernetes "$@"
+  with_broker 4.2.5 with_redis on_one_node_and_kubernetes "$@"
   if [[ $tier == full ]]; then
-    with_broker 4.1.3 on_one_node "$@" --skip differential::
-    with_broker 3.13.7 on_one_node "$@"
+    with_broker 4.1.3 on_one_node "$@" --skip redis:: --skip differential::
+    with_broker 3.13.7 on_one_node "$@" --skip redis::
     if (($# == 0)); then
       with_cluster 4.2.5 on_three_nodes
       with_cluster 3.13.7 "${suite[@]}" migrate::cluster::

@@ -21,12 +21,13 @@ build_binary() {
   export LAGOMORPH_TEST_BIN
 }
 
-# Installs pika, an independent AMQP client, and Celery, and names their Python in LAGOMORPH_TEST_PYTHON.
+# Installs pika, an independent AMQP client, and Celery with kombu and Redis's client,
+# and names their Python in LAGOMORPH_TEST_PYTHON.
 install_python_clients() {
   export LAGOMORPH_TEST_PYTHON=$cache/lagomorph-pika/bin/python
-  "$LAGOMORPH_TEST_PYTHON" -c 'import celery, pika' 2>/dev/null && return
+  "$LAGOMORPH_TEST_PYTHON" -c 'import celery, packaging, pika, redis' 2>/dev/null && return
   python3 -m venv "$cache/lagomorph-pika"
-  "$LAGOMORPH_TEST_PYTHON" -m pip install --quiet --disable-pip-version-check 'pika>=1.3,<2' 'celery>=5.5,<6'
+  "$LAGOMORPH_TEST_PYTHON" -m pip install --quiet --disable-pip-version-check 'pika>=1.3,<2' 'celery[redis]>=5.5,<6'
 }
 
 # await LOG COMMAND... retries the command for two minutes, then shows the log and fails.
@@ -198,5 +199,29 @@ with_separate_brokers() {
     amqp_urls+=,amqp://guest:guest@127.0.0.1:$port
   done
   LAGOMORPH_TEST_SEPARATE_URLS=${urls#,} LAGOMORPH_TEST_SEPARATE_AMQP_URLS=${amqp_urls#,} against "$first" "$@"
+  stop_servers
+}
+
+# launch_redis PORT starts a Redis that keeps nothing on disk, and names it in LAGOMORPH_TEST_REDIS_URL.
+# LAGOMORPH_TEST_REDIS_SERVER names the program, for tests that start a server of their own.
+launch_redis() {
+  local port=$1 node=$work/redis prefix
+  if (: <"/dev/tcp/127.0.0.1/$port") 2>/dev/null; then
+    echo "Port $port is in use. Set LAGOMORPH_TEST_PORT to move Redis away from it." >&2
+    return 1
+  fi
+  prefix=$(install redis-8.8.0 redis-server=8.8.0)
+  export LAGOMORPH_TEST_REDIS_SERVER=$prefix/bin/redis-server LAGOMORPH_TEST_REDIS_URL=redis://127.0.0.1:$port/0
+  mkdir "$node"
+  "$LAGOMORPH_TEST_REDIS_SERVER" --bind 127.0.0.1 --port "$port" --save '' --dir "$node" >"$node/output" 2>&1 &
+  echo $! >"$node/pid"
+  disown
+  await "$node/output" "$prefix/bin/redis-cli" -h 127.0.0.1 -p "$port" ping
+}
+
+# with_redis COMMAND... runs the command beside a fresh Redis, which listens on the first AMQP port + 16000.
+with_redis() {
+  launch_redis $((${LAGOMORPH_TEST_PORT:-5801} + 16000))
+  "$@"
   stop_servers
 }
