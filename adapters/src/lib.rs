@@ -68,7 +68,7 @@
 
 pub use lagomorph_core::*;
 
-#[cfg(feature = "amqp")]
+#[cfg(feature = "_messaging")]
 pub mod amqp;
 #[cfg(feature = "blocking")]
 pub use self::http::blocking;
@@ -85,15 +85,19 @@ pub mod async_std {
     pub use crate::smol::{Client, Transport, client};
 }
 
+#[cfg(feature = "_messaging")]
+mod channel;
 #[cfg(any(feature = "blocking", feature = "smol", feature = "tokio"))]
 mod http;
-#[cfg(any(feature = "amqp", feature = "blocking", feature = "smol"))]
+#[cfg(feature = "_messaging")]
+mod links;
+#[cfg(any(feature = "_messaging", feature = "blocking", feature = "smol"))]
 mod lock;
-#[cfg(feature = "amqp")]
+#[cfg(feature = "_messaging")]
 mod messaging;
 #[cfg(feature = "amqp")]
 mod migration;
 #[cfg(any(feature = "amqp", feature = "blocking", feature = "smol", feature = "tokio"))]
 mod tls;
-#[cfg(feature = "amqp")]
+#[cfg(feature = "_messaging")]
 mod transfer;

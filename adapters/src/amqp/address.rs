@@ -64,7 +64,7 @@ impl Address {
             config = config.with_vhost(vhost);
         }
         if !self.has_password {
-            let user = if self.has_user { config.uri.authority.userinfo.username.clone() } else { user.to_owned() };
+            let user = if self.has_user { config.user().to_owned() } else { user.to_owned() };
             config = config.with_login(user, password);
         }
         config
@@ -83,8 +83,8 @@ mod tests {
             ("amqp://u:own@mq/%2f", ["u", "own", "/"]),
         ] {
             let config = Address::new(url).unwrap().into_config("ops", "given".into(), "shop");
-            let login = &config.uri.authority.userinfo;
-            assert_eq!([&login.username, &login.password, config.vhost()], expected, "{url}");
+            let login = &config.options.login;
+            assert_eq!([login.user.as_str(), login.password.expose(), config.vhost()], expected, "{url}");
         }
     }
 }

@@ -6,7 +6,7 @@
 use lagomorph_core::{Error, Result};
 
 use super::message::Message;
-use super::wire::{Decoder, Encoder, Properties, ShortBytes};
+use crate::channel::{Decoder, Encoder, Properties, ShortBytes};
 
 /// The `type` of a bundle.
 const VERSION_1: &str = "lagomorph.bundle.1";

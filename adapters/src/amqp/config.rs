@@ -1,47 +1,49 @@
 //! The settings of a connection.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
-use amq_protocol_uri::{AMQPScheme, AMQPUri};
-use lagomorph_core::{ClientCertificate, Error, Result, Secret};
+use lagomorph_core::{ClientCertificate, Result, Secret};
 
-/// How to reach a broker over AMQP.
+use crate::channel::{Login, Node, Options};
+use crate::links::node_at;
+
+/// How to reach a broker.
 #[derive(Clone)]
 #[must_use]
 pub struct Config {
-    pub(super) uri: AMQPUri,
+    pub(super) node: Arc<dyn Node>,
+    pub(super) options: Options,
     pub(super) timeout: Duration,
-    pub(super) name: String,
-    pub(super) ca_pem: Option<String>,
-    pub(super) certificate: Option<ClientCertificate>,
 }
 
 impl Config {
     /// A URL such as `amqps://user:password@host:5671/vhost?heartbeat=30`. With no vhost it means `/`.
+    ///
+    /// Its scheme chooses the transport: `amqp` or `amqps`, `memory`, or `redis`. Each needs the feature of that name.
     pub fn new(url: &str) -> Result<Self> {
-        // The parser's own error may quote a password.
-        let Some(mut uri) = url.parse::<AMQPUri>().ok().filter(|_| !has_at_after_host(url)) else {
-            let problem = "the AMQP URL is not like amqp://user:password@host:5672/vhost, \
-                           with any `/`, `?`, `#` or `@` in a part percent-encoded";
-            return Err(Error::InvalidInput(problem.into()));
+        let node = node_at(url.trim())?;
+        let options = Options {
+            login: node.login(),
+            by_password: false,
+            vhost: node.vhost().to_owned(),
+            name: "lagomorph".into(),
+            ca_pem: None,
+            certificate: None,
         };
-        if uri.vhost.is_empty() {
-            uri.vhost = "/".into();
-        }
-        Ok(Self { uri, timeout: Duration::from_secs(30), name: "lagomorph".into(), ca_pem: None, certificate: None })
+        Ok(Self { node, options, timeout: Duration::from_secs(30) })
     }
 
     /// Logs in as this user, whatever the URL says. For OAuth 2, the password is the token.
     pub fn with_login(mut self, user: impl Into<String>, password: impl Into<Secret>) -> Self {
-        self.uri.authority.userinfo.username = user.into();
-        self.uri.authority.userinfo.password = password.into().expose().to_owned();
+        self.options.login = Login { user: user.into(), password: password.into() };
         self
     }
 
     /// Uses this vhost, whatever the URL says.
     pub fn with_vhost(mut self, vhost: impl Into<String>) -> Self {
-        self.uri.vhost = vhost.into();
+        self.options.vhost = vhost.into();
         self
     }
 
@@ -51,49 +53,46 @@ impl Config {
     }
 
     /// Sets the name that the broker lists the connection under.
-    pub fn with_name(self, name: impl Into<String>) -> Self {
-        Self { name: name.into(), ..self }
+    pub fn with_name(mut self, name: impl Into<String>) -> Self {
+        self.options.name = name.into();
+        self
     }
 
     /// Trusts these certificate authorities instead of the platform's.
-    pub fn with_ca_pem(self, pem: impl Into<String>) -> Self {
-        Self { ca_pem: Some(pem.into()), ..self }
+    pub fn with_ca_pem(mut self, pem: impl Into<String>) -> Self {
+        self.options.ca_pem = Some(pem.into());
+        self
     }
 
     /// Presents a certificate, for mutual TLS.
-    pub fn with_certificate(self, certificate: ClientCertificate) -> Self {
-        Self { certificate: Some(certificate), ..self }
+    pub fn with_certificate(mut self, certificate: ClientCertificate) -> Self {
+        self.options.certificate = Some(certificate);
+        self
     }
 
     /// The vhost.
     pub fn vhost(&self) -> &str {
-        &self.uri.vhost
+        &self.options.vhost
     }
 
     /// Whether the URL starts with `amqps://`.
     pub fn uses_tls(&self) -> bool {
-        self.uri.scheme == AMQPScheme::AMQPS
+        self.node.uses_tls()
     }
 
     /// Logs in by the password, even if the URL asks for the certificate.
     pub(crate) fn by_password(mut self) -> Self {
-        self.uri.query.auth_mechanism = None;
+        self.options.by_password = true;
         self
     }
 
     pub(crate) fn user(&self) -> &str {
-        &self.uri.authority.userinfo.username
+        &self.options.login.user
     }
 
     pub(super) fn address(&self) -> String {
-        format!("{}:{}", self.uri.authority.host, self.uri.authority.port)
+        self.node.address()
     }
-}
-
-/// An unescaped `/` or `?` in a password ends the host early. The rest would pass for the vhost, and be shown in errors.
-fn has_at_after_host(url: &str) -> bool {
-    let Some((_scheme, rest)) = url.split_once("://") else { return false };
-    rest.split_once(['/', '?']).is_some_and(|(_host, tail)| tail.contains('@'))
 }
 
 impl fmt::Debug for Config {

@@ -5,20 +5,19 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use lagomorph_core::error::AmqpErrorKind;
-use lagomorph_core::{Error, Result, RetryPolicy};
+use lagomorph_core::{Result, RetryPolicy};
 use smol::lock::{Mutex, OnceCell, RwLock, RwLockReadGuard};
 
 use super::call::{Call, within};
 use super::config::Config;
 use super::session::Session;
-use crate::tls::{self, Tls};
 
 pub(crate) const LONGEST_RECONNECT_WAIT: Duration = Duration::from_secs(3);
 
 /// A connection to one vhost, which is made again when it breaks. Clones share it.
 ///
 /// A call waits for a broker that is away, up to the [timeout](Config::with_timeout). One that is cut off after it
-/// may have taken effect, such as a publish, fails with [`Error::OutcomeUnknown`].
+/// may have taken effect, such as a publish, fails with [`OutcomeUnknown`](lagomorph_core::Error::OutcomeUnknown).
 #[derive(Clone)]
 pub struct Connection(Arc<Shared>);
 
@@ -26,7 +25,6 @@ struct Shared {
     config: Config,
     /// Each server holds this for reading, so that closing can wait for them.
     serving: RwLock<()>,
-    tls: Option<Arc<rustls::ClientConfig>>,
     session: Mutex<Arc<Session>>,
     closing: OnceCell<()>,
 }
@@ -34,13 +32,8 @@ struct Shared {
 /// Connects. This first attempt is not repeated, so a wrong address or login fails at once.
 pub fn connect(config: Config) -> Call<'static, Connection> {
     Call::new(async move {
-        let material = Tls::new(config.ca_pem.as_deref(), config.certificate.as_ref())?;
-        if !config.uses_tls() && (material.authorities.is_some() || material.identity.is_some()) {
-            return Err(Error::InvalidInput("a certificate is set, but the URL does not start with amqps://".into()));
-        }
-        let tls = if config.uses_tls() { Some(Arc::new(tls::client_config(material, true)?)) } else { None };
-        let session = Mutex::new(Arc::new(Session::open(&config, tls.clone()).await?));
-        Ok(Connection(Arc::new(Shared { config, tls, session, serving: RwLock::new(()), closing: OnceCell::new() })))
+        let session = Mutex::new(Arc::new(Session::open(&config).await?));
+        Ok(Connection(Arc::new(Shared { config, session, serving: RwLock::new(()), closing: OnceCell::new() })))
     })
 }
 
@@ -68,7 +61,7 @@ impl Connection {
 
     /// A second TCP connection, which is the caller's own and is not made again.
     pub(crate) async fn spare_session(&self) -> Result<Session> {
-        Session::open(&self.0.config, self.0.tls.clone()).await
+        Session::open(&self.0.config).await
     }
 
     /// Makes [`close`](Self::close) wait for as long as the guard is held.
@@ -95,7 +88,7 @@ impl Connection {
             if self.is_closing() {
                 return Err(AmqpErrorKind::Closed.because("`close` was called on this connection"));
             }
-            *session = Arc::new(Session::open(&self.0.config, self.0.tls.clone()).await?);
+            *session = Arc::new(Session::open(&self.0.config).await?);
             tracing::info!(address = self.0.config.address(), "reconnected");
         }
         Ok(session.clone())

@@ -7,7 +7,7 @@ use lagomorph_core::dead_letter::{Cause, Death};
 
 use super::delivery::{DEATHS, Delivery, EXCHANGE, PUBLISHED_DEATHS, RETURNS, ROUTING_KEY, SENT_TO, original_of};
 use super::message::Message;
-use super::wire::{Array, FieldValue, ShortBytes, Table, escaped};
+use crate::channel::{Array, FieldValue, ShortBytes, Table, escaped};
 
 const CC: &str = "x-lagomorph-cc";
 const USER_ID: &str = "x-lagomorph-user-id";

@@ -9,7 +9,7 @@ use super::call::Call;
 use super::connection::Connection;
 use super::remembered::Existing;
 use super::session::Session;
-use super::wire::QueueCounts;
+use crate::channel::QueueCounts;
 use crate::lock::lock;
 
 impl Connection {

@@ -9,7 +9,7 @@ use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::message::Message;
-use super::wire::{Acker, FieldValue, Received, ShortBytes, escaped, text_or_base64};
+use crate::channel::{Acker, FieldValue, Received, ShortBytes, escaped, text_or_base64};
 
 // A message that is replayed, or sent on by a queue's name, keeps its own address in these headers.
 pub(super) const EXCHANGE: &str = "x-lagomorph-exchange";

@@ -9,7 +9,7 @@ use lagomorph_core::rules::QueueKind;
 use super::delivery::STREAM_OFFSET;
 use super::errors::is_cut_off;
 use super::session::Session;
-use super::wire::{FieldValue, Table};
+use crate::channel::{FieldValue, Table};
 
 /// The broker compares fewer properties than this.
 const MOST_DIFFERENCES: usize = 24;

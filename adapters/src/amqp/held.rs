@@ -5,7 +5,7 @@ use lagomorph_core::dead_letter::Death;
 use super::bundle::Keyed;
 use super::delivery::{DEATHS, Delivery};
 use super::message::Message;
-use super::wire::{FieldValue, Properties, ShortBytes, Table};
+use crate::channel::{FieldValue, Properties, ShortBytes, Table};
 
 /// A holding queue would act on these two properties, so they wait in headers.
 const EXPIRATION: &str = "x-lagomorph-held-expiration";

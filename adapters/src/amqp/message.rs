@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::wire::{FieldValue, Properties, ShortBytes, Table, text_or_base64};
+use crate::channel::{FieldValue, Properties, ShortBytes, Table, text_or_base64};
 
 /// A body of plain bytes, with its properties. A value that AMQP cannot carry is an error when the message is sent.
 ///

@@ -24,6 +24,7 @@
 //! ```
 
 // This folder is the client: a connection, and single operations on it. The patterns are built on that in `messaging`.
+#[cfg(feature = "amqp")]
 mod address;
 pub(crate) mod bundle;
 mod call;
@@ -42,8 +43,8 @@ mod remembered;
 mod replies;
 mod session;
 mod unwrapping;
-pub(crate) mod wire;
 
+#[cfg(feature = "amqp")]
 pub use address::Address;
 pub use call::Call;
 pub(crate) use call::within;
@@ -62,4 +63,5 @@ pub use crate::messaging::{
     Replayed, Restore, Restored, Rpc, SaveFile, Saved, SavedFile, SavedFrom, SavedMessage, Subscription, Tally,
     blocking,
 };
+#[cfg(feature = "amqp")]
 pub use crate::migration::{Management, Migrator};

@@ -15,7 +15,7 @@ use super::errors::unknown_if_cut_off;
 use super::message::Message;
 use super::remembered::Existing;
 use super::session::Session;
-use super::wire::{Acker, Channel, Confirm, Publish, Settlement, ShortBytes, Verdict, escaped};
+use crate::channel::{Acker, Channel, Confirm, Publish, Settlement, ShortBytes, Verdict, escaped};
 
 /// Where messages go, and how.
 #[derive(Clone, Copy)]

@@ -12,7 +12,7 @@ use super::connection::Connection;
 use super::delivery::{Delivery, Taken};
 use super::errors::unknown_if_cut_off;
 use super::session::Session;
-use super::wire::{Acker, Channel, Settlement};
+use crate::channel::{Acker, Channel, Settlement};
 
 /// A [`Delivery`] that its queue still holds. Dropping it puts it back.
 #[must_use = "it goes back to its queue unless it is acknowledged"]

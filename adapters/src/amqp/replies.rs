@@ -9,10 +9,8 @@ use smol::channel::{Receiver, Sender};
 
 use super::delivery::{Delivery, Taken};
 use super::message::Message;
-use super::wire::{Channel, Consumer, Table};
+use crate::channel::{Channel, Consumer, DIRECT_REPLY_TO, Table};
 use crate::lock::lock;
-
-const DIRECT_REPLY_TO: &str = "amq.rabbitmq.reply-to";
 
 pub(crate) struct Replies {
     /// The broker sends a reply only to the channel that its request was published on.

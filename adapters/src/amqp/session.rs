@@ -13,14 +13,14 @@ use super::errors::explained;
 use super::message::Message;
 use super::remembered::Remembered;
 use super::replies::Replies;
-use super::wire::{Channel, Endpoint, Link};
+use crate::channel::{Channel, Link};
 use crate::lock::lock;
 
 const MOST_POOLED_CHANNELS: u16 = 64;
 const BLOCKED: &str = "the broker blocks publishers during a memory or disk alarm";
 
 pub(crate) struct Session {
-    pub link: Link,
+    pub link: Box<dyn Link>,
     pub timeout: Duration,
     pub(super) remembered: Mutex<Remembered>,
     replies: smol::lock::Mutex<Option<Arc<Replies>>>,
@@ -29,11 +29,12 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub async fn open(config: &Config, tls: Option<Arc<rustls::ClientConfig>>) -> Result<Self> {
+    pub async fn open(config: &Config) -> Result<Self> {
         tracing::debug!(address = config.address(), vhost = config.vhost(), "connecting");
-        let endpoint = Endpoint { uri: &config.uri, name: &config.name, tls };
-        let patience = config.uri.query.connection_timeout().map_or(config.timeout, |own| own.min(config.timeout));
-        let link = within(patience, Link::open(&endpoint)).await.map_err(|error| explained(error, config.address()))?;
+        let patience = config.node.connection_timeout().map_or(config.timeout, |own| own.min(config.timeout));
+        let link = within(patience, config.node.open(&config.options))
+            .await
+            .map_err(|error| explained(error, config.address()))?;
         // The other half of the ids is left to consumers.
         let pooled = (link.channel_max() / 2).clamp(1, MOST_POOLED_CHANNELS);
         Ok(Self {

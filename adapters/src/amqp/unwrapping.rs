@@ -4,7 +4,7 @@ use lagomorph_core::Result;
 use lagomorph_core::dead_letter::{Wrapped, WrappedValue};
 
 use super::message::Message;
-use super::wire::{FieldValue, Properties, ShortBytes, Table};
+use crate::channel::{FieldValue, Properties, ShortBytes, Table};
 
 impl Message {
     /// A header that AMQP cannot carry is an error when the message is sent.

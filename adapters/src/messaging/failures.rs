@@ -7,8 +7,8 @@ use lagomorph_core::declare::{Queue, Retry};
 use smol::lock::Mutex;
 
 use crate::amqp::delivery::Taken;
-use crate::amqp::wire::Settlement;
 use crate::amqp::{Connection, Delivery, Message, Route, backoff};
+use crate::channel::Settlement;
 
 pub(super) const ATTEMPTS: &str = "x-lagomorph-attempts";
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);

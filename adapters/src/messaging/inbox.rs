@@ -14,8 +14,8 @@ use smol::Timer;
 
 use super::stream_position::StreamPosition;
 use crate::amqp::delivery::Taken;
-use crate::amqp::wire::{Channel, Consumer, Received, Table};
 use crate::amqp::{Connection, Existing, LONGEST_RECONNECT_WAIT, Session, backoff, within};
+use crate::channel::{Channel, Consumer, Received, Table};
 
 /// How many messages are held by default, where holding one costs it nothing.
 pub(super) const USUAL_PREFETCH: u16 = 32;
@@ -141,7 +141,7 @@ impl Inbox {
 
     /// The next message, through any outage. Giving up on the wait loses nothing.
     ///
-    /// One that came just before an outage is no longer [held](crate::amqp::wire::Acker::is_held).
+    /// One that came just before an outage is no longer [held](crate::channel::Acker::is_held).
     pub async fn next(&mut self) -> Result<Taken> {
         loop {
             match &mut self.state {

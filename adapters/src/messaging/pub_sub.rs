@@ -5,8 +5,8 @@ use lagomorph_core::declare::{Binding, Exchange, Queue};
 use smol::channel::{Receiver, Sender};
 
 use super::inbox::{Inbox, Source};
-use crate::amqp::wire::Settlement;
 use crate::amqp::{Call, Connection, Delivery, Message, Route};
+use crate::channel::Settlement;
 
 const PREFETCH: u16 = 256;
 

@@ -11,8 +11,8 @@ use super::handler::{self, Handler};
 use super::inbox::{Inbox, Source};
 use crate::amqp::delivery::Taken;
 use crate::amqp::errors::unknown_if_cut_off;
-use crate::amqp::wire::Settlement;
 use crate::amqp::{Call, Connection, Delivery, Message, Route, within};
+use crate::channel::Settlement;
 
 /// In a reply, the words of a handler that failed.
 const ERROR: &str = "x-lagomorph-error";

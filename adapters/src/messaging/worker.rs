@@ -17,7 +17,7 @@ use super::handler::{Handler, attempt};
 use super::inbox::{Inbox, USUAL_PREFETCH};
 use crate::amqp::Connection;
 use crate::amqp::delivery::Taken;
-use crate::amqp::wire::Settlement;
+use crate::channel::Settlement;
 
 pub(super) struct Worker<'a, H> {
     connection: &'a Connection,

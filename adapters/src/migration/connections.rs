@@ -14,8 +14,8 @@ use lagomorph_core::{Error, Result, Secret};
 
 use super::packing::{Packing, Signatures};
 use crate::amqp::bundle::{Bundle, Keyed};
-use crate::amqp::wire::{Consumer, Table};
 use crate::amqp::{self, Config, Delivery, Route, Session};
+use crate::channel::{Consumer, Table};
 use crate::tls::Tls;
 use crate::transfer::{Allowance, Conveyor, Packer, Parcel, occupancy, survivable};
 

@@ -14,8 +14,8 @@ use lagomorph_core::rules::keys::CONSUMER_TIMEOUT;
 
 use super::occupancy::pause;
 use crate::amqp::delivery::STAND_IN;
-use crate::amqp::wire::{Channel, Consumer, Table};
 use crate::amqp::{Message, Route, Session};
+use crate::channel::{Channel, Consumer, Table};
 
 /// About seven weeks.
 const LONG_TIMEOUT_MILLISECONDS: u32 = u32::MAX;

@@ -7,7 +7,7 @@ use lagomorph_core::Result;
 use super::mover::Parcel;
 use crate::amqp::Delivery;
 use crate::amqp::bundle::Bundle;
-use crate::amqp::wire::Acker;
+use crate::channel::Acker;
 
 /// Says what is sent in the place of each message.
 pub(crate) trait Packer: Send {

@@ -16,7 +16,7 @@ use super::occupancy::{occupancy, pause};
 use super::source::LARGEST_BATCH;
 use crate::amqp::Session;
 use crate::amqp::delivery::Taken;
-use crate::amqp::wire::{Acker, Channel, Confirm, Consumer, FieldValue, Received, Settlement, Table};
+use crate::channel::{Acker, Channel, Confirm, Consumer, FieldValue, Received, Settlement, Table};
 
 /// How long one stretch goes on while messages keep coming.
 const STRETCH: Duration = Duration::from_millis(500);

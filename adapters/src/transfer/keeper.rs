@@ -16,8 +16,8 @@ use super::side_door::SideDoors;
 use super::source::InHand;
 use crate::amqp::delivery::{Delivery, RETURNS};
 use crate::amqp::errors::explained;
-use crate::amqp::wire::hash_of;
 use crate::amqp::{Message, Session};
+use crate::channel::hash_of;
 
 /// A first refusal can come from a channel that a full queue has shut out, or from a door that another run removed.
 const EXACT_ATTEMPTS: usize = 2;

@@ -10,8 +10,8 @@ use lagomorph_core::{Error, Result};
 
 use super::source::InHand;
 use crate::amqp::errors::is_cut_off;
-use crate::amqp::wire::{Channel, Confirm, Settlement, ShortBytes};
 use crate::amqp::{Message, Route, Session};
+use crate::channel::{Channel, Confirm, Settlement, ShortBytes};
 
 /// A copy, and where it goes.
 pub(crate) struct Parcel {

@@ -11,8 +11,8 @@ use lagomorph_core::error::AmqpErrorKind;
 
 use super::mover::survivable;
 use crate::amqp::delivery::stand_in_for;
-use crate::amqp::wire::hash_of;
 use crate::amqp::{Message, Route, Session};
+use crate::channel::hash_of;
 
 /// The fanout exchanges of one queue: one for each exchange that its messages came through, which its name records.
 ///

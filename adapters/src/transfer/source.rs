@@ -15,8 +15,8 @@ use lagomorph_core::migrate::MOST_IN_HAND;
 use super::anchor::Anchors;
 use super::occupancy::{occupancy, pause};
 use crate::amqp::delivery::Taken;
-use crate::amqp::wire::{Acker, Channel, Consumer, Received, Table};
 use crate::amqp::{Delivery, Session};
+use crate::channel::{Acker, Channel, Consumer, Received, Table};
 
 /// The most messages in hand at once, and so the most that a kill duplicates.
 pub(crate) const LARGEST_BATCH: usize = MOST_IN_HAND as usize;

@@ -7,8 +7,8 @@ use super::examined::Examined;
 use super::pass::{Pass, Purpose};
 use super::peek::Peeked;
 use super::selection::DeadLetters;
-use crate::amqp::wire::Settlement;
 use crate::amqp::{Call, Delivery};
+use crate::channel::Settlement;
 use crate::transfer::LARGEST_BATCH;
 
 /// What a [discard](DeadLetters::discard) has done.

@@ -5,8 +5,8 @@ use lagomorph_core::model::Fields;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
-use crate::amqp::wire::text_or_base64;
 use crate::amqp::{Delivery, Message};
+use crate::channel::text_or_base64;
 
 /// The JSON of a message has this many bytes of a gzip body's content, so that a page of them stays small.
 const MOST_INFLATED_IN_JSON: usize = 256 << 10;

@@ -5,7 +5,7 @@ use lagomorph_core::{Error, Result};
 use super::pass::{Letter, Pass, Purpose};
 use super::selection::DeadLetters;
 use crate::amqp::Call;
-use crate::amqp::wire::Settlement;
+use crate::channel::Settlement;
 use crate::messaging::saved::{Originals, SaveFile, SavedMessage};
 use crate::transfer::LARGEST_BATCH;
 

@@ -8,7 +8,7 @@ use lagomorph_core::{Error, Result};
 use serde_json::Number;
 
 use super::json::{BASE64, Damage, Json, short_bytes};
-use crate::amqp::wire::{Decoder, Encoder, Table};
+use crate::channel::{Decoder, Encoder, Table};
 
 /// Readers of JSON limit its depth, so what is nested deeper than this is written as its bytes.
 const DEEPEST: usize = 24;

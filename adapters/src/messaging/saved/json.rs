@@ -7,7 +7,7 @@ use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Number;
 
-use crate::amqp::wire::ShortBytes;
+use crate::channel::ShortBytes;
 
 /// Tools that hold every number as a double, as `jq` does, would round one that is larger.
 const LARGEST_EXACT: u128 = 1 << 53;

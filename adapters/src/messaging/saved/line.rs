@@ -5,8 +5,8 @@ use lagomorph_core::{Error, Result};
 
 use super::fields::{headers_to_json, table_from_json};
 use super::json::{Damage, Json};
-use crate::amqp::wire::{Properties, ShortBytes};
 use crate::amqp::{Delivery, Message};
+use crate::channel::{Properties, ShortBytes};
 
 pub(super) const FORMAT: Format = Format { marker: "lagomorph_message", version: 1 };
 

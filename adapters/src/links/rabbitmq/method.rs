@@ -2,7 +2,7 @@
 
 use lagomorph_core::Result;
 
-use super::codec::{Decoder, Encoder, ShortBytes, escaped};
+use crate::channel::{Decoder, Encoder, Properties, QueueCounts, ShortBytes, escaped};
 
 /// A method's class, and its number in that class.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -11,7 +11,7 @@ pub struct MethodId {
     number: u16,
 }
 
-pub const BASIC_CLASS: u16 = 60;
+const BASIC_CLASS: u16 = 60;
 
 impl MethodId {
     pub const CONNECTION_START: Self = Self::new(10, 10);
@@ -25,6 +25,7 @@ impl MethodId {
     pub const CONNECTION_CLOSE_OK: Self = Self::new(10, 51);
     pub const CONNECTION_BLOCKED: Self = Self::new(10, 60);
     pub const CONNECTION_UNBLOCKED: Self = Self::new(10, 61);
+    pub const CONNECTION_UPDATE_SECRET: Self = Self::new(10, 70);
     pub const CHANNEL_OPEN: Self = Self::new(20, 10);
     pub const CHANNEL_CLOSE: Self = Self::new(20, 40);
     pub const CHANNEL_CLOSE_OK: Self = Self::new(20, 41);
@@ -73,6 +74,12 @@ impl MethodId {
     }
 }
 
+/// The payload of the frame that comes between a message's method and its body.
+pub fn content_header(properties: &Properties, body: &[u8]) -> Encoder {
+    let weight = 0;
+    properties.encode(Encoder::default().u16(BASIC_CLASS).u16(weight).u64(body.len() as u64))
+}
+
 /// A method from the broker.
 pub enum Method {
     Start,
@@ -117,14 +124,6 @@ pub struct Refusal {
     pub text: String,
     /// The request that it refuses, if it refuses one.
     pub request: MethodId,
-}
-
-/// What the broker answers to the declaration of a queue.
-#[derive(Debug, Clone)]
-pub struct QueueCounts {
-    pub name: String,
-    pub ready: u32,
-    pub consumers: u32,
 }
 
 /// What precedes a message.

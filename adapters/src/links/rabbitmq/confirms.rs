@@ -4,47 +4,11 @@
 //! them all, so a returned message is recognised by its content.
 
 use std::collections::{BTreeMap, HashMap};
-use std::pin::Pin;
-use std::task::{Context, Poll};
 
 use futures_channel::oneshot;
 use lagomorph_core::Result;
 
-use super::codec::{ShortBytes, malformed};
-use super::properties::Properties;
-use super::table::hash_of;
-
-/// A message, and where it goes.
-pub struct Publish<'a> {
-    pub exchange: &'a ShortBytes,
-    pub routing_key: &'a ShortBytes,
-    /// Whether it comes back if it reaches no queue.
-    pub mandatory: bool,
-    pub properties: &'a Properties,
-    pub body: &'a [u8],
-}
-
-/// What the broker has done with a message.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
-    Confirmed,
-    /// It reached no queue.
-    Returned,
-    /// A queue refused it.
-    Nacked,
-}
-
-/// A verdict that is yet to come. It is an error if the channel ends first.
-#[must_use]
-pub struct Confirm(oneshot::Receiver<Result<Verdict>>);
-
-impl Future for Confirm {
-    type Output = Result<Verdict>;
-
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        Pin::new(&mut self.0).poll(context).map(|sent| sent.unwrap_or_else(|_| Err(malformed())))
-    }
-}
+use crate::channel::{Confirm, Properties, Publish, Verdict, hash_of};
 
 /// Hashes by which a message is recognised when it comes back.
 #[derive(Clone, Copy)]
@@ -89,7 +53,7 @@ impl Unconfirmed {
         let (caller, verdict) = oneshot::channel();
         self.last_number += 1;
         self.waiting.insert(self.last_number, Waiting { fingerprint, caller });
-        Confirm(verdict)
+        Confirm::Awaited(verdict)
     }
 
     pub fn note_return(&mut self, returned: Fingerprint) {
@@ -131,7 +95,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::amqp::wire::Table;
+    use crate::channel::{ShortBytes, Table};
 
     fn fingerprint(body: &str, headers: Value) -> Fingerprint {
         let headers = Some(Table::from_json(headers.as_object().unwrap()).unwrap());

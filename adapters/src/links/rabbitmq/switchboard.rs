@@ -1,18 +1,19 @@
 //! Which channel has which id, and whether the connection still stands.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use event_listener::Event;
+use futures_channel::oneshot;
 use lagomorph_core::error::AmqpErrorKind;
-use lagomorph_core::{Error, Result};
+use lagomorph_core::{Error, Result, Secret};
 
 use super::channel_state::ChannelState;
-use super::codec::malformed;
 use super::frame::{Frame, FrameKind};
 use super::method::{Method, MethodId, Refusal, Tuning};
 use super::outbox::{Outbox, wait_until};
+use crate::channel::{ShortBytes, malformed};
 use crate::lock::lock;
 
 pub type SharedChannel = Arc<Mutex<ChannelState>>;
@@ -32,6 +33,8 @@ pub struct Switchboard {
 struct Lines {
     channels: HashMap<u16, SharedChannel>,
     last_id: u16,
+    /// Those who wait for the broker to take a new secret, in the order in which they asked.
+    renewals: VecDeque<oneshot::Sender<Result<()>>>,
     ended: Option<Error>,
 }
 
@@ -55,6 +58,28 @@ impl Switchboard {
 
     pub fn is_open(&self) -> bool {
         lock(&self.lines).ended.is_none()
+    }
+
+    /// Waits until the connection has ended.
+    pub async fn ended(&self) {
+        wait_until(&self.changed, || !self.is_open()).await;
+    }
+
+    /// Replaces the password or token that the connection logged in with. The broker ends it over one that it refuses.
+    pub async fn update_secret(&self, secret: &Secret) -> Result<()> {
+        let reason = ShortBytes::new("refreshed")?;
+        let method = MethodId::CONNECTION_UPDATE_SECRET.begin().long(secret.expose().as_bytes()).short(&reason);
+        self.outbox.check_size(&method)?;
+        let (caller, answer) = oneshot::channel();
+        {
+            let mut lines = lock(&self.lines);
+            if let Some(error) = &lines.ended {
+                return Err(error.clone());
+            }
+            lines.renewals.push_back(caller);
+            self.outbox.send_method(0, &method);
+        }
+        answer.await.unwrap_or_else(|_| Err(malformed()))
     }
 
     pub fn is_blocked(&self) -> bool {
@@ -103,6 +128,12 @@ impl Switchboard {
                     return Ok(Conversation::IsOver);
                 }
                 Method::CloseOk => return Ok(Conversation::IsOver),
+                Method::Done => {
+                    if let Some(caller) = lock(&self.lines).renewals.pop_front() {
+                        // The caller may have stopped waiting.
+                        drop(caller.send(Ok(())));
+                    }
+                }
                 _ => {}
             },
             (0, _) => return Err(malformed()),
@@ -152,6 +183,9 @@ impl Switchboard {
     fn take_channels(&self, error: &Error) -> Vec<SharedChannel> {
         let mut lines = lock(&self.lines);
         lines.ended.get_or_insert_with(|| error.clone());
+        for caller in lines.renewals.drain(..) {
+            drop(caller.send(Err(error.clone())));
+        }
         let channels = lines.channels.drain().map(|(_id, channel)| channel).collect();
         drop(lines);
         self.changed.notify(usize::MAX);
@@ -164,9 +198,8 @@ mod tests {
     use futures_util::{FutureExt, StreamExt};
 
     use super::*;
-    use crate::amqp::wire::codec::{Encoder, ShortBytes};
-    use crate::amqp::wire::frame::FrameBuffer;
-    use crate::amqp::wire::{FieldValue, Properties, Table};
+    use crate::channel::{ConsumerId, Encoder, FieldValue, Properties, Subscriber, Table};
+    use crate::links::rabbitmq::frame::FrameBuffer;
 
     fn with_one_id() -> Switchboard {
         Switchboard::new(Tuning { channel_max: 1, frame_max: 8192, heartbeat_seconds: 0 })
@@ -204,7 +237,9 @@ mod tests {
     fn headers_from(mut bytes: &[u8]) -> Option<serde_json::Value> {
         let switchboard = with_one_id();
         let channel = switchboard.try_add_channel().unwrap().unwrap();
-        let mut arrivals = lock(&channel).subscribe(ShortBytes::new("c").unwrap(), false);
+        let (sender, mut arrivals) = futures_channel::mpsc::unbounded();
+        let subscriber = Subscriber { id: ConsumerId(0), no_ack: false, arrivals: sender };
+        lock(&channel).subscribe(ShortBytes::new("c").unwrap(), subscriber);
         let mut buffer = FrameBuffer::default();
         smol::block_on(buffer.fill(&mut bytes)).ok()?;
         while let Some(frame) = buffer.take().ok()? {

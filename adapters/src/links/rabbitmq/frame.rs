@@ -6,7 +6,7 @@ use lagomorph_core::error::AmqpErrorKind;
 use lagomorph_core::{Error, Result};
 use smol::io::{AsyncRead, AsyncReadExt};
 
-use super::codec::{Decoder, malformed};
+use crate::channel::{Decoder, malformed};
 
 /// The bytes before a frame's payload: its kind, channel and size.
 const HEAD: usize = 7;

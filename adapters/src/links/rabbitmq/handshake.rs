@@ -10,10 +10,9 @@ use serde_json::{Map, json};
 use smol::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use smol::net::TcpStream;
 
-use super::codec::{Encoder, ShortBytes, malformed};
 use super::frame::{Frame, FrameBuffer, FrameKind, broken};
 use super::method::{Method, MethodId, Tuning};
-use super::table::{FieldValue, Table};
+use crate::channel::{Encoder, FieldValue, Login, Options, ShortBytes, Table, malformed};
 
 const PROTOCOL_HEADER: &[u8] = b"AMQP\x00\x00\x09\x01";
 /// RabbitMQ's own default, for when neither side sets a limit.
@@ -24,9 +23,14 @@ const LEAST_FRAME_MAX: u32 = 8 << 10;
 /// Where to connect, and as whom.
 pub struct Endpoint<'a> {
     pub uri: &'a AMQPUri,
-    /// The name that the broker lists the connection under.
-    pub name: &'a str,
+    pub options: &'a Options,
     pub tls: Option<Arc<rustls::ClientConfig>>,
+}
+
+impl Endpoint<'_> {
+    fn mechanism(&self) -> SASLMechanism {
+        if self.options.by_password { SASLMechanism::Plain } else { self.uri.query.auth_mechanism.unwrap_or_default() }
+    }
 }
 
 /// A TCP stream, with or without TLS.
@@ -62,15 +66,15 @@ impl Socket {
 
     /// Logs in and opens the vhost. It returns the limits that were agreed.
     pub async fn shake_hands(&mut self, endpoint: &Endpoint<'_>) -> Result<Tuning> {
-        let vhost = ShortBytes::new(&endpoint.uri.vhost)?;
+        let vhost = ShortBytes::new(&endpoint.options.vhost)?;
         let login = login(endpoint)?;
 
         self.write(PROTOCOL_HEADER).await?;
         let Method::Start = self.receive().await? else { return Err(malformed()) };
         self.send(login).await?;
         let mut answer = self.receive().await?;
-        if matches!(answer, Method::Secure) && endpoint.uri.query.auth_mechanism == Some(SASLMechanism::RabbitCrDemo) {
-            let response = format!("My password is {}", endpoint.uri.authority.userinfo.password);
+        if matches!(answer, Method::Secure) && endpoint.mechanism() == SASLMechanism::RabbitCrDemo {
+            let response = format!("My password is {}", endpoint.options.login.password.expose());
             self.send(MethodId::CONNECTION_SECURE_OK.begin().long(response.as_bytes())).await?;
             answer = self.receive().await?;
         }
@@ -127,22 +131,22 @@ fn login(endpoint: &Endpoint<'_>) -> Result<Encoder> {
         ("product".into(), "lagomorph".into()),
         ("version".into(), env!("CARGO_PKG_VERSION").into()),
         ("platform".into(), "Rust".into()),
-        ("connection_name".into(), endpoint.name.into()),
+        ("connection_name".into(), endpoint.options.name.as_str().into()),
         ("capabilities".into(), capabilities),
     ]);
-    let mechanism = endpoint.uri.query.auth_mechanism.unwrap_or_default();
+    let mechanism = endpoint.mechanism();
     let method = MethodId::CONNECTION_START_OK
         .begin()
         .long(Table::from_json(&client)?.as_wire())
         .short(&ShortBytes::new(mechanism.name())?)
-        .long(&credentials(endpoint.uri, mechanism)?)
+        .long(&credentials(&endpoint.options.login, mechanism)?)
         .short(&ShortBytes::new("en_US")?);
     Ok(method)
 }
 
-fn credentials(uri: &AMQPUri, mechanism: SASLMechanism) -> Result<Vec<u8>> {
-    let user = &uri.authority.userinfo.username;
-    let password = &uri.authority.userinfo.password;
+fn credentials(login: &Login, mechanism: SASLMechanism) -> Result<Vec<u8>> {
+    let user = &login.user;
+    let password = login.password.expose();
     Ok(match mechanism {
         SASLMechanism::Plain if user.contains('\0') || password.contains('\0') => {
             return Err(Error::InvalidInput("a user name or a password cannot hold a NUL".into()));

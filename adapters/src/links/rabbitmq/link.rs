@@ -2,20 +2,23 @@
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use futures_channel::oneshot;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use lagomorph_core::Result;
 use smol::lock::OnceCell;
 
-use super::channel::Channel;
+use super::channel::WireChannel;
 use super::driver::drive;
 use super::frame::broken;
 use super::handshake::{Endpoint, Socket};
-use super::outbox::Burst;
-use super::properties::Properties;
+use super::method::content_header;
 use super::switchboard::Switchboard;
+use crate::channel::{Channel, Link, Login, Properties};
 
-/// A connection that is logged in. Dropping it closes it, with all its channels.
-pub struct Link {
+/// A connection that is logged in, with the thread that runs it.
+pub struct TcpLink {
     switchboard: Arc<Switchboard>,
     /// How the thread's work ended.
     outcome: Arc<OnceCell<Result<()>>>,
@@ -23,7 +26,7 @@ pub struct Link {
     _owner: oneshot::Sender<()>,
 }
 
-impl Link {
+impl TcpLink {
     pub async fn open(endpoint: &Endpoint<'_>) -> Result<Self> {
         let mut socket = Socket::connect(endpoint).await?;
         let tuning = socket.shake_hands(endpoint).await?;
@@ -40,49 +43,54 @@ impl Link {
         std::thread::Builder::new().name("lagomorph-amqp".into()).spawn(work).map_err(broken)?;
         Ok(link)
     }
+}
 
-    /// Opens a channel with confirms on. If all ids are taken, this waits for one.
-    pub async fn channel(&self) -> Result<Channel> {
+#[async_trait]
+impl Link for TcpLink {
+    async fn channel(&self) -> Result<Channel> {
         let state = self.switchboard.add_channel().await?;
-        Channel::open(state, self.switchboard.outbox.clone()).await
+        Ok(Channel::new(WireChannel::open(state, self.switchboard.outbox.clone()).await?))
     }
 
-    /// Saves up the publishes that follow. It is for those that are all at hand, with no wait between them.
-    pub fn burst(&self) -> Burst<'_> {
-        self.switchboard.outbox.burst()
-    }
-
-    /// Refuses properties that a publish would refuse for their size.
-    pub fn check_size(&self, properties: &Properties) -> Result<()> {
-        self.switchboard.outbox.check_size(&properties.header_frame(&[]))
-    }
-
-    pub fn is_open(&self) -> bool {
+    fn is_open(&self) -> bool {
         self.switchboard.is_open()
     }
 
-    /// Whether the broker has stopped reading, as it does to publishers during a memory or disk alarm.
-    pub fn is_blocked(&self) -> bool {
+    async fn ended(&self) {
+        self.switchboard.ended().await;
+    }
+
+    fn close(&self) -> BoxFuture<'_, Result<()>> {
+        self.switchboard.close();
+        async { self.outcome.wait().await.clone() }.boxed()
+    }
+
+    async fn renew_login(&self, login: &Login) -> Result<()> {
+        self.switchboard.update_secret(&login.password).await
+    }
+
+    fn is_blocked(&self) -> bool {
         self.switchboard.is_blocked()
     }
 
-    /// The most channels that can be open at once.
-    pub fn channel_max(&self) -> u16 {
+    fn channel_max(&self) -> u16 {
         self.switchboard.channel_max
     }
 
-    pub fn has_free_channel_id(&self) -> bool {
+    fn has_free_channel_id(&self) -> bool {
         self.switchboard.has_free_id()
     }
 
-    /// Starts to close at once. The future waits until the broker has taken in all that was sent.
-    pub fn close(&self) -> impl Future<Output = Result<()>> {
-        self.switchboard.close();
-        async { self.outcome.wait().await.clone() }
+    fn check_size(&self, properties: &Properties) -> Result<()> {
+        self.switchboard.outbox.check_size(&content_header(properties, &[]))
+    }
+
+    fn burst(&self) -> Box<dyn Send + '_> {
+        Box::new(self.switchboard.outbox.burst())
     }
 }
 
-impl Drop for Link {
+impl Drop for TcpLink {
     fn drop(&mut self) {
         self.switchboard.close();
     }

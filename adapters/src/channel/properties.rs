@@ -3,7 +3,6 @@
 use lagomorph_core::Result;
 
 use super::codec::{Decoder, Encoder, ShortBytes};
-use super::method::BASIC_CLASS;
 use super::table::Table;
 
 /// The properties, in their order on the wire.
@@ -53,12 +52,6 @@ impl Properties {
             app_id: is_next_set().then(|| from.short()).transpose()?,
             cluster_id: is_next_set().then(|| from.short()).transpose()?,
         })
-    }
-
-    /// The payload of the frame that comes before this body.
-    pub fn header_frame(&self, body: &[u8]) -> Encoder {
-        let weight = 0;
-        self.encode(Encoder::default().u16(BASIC_CLASS).u16(weight).u64(body.len() as u64))
     }
 
     pub fn encode(&self, to: Encoder) -> Encoder {

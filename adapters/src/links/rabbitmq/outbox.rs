@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use event_listener::Event;
 use lagomorph_core::{Error, Result};
 
-use super::codec::Encoder;
 use super::frame::{Frame, FrameKind, OVERHEAD};
+use crate::channel::Encoder;
 use crate::lock::lock;
 
 /// Publishers wait while this many bytes are unwritten, so a broker that reads nothing does not fill the memory.

@@ -6,29 +6,20 @@
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
-use futures_channel::{mpsc, oneshot};
+use futures_channel::oneshot;
 use lagomorph_core::error::AmqpErrorKind;
 use lagomorph_core::{Error, Result};
 
-use super::codec::{Decoder, Encoder, ShortBytes, malformed};
-use super::confirms::{Confirm, Fingerprint, Publish, Unconfirmed};
+use super::confirms::{Fingerprint, Unconfirmed};
 use super::frame::{Frame, FrameKind};
-use super::method::{Envelope, Method, MethodId, Occasion, QueueCounts};
+use super::method::{Envelope, Method, MethodId, Occasion};
 use super::outbox::Outbox;
-use super::properties::Properties;
+use crate::channel::{
+    Arrival, Confirm, Decoder, Encoder, Properties, Publish, QueueCounts, ShortBytes, Subscriber, malformed,
+};
 
 /// A body's size is only the peer's word until its bytes have come, so no more than this is set aside for it.
 const MOST_RESERVED: u64 = 16 << 20;
-
-/// A whole message from a queue.
-pub struct Arrival {
-    pub tag: u64,
-    pub redelivered: bool,
-    pub exchange: ShortBytes,
-    pub routing_key: ShortBytes,
-    pub properties: Properties,
-    pub body: Vec<u8>,
-}
 
 /// The answer to a request.
 pub enum Answer {
@@ -43,11 +34,6 @@ pub type Answered = oneshot::Receiver<Result<Answer>>;
 struct Request {
     method: MethodId,
     caller: oneshot::Sender<Result<Answer>>,
-}
-
-struct Subscriber {
-    arrivals: mpsc::UnboundedSender<Arrival>,
-    no_ack: bool,
 }
 
 /// A message whose frames are still coming.
@@ -141,10 +127,8 @@ impl ChannelState {
     }
 
     /// Makes ready for a consumer's messages. They end when it is cancelled, or when the channel does.
-    pub fn subscribe(&mut self, consumer: ShortBytes, no_ack: bool) -> mpsc::UnboundedReceiver<Arrival> {
-        let (arrivals, receiver) = mpsc::unbounded();
-        self.subscribers.insert(consumer, Subscriber { arrivals, no_ack });
-        receiver
+    pub fn subscribe(&mut self, consumer: ShortBytes, subscriber: Subscriber) {
+        self.subscribers.insert(consumer, subscriber);
     }
 
     pub fn has_subscriber(&self, consumer: &ShortBytes) -> bool {

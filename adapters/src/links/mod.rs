@@ -1,0 +1,33 @@
+//! The transports, each behind its feature, and the choice among them by a URL's scheme.
+
+#[cfg(feature = "amqp")]
+mod rabbitmq;
+
+use std::sync::Arc;
+
+use lagomorph_core::{Error, Result};
+
+use crate::channel::Node;
+
+/// The node that a URL names. No error quotes the URL, which may hold a password.
+pub(crate) fn node_at(url: &str) -> Result<Arc<dyn Node>> {
+    let (scheme, _rest) = url.split_once("://").unwrap_or_default();
+    match scheme.to_ascii_lowercase().as_str() {
+        #[cfg(feature = "amqp")]
+        "amqp" | "amqps" => Ok(Arc::new(rabbitmq::RabbitMqNode::new(url)?)),
+        other => Err(no_transport_for(other)),
+    }
+}
+
+fn no_transport_for(scheme: &str) -> Error {
+    let feature = match scheme {
+        "amqp" | "amqps" => "amqp",
+        "memory" => "memory",
+        "redis" | "rediss" => "redis",
+        _ => {
+            let problem = "the URL is not like amqp://user:password@host:5672/vhost, redis://host:6379/0 or memory://";
+            return Error::InvalidInput(problem.into());
+        }
+    };
+    Error::InvalidInput(format!("a URL that starts with {scheme}:// needs the `{feature}` feature of `lagomorph`"))
+}
