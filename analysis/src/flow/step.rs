@@ -5,7 +5,7 @@ use lagomorph_core::model::Fields;
 use super::class::{Class, Evidence};
 use crate::budget::{Budget, TooHard};
 use crate::keys::Keys;
-use crate::routing::{Budgets, Router};
+use crate::routing::{Budgets, Router, headers};
 use crate::text::Set;
 use crate::topology::{BindingId, ExchangeId, ExchangeKind, LinkId, Node, Presence, VhostId};
 
@@ -168,7 +168,7 @@ impl<'a> Stepper<'a> {
         let passed = match exchange.kind {
             ExchangeKind::Direct | ExchangeKind::Topic => self.pass_by_key(binding, class, budget)?,
             ExchangeKind::Headers if !self.router.header_test(binding).passes(&class.headers) => {
-                *reads_deaths |= self.router.header_test(binding).reads_deaths();
+                *reads_deaths |= headers::reads_deaths(&self.router.header_test(binding));
                 return Ok(self.pass_with_more_headers(binding, class, budget)?.into());
             }
             ExchangeKind::ConsistentHash if exchange.bindings.len() > 1 => {
@@ -212,14 +212,14 @@ impl<'a> Stepper<'a> {
         budget: &Budget,
     ) -> Result<Vec<Class>, TooHard> {
         let test = self.router.header_test(binding);
-        if !self.may_add_headers(class) && !test.reads_deaths() {
+        if !self.may_add_headers(class) && !headers::reads_deaths(&test) {
             return Ok(Vec::new());
         }
-        let forgets = !self.by_client && self.guesses == HeaderGuesses::Latest && !test.reads_deaths();
+        let forgets = !self.by_client && self.guesses == HeaderGuesses::Latest && !headers::reads_deaths(&test);
         let kept = if forgets { Fields::default() } else { class.headers.clone() };
-        let evidence = if test.reads_deaths() { Evidence::Supposed } else { self.narrowed(class) };
+        let evidence = if headers::reads_deaths(&test) { Evidence::Supposed } else { self.narrowed(class) };
         let mut passed = Vec::new();
-        for headers in test.completions(&class.headers, &kept) {
+        for headers in headers::completions(&test, &class.headers, &kept) {
             budget.spend(STEPS_PER_HOP * (headers.iter().count() + class.missed.len()))?;
             if class.missed.iter().all(|&missed| self.router.matching(missed, &[], &headers).is_empty()) {
                 passed.push(Class { headers, evidence, ..class.clone() });

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use lagomorph_core::model::Fields;
+use lagomorph_core::rules::routing::{HeaderTest, is_death_header};
 use serde_json::Value;
 
-use super::headers::{HeaderTest, is_death_header};
 use crate::budget::{Budget, TooHard};
 use crate::text::{Map, Name};
 use crate::topology::BindingId;

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use lagomorph_core::model::Fields;
+use lagomorph_core::rules::routing::HeaderTest;
 
 use super::header_index::HeaderIndex;
-use super::headers::HeaderTest;
 use super::layout::Layout;
 use crate::budget::{Budget, TooHard};
 use crate::keys::{Index, Keys, Pattern};

@@ -3,11 +3,11 @@
 use std::fmt;
 
 use lagomorph_core::model::Fields;
+use lagomorph_core::rules::routing::HeaderTest;
 use serde_json::Value;
 
 use super::budgets::Part;
 use super::handover::Hitch;
-use super::headers::HeaderTest;
 use super::router::Router;
 use crate::text;
 use crate::topology::{BindingId, ExchangeKind, Topology};
@@ -20,18 +20,17 @@ impl Router<'_> {
     pub fn condition(&self, id: BindingId) -> String {
         let binding = &self.topology[id];
         match self.topology[binding.source].kind {
-            ExchangeKind::Headers => self.header_test(id).describe(),
+            ExchangeKind::Headers => describe_headers(&self.header_test(id)),
             ExchangeKind::Fanout => "any key".into(),
             ExchangeKind::ConsistentHash => format!("weight {}", binding.key),
             _ => text::key(&binding.key),
         }
     }
-}
 
-impl HeaderTest<'_> {
-    /// How some headers fail it. To the broker, text is no number, however alike the two look.
-    pub fn why_not(&self, headers: &Fields) -> String {
-        let mut failing = self.pairs.iter().filter(|pair| !self.holds(**pair, headers));
+    /// How some headers fail a binding. To the broker, text is no number, however alike the two look.
+    pub fn why_not(&self, id: BindingId, headers: &Fields) -> String {
+        let test = self.header_test(id);
+        let mut failing = test.pairs.iter().filter(|pair| !test.holds(**pair, headers));
         let sent = failing.clone().find_map(|&(name, wanted)| Some((name, wanted, headers.get(name)?)));
         match (sent, failing.next()) {
             (Some((name, wanted, sent)), _) if type_of(sent) != type_of(wanted) => {
@@ -42,15 +41,15 @@ impl HeaderTest<'_> {
             (None, None) => "no message passes that".into(),
         }
     }
+}
 
-    pub fn describe(&self) -> String {
-        let pairs: Vec<_> = self.pairs.iter().map(|(name, value)| format!("`{name}` = {value}")).collect();
-        match (pairs.is_empty(), self.needs_all) {
-            (true, true) => "any headers".into(),
-            (true, false) => "any of no headers".into(),
-            (false, true) => format!("headers {}", pairs.join(" and ")),
-            (false, false) => format!("headers {}", pairs.join(" or ")),
-        }
+fn describe_headers(test: &HeaderTest<'_>) -> String {
+    let pairs: Vec<_> = test.pairs.iter().map(|(name, value)| format!("`{name}` = {value}")).collect();
+    match (pairs.is_empty(), test.needs_all) {
+        (true, true) => "any headers".into(),
+        (true, false) => "any of no headers".into(),
+        (false, true) => format!("headers {}", pairs.join(" and ")),
+        (false, false) => format!("headers {}", pairs.join(" or ")),
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use lagomorph_core::model::Fields;
 use lagomorph_core::rules::federation::{self, Barrier, Passage};
+use lagomorph_core::rules::routing::Onward;
 
 use super::facts::{Deletion, Ending, Obstacle, Place, StepId, Unknown, Why};
 use super::forks::Forks;
@@ -200,16 +201,12 @@ impl<'a> Walk<'_, 'a> {
             matching.map(|binding| Way { to: topology[binding].destination, why: why(binding) }).collect()
         };
         ways.dedup_by_key(|way| (way.to, matches!(way.why, Why::Carried(..))));
-        if !ways.is_empty() {
-            return Ok(ways);
-        }
-        if topology.vhosts[exchange.vhost].partly_unseen {
-            return Err(Ending::Unknown(Unknown::BindingsOf(id)));
-        }
-        match exchange.alternate {
-            Some(alternate) => Ok(vec![Way { to: Node::Exchange(alternate), why: Why::AlternateOf(id) }]),
-            None if exchange.alternate_is_unknown => Err(Ending::Unknown(Unknown::AlternateOf(id))),
-            None => Err(Ending::DeadEnd(Obstacle::Unmatched { exchange: id, headers })),
+        match Onward::of(ways, exchange.alternate) {
+            Onward::Bound(ways) => Ok(ways),
+            _ if topology.vhosts[exchange.vhost].partly_unseen => Err(Ending::Unknown(Unknown::BindingsOf(id))),
+            Onward::Alternate(alternate) => Ok(vec![Way { to: Node::Exchange(alternate), why: Why::AlternateOf(id) }]),
+            Onward::Nowhere if exchange.alternate_is_unknown => Err(Ending::Unknown(Unknown::AlternateOf(id))),
+            Onward::Nowhere => Err(Ending::DeadEnd(Obstacle::Unmatched { exchange: id, headers })),
         }
     }
 

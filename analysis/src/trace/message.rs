@@ -3,6 +3,7 @@
 use lagomorph_core::model::Fields;
 use lagomorph_core::rules::Death;
 use lagomorph_core::rules::federation::Passage;
+use lagomorph_core::rules::routing::{BCC, CC, DeathNote, death_headers};
 use serde_json::Value;
 
 use super::publish::Publish;
@@ -42,8 +43,8 @@ struct DeathRecord {
 impl Message {
     pub fn new(publish: &Publish) -> Self {
         let mut keys = vec![Name::from(&*publish.routing_key)];
-        keys.extend(listed_keys(publish.headers.get("CC")));
-        keys.extend(listed_keys(publish.headers.get("BCC")));
+        keys.extend(listed_keys(publish.headers.get(CC)));
+        keys.extend(listed_keys(publish.headers.get(BCC)));
         Self {
             keys,
             headers: publish.headers.clone().into(),
@@ -65,14 +66,14 @@ impl Message {
     /// Its headers, with those that dead-lettering has added.
     pub fn headers(&self, topology: &Topology) -> Fields {
         let Some(DeathHeaders { first, last }) = self.deaths else { return self.headers.clone() };
-        let mut headers: Vec<_> = self.headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
-        for (which, record) in [("first", first), ("last", last)] {
-            let mut add = |fact: &str, value: &str| headers.push((format!("x-{which}-death-{fact}"), value.into()));
-            add("queue", topology[record.queue].name());
-            add("reason", record.death.reason());
-            add("exchange", record.came_through.map_or(PRIVATE_EXCHANGE, |id| topology[id].name()));
-        }
-        headers.into_iter().collect()
+        let note = |record: DeathRecord| DeathNote {
+            queue: topology[record.queue].name(),
+            death: record.death,
+            exchange: record.came_through.map_or(PRIVATE_EXCHANGE, |id| topology[id].name()),
+        };
+        let mut headers = self.headers.clone();
+        headers.extend(death_headers(note(first), note(last)).map(|(name, value)| (name.into(), value.into())));
+        headers
     }
 
     pub fn dead_lettered(&self, queue: QueueId, death: Death, key: Option<&Name>) -> Self {
@@ -93,7 +94,7 @@ impl Message {
 
     /// As a federation link between queues publishes it: by the queue's name, and with `CC` under another name.
     pub fn addressed_to(&self, queue: &str) -> Self {
-        let others = self.headers.iter().filter(|(name, _)| *name != "CC");
+        let others = self.headers.iter().filter(|(name, _)| *name != CC);
         let headers = others.map(|(name, value)| (name.clone(), value.clone())).collect();
         Self { keys: vec![queue.into()], headers, ..self.clone() }
     }
@@ -105,7 +106,7 @@ impl Message {
 
     /// Whether a consumer sees a header that is a list, as the `x-death` of a dead letter is.
     pub fn has_a_list(&self) -> bool {
-        self.deaths.is_some() || self.headers.iter().any(|(name, value)| value.is_array() && name != "BCC")
+        self.deaths.is_some() || self.headers.iter().any(|(name, value)| value.is_array() && name != BCC)
     }
 
     pub fn strip(&mut self, keeps_ttl: bool) {
@@ -117,7 +118,7 @@ impl Message {
     /// As a client publishes it again: `CC` routes once more, and `BCC` was never shown to it.
     pub fn republished(&self, key: Option<&Name>) -> Self {
         let mut keys = vec![key.unwrap_or(self.key()).clone()];
-        keys.extend(listed_keys(self.headers.get("CC")));
+        keys.extend(listed_keys(self.headers.get(CC)));
         Self { keys, ..self.clone() }
     }
 }

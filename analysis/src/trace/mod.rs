@@ -29,7 +29,7 @@ pub use publish::Publish;
 pub use report::{Branch, Cause, Copies, End, Hop, Loss, LossReason, QueueName, Trace};
 use walk::{Detail, Walk};
 
-use crate::routing::Router;
+use crate::routing::{Router, headers};
 use crate::topology::{ExchangeKind, Topology};
 
 /// A trace may have this many hops, and two more for each object and binding.
@@ -95,7 +95,7 @@ impl<'a> Tracer<'a> {
         let router = Router::new(topology);
         let by_headers = topology.exchanges().filter(|exchange| exchange.kind == ExchangeKind::Headers);
         let mut bindings = by_headers.flat_map(|exchange| &exchange.bindings);
-        let reads_deaths = bindings.any(|&id| router.header_test(id).reads_deaths());
+        let reads_deaths = bindings.any(|&id| headers::reads_deaths(&router.header_test(id)));
         Self { router, reads_deaths }
     }
 

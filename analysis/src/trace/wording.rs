@@ -280,11 +280,8 @@ fn near_miss(router: &Router<'_>, Miss { exchange, key, headers }: &Miss) -> Str
     let Some(nearest) = router.nearest_binding(*exchange, key, headers) else { return "it has no bindings".into() };
     let what = if kind == ExchangeKind::Headers { "the headers".into() } else { text::key(key) };
     let to = topology.subject(topology[nearest].destination);
-    let hint = if kind == ExchangeKind::Headers {
-        format!(": {}", router.header_test(nearest).why_not(headers))
-    } else {
-        String::new()
-    };
+    let hint =
+        if kind == ExchangeKind::Headers { format!(": {}", router.why_not(nearest, headers)) } else { String::new() };
     format!("no binding matches {what}; the nearest is {}, to {to}{hint}", router.condition(nearest))
 }
 

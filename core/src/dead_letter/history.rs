@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::rules::routing::is_death_header;
+
 /// The deaths of one message in one queue for one reason: an entry of its `x-death` header.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -28,7 +30,7 @@ impl Death {
 
     /// Whether the broker records deaths in this header, as in `x-death` or `x-first-death-queue`.
     pub fn is_header(name: &str) -> bool {
-        name == "x-death" || name.starts_with("x-first-death-") || name.starts_with("x-last-death-")
+        is_death_header(name)
     }
 }
 

@@ -28,7 +28,8 @@
 //! | Which value wins | [`Settings::resolve`] |
 //! | What the queue then does with a message | [`Behaviour`] |
 //!
-//! [`KeyPattern`] says which routing keys a binding accepts, and [`permissions`] what a user may do.
+//! [`KeyPattern`] says which routing keys a binding accepts, [`routing`] where a message goes from an exchange, and
+//! [`permissions`] what a user may do.
 
 pub mod amqp10;
 pub mod built_in;
@@ -38,6 +39,7 @@ pub mod name;
 pub mod password;
 pub mod permissions;
 pub mod redeclaration;
+pub mod routing;
 pub mod shovel;
 pub mod uri;
 pub mod validity;

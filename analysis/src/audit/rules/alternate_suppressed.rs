@@ -6,6 +6,7 @@ use crate::audit::rule::{Blame, Context, Findings, ROUTES_AND_SHOVELS, Rule, Sev
 use crate::budget::TooHard;
 use crate::flow::{Class, Stepper};
 use crate::keys::Keys;
+use crate::routing::headers;
 use crate::text::{self, Set};
 use crate::topology::{BindingId, ExchangeId, ExchangeKind, Node};
 use crate::trace::Publish;
@@ -50,7 +51,7 @@ fn suppressed_by(
     let budget = cx.budgets.at(Node::Exchange(exchange));
     let mut class = Class::any().with_keys(router.bound_keys(binding));
     if cx.topology[exchange].kind == ExchangeKind::Headers {
-        let passing = router.header_test(binding).completions(&class.headers, &class.headers);
+        let passing = headers::completions(&router.header_test(binding), &class.headers, &class.headers);
         let Some(headers) = passing.into_iter().next() else { return Ok(None) };
         class.headers = headers;
     }

@@ -151,7 +151,7 @@ fn why_not(tracer: &Tracer<'_>, step: &Step<'_>, link: &Link, publish: &Publish)
     match link.way {
         Way::Binding(id) if topology[topology[id].source].kind == ExchangeKind::Headers => {
             let headers = Fields::from(publish.headers.clone());
-            format!("{next} is bound with {}, and {}", router.condition(id), router.header_test(id).why_not(&headers))
+            format!("{next} is bound with {}, and {}", router.condition(id), router.why_not(id, &headers))
         }
         Way::Binding(id) => {
             let is_plain_text =

@@ -4,11 +4,11 @@ mod stray_argument;
 mod unusable_value;
 
 use lagomorph_core::rules::Overflow;
+use lagomorph_core::rules::routing::HeaderTest;
 
 use crate::audit::remarks;
 use crate::audit::rule::{Blame, Context, Findings, Rule, Setter, Violation};
 use crate::remark::Effect;
-use crate::routing::headers::HeaderTest;
 use crate::settings::{QueueKind, keys};
 use crate::text::Groups;
 use crate::topology::{Binding, ExchangeKind, Node, QueueId};
