@@ -63,13 +63,15 @@
 //! | save a broker's topology | [`capture`] |
 //! | follow queue depth, and scale consumers to it | [`watch`], [`autoscale`] |
 //! | list any kind of object, or see what a purge or a closing would hit | [`table`], [`intervene`] |
-//! | test without a broker | [`replay`] |
+//! | test without a broker | [`replay`], and `memory::Broker` with the `memory` feature |
 //! | trace messages and audit a topology | the `lagomorph-analysis` crate |
 
 pub use lagomorph_core::*;
 
 #[cfg(feature = "_messaging")]
 pub mod amqp;
+#[cfg(feature = "memory")]
+pub mod memory;
 #[cfg(feature = "blocking")]
 pub use self::http::blocking;
 #[cfg(feature = "smol")]

@@ -1,5 +1,7 @@
 //! The transports, each behind its feature, and the choice among them by a URL's scheme.
 
+#[cfg(feature = "memory")]
+pub(crate) mod memory;
 #[cfg(feature = "amqp")]
 mod rabbitmq;
 
@@ -15,6 +17,8 @@ pub(crate) fn node_at(url: &str) -> Result<Arc<dyn Node>> {
     match scheme.to_ascii_lowercase().as_str() {
         #[cfg(feature = "amqp")]
         "amqp" | "amqps" => Ok(Arc::new(rabbitmq::RabbitMqNode::new(url)?)),
+        #[cfg(feature = "memory")]
+        "memory" => Ok(Arc::new(memory::MemoryNode::new(url)?)),
         other => Err(no_transport_for(other)),
     }
 }

@@ -1,0 +1,73 @@
+//! Connections that are cut, and a broker that stays away.
+
+use std::time::Duration;
+
+use lagomorph::amqp::{self, Config, Delivery, Message};
+use lagomorph::declare::Queue;
+use lagomorph::error::AmqpErrorKind;
+use lagomorph::memory::Broker;
+
+use crate::{bodies, ready, send, serving};
+
+#[test]
+fn a_cut_gives_back_what_was_held_and_takes_exclusive_queues() {
+    let broker = Broker::new();
+    let connection = broker.connect().call().unwrap();
+    let jobs = Queue::quorum("jobs");
+    send(&connection, &jobs, "a");
+    send(&connection, &jobs, "b");
+    connection.declare_queue(&Queue::new("mine").exclusive()).call().unwrap();
+    let held = connection.fetch(&jobs, &[]).call().unwrap().accepted().unwrap();
+    assert_eq!(bodies(&broker.queue("jobs").unwrap().held), ["a"]);
+    assert_eq!(broker.connections(), 1);
+
+    broker.cut_connections();
+    assert_eq!(broker.connections(), 0);
+    assert_eq!(broker.queue_names(), ["jobs"]);
+    assert_eq!(held.ack().call().unwrap_err().amqp_kind(), Some(AmqpErrorKind::Connection));
+    assert_eq!(ready(&broker, "jobs"), "a b");
+
+    let again = connection.fetch(&jobs, &[]).call().unwrap().accepted().unwrap();
+    assert!(again.redelivered());
+    assert_eq!(again.header("x-delivery-count"), Some(1.into()));
+}
+
+#[test]
+fn a_cut_counts_as_one_return_although_another_consumer_had_room() {
+    let broker = Broker::new();
+    let connections = [(); 2].map(|()| broker.connect().call().unwrap());
+    let [first, second] = connections.each_ref().map(|connection| connection.commands(Queue::quorum("jobs")));
+    let never_ends = |_: Delivery| std::future::pending::<lagomorph::Result<()>>();
+    let test = async {
+        broker.wait_for("jobs", |queue| queue.consumers == 2).await?;
+        first.send(&Message::new("a")).await?;
+        broker.go_offline();
+        assert_eq!(broker.queue("jobs")?.ready[0].header("x-delivery-count"), Some(1.into()));
+        Ok(())
+    };
+    let servers = smol::future::or(first.serve(never_ends), second.serve(never_ends));
+    let servers_end = async { panic!("a server has ended: {:?}", servers.await) };
+    smol::block_on(smol::future::or::<lagomorph::Result<()>, _, _>(servers_end, test)).unwrap();
+}
+
+#[test]
+fn a_server_comes_back_once_the_broker_does() {
+    let broker = Broker::new();
+    let connection = broker.connect().call().unwrap();
+    let impatient = Config::new(&broker.url()).unwrap().with_timeout(Duration::from_millis(50));
+    let sender = amqp::connect(impatient).call().unwrap();
+    let (jobs, done) = (connection.commands("jobs"), connection.commands("done"));
+    let done = &done;
+    serving(&connection, jobs.serve(|job: Delivery| async move { done.send(&job).await }), || {
+        broker.wait_for("jobs", |queue| queue.consumers == 1).call().unwrap();
+        broker.go_offline();
+        assert_eq!(broker.connect().call().unwrap_err().amqp_kind(), Some(AmqpErrorKind::Connection));
+        assert!(sender.commands("jobs").send(&Message::new("refused")).call().is_err());
+        assert_eq!(broker.queue("jobs").unwrap().consumers, 0);
+
+        broker.go_online();
+        send(&sender, "jobs", "taken");
+        broker.wait_for("done", |queue| !queue.is_empty()).call().unwrap();
+        assert_eq!(ready(&broker, "done"), "taken");
+    });
+}
