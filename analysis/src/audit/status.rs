@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use lagomorph_core::status::Vitals;
+use lagomorph_core::{Call, Client, Reach};
 use serde::Serialize;
 
 use super::context::Context;
@@ -20,8 +21,9 @@ use crate::routing::{Budgets, Router};
 ///
 /// ```no_run
 /// # use lagomorph_analysis::{AuditOptions, Status};
+/// # use lagomorph_core::Reach;
 /// # fn run(client: lagomorph_core::Client<lagomorph_core::replay::Replay>) -> lagomorph_core::Result<()> {
-/// let status = Status::of(&client.vitals_all_vhosts().call()?, &AuditOptions::default());
+/// let status = Status::read(&client, Reach::AllVhosts, &AuditOptions::default()).call()?;
 /// for finding in &status.audit.findings {
 ///     println!("{}: {}", finding.rule, finding.message);
 /// }
@@ -38,6 +40,23 @@ pub struct Status {
 }
 
 impl Status {
+    /// Takes the readings and judges them. A queue that is at fault with no consumer gets
+    /// [a second look](Client::confirm_unconsumed), since statistics trail.
+    pub fn read<X>(client: &Client<X>, reach: Reach, options: &AuditOptions) -> Call<X, Self> {
+        let options = options.clone();
+        client.workflow(move |client| async move {
+            let vitals = match reach {
+                Reach::Vhost => client.vitals().await?,
+                Reach::AllVhosts => client.vitals_all_vhosts().await?,
+            };
+            let status = Self::of(&vitals, &options);
+            let at_fault = status.audit.findings.iter().filter_map(|finding| finding.subjects.first().cloned());
+            let counts = consumer_counts(&vitals);
+            let confirmed = client.confirm_unconsumed(vitals, at_fault.collect()).await?;
+            Ok(if consumer_counts(&confirmed) == counts { status } else { Self::of(&confirmed, &options) })
+        })
+    }
+
     /// Joins the statistics with the routes that they show. The options' gate, baseline and `list_from` apply.
     pub fn of(vitals: &Vitals, options: &AuditOptions) -> Self {
         let loader = options.gate.local_hosts().iter().fold(Loader::new(), Loader::local_host);
@@ -66,4 +85,8 @@ impl Status {
         }
         Self { summary: Summary::of(vitals), audit: found.into_tally().into_audit(&cx) }
     }
+}
+
+fn consumer_counts(vitals: &Vitals) -> Vec<Option<u64>> {
+    vitals.queues.iter().map(|queue| queue.now.consumers).collect()
 }

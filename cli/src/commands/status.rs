@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use lagomorph::Reach;
 use lagomorph_analysis::{AuditOptions, Source, Status};
 
 use crate::connection::Connection;
@@ -43,11 +44,10 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let mut options = AuditOptions::default();
     options.gate = args.config.read(Source::DEFAULT_LIMIT)?;
     let client = connection.client(args.source.as_deref())?;
-    let vitals = match &args.vhost {
-        Some(vhost) => client.vhost(vhost).vitals().call()?,
-        None => client.vitals_all_vhosts().call()?,
+    let status = match &args.vhost {
+        Some(vhost) => Status::read(&client.vhost(vhost), Reach::Vhost, &options).call()?,
+        None => Status::read(&client, Reach::AllVhosts, &options).call()?,
     };
-    let status = Status::of(&vitals, &options);
 
     let next_command = NextCommand {
         connection: connection.public_flags(args.source.as_deref()),

@@ -1,7 +1,8 @@
 //! The workflow that takes the readings. It goes from the listings that are always needed to those that explain them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
+use super::newcomers::count_consumers;
 use super::queue::{self, QueueVitals};
 use super::traffic::{Churn, VhostTraffic};
 use super::vitals::{Blind, Part, Vitals};
@@ -12,7 +13,6 @@ use crate::client::{Call, Client};
 use crate::error::{ApiErrorKind, Result};
 use crate::flow::InFlow;
 use crate::listing::Listing;
-use crate::model::DEFAULT_VHOST;
 use crate::operation::Operation;
 use crate::rules::keys;
 
@@ -85,16 +85,8 @@ impl Reader {
             return Ok(());
         }
         self.read_consumers().await?;
-
-        let mut listed: HashMap<_, u64> = HashMap::new();
-        for consumer in &self.vitals.consumers {
-            let vhost = consumer.queue.vhost.as_deref().unwrap_or(DEFAULT_VHOST);
-            *listed.entry((vhost, consumer.queue.name.as_str())).or_default() += 1;
-        }
-        for queue in self.vitals.queues.iter_mut().filter(|queue| queue.seems_unconsumed()) {
-            let count = listed.get(&(queue.vhost(), queue.now.name.as_str())).copied();
-            queue.now.consumers = count.or(queue.now.consumers);
-        }
+        let unconsumed = self.vitals.queues.iter_mut().filter(|queue| queue.seems_unconsumed());
+        count_consumers(unconsumed, &self.vitals.consumers);
         Ok(())
     }
 

@@ -15,6 +15,7 @@ mod down_link;
 mod gather;
 mod history;
 mod links;
+mod newcomers;
 mod queue;
 mod sampling;
 mod series;

@@ -2,7 +2,7 @@
 
 use super::history::QueueHistory;
 use crate::api::{Depth, MessageStats, Queue, QueueType};
-use crate::model::DEFAULT_VHOST;
+use crate::model::{DEFAULT_VHOST, Subject, SubjectKind};
 use crate::rules::{Key, keys};
 
 /// The fields that are asked for. The others would only lengthen the answer.
@@ -40,6 +40,10 @@ impl QueueVitals {
     /// Its vhost.
     pub fn vhost(&self) -> &str {
         self.now.vhost.as_deref().unwrap_or(DEFAULT_VHOST)
+    }
+
+    pub(super) fn subject(&self) -> Subject {
+        Subject::new(SubjectKind::Queue, self.vhost(), &self.now.name)
     }
 
     /// Whether it is a stream, whose messages stay when they are read.

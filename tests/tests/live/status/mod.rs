@@ -1,6 +1,7 @@
 //! `status` on a real broker, with every condition provoked.
 
 mod cluster;
+mod newcomers;
 mod restart;
 mod traffic;
 
