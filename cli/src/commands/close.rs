@@ -60,6 +60,9 @@ struct Answer<'a> {
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let (client, reach) = connection.client_in(args.vhost.as_deref())?;
     let closing = client.plan_closing(args.whose.clients(reach)).call()?;
+    if args.consent.dry_run {
+        require_the_right(&closing)?;
+    }
     let these = count(closing.connections.len(), "connection");
     let show = |out: &mut dyn std::io::Write| render::closing::write(out, &closing);
     let is_approved = !closing.connections.is_empty() && args.consent.obtain(show, format_args!("Close {these}?"))?;
@@ -83,6 +86,15 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
         })?,
     }
     first_error.map_or(Ok(ExitCode::SUCCESS), |error| Err(error.into()))
+}
+
+/// Fails where the broker would refuse the real run.
+fn require_the_right(closing: &Closing) -> Result<(), Failure> {
+    let Some(refused) = closing.connections.iter().find(|own| own.is_allowed == Some(false)) else { return Ok(()) };
+    Err(Failure::remote(format_args!(
+        "this user may not close `{}`: it is another user's connection, which takes the tag `administrator`",
+        refused.name
+    )))
 }
 
 impl Whose {

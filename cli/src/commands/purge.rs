@@ -2,21 +2,25 @@
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::builder::NonEmptyStringValueParser;
-use lagomorph::NamePattern;
-use lagomorph::amqp::{Originals, SaveFile};
+use lagomorph::amqp::{self, Originals, SaveFile};
 use lagomorph::blocking::Client;
 use lagomorph::intervene::{Purge, QueueChoice};
+use lagomorph::{NamePattern, text};
 use serde::Serialize;
 
-use super::messages::queue::{BrokerArgs, OpenQueue};
+use super::messages::queue::{BrokerArgs, Link, OpenQueue};
 use super::messages::save;
 use crate::connection::Connection;
 use crate::failure::Failure;
 use crate::interact::Consent;
 use crate::output::{self, Format, count};
 use crate::render;
+
+/// How long a purge waits for an AMQP port, which a firewall may hide.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 const EXAMPLES: &str = r"Examples:
   lagomorph purge --vhost shop --queue orders.dead --save dead.jsonl
@@ -71,12 +75,19 @@ struct Done {
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let (client, _) = connection.client_in(args.broker.vhost.as_deref())?;
     let vhost = client.vhost_name();
-    let purge = client.plan_purge(args.which.choice()?).call()?;
+    let mut purge = client.plan_purge(args.which.choice()?).call()?;
     if purge.queues.is_empty() && purge.passed_over.is_empty() {
         return Err(Failure::input(format_args!("--match: no queue in vhost `{vhost}` matches")));
     }
     // A file or a connection that cannot be had shows before the question, and in a dry run too.
     let saving = args.save.as_deref().map(|path| Saving::open(path, &args.broker, vhost, connection)).transpose()?;
+    match &saving {
+        Some(saving) => look_closer(&saving.any_queue.link, &mut purge, args)?,
+        None => look_closer_if_needed(&mut purge, args, &client, connection)?,
+    }
+    if args.consent.dry_run {
+        require_the_right(&purge, vhost)?;
+    }
     let queues = count(purge.queues.len(), "queue");
     let what = format!("{} from {queues}", render::purge::ready_in(&purge));
     let question = match &args.save {
@@ -104,6 +115,51 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
         Format::Text => output::print(|out| writeln!(out, "{}.", output::printable(&verdict)))?,
     }
     done.failure.map_or(Ok(ExitCode::SUCCESS), Err)
+}
+
+/// A purge needs no AMQP, so one that cannot have it goes on with what the management API has said.
+fn look_closer_if_needed(
+    purge: &mut Purge,
+    args: &Args,
+    client: &Client,
+    connection: &Connection,
+) -> Result<(), Failure> {
+    let lacks_a_right = args.consent.dry_run && purge.queues.iter().any(|queue| queue.is_allowed.is_none());
+    if !lacks_a_right && purge.queues.iter().all(|queue| queue.is_current) {
+        return Ok(());
+    }
+    let config = connection.amqp_with_the_same_login(args.broker.amqp_url.as_ref(), client);
+    let link = config.and_then(|config| Ok(Link(amqp::connect(config).timeout(PATIENCE).call()?)));
+    match link.and_then(|link| look_closer(&link, purge, args)) {
+        Err(failure) if lacks_a_right => Err(Failure::remote(format_args!(
+            "it is not known whether this user may purge, which only AMQP can tell: {failure}"
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// Counts quorum queues afresh, and for a dry run checks the rights that are unknown.
+fn look_closer(Link(amqp): &Link, purge: &mut Purge, args: &Args) -> Result<(), Failure> {
+    // A copy is made by the user of the AMQP URL, who may be another than that of the management API.
+    if args.save.is_some() {
+        purge.queues.iter_mut().for_each(|queue| queue.is_allowed = None);
+    }
+    if args.consent.dry_run {
+        amqp.check_rights(purge).call()?;
+    }
+    Ok(amqp.recount(purge).call()?)
+}
+
+/// Fails where the broker would refuse the real run.
+fn require_the_right(purge: &Purge, vhost: &str) -> Result<(), Failure> {
+    let refused = purge.queues.iter().filter(|queue| queue.is_allowed == Some(false));
+    let names = text::list(refused.map(|queue| &queue.name));
+    if names.is_empty() {
+        return Ok(());
+    }
+    Err(Failure::remote(format_args!(
+        "this user may not purge {names} in vhost `{vhost}`: that takes the right `read`"
+    )))
 }
 
 fn drop_all(client: &Client, purge: &Purge) -> Done {

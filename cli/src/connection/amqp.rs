@@ -25,8 +25,7 @@ impl Connection {
                 "--vhost and --amqp-url name different vhosts; make them agree, or leave the vhost out of the URL",
             ));
         }
-        // Over AMQP, an OAuth 2 token goes in place of the password.
-        let password = settings.token.clone().unwrap_or_else(|| settings.password());
+        let password = password_of(&settings);
         let mut config = address.into_config(settings.username(), password, vhost.unwrap_or(client.vhost_name()));
         if config.uses_tls() {
             if let Some(certificate) = settings.certificate()? {
@@ -40,6 +39,13 @@ impl Connection {
             config = config.with_timeout(timeout);
         }
         Ok(config)
+    }
+
+    /// The same, as the user of the management API, whichever user the AMQP URL names.
+    pub fn amqp_with_the_same_login(&self, url: Option<&Secret>, client: &blocking::Client) -> Result<Config, Failure> {
+        let settings = self.settings(None)?;
+        let config = self.amqp(url, None, client)?.with_vhost(client.vhost_name());
+        Ok(config.with_login(settings.username(), password_of(&settings)))
     }
 
     /// The address in `--amqp-url`, or else in its variable.
@@ -63,4 +69,9 @@ impl Connection {
             Failure::input(format_args!("the broker shows this user no `{protocol}` listener, so --amqp-url is needed"))
         })
     }
+}
+
+/// Over AMQP, an OAuth 2 token goes in place of the password.
+fn password_of(settings: &Settings) -> Secret {
+    settings.token.clone().unwrap_or_else(|| settings.password())
 }

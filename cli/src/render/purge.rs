@@ -23,6 +23,9 @@ pub fn write(out: &mut dyn Write, purge: &Purge) -> io::Result<()> {
     for PassedOver { name, reason, .. } in &purge.passed_over {
         writeln!(out, "{}", paint(PLAIN, format_args!("`{name}` is left alone: {reason}.")))?;
     }
+    if purge.queues.iter().any(|queue| !queue.is_current) {
+        writeln!(out, "A quorum queue's count is some seconds old, since it could not be asked over AMQP.")?;
+    }
     if purge.queues.iter().any(|queue| queue.unacknowledged > Some(0)) {
         writeln!(out, "The unacknowledged messages stay, and go back to the queue if their consumer leaves.")?;
     }

@@ -10,6 +10,7 @@ use crate::client::{Call, Client};
 use crate::error::{Error, Result};
 use crate::flow::InFlow;
 use crate::listing::Reach;
+use crate::model::User;
 use crate::text;
 
 /// Statistics come every five seconds. Until then, a new consumer is not listed, and a new connection has no details.
@@ -52,6 +53,8 @@ pub struct Closed {
     pub client: Option<String>,
     /// The queues that it consumes from. The messages that it holds go back to them.
     pub consumes: Option<BTreeSet<String>>,
+    /// Whether the user who asks may close it. Only an administrator may close another user's.
+    pub is_allowed: Option<bool>,
 }
 
 /// A queue that goes with a connection.
@@ -84,12 +87,13 @@ impl<X> Client<X> {
             let listing = count_all(&client, clients.reach(), &["auto_delete", "exclusive"]).await;
             let queues = client.naming_a_missing_vhost(clients.reach(), listing).await?;
             let chosen = scene.choose(&clients);
+            let caller = client.users().current().await.ok();
             match &clients {
                 Clients::ConsumersOf(name) if queues.iter().all(|queue| queue.count.name != *name) => {
                     Err(client.no_such_queue(name).await)
                 }
                 Clients::Named(name, _) if chosen.is_empty() => Err(scene.no_such_connection(name)),
-                _ => Ok(scene.closing(&chosen, &temporary_queues(&client, queues).await?)),
+                _ => Ok(scene.closing(&chosen, &temporary_queues(&client, queues).await?, caller.as_ref())),
             }
         })
     }
@@ -167,7 +171,7 @@ impl Scene {
         Error::InvalidInput(format!("no connection is named `{name}`. {hint}It may have closed"))
     }
 
-    fn closing(&self, chosen: &[&Connection], queues: &[Temporary]) -> Closing {
+    fn closing(&self, chosen: &[&Connection], queues: &[Temporary], caller: Option<&User>) -> Closing {
         let names = BTreeSet::from_iter(chosen.iter().map(|connection| connection.name.as_str()));
         let mut queues_of = BTreeMap::<&str, BTreeSet<String>>::new();
         let mut loses_every_consumer = BTreeMap::<[&str; 2], bool>::new();
@@ -196,6 +200,7 @@ impl Scene {
                 user: connection.user.clone(),
                 client: client_name(connection).map(String::from),
                 consumes: (self.consumers.is_some() && connection.client_properties.is_some()).then_some(consumes),
+                is_allowed: caller.and_then(|caller| may_close(caller, connection)),
             });
         }
         closing
@@ -229,6 +234,10 @@ async fn temporary_queues(client: &Client<InFlow>, queues: Vec<Counted>) -> Resu
         }
     }
     Ok(temporary)
+}
+
+fn may_close(caller: &User, connection: &Connection) -> Option<bool> {
+    Some(caller.is_administrator() || *connection.user.as_ref()? == caller.name)
 }
 
 fn connection_of(consumer: &Consumer) -> Option<&str> {

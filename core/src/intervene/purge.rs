@@ -8,10 +8,12 @@ use serde::Serialize;
 use crate::api::{Counted, count_all};
 use crate::client::{Call, Client};
 use crate::error::{Error, Result};
+use crate::flow::InFlow;
 use crate::listing::Reach;
 use crate::migrate::is_scaffolding;
-use crate::model::QueueType;
+use crate::model::{QueueType, User};
 use crate::name_pattern::NamePattern;
+use crate::rules::permissions::Grant;
 
 /// Some queues of the client's vhost.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -40,10 +42,14 @@ pub struct Purged {
     pub name: String,
     /// The messages that go. Those that arrive before the purge go too.
     pub ready: Option<u64>,
+    /// Whether `ready` is of this moment. The management API's count of a quorum queue is seconds old.
+    pub is_current: bool,
     /// The messages that stay, since consumers hold them.
     pub unacknowledged: Option<u64>,
     /// Its consumers.
     pub consumers: Option<u64>,
+    /// Whether the user has the right `read` on it, which a purge takes. Only an administrator can ask the management API.
+    pub is_allowed: Option<bool>,
 }
 
 /// A queue that a purge leaves alone.
@@ -75,12 +81,14 @@ impl Purge {
         self.queues.iter().try_fold(0_u64, |sum, queue| Some(sum.saturating_add(queue.ready?)))
     }
 
-    fn add(&mut self, counted: Counted) {
+    fn add(&mut self, counted: Counted, may_read: Option<&Grant>) {
         let reason = Unpurgeable::of(&counted);
         let count = counted.count;
         match reason {
             Some(reason) => self.passed_over.push(PassedOver { name: count.name, reason }),
             None => self.queues.push(Purged {
+                is_allowed: may_read.and_then(|grant| grant.covers(&count.name)),
+                is_current: count.kind == Some(QueueType::Classic),
                 name: count.name,
                 ready: count.depth.map(|depth| depth.ready),
                 unacknowledged: count.depth.map(|depth| depth.unacknowledged),
@@ -119,8 +127,9 @@ impl<X> Client<X> {
             let listing = count_all(&client, Reach::Vhost, &["exclusive"]).await;
             let all = client.naming_a_missing_vhost(Reach::Vhost, listing).await?;
             let mut purge = Purge::default();
+            let may_read = right_to_read(&client).await;
             for counted in choice.keep(all)? {
-                purge.add(counted);
+                purge.add(counted, may_read.as_ref());
             }
             let QueueChoice::Named(names) = choice else { return Ok(purge) };
             if let Some(PassedOver { name, reason }) = purge.passed_over.first() {
@@ -133,6 +142,13 @@ impl<X> Client<X> {
             }
         })
     }
+}
+
+/// The user's own pattern, if the broker shows it. It has none for a user whose rights come from LDAP or a token.
+async fn right_to_read(client: &Client<InFlow>) -> Option<Grant> {
+    let user = client.users().current().await.ok().filter(User::is_administrator)?;
+    let permission = client.permissions().get(&user.name).await.ok()?;
+    Some(Grant::new(&permission.read))
 }
 
 impl QueueChoice {

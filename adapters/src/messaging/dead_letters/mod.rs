@@ -7,6 +7,7 @@ mod examined;
 mod outcome;
 mod pass;
 mod peek;
+mod purge;
 mod replay;
 mod restore;
 mod save;

@@ -41,7 +41,7 @@ pub struct BrokerArgs {
 pub struct OpenQueue {
     pub letters: DeadLetters,
     pub vhost: String,
-    _link: Link,
+    pub link: Link,
 }
 
 pub struct OpenBroker {
@@ -84,7 +84,7 @@ impl BrokerArgs {
             Some(survey) => link.0.dead_letters(name, survey),
             None => link.0.dead_letters(name, DeliveryLimit::Unknown),
         };
-        Ok(OpenQueue { letters: letters.force(self.force), vhost, _link: link })
+        Ok(OpenQueue { letters: letters.force(self.force), vhost, link })
     }
 
     /// Surveys the vhost of `--vhost`, or else `usual_vhost` or that of the URL, and connects to it.

@@ -3,7 +3,7 @@
 use lagomorph::api::NewQueue;
 use serde_json::json;
 
-use super::Scene;
+use super::{Said, Scene};
 
 mod slow {
     use super::*;
@@ -18,6 +18,20 @@ mod slow {
         assert_eq!(scene.run(&format!("close --user {user}")).code, 1);
         assert_eq!(scene.json(&format!("close --user {user} --reason rotated --yes"))["closed"], 1);
         client.expect("closed: CONNECTION_FORCED - rotated");
+    }
+
+    #[test]
+    #[ignore = "needs a broker"]
+    fn a_dry_run_fails_for_a_user_who_sees_a_connection_and_may_not_close_it() {
+        let scene = Scene::new();
+        scene.fill(NewQueue::classic("jobs"), 0);
+        let _client = scene.client("worker", &["jobs:ack"]);
+        let watcher = scene.vhost.user(&["monitoring"]);
+        for flag in ["--dry-run", "--yes"] {
+            let said = Said::by(&mut scene.command_as(&watcher, &format!("close --connection worker {flag}")));
+            assert_eq!(said.code, 3, "{said:?}");
+        }
+        assert_eq!(scene.run("close --connection worker --dry-run").code, 0);
     }
 
     #[test]

@@ -9,7 +9,7 @@ mod watch;
 use std::process::Command;
 
 use lagomorph::api::{NewMessage, QueueDefinition};
-use lagomorph_tests::live::{self, TestVhost};
+use lagomorph_tests::live::{self, TestUser, TestVhost};
 use lagomorph_tests::process::Running;
 use serde_json::Value;
 
@@ -46,6 +46,12 @@ impl Scene {
 
     fn command(&self, line: &str) -> Command {
         live::shell(&format!("lagomorph {line} --vhost {}", self.vhost.name()))
+    }
+
+    fn command_as(&self, user: &TestUser, line: &str) -> Command {
+        let mut command = self.command(line);
+        command.env("RABBITMQ_USER", &user.name).env("RABBITMQ_PASS", &user.password);
+        command
     }
 
     fn run(&self, line: &str) -> Said {
