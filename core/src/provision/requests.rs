@@ -15,6 +15,7 @@ use crate::model::{Binding, ObjectId, ObjectKind as Kind, Qualifier};
 use crate::operation::Operation;
 use crate::rules::name::{BadName, ROUTES_BESIDE_USERS};
 
+const MOST_ATTEMPTS: u32 = 3;
 const LOOKS_FOR_A_DELETION: u32 = 10;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(200);
 
@@ -54,7 +55,23 @@ pub(super) fn bad_name(object: &Object, action: Action) -> Option<BadName> {
 }
 
 /// Makes a step's call, with no look at what it would destroy. Something that is already gone is no failure.
+///
+/// The broker can crash on a request that races with another's, as when two runs delete one policy. Each step leaves
+/// the same state if it is made twice, so it is tried again. A queue's deletion is not, since its guard has looked only once.
 pub(super) async fn take(client: &Client<InFlow>, step: &Step) -> Result<()> {
+    let may_repeat = !(step.is_deletion() && step.object.kind == Kind::Queue);
+    for _ in 1..MOST_ATTEMPTS {
+        match attempt(client, step).await {
+            Err(error) if may_repeat && error.api_kind() == Some(ApiErrorKind::Server) => {
+                client.sleep(BETWEEN_LOOKS).await?
+            }
+            outcome => return outcome,
+        }
+    }
+    attempt(client, step).await
+}
+
+async fn attempt(client: &Client<InFlow>, step: &Step) -> Result<()> {
     match &*step.content {
         Object::Binding(binding) if step.is_deletion() => unbind(client, binding).await,
         Object::Binding(binding) => bind(client, binding).await,

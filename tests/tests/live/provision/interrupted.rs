@@ -57,6 +57,30 @@ fn a_failed_request_stops_the_run_and_the_next_converges() {
     });
 }
 
+/// Two runs that delete one policy can crash the broker's handler, but not on demand.
+#[rstest::rstest]
+#[ignore = "needs a broker"]
+fn a_deletion_that_crashes_the_broker_once_is_tried_again(#[values(false, true)] takes_effect: bool) {
+    let vhost = TestVhost::new("crash");
+    let policy = json!({"vhost": vhost.name(), "name": "p", "pattern": "^q$", "definition": {"max-length": 5}});
+    let kept = json!({"vhost": vhost.name(), "name": "kept", "type": "direct", "durable": true});
+    converge(&vhost, &json!({"policies": [policy], "exchanges": [kept]}), "");
+    let plan = plan(&vhost, &json!({"policies": [], "exchanges": [kept]}), FLAGS);
+    let deletions = AtomicUsize::new(0);
+    let faulty = relay(move |request, send| {
+        if request.http.method() != "DELETE" || deletions.fetch_add(1, Ordering::Relaxed) > 0 {
+            return send(request);
+        }
+        if takes_effect {
+            send(request)?;
+        }
+        Ok(http::Response::builder().status(500).body(Default::default()).unwrap())
+    });
+    let outcome = faulty.apply(&plan, |_| ()).call().unwrap();
+    assert!(outcome.is_complete() && outcome.done.len() == 1, "{outcome:?}");
+    assert!(vhost.policies().list().call().unwrap().is_empty());
+}
+
 #[test]
 #[ignore = "needs a broker"]
 fn a_killed_run_is_finished_by_the_next() {
