@@ -57,7 +57,7 @@ pub enum Goal {
 impl PlanArgs {
     pub fn read(&self, path: &str, connection: &Connection) -> Result<Inputs, Failure> {
         let project = self.reading.project()?;
-        let files = self.reading.files(path)?;
+        let files = self.reading.only_files(path)?;
         let saved = if let [file] = &files[..] { file.saved_plan()? } else { None };
         let goal = match saved {
             Some(saved) => Goal::Saved(self.with_consents(saved)?.into()),

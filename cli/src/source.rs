@@ -57,13 +57,15 @@ pub struct Loaded {
 pub struct Read {
     pub clusters: Clusters,
     pub members: Members,
+    /// Whether `--in` has chosen among the source's clusters.
+    pub has_chosen: bool,
     configured_vhost: Option<String>,
 }
 
 impl SourceArgs {
     /// Fails if the source is for several clusters.
     pub fn load(&self, connection: &Connection) -> Result<Loaded, Failure> {
-        let Read { clusters, members, configured_vhost } =
+        let Read { clusters, members, configured_vhost, .. } =
             self.load_with(&self.reading.project()?, None, connection)?;
         let topology = clusters.into_only()?;
         let vhost =
@@ -93,16 +95,20 @@ impl SourceArgs {
         let members = if names_one_source { Members::default() } else { Members::of(&self.clusters, project)? };
         if !members.is_empty() {
             let topology = self.reading.join(&members, project, label, connection)?;
-            return Ok(Read { clusters: topology.into(), members, configured_vhost: None });
+            return Ok(Read { clusters: topology.into(), members, has_chosen: true, configured_vhost: None });
         }
         let mut loader = label.into_iter().fold(project.loader(), Loader::label);
+        let mut has_chosen = false;
         if let Some(base) = self.against.as_deref() {
             require_one_standard_input(self.source.as_deref(), Some(base))?;
             // The part may be what makes the vhost that is asked about, so the base need not have it.
-            let base = self.reading.read(Some(base), loader.clone(), connection)?.clusters.into_only()?;
-            loader = loader.on_top_of(base);
+            let base = self.reading.read(Some(base), loader.clone(), connection)?;
+            has_chosen = base.has_chosen;
+            loader = loader.on_top_of(base.clusters.into_only()?);
         }
-        self.reading.load(self.source.as_deref(), loader, connection)
+        let read = self.reading.load(self.source.as_deref(), loader, connection)?;
+        self.reading.require_a_choice(has_chosen || read.has_chosen)?;
+        Ok(read)
     }
 }
 
@@ -148,8 +154,10 @@ impl Reading {
             loader = loader.vhost(vhost);
         }
         if let Some(path) = source.filter(|source| !is_url(source)) {
+            let files = self.files(path)?;
             return Ok(Read {
-                clusters: loader.load_clusters(self.files(path)?)?,
+                has_chosen: self.chooses_among(&files)?,
+                clusters: loader.load_clusters(files)?,
                 members: Members::default(),
                 configured_vhost: None,
             });
@@ -162,6 +170,7 @@ impl Reading {
         Ok(Read {
             clusters: loader.load_capture(&client.capture().call()?)?.into(),
             members: Members::default(),
+            has_chosen: false,
             configured_vhost,
         })
     }
@@ -175,6 +184,28 @@ impl Reading {
             "-" => vec![Source::read("<stdin>", std::io::stdin().lock(), self.max_input_bytes)?],
             _ => Source::open(path, self.max_input_bytes)?,
         })
+    }
+
+    /// Whether `--in` is given, and these files name clusters for it to choose among.
+    pub fn chooses_among(&self, files: &[Source]) -> Result<bool, Failure> {
+        Ok(self.cluster.is_some() && Source::name_their_clusters(files)?)
+    }
+
+    /// Fails if `--in` is given and no source had a use for it. The answer would pass for one about that cluster.
+    pub fn require_a_choice(&self, has_chosen: bool) -> Result<(), Failure> {
+        let Some(name) = self.cluster.as_ref().filter(|_| !has_chosen) else { return Ok(()) };
+        let help =
+            "leave out --in; it chooses among clusters that are joined, or that manifests or a Terraform plan name";
+        let message =
+            format!("--in: there is no cluster `{name}` to choose, since the source is one cluster and names none");
+        Err(Failure::input(message).or_help(Some(help)))
+    }
+
+    /// The [files](Self::files) of a command's only source.
+    pub fn only_files(&self, path: &str) -> Result<Vec<Source>, Failure> {
+        let files = self.files(path)?;
+        self.require_a_choice(self.chooses_among(&files)?)?;
+        Ok(files)
     }
 
     /// The files at a path, and the listings.

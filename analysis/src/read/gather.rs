@@ -162,3 +162,11 @@ impl<T> Gathered<T> {
         Ok(self.clusters.pop().unwrap_or_default())
     }
 }
+
+impl Source {
+    /// Whether the sources say which cluster they are for, so that [`in_cluster`](Self::in_cluster) has a choice to make.
+    pub fn name_their_clusters(sources: &[Self]) -> Result<bool, TopologyError> {
+        let gatherer = Gatherer { inspect: &|_, _| None, read: &|_, _| Ok(()), moment: Moment::Wanted };
+        Ok(gatherer.gather(sources.to_vec())?.clusters.iter().any(|cluster| cluster.name.is_some()))
+    }
+}

@@ -40,15 +40,19 @@ pub struct Args {
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     require_one_standard_input(Some(&args.old), args.new.as_deref())?;
     let project = args.reading.project()?;
-    let load = |source| args.reading.load(Some(source), project.loader(), connection).map(|read| read.clusters);
+    let load = |source| args.reading.load(Some(source), project.loader(), connection);
     let (old, new) = match &args.new {
-        Some(new) => (load(&args.old)?, load(new)?),
+        Some(new) => {
+            let (old, new) = (load(&args.old)?, load(new)?);
+            args.reading.require_a_choice(old.has_chosen || new.has_chosen)?;
+            (old.clusters, new.clusters)
+        }
         None if is_url(&args.old) => {
             return Err(Failure::input(
                 "only one source is named; add a second to compare the broker with: `lagomorph diff OLD NEW`",
             ));
         }
-        None => project.loader().load_change(&args.reading.files(&args.old)?)?,
+        None => project.loader().load_change(&args.reading.only_files(&args.old)?)?,
     };
     if let (Some(named), None) = (&args.reading.vhost, &args.new) {
         old.require_vhost(named).or_else(|_| new.require_vhost(named))?;

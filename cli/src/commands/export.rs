@@ -48,9 +48,16 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let mut options = ExportOptions::default();
     options.ownership = args.ownership.with(args.reading.vhost.as_deref(), &args.reading.project()?);
     options.keep_hashes = args.secrets.is_some();
-    let export = match args.source.as_deref() {
-        Some(path) if !is_url(path) => Source::export(&args.reading.files(path)?, &options)?,
-        url => connection.client(url)?.export(&options).call()?,
+    let path = args.output.as_deref().unwrap_or(Path::new("-"));
+    let format = args.format.unwrap_or_else(|| Format::of(path));
+    let files =
+        args.source.as_deref().filter(|source| !is_url(source)).map(|path| args.reading.files(path)).transpose()?;
+    // For manifests, `--in` also names the cluster that they are written for.
+    let has_chosen = args.reading.chooses_among(files.as_deref().unwrap_or_default())?;
+    args.reading.require_a_choice(has_chosen || format == Format::Kubernetes)?;
+    let export = match &files {
+        Some(files) => Source::export(files, &options)?,
+        None => connection.client(args.source.as_deref())?.export(&options).call()?,
     };
     for line in gaps::lines(&Vec::from_iter(&export.gaps)) {
         output::note(format_args!("warning: not seen, and so not exported: {line}"));
@@ -69,8 +76,6 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     if let Some(path) = &args.secrets {
         export_files::write_secrets(path, &export.variables)?;
     }
-    let path = args.output.as_deref().unwrap_or(Path::new("-"));
-    let format = args.format.unwrap_or_else(|| Format::of(path));
     let cluster = args.reading.cluster.as_deref().unwrap_or(USUAL_CLUSTER);
     let manifests = (format == Format::Kubernetes).then(|| Manifests::of(&export, cluster));
     if export_files::is_a_directory(path) {

@@ -130,8 +130,9 @@ impl Args {
     fn survey(&self, connection: &Connection) -> Result<Survey, Failure> {
         let named = self.reading.vhost.as_deref();
         if let Some(path) = self.source.as_deref().filter(|source| !is_url(source)) {
-            return Ok(Source::migration_survey(&self.reading.files(path)?, named)?);
+            return Ok(Source::migration_survey(&self.reading.only_files(path)?, named)?);
         }
+        self.reading.require_a_choice(false)?;
         let client = connection.client(self.source.as_deref())?;
         let in_url = self.migrating.vhost(connection)?;
         if named.zip(in_url.as_deref()).is_some_and(|(in_flag, in_url)| in_flag != in_url) {

@@ -199,6 +199,10 @@ fn each_cluster_is_judged_by_itself() {
     assert_eq!((found.len(), &found[0]["cluster"]), (1, &json!("far")), "{found:?}");
     assert!(run_with(&files, "audit it.yaml").stdout.contains("trace it.yaml --in far"));
     assert_eq!(on(&file, "audit it.yaml --in mq").code, 0);
+    let beside_a_file = [("it.yaml", &*file), ("plain.yaml", "queues: [{name: q, durable: true}]")];
+    for line in ["diff plain.yaml it.yaml --in mq", "export plain.yaml --format kubernetes --in mq"] {
+        assert_eq!(run_with(&beside_a_file, line).code, 0, "{line}");
+    }
     assert!(on(&file, "graph it.yaml").stderr.contains("--in NAME"));
     assert!(on(&file, "graph it.yaml --in near").stderr.contains("`far` and `mq`"));
     assert_eq!(run_with(&files, "diff it.yaml new.yaml --format json").json()["effects"][0]["cluster"], "far");
