@@ -98,7 +98,7 @@ impl<'a> Comparison<'a> {
 }
 
 /// Whether a topology may lack routes that a vhost has.
-fn hides(topology: &Topology, vhost: &str) -> bool {
+pub(super) fn hides(topology: &Topology, vhost: &str) -> bool {
     let shows_other_vhosts_only = topology.home().facts.per_vhost && !topology.home().vhost_ids.contains_key(vhost);
     let has_gap = |section| topology.gap(section, Some(vhost)).is_some();
     shows_other_vhosts_only || ["exchanges", "queues", "bindings"].into_iter().any(has_gap)

@@ -69,6 +69,12 @@ impl Effect {
         Self { kind, message, subjects, cluster: None, keys: None, witness: None }
     }
 
+    /// Whether its messages start in one vhost and end in another, as they can over a federation link.
+    pub fn crosses_vhosts(&self) -> bool {
+        let mut vhosts = self.subjects.iter().filter_map(|subject| subject.vhost.as_deref());
+        vhosts.next().is_some_and(|first| vhosts.any(|other| other != first))
+    }
+
     /// Its [`keys`](Self::keys), unless its message has said them all.
     pub fn other_keys(&self) -> Option<&KeySet> {
         self.keys.as_ref().filter(|keys| keys.0.as_exact().is_none() && keys.0 != Keys::All)

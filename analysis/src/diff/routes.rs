@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use lagomorph_core::model::Fields;
 
 use super::changed::Changed;
-use super::comparison::Comparison;
+use super::comparison::{Comparison, hides};
 use super::facts::{Detour, Fact};
 use super::horizon::Horizon;
 use super::reach::{Entry, Reach, Said, Shift, shifts};
@@ -14,7 +14,7 @@ use crate::budget::TooHard;
 use crate::flow::{Class, Stepper};
 use crate::keys::Keys;
 use crate::text::Set;
-use crate::topology::{ExchangeId, ExchangeKind, Node};
+use crate::topology::{ExchangeId, ExchangeKind, Node, Topology};
 
 /// An exchange that takes publishes after the change.
 #[derive(Clone, Copy)]
@@ -52,13 +52,15 @@ impl Comparison<'_> {
         let mut entrances = Vec::new();
         for (new, exchange) in after.each_exchange() {
             let address = Address::of_exchange(exchange);
-            let is_compared = self.vhosts.contains(exchange.vhost()) && exchange.kind != ExchangeKind::Default;
+            let is_compared = exchange.kind != ExchangeKind::Default
+                && (self.vhosts.contains(exchange.vhost()) || self.is_an_upstream(address));
             if !is_compared || !exchange.presence.exists() || !changed.reachable.contains(&address) {
                 continue;
             }
             let old = address.exchange_in(before);
             let is_new_and_unbound = old.is_none() && exchange.bindings.is_empty();
-            if exchange.kind == ExchangeKind::Unknown && changed.own.contains(&address) && !is_new_and_unbound {
+            let is_opaque = exchange.kind == ExchangeKind::Unknown && self.vhosts.contains(exchange.vhost());
+            if is_opaque && changed.own.contains(&address) && !is_new_and_unbound {
                 self.facts.push(Fact::OpaqueRoutes(exchange));
             }
             if exchange.takes_publishes() {
@@ -66,6 +68,14 @@ impl Comparison<'_> {
             }
         }
         entrances
+    }
+
+    /// Whether federation links read from an exchange, and so may take its messages to a vhost that is asked about.
+    fn is_an_upstream(&self, address: Address<'_>) -> bool {
+        let has_links = |topology: &Topology| {
+            address.exchange_in(topology).is_some_and(|id| !topology.federation.leaving(Node::Exchange(id)).is_empty())
+        };
+        self.sides.iter().any(|side| has_links(side)) && !self.sides.iter().any(|side| hides(side, address.vhost))
     }
 
     /// Reports what differs for publishes to one exchange, and returns where those with no headers go.
@@ -112,13 +122,19 @@ impl Comparison<'_> {
         Ok(Compared { reaches, shifts })
     }
 
-    fn report(&mut self, entrance: Entrance, shift: Shift, headers: &Fields, horizon: &Horizon<'_>) {
+    fn report(&mut self, entrance: Entrance, mut shift: Shift, headers: &Fields, horizon: &Horizon<'_>) {
+        let exchange = &self.sides.new[entrance.new];
+        if !self.vhosts.contains(exchange.vhost()) {
+            shift.targets.retain(|target| target.home().is_some_and(|vhost| self.vhosts.contains(vhost)));
+            if shift.targets.is_empty() {
+                return;
+            }
+        }
         let arrived_before = |exchange| {
             let stops_at = |id| horizon.is_closed(Side::Old, id);
             self.arrived_before(&Entry { exchange, key: None }, &shift.example, headers, stops_at)
         };
         let is_additional = shift.is_sure_gain() && entrance.old.is_some_and(arrived_before);
-        let exchange = &self.sides.new[entrance.new];
         self.facts.push(Fact::Route { exchange, headers: headers.clone(), detour: Detour { shift, is_additional } });
     }
 }

@@ -224,7 +224,9 @@ fn route(exchange: &Exchange, headers: &Fields, detour: Detour) -> Effect {
     };
     let pairs: Vec<_> = headers.iter().map(|(name, value)| format!("`{name}` = {value}")).collect();
     let with = if pairs.is_empty() { String::new() } else { format!(" with headers {}", pairs.join(" and ")) };
-    let message = format!("{key}{with} on `{}` {}", exchange.name(), what_happens(&detour, &exchange.subject()));
+    let start = exchange.subject();
+    let message =
+        format!("{key}{with} on `{}`{} {}", start.name, place_of(&start, &detour), what_happens(&detour, &start));
 
     let mut witness = Publish::to_exchange(exchange, example);
     witness.headers = headers.to_map();
@@ -238,7 +240,9 @@ fn forwarding(mut outlets: Vec<Subject>, detour: Detour, is_for_all_keys: bool) 
     let is_by_shovel = outlets.iter().any(|outlet| outlet.kind == SubjectKind::Shovel);
     let what = if is_by_shovel { "messages from shovel" } else { "dead letters of" };
     let with = if is_for_all_keys { String::new() } else { format!(" with {}", text::key(&detour.shift.example)) };
-    let message = format!("{what} {}{with} {}", names(&outlets), what_happens(&detour, &outlets[0]));
+    let start = &outlets[0];
+    let message =
+        format!("{what} {}{}{with} {}", names(&outlets), place_of(start, &detour), what_happens(&detour, start));
 
     let kind = kind_of(detour.shift.direction, EffectKind::ForwardingLost, EffectKind::ForwardingGained);
     let keys = (!is_for_all_keys).then_some(KeySet(detour.shift.keys));
@@ -254,12 +258,19 @@ fn kind_of(direction: Direction, lost: EffectKind, gained: EffectKind) -> Effect
     }
 }
 
+fn leaves_the_vhost(start: &Subject, targets: &[Subject]) -> bool {
+    targets.iter().any(|target| (&target.cluster, &target.vhost) != (&start.cluster, &start.vhost))
+}
+
+/// Where a detour starts, if it ends somewhere else. Otherwise one place goes for the whole sentence.
+fn place_of(start: &Subject, detour: &Detour) -> String {
+    if leaves_the_vhost(start, &detour.shift.targets) { format!(" {}", text::place(start)) } else { String::new() }
+}
+
 /// The words that follow the messages that take a detour.
 fn what_happens(Detour { shift, is_additional }: &Detour, start: &Subject) -> String {
     let targets = match &shift.targets[..] {
-        all if all.iter().any(|target| (&target.cluster, &target.vhost) != (&start.cluster, &start.vhost)) => {
-            by_place(all)
-        }
+        all if leaves_the_vhost(start, all) => by_place(all),
         [only] if only.kind != SubjectKind::Queue => only.to_string(),
         all if all.iter().all(|target| target.kind == SubjectKind::Exchange) => format!("the exchanges {}", names(all)),
         all => names(all),

@@ -77,7 +77,9 @@ fn effect(effect: &Effect) -> Item {
         _ => Sign::Change,
     };
     let details = effect.other_keys().map(|keys| format!("keys: {keys}")).into_iter().collect();
-    Item { sign, text: format!("{}{}", effect.message, place(effect.cluster.as_deref(), &effect.subjects)), details }
+    // The message of an effect that crosses vhosts names the vhost of each end.
+    let unplaced = if effect.crosses_vhosts() { &[] } else { &effect.subjects[..] };
+    Item { sign, text: format!("{}{}", effect.message, place(effect.cluster.as_deref(), unplaced)), details }
 }
 
 fn finding(Finding { severity, rule, message, help, subjects, cluster, .. }: &Finding, sign: Sign) -> Item {

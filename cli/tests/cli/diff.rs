@@ -99,3 +99,18 @@ fn more_effort_finishes_a_search_as_the_finding_advises() {
         assert!(!gives_up(&format!("{command} --effort 8")), "{command}");
     }
 }
+
+#[test]
+fn a_queue_behind_a_federation_link_is_in_its_own_vhost() {
+    let apart = "
+vhosts: [{name: up}, {name: down}]
+queues: [{vhost: down, name: q, durable: true}]
+bindings: [{vhost: down, source: amq.topic, destination: q, destination_type: queue, routing_key: k}]
+parameters: [{vhost: down, component: federation-upstream, name: u, value: {uri: 'amqp:///up'}}]";
+    let policy = "policies: [{vhost: down, name: p, pattern: topic, definition: {federation-upstream: u}}]";
+    let sandbox = crate::support::Sandbox::new();
+    sandbox.write("old.yaml", &format!("{apart}\n{policy}"));
+    sandbox.write("new.yaml", apart);
+    let said = sandbox.line("diff old.yaml new.yaml").stdout;
+    assert!(said.contains("`k` on `amq.topic` in vhost `up` will no longer reach `q` in vhost `down`\n"), "{said}");
+}
