@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::caveat::Caveat;
 use crate::budget::{Budget, TooHard};
-use crate::flow::{Class, Flow, Sender};
+use crate::flow::{Class, Consumers, Flow, Pull, Sender};
 use crate::keys::Keys;
 use crate::routing::{Budgets, Handover, Router};
 use crate::text::{Map, Set};
@@ -13,7 +13,7 @@ use crate::topology::{ExchangeId, Node, QueueId};
 
 const STEPS_PER_STOP: usize = 10;
 
-/// Follows messages from queue to queue. Unlike a flow, it supposes that any queue may get a consumer.
+/// Follows messages from queue to queue. Unlike a flow, it leaves out dead letters.
 pub(super) struct Onward<'s, 'a> {
     router: &'s Arc<Router<'a>>,
     budgets: &'s Budgets,
@@ -62,12 +62,10 @@ impl<'s, 'a> Onward<'s, 'a> {
         if queue.feeds_federation {
             self.unknown.push(Caveat::BlindSpot(queue.subject()));
         }
-        for &link in topology.federation.leaving(Node::Queue(id)) {
+        for Pull { to, .. } in Consumers::Any.pulls(topology, id, class) {
             // A link between queues publishes by the name of its downstream.
-            if let Some(to) = topology.federation[link].to.queue() {
-                let class = Class { came_through: None, ..class.with_keys(Keys::exact(topology[to].name().into())) };
-                self.pending.push_back(Held { queue: to, class });
-            }
+            let class = Class { came_through: None, ..class.with_keys(Keys::exact(topology[to].name().into())) };
+            self.pending.push_back(Held { queue: to, class });
         }
         for &shovel in queue.fed_shovels() {
             match topology.handover_of_many(shovel, class.came_through) {

@@ -17,7 +17,7 @@ pub(crate) struct Class {
     /// The exchange that they were sent to. It is kept only where a shovel needs it.
     pub came_through: Option<ExchangeId>,
     pub passage: Passage,
-    /// A link between queues has just moved them to a consumer, so no other link takes them on.
+    /// A link between queues has just moved them into a queue, which therefore has a consumer.
     pub is_pulled: bool,
 }
 

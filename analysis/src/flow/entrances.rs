@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::class::{Class, Evidence, Sender};
 use super::explore::Explorer;
 use super::graph::Flow;
+use super::pulls::Consumers;
 use super::stage::StageId;
 use super::step::HeaderGuesses;
 use crate::keys::Keys;
@@ -39,6 +40,7 @@ impl<'a> Flow<'a> {
     ) -> Self {
         let mut explorer = Explorer::new(router, budgets, HeaderGuesses::All);
         explorer.within = within;
+        explorer.consumers = Consumers::Any;
         for &exchange in exchanges {
             explorer.enter(exchange, Class::shown(Keys::All), Sender::Client);
         }
@@ -53,6 +55,7 @@ impl<'a> Flow<'a> {
         budgets: &Budgets,
     ) -> (Self, Vec<StageId>) {
         let mut explorer = Explorer::new(router, budgets, HeaderGuesses::All);
+        explorer.consumers = Consumers::Any;
         let class = Class { evidence: Evidence::Shown, ..class.clone() };
         let starts = exchanges.iter().map(|&id| explorer.enter(id, class.clone(), Sender::Assumed)).collect();
         (explorer.finish(), starts)

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use super::class::{Class, Evidence, Sender};
 use super::frontier::Frontier;
 use super::graph::Flow;
+use super::pulls::{Consumers, Pull};
 use super::stage::{ClassId, Move, MoveId, MoveKind, MovesByStage, Stage, StageId};
 use super::step::{HeaderGuesses, Stepper, Way};
 use crate::budget::TooHard;
 use crate::keys::Keys;
 use crate::routing::{Budgets, Handover, Router};
 use crate::text::{Map, Name, Set};
-use crate::topology::{DeadLetter, ExchangeId, LinkId, Node, Presence, QueueId, Region};
+use crate::topology::{DeadLetter, ExchangeId, Node, Presence, QueueId, Region};
 
 /// What it costs to make a stage and to leave it.
 const STEPS_PER_STAGE: usize = 32;
@@ -29,6 +30,7 @@ pub(super) struct Explorer<'a, 'b> {
     pub merges_single_keys: bool,
     /// If given, no exchange passes a message on to any other object.
     pub within: Option<&'b Set<Node>>,
+    pub consumers: Consumers,
     stage_ids: Map<Place, StageId>,
     /// The stages whose messages all move alike, and so are left once and in any order.
     simple: VecDeque<StageId>,
@@ -62,6 +64,7 @@ impl<'a, 'b> Explorer<'a, 'b> {
             guesses,
             merges_single_keys: false,
             within: None,
+            consumers: Consumers::Usual,
             stage_ids: Map::default(),
             simple: VecDeque::new(),
             frontier: Frontier::new(),
@@ -215,21 +218,15 @@ impl<'a, 'b> Explorer<'a, 'b> {
                 Handover::Stalls(_) => {}
             }
         }
-        if queue.shovels.is_empty() && !class.is_pulled {
-            for &link in self.flow.topology.federation.leaving(Node::Queue(id)) {
-                self.pull(stage, link, class);
-            }
+        for pull in self.consumers.pulls(self.flow.topology, id, class) {
+            self.pull(stage, pull, class);
         }
     }
 
     /// Moves a class over a link between queues, which publishes by the name of its downstream.
-    fn pull(&mut self, stage: StageId, link: LinkId, class: &Class) {
+    fn pull(&mut self, stage: StageId, Pull { link, to }: Pull, class: &Class) {
         let topology = self.flow.topology;
-        let Some(queue) = topology.federation[link].to.queue().map(|id| &topology[id]) else { return };
-        // Such a queue is taken to have no consumer.
-        if queue.kills_by_itself() {
-            return;
-        }
+        let queue = &topology[to];
         let exchange = topology.vhosts[queue.vhost].default_exchange;
         let mut class = self.published(exchange, rekeyed(class, Some(&queue.name().into())));
         class.passage = class.passage.across_queues(link.0 as usize).up_to(topology.federation.most_hops);

@@ -6,7 +6,7 @@ use crate::flow::{Class, Flow, MoveId, MoveKind};
 use crate::keys::Keys;
 use crate::routing::Budgets;
 use crate::settings::QueueKind;
-use crate::topology::{ExchangeId, Node, Queue, QueueId};
+use crate::topology::{ExchangeId, LinkId, Node, Queue, QueueId};
 use crate::trace::{Branch, End, Publish, Trace};
 
 /// The queue that some messages must get to.
@@ -133,7 +133,8 @@ fn is_sure(flow: &Flow<'_>, id: MoveId) -> bool {
         MoveKind::Pull(link) => {
             let federation = &flow.topology.federation;
             let has_shovel = |link| federation[link].to.queue().is_some_and(|to| !flow.topology[to].shovels.is_empty());
-            federation.leaving(flow.start(id)).iter().all(|&other| has_shovel(other) == (other == link))
+            let is_the_only_one = |&other: &LinkId| has_shovel(other) == (other == link);
+            queue.shovels.is_empty() && federation.leaving(flow.start(id)).iter().all(is_the_only_one)
         }
         _ => queue.shovels.len() == 1 || queue.kind == QueueKind::Stream,
     };

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use lagomorph_core::rules::federation::Passage;
+use lagomorph_core::rules::federation::{Demand, Passage};
 
 use super::exchanges::{Crossed, Routed};
 use super::facts::{Ending, Place, Why};
@@ -40,16 +40,18 @@ impl Walk<'_, '_> {
     /// The links that could take a copy out of a queue. None can if the queue has a consumer of its own.
     pub(super) fn links_out_of(&self, queue: QueueId) -> Vec<LinkId> {
         let links = self.topology.federation.leaving(Node::Queue(queue));
-        if links.is_empty() || self.is_consumed(queue) { Vec::new() } else { links.to_vec() }
+        if links.is_empty() || !self.demand(queue).leaves_messages() { Vec::new() } else { links.to_vec() }
     }
 
     /// Whether a link between queues takes messages, as it does only for a consumer at its downstream.
     pub(super) fn is_pulling(&self, link: LinkId) -> bool {
-        self.topology.federation[link].to.queue().is_some_and(|queue| self.is_consumed(queue))
+        self.topology.federation[link].to.queue().is_some_and(|queue| self.demand(queue).draws())
     }
 
-    fn is_consumed(&self, queue: QueueId) -> bool {
-        self.premise.client(queue).is_some() || !self.topology[queue].shovels.is_empty()
+    /// A trace is of one message, for which any consumer has room.
+    fn demand(&self, queue: QueueId) -> Demand {
+        let is_consumed = self.premise.client(queue).is_some() || !self.topology[queue].shovels.is_empty();
+        if is_consumed { Demand::KeepsUp } else { Demand::Absent }
     }
 
     /// Moves a copy over a link between queues.

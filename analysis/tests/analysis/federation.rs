@@ -118,6 +118,37 @@ fn a_link_between_queues_moves_a_message_only_to_a_consumer() {
     assert_eq!(copies(&estate("ab", "", &format!("{QUEUE_LINK}; {shovel}")), from_a()), "b");
 }
 
+/// The live test `a_chain_of_queue_links_needs_a_consumer_in_the_middle` shows when the message gets through.
+#[test]
+fn what_can_happen_follows_a_whole_chain_of_links_between_queues() {
+    let second = "upstream u uri=amqp:///b vhost=c; policy p ^q 0 federation-upstream=u vhost=c";
+    let mut document = crate::sketch::definitions(&sketch("abc", "", &format!("{QUEUE_LINK}; {second}")));
+    document["users"] = serde_json::json!([{"name": "first", "tags": []}, {"name": "last", "tags": []}]);
+    document["permissions"] = serde_json::json!([
+        {"user": "first", "vhost": "a", "configure": "", "write": "^x$", "read": ""},
+        {"user": "last", "vhost": "c", "configure": "", "write": "", "read": "^q$"},
+    ]);
+    let chain = Topology::parse(&document.to_string()).unwrap();
+
+    let readers = chain.access_to("a", "q").unwrap().indirect_readers.unwrap();
+    assert_eq!(Vec::from_iter(readers.iter().map(|own| &*own.reader.who.user)), ["last"]);
+    let unknown = chain.access_to("c", "q").unwrap().unknown;
+    assert!(matches!(&unknown[..], [access::Caveat::MayWrite(who)] if who.user == "first"), "{unknown:?}");
+    assert!(matches!(chain.check(&Contract::only_writers("q", ["last"]).vhost("c")), Verdict::Undecided(_)));
+    assert_eq!(copies(&chain, from_a()), "a");
+}
+
+#[test]
+fn a_diff_of_one_vhost_has_what_its_queues_lose_over_a_link() {
+    let (linked, apart) = (estate("ab", "ab1", ""), estate("ab", "", ""));
+    let lost = "a key such as `k.x` on `x` in vhost `a` will no longer reach `q` in vhost `b`";
+    for vhost in ["a", "b"] {
+        let effects = linked.diff_vhost(&apart, vhost).effects;
+        assert!(effects.iter().any(|effect| effect.message == lost && effect.crosses_vhosts()), "{effects:#?}");
+    }
+    assert!(estate("abc", "ab1", "").diff_vhost(&estate("abc", "", ""), "c").effects.is_empty());
+}
+
 #[test]
 fn a_link_between_queues_is_no_brake_on_a_shovel() {
     let shovel = "shovel s src-uri=amqp:///b src-queue=q dest-uri=amqp:///a dest-queue=q vhost=b";

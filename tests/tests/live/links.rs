@@ -141,3 +141,43 @@ fn typed_and_plugin_keys_of_a_policy_survive_a_round_trip() {
         assert_eq!((&found.definition, found.settings().message_ttl), (&sent.definition, Some(minute)));
     }
 }
+
+mod slow {
+    use futures_lite::future::block_on;
+    use lapin::options::{BasicConsumeOptions, BasicQosOptions};
+
+    use super::*;
+
+    /// A consumer of `q` that takes so many messages, and acknowledges none.
+    fn holder(vhost: &TestVhost, prefetch: u16) -> impl Sized + use<> {
+        block_on(async {
+            let url = format!("{}/{}", live::amqp_url(), vhost.name());
+            let connection = lapin::Connection::connect(&url, lapin::ConnectionProperties::default()).await.unwrap();
+            let channel = connection.create_channel().await.unwrap();
+            channel.basic_qos(prefetch, BasicQosOptions::default()).await.unwrap();
+            let consumer =
+                channel.basic_consume("q".into(), "".into(), BasicConsumeOptions::default(), Default::default());
+            (consumer.await.unwrap(), channel.clone(), connection)
+        })
+    }
+
+    #[test]
+    #[ignore = "needs a broker"]
+    fn a_chain_of_queue_links_needs_a_consumer_in_the_middle() {
+        let chain = ["first", "middle", "last"].map(TestVhost::new);
+        chain.iter().for_each(|vhost| vhost.queues().declare(NewQueue::classic("q")).call().unwrap());
+        for pair in chain.windows(2) {
+            let (up, down) = (&pair[0], &pair[1]);
+            down.federation().put_upstream(&Upstream::new("u", &format!("amqp:///{}", up.name()))).call().unwrap();
+            down.policies().put(&Policy::new("p", "^q$").set("federation-upstream", "u")).call().unwrap();
+        }
+        (0..5).for_each(|_| assert!(chain[0].exchanges().publish("", &NewMessage::new("q", "m")).call().unwrap()));
+        let depths = || chain.each_ref().map(|vhost| vhost.queues().depth("q").call().unwrap().unwrap().total());
+
+        let _at_the_end = holder(&chain[2], 100);
+        std::thread::sleep(Duration::from_secs(3));
+        assert_eq!(depths(), [5, 0, 0]);
+        let _in_the_middle = holder(&chain[1], 1);
+        eventually("what the middle has no room for to go on", || (depths() == [0, 1, 4]).then_some(()));
+    }
+}
