@@ -2,18 +2,27 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
-use lagomorph_core::{ClientCertificate, Result, Secret};
+use lagomorph_core::error::AmqpErrorKind;
+use lagomorph_core::{ClientCertificate, Error, Result, Secret};
 
 use crate::channel::{Login, Node, Options};
-use crate::links::node_at;
+use crate::links::{node_at, scheme_of};
+
+/// Gives the password of the moment. It may block.
+pub(super) type PasswordSource = Arc<dyn Fn() -> Result<Secret> + Send + Sync>;
 
 /// How to reach a broker.
 #[derive(Clone)]
 #[must_use]
 pub struct Config {
-    pub(super) node: Arc<dyn Node>,
+    scheme: String,
+    pub(super) nodes: Vec<Arc<dyn Node>>,
+    /// The place of the node to try first. Clones share it, so that each does not wait for a dead node by itself.
+    pub(super) preferred: Arc<AtomicUsize>,
+    pub(super) password_source: Option<PasswordSource>,
     pub(super) options: Options,
     pub(super) timeout: Duration,
 }
@@ -32,12 +41,54 @@ impl Config {
             ca_pem: None,
             certificate: None,
         };
-        Ok(Self { node, options, timeout: Duration::from_secs(30) })
+        Ok(Self {
+            scheme: scheme_of(url.trim()),
+            nodes: vec![node],
+            preferred: Arc::default(),
+            password_source: None,
+            options,
+            timeout: Duration::from_secs(30),
+        })
+    }
+
+    /// Adds another node of the same cluster, to fail over to. The login and the vhost stay those of the first URL.
+    ///
+    /// ```
+    /// # use lagomorph::amqp::Config;
+    /// # #[cfg(feature = "amqp")]
+    /// let config = Config::new("amqp://shop:secret@mq1/shop")?.with_node("amqp://mq2")?.with_node("amqp://mq3")?;
+    /// # Ok::<(), lagomorph::Error>(())
+    /// ```
+    pub fn with_node(mut self, url: &str) -> Result<Self> {
+        let node = node_at(url.trim())?;
+        if scheme_of(url.trim()) != self.scheme {
+            return Err(Error::InvalidInput(format!("every node's URL must start with {}://", self.scheme)));
+        }
+        if node.vhost() != "/" && node.vhost() != self.vhost() {
+            let problem = format!("one node's URL names the vhost {:?}, and another {:?}", self.vhost(), node.vhost());
+            return Err(Error::InvalidInput(problem));
+        }
+        self.nodes.push(node);
+        Ok(self)
     }
 
     /// Logs in as this user, whatever the URL says. For OAuth 2, the password is the token.
     pub fn with_login(mut self, user: impl Into<String>, password: impl Into<Secret>) -> Self {
         self.options.login = Login { user: user.into(), password: password.into() };
+        self.password_source = None;
+        self
+    }
+
+    /// Asks for the password, or the token, before each attempt to connect. The function runs where it may block.
+    ///
+    /// So a secret that is rotated in a file is read again. If the function fails, that counts as an outage. To renew
+    /// the login of a connection that stands, use [`Connection::set_login`](super::Connection::set_login).
+    pub fn with_password_from<P: Into<Secret>, E: fmt::Display>(
+        mut self,
+        source: impl Fn() -> Result<P, E> + Send + Sync + 'static,
+    ) -> Self {
+        let unavailable = |error| AmqpErrorKind::Connection.because(format_args!("cannot get the password: {error}"));
+        self.password_source = Some(Arc::new(move || source().map(Into::into).map_err(unavailable)));
         self
     }
 
@@ -77,10 +128,11 @@ impl Config {
 
     /// Whether the URL starts with `amqps://`.
     pub fn uses_tls(&self) -> bool {
-        self.node.uses_tls()
+        self.nodes.iter().all(|node| node.uses_tls())
     }
 
     /// Logs in by the password, even if the URL asks for the certificate.
+    #[cfg(feature = "amqp")]
     pub(crate) fn by_password(mut self) -> Self {
         self.options.by_password = true;
         self
@@ -90,14 +142,14 @@ impl Config {
         &self.options.login.user
     }
 
-    pub(super) fn address(&self) -> String {
-        self.node.address()
+    fn addresses(&self) -> Vec<String> {
+        self.nodes.iter().map(|node| node.address()).collect()
     }
 }
 
 impl fmt::Debug for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Config").field("address", &self.address()).field("vhost", &self.vhost()).finish_non_exhaustive()
+        f.debug_struct("Config").field("nodes", &self.addresses()).field("vhost", &self.vhost()).finish_non_exhaustive()
     }
 }
 

@@ -5,7 +5,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use lagomorph_core::Result;
 use lagomorph_core::dead_letter::{Cause, Death};
 
-use super::delivery::{DEATHS, Delivery, EXCHANGE, PUBLISHED_DEATHS, RETURNS, ROUTING_KEY, SENT_TO, original_of};
+use super::delivery::{
+    DEATHS, Delivery, EXCHANGE, FAILURE, PUBLISHED_DEATHS, RETURNS, ROUTING_KEY, SENT_TO, original_of,
+};
 use super::message::Message;
 use crate::channel::{Array, FieldValue, ShortBytes, Table, escaped};
 
@@ -38,6 +40,11 @@ impl Message {
             key: ShortBytes::new(self.raw_header(ROUTING_KEY)?.as_bytes()?).ok()?,
             has_cc: self.raw_header(CC).is_some(),
         })
+    }
+
+    /// Puts the start of an error's words in a header.
+    pub(crate) fn with_error(self, header: &str, words: &str) -> Self {
+        self.with_header(header, &words[..words.floor_char_boundary(LONGEST_ERROR)])
     }
 
     pub(super) fn without_returns(self) -> Self {
@@ -80,7 +87,11 @@ impl Delivery {
     /// A consumer that counts deaths would park it again, and RabbitMQ 3.13 would drop it as part of a cycle.
     pub(crate) fn revived(&self, queue: &str, origin: Option<&Death>) -> Message {
         let address = origin.and_then(|death| self.address_at(death)).unwrap_or_else(|| self.current_address());
-        self.revived_at(queue, address)
+        let copy = self.revived_at(queue, address);
+        match self.raw_header(FAILURE) {
+            Some(error) => copy.without_headers(|name| name == FAILURE).with_raw_header(EARLIER_ERROR, error),
+            None => copy,
+        }
     }
 
     /// The same for a failure that a framework recorded. If that has no key, the queue's name is the address.
@@ -89,7 +100,7 @@ impl Delivery {
         let key = FieldValue::text(failure.routing_key.as_deref().unwrap_or(queue));
         let copy = self.revived_at(queue, Address { exchange, key, cc: self.raw_header("CC") });
         match &failure.error {
-            Some(error) => copy.with_header(EARLIER_ERROR, &error[..error.floor_char_boundary(LONGEST_ERROR)]),
+            Some(error) => copy.with_error(EARLIER_ERROR, error),
             None => copy,
         }
     }

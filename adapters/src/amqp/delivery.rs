@@ -4,6 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use lagomorph_core::dead_letter::{Cause, History};
+use lagomorph_core::rules::Death;
 use lagomorph_core::rules::name::LONGEST;
 use serde::{Serialize, Serializer};
 use serde_json::json;
@@ -21,6 +22,8 @@ pub(super) const DEATHS: &str = "x-death";
 /// A copy of `x-death` as it was published from here. The broker does not keep what a client sends in that header:
 /// RabbitMQ 4 replaces it at the next death, and 3.13 rewrites the keys in it that are not UTF-8.
 pub(super) const PUBLISHED_DEATHS: &str = "x-lagomorph-published-deaths";
+/// What a handler failed with, in a command that its server has dead-lettered or parked.
+pub(crate) const FAILURE: &str = "x-lagomorph-failure";
 pub(crate) const RETURNS: &str = "x-delivery-count";
 /// The header that says where in its stream a message is, and the consumer argument that says where to start.
 pub(crate) const STREAM_OFFSET: &str = "x-stream-offset";
@@ -59,6 +62,7 @@ struct Delivered {
 }
 
 /// A message in hand. It goes back to its queue unless it is settled.
+#[derive(Clone)]
 pub(crate) struct Taken {
     pub delivery: Delivery,
     pub acker: Acker,
@@ -141,6 +145,14 @@ impl Delivery {
         deaths
     }
 
+    /// The cause of a rejection, with the error that a server of this crate has recorded beside the broker's fields.
+    pub(crate) fn with_own_failure(&self, mut cause: Cause) -> Cause {
+        if cause.error.is_none() && cause.reason == Death::Rejection.reason() {
+            cause.error = self.header(FAILURE).and_then(|words| Some(words.as_str()?.to_owned()));
+        }
+        cause
+    }
+
     /// A framework records a replay's own exchange, which is gone by now. The replay has recorded where it led.
     pub(crate) fn before_replay(&self, mut cause: Cause) -> Cause {
         let Some(exchange) = cause.exchange.as_mut().filter(|name| name.starts_with(STAND_IN)) else { return cause };
@@ -181,6 +193,12 @@ impl Deref for Delivery {
 
     fn deref(&self) -> &Message {
         &self.0.message
+    }
+}
+
+impl AsRef<Message> for Delivery {
+    fn as_ref(&self) -> &Message {
+        self
     }
 }
 

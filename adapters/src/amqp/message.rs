@@ -1,10 +1,11 @@
 //! A message to send: its body, properties and headers.
 
 use std::fmt;
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use lagomorph_core::api::Fields;
 use lagomorph_core::declare::DeliveryMode;
+use lagomorph_core::error::Unprocessable;
 use lagomorph_core::{Error, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -42,36 +43,65 @@ impl Message {
     }
 
     /// Sets a header.
-    pub fn with_header(self, name: &str, value: impl Into<Value>) -> Self {
+    pub fn with_header(self, name: impl AsRef<str>, value: impl Into<Value>) -> Self {
         match FieldValue::from_json(&value.into()) {
-            Ok(value) => self.with_raw_header(name, value),
+            Ok(value) => self.with_raw_header(name.as_ref(), value),
             Err(fault) => self.with_fault(fault),
         }
     }
 
     /// Sets the content type.
-    pub fn with_content_type(self, text: &str) -> Self {
+    pub fn with_content_type(self, text: impl AsRef<str>) -> Self {
         self.with_text(text, |properties| &mut properties.content_type)
     }
 
     /// Sets the content encoding.
-    pub fn with_content_encoding(self, text: &str) -> Self {
+    pub fn with_content_encoding(self, text: impl AsRef<str>) -> Self {
         self.with_text(text, |properties| &mut properties.content_encoding)
     }
 
     /// Sets the id, by which a consumer can tell a duplicate.
-    pub fn with_message_id(self, id: &str) -> Self {
+    pub fn with_message_id(self, id: impl AsRef<str>) -> Self {
         self.with_text(id, |properties| &mut properties.message_id)
     }
 
     /// Sets the correlation id.
-    pub fn with_correlation_id(self, id: &str) -> Self {
+    pub fn with_correlation_id(self, id: impl AsRef<str>) -> Self {
         self.with_text(id, |properties| &mut properties.correlation_id)
     }
 
     /// Sets the `type` property.
-    pub fn with_type(self, text: &str) -> Self {
+    pub fn with_type(self, text: impl AsRef<str>) -> Self {
         self.with_text(text, |properties| &mut properties.kind)
+    }
+
+    /// Sets the name of the queue that a reply should go to.
+    pub fn with_reply_to(self, queue: impl AsRef<str>) -> Self {
+        self.with_text(queue, |properties| &mut properties.reply_to)
+    }
+
+    /// Says who sends it. The broker refuses any name but that of the connection's user, unless that may impersonate.
+    pub fn with_user_id(self, user: impl AsRef<str>) -> Self {
+        self.with_text(user, |properties| &mut properties.user_id)
+    }
+
+    /// Names the application that sends it.
+    pub fn with_app_id(self, id: impl AsRef<str>) -> Self {
+        self.with_text(id, |properties| &mut properties.app_id)
+    }
+
+    /// Sets the `cluster_id` property, which the broker only passes on.
+    pub fn with_cluster_id(self, id: impl AsRef<str>) -> Self {
+        self.with_text(id, |properties| &mut properties.cluster_id)
+    }
+
+    /// Sets the timestamp, which is kept in whole seconds.
+    pub fn with_timestamp(mut self, time: SystemTime) -> Self {
+        match time.duration_since(UNIX_EPOCH) {
+            Ok(age) => self.properties.timestamp = Some(age.as_secs()),
+            Err(_) => return self.with_fault(Error::InvalidInput("a timestamp cannot be before 1970".into())),
+        }
+        self
     }
 
     /// Sets the priority.
@@ -89,11 +119,11 @@ impl Message {
     /// Expires it after this long in a queue.
     pub fn with_expiration(self, ttl: Duration) -> Self {
         let milliseconds = ttl.as_nanos().div_ceil(1_000_000);
-        self.with_text(&milliseconds.to_string(), |properties| &mut properties.expiration)
+        self.with_text(milliseconds.to_string(), |properties| &mut properties.expiration)
     }
 
-    pub(super) fn with_text(mut self, text: &str, property: fn(&mut Properties) -> &mut Option<ShortBytes>) -> Self {
-        match ShortBytes::new(text) {
+    fn with_text(mut self, text: impl AsRef<str>, property: fn(&mut Properties) -> &mut Option<ShortBytes>) -> Self {
+        match ShortBytes::new(text.as_ref()) {
             Ok(text) => *property(&mut self.properties) = Some(text),
             Err(fault) => return self.with_fault(fault),
         }
@@ -126,10 +156,13 @@ impl Message {
     }
 
     /// Reads the body as JSON. The error says where it is wrong, and does not quote it.
+    ///
+    /// It is [`Error::Unprocessable`], so a handler that passes it on has its command parked at once.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_slice(&self.body).map_err(|error| {
             let problem = if error.is_data() { "has another shape" } else { "is not JSON" };
-            Error::InvalidInput(format!("the body {problem}, at line {}, column {}", error.line(), error.column()))
+            let words = format!("the body {problem}, at line {}, column {}", error.line(), error.column());
+            Unprocessable::new(words).into()
         })
     }
 
@@ -160,6 +193,41 @@ impl Message {
     /// The correlation id, if it is UTF-8.
     pub fn correlation_id(&self) -> Option<&str> {
         self.properties.correlation_id.as_ref()?.as_str()
+    }
+
+    /// The content encoding, if it is UTF-8.
+    pub fn content_encoding(&self) -> Option<&str> {
+        self.properties.content_encoding.as_ref()?.as_str()
+    }
+
+    /// The `type` property, if it is UTF-8.
+    pub fn message_type(&self) -> Option<&str> {
+        self.properties.kind.as_ref()?.as_str()
+    }
+
+    /// The queue that a reply should go to, if its name is UTF-8.
+    pub fn reply_to(&self) -> Option<&str> {
+        self.properties.reply_to.as_ref()?.as_str()
+    }
+
+    /// The user that the broker took it from, if the message says so in UTF-8.
+    pub fn user_id(&self) -> Option<&str> {
+        self.properties.user_id.as_ref()?.as_str()
+    }
+
+    /// The application that sent it, if the message says so in UTF-8.
+    pub fn app_id(&self) -> Option<&str> {
+        self.properties.app_id.as_ref()?.as_str()
+    }
+
+    /// The priority.
+    pub fn priority(&self) -> Option<u8> {
+        self.properties.priority
+    }
+
+    /// The timestamp, unless it is too far off for this platform's clock.
+    pub fn timestamp(&self) -> Option<SystemTime> {
+        UNIX_EPOCH.checked_add(Duration::from_secs(self.properties.timestamp?))
     }
 
     /// Every property that is set, by the broker's name for it, apart from the headers.
@@ -196,6 +264,12 @@ impl Message {
             }
         }
         fields
+    }
+}
+
+impl AsRef<Self> for Message {
+    fn as_ref(&self) -> &Self {
+        self
     }
 }
 

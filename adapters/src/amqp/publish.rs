@@ -1,12 +1,9 @@
 //! Confirmed publishing.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
-use lagomorph_core::api::ExchangeType;
-use lagomorph_core::declare::{DeliveryMode, Exchange, Queue};
+use lagomorph_core::declare::Exchange;
 use lagomorph_core::error::{AmqpErrorKind, Mismatch};
-use lagomorph_core::rules::has_wildcard;
 use lagomorph_core::{Error, Result};
 
 use super::call::Call;
@@ -14,108 +11,53 @@ use super::connection::Connection;
 use super::errors::unknown_if_cut_off;
 use super::message::Message;
 use super::remembered::Existing;
+use super::route::{Outgoing, Route};
 use super::session::Session;
-use crate::channel::{Acker, Channel, Confirm, Publish, Settlement, ShortBytes, Verdict, escaped};
+use crate::channel::{Acker, Settlement};
 
-/// Where messages go, and how.
-#[derive(Clone, Copy)]
-pub(crate) struct Route<'a> {
-    pub exchange: &'a str,
-    pub key: &'a [u8],
-    pub mandatory: bool,
-    /// The delivery mode of messages that have none of their own.
-    pub delivery_mode: Option<DeliveryMode>,
+/// Whether an error has not ended the channel, and so says nothing of the other messages on it.
+fn is_about_one_message(error: &Error) -> bool {
+    matches!(error, Error::InvalidInput(_))
+        || matches!(error.amqp_kind(), Some(AmqpErrorKind::Unroutable | AmqpErrorKind::Nacked))
 }
 
-impl<'a> Route<'a> {
-    pub fn mandatory(exchange: &'a str, key: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
-        Self { exchange, key: key.as_ref(), mandatory: true, delivery_mode: None }
-    }
-
-    /// The way to a queue: through its exchange with its key, or by its name if it has no exchange or no plain key.
-    pub fn to_queue(queue: &'a Queue) -> Self {
-        match &queue.exchange {
-            Some(exchange) if !exchange.name.is_empty() && !is_pattern(&queue.routing_key, exchange) => {
-                Self::mandatory(&exchange.name, &queue.routing_key)
-            }
-            _ => Self::mandatory("", &queue.name),
-        }
-    }
-
-    /// Puts a message in line to be written. [`Error::InvalidInput`] means that this one message cannot be sent.
-    pub async fn start(&self, channel: &Channel, message: &Message) -> Result<Confirm> {
-        if let Some(fault) = &message.fault {
-            return Err(Error::clone(fault));
-        }
-        let mut properties = Cow::Borrowed(&message.properties);
-        if let (None, Some(mode)) = (properties.delivery_mode, self.delivery_mode) {
-            properties.to_mut().delivery_mode = Some(mode as u8);
-        }
-        let publish = Publish {
-            exchange: &ShortBytes::new(self.exchange)?,
-            routing_key: &ShortBytes::new(self.key)?,
-            mandatory: self.mandatory,
-            properties: &properties,
-            body: &message.body,
-        };
-        channel.publish(publish).await
-    }
-
-    /// The broker's verdict on a message that took this route, as a result.
-    pub fn verdict(&self, verdict: Verdict) -> Result<()> {
-        let key = escaped(self.key);
-        match (verdict, self.exchange) {
-            (Verdict::Confirmed, _) => Ok(()),
-            (Verdict::Nacked, _) => Err(AmqpErrorKind::Nacked
-                .because(format_args!("the queue for the key {key:?} refused a message, and may be full"))),
-            (Verdict::Returned, "") => {
-                Err(AmqpErrorKind::Unroutable.because(format_args!("there is no queue {key:?}")))
-            }
-            (Verdict::Returned, exchange) => Err(AmqpErrorKind::Unroutable
-                .because(format_args!("no queue is bound to {exchange:?} for the key {key:?}"))),
-        }
-    }
-}
-
-/// An exchange that is given by its name alone counts as direct, but may be a topic exchange on the broker.
-fn is_pattern(key: &str, exchange: &Exchange) -> bool {
-    let ignores_keys = matches!(exchange.kind, ExchangeType::Fanout | ExchangeType::Headers);
-    !ignores_keys && has_wildcard(key)
+/// One result for many. An error that ended the channel, after which any message may have arrived, comes first.
+pub(crate) fn gravest(verdicts: Vec<Result<()>>) -> Result<()> {
+    let errors = verdicts.into_iter().filter_map(Result::err);
+    errors.min_by_key(is_about_one_message).map_or(Ok(()), Err)
 }
 
 impl Session {
-    /// Publishes in order. An error that ended the channel, after which any message may have arrived, is reported first.
+    /// Publishes in order, and waits for every verdict.
     pub(crate) async fn publish(&self, route: Route<'_>, messages: &[Message]) -> Result<()> {
-        let mut first_refusal = None;
-        for error in self.publish_each(route, messages).await?.into_iter().filter_map(Result::err) {
-            let is_about_one_message =
-                matches!(error.amqp_kind(), None | Some(AmqpErrorKind::Unroutable | AmqpErrorKind::Nacked));
-            if !is_about_one_message {
-                return Err(error);
-            }
-            first_refusal.get_or_insert(error);
-        }
-        first_refusal.map_or(Ok(()), Err)
+        gravest(self.publish_each(&route.for_each(messages)).await)
     }
 
-    /// Publishes in order, and gives each message's verdict. If the channel ends, that is the verdict of those still open.
-    async fn publish_each(&self, route: Route<'_>, messages: &[Message]) -> Result<Vec<Result<()>>> {
-        self.ask(|channel| async move {
-            let mut confirms = Vec::with_capacity(messages.len());
-            for message in messages {
+    /// Publishes in order, and gives each message's verdict. If the channel ends or the time runs out, that is the
+    /// verdict of those that are still open.
+    async fn publish_each(&self, batch: &[Outgoing<'_>]) -> Vec<Result<()>> {
+        let mut verdicts = Vec::with_capacity(batch.len());
+        let known = &mut verdicts;
+        let publishing = self.ask(|channel| async move {
+            let mut confirms = Vec::with_capacity(batch.len());
+            let burst = self.link.burst();
+            for Outgoing { route, message } in batch {
                 confirms.push(route.start(&channel, message).await);
             }
-            let mut verdicts = Vec::with_capacity(confirms.len());
-            for confirm in confirms {
+            drop(burst);
+            for (Outgoing { route, .. }, confirm) in batch.iter().zip(confirms) {
                 let verdict = match confirm {
                     Ok(confirm) => confirm.await,
                     Err(error) => Err(error),
                 };
-                verdicts.push(verdict.and_then(|verdict| route.verdict(verdict)));
+                known.push(verdict.and_then(|verdict| route.verdict(verdict)));
             }
-            Ok(verdicts)
-        })
-        .await
+            Ok(())
+        });
+        if let Err(error) = publishing.await {
+            verdicts.resize(batch.len(), Err(error));
+        }
+        verdicts
     }
 
     /// Swaps a message that is held for a copy at the back of its queue. Unlike a return, that counts toward nothing.
@@ -139,43 +81,111 @@ impl Connection {
     /// Declares an exchange unless it exists, publishes to it and waits for the broker's confirm.
     ///
     /// A message that reaches no queue is [unroutable](AmqpErrorKind::Unroutable).
-    pub fn publish<'a>(&'a self, exchange: &'a Exchange, routing_key: &'a str, message: &'a Message) -> Call<'a, ()> {
-        Call::new(self.publish_to(exchange, Route::mandatory(&exchange.name, routing_key), message))
+    pub fn publish<'a>(
+        &'a self,
+        exchange: &'a Exchange,
+        routing_key: impl AsRef<str> + Send + 'a,
+        message: impl AsRef<Message> + Send + 'a,
+    ) -> Call<'a, ()> {
+        Call::new(async move {
+            let route = Route::mandatory(&exchange.name, routing_key.as_ref());
+            gravest(self.publish_to(exchange, route.for_each([message.as_ref()])).await?)
+        })
     }
 
-    pub(crate) async fn publish_to(&self, exchange: &Exchange, route: Route<'_>, message: &Message) -> Result<()> {
+    /// Publishes many, each with its own key, and waits for their confirms together, which is much faster.
+    ///
+    /// There is a result for each message, in their order. The call itself fails only if nothing was sent.
+    ///
+    /// ```no_run
+    /// # async fn run(connection: lagomorph::amqp::Connection) -> lagomorph::Result<()> {
+    /// use lagomorph::amqp::Message;
+    /// use lagomorph::declare::Exchange;
+    ///
+    /// let batch = [("order.paid", Message::new("7")), ("order.sent", Message::new("8"))];
+    /// for result in connection.publish_batch(&Exchange::topic("events"), batch).await? {
+    ///     println!("{result:?}");
+    /// }
+    /// # Ok(()) }
+    /// ```
+    pub fn publish_batch<'a, Key, Body>(
+        &'a self,
+        exchange: &'a Exchange,
+        batch: impl IntoIterator<Item = (Key, Body)>,
+    ) -> Call<'a, Vec<Result<()>>>
+    where
+        Key: AsRef<str> + Send + 'a,
+        Body: AsRef<Message> + Send + 'a,
+    {
+        let batch: Vec<_> = batch.into_iter().collect();
+        Call::new(async move {
+            let mut outgoing = Vec::with_capacity(batch.len());
+            for (key, message) in &batch {
+                let route = Route::mandatory(&exchange.name, key.as_ref());
+                outgoing.push(Outgoing { route, message: message.as_ref() });
+            }
+            self.publish_to(exchange, outgoing).await.map(doubted_after_refusal)
+        })
+    }
+
+    pub(crate) async fn publish_to(
+        &self,
+        exchange: &Exchange,
+        mut batch: Vec<Outgoing<'_>>,
+    ) -> Result<Vec<Result<()>>> {
         let declare = |session: Arc<Session>| async {
             session.declare_exchange(exchange, Existing::UseAsItIs).await?;
             Ok(session)
         };
-        let route = Route { delivery_mode: exchange.delivery_mode, ..route };
-        self.declare_and_publish(declare, route, std::slice::from_ref(message), Error::is_not_found).await
+        for outgoing in &mut batch {
+            outgoing.route.delivery_mode = exchange.delivery_mode;
+        }
+        self.declare_and_publish(declare, &batch, Error::is_not_found).await
     }
 
     /// If errors show that somebody has deleted what was declared, this declares it and sends those messages once more.
     pub(crate) async fn declare_and_publish<F: Future<Output = Result<Arc<Session>>>>(
         &self,
         declare: impl Fn(Arc<Session>) -> F,
-        route: Route<'_>,
-        messages: &[Message],
+        batch: &[Outgoing<'_>],
         shows_deletion: fn(&Error) -> bool,
-    ) -> Result<()> {
-        if let Some(fault) = messages.iter().find_map(|message| message.fault.as_deref()) {
-            return Err(fault.clone());
-        }
+    ) -> Result<Vec<Result<()>>> {
         let session = self.retrying(&declare).await?;
-        let verdicts = session.publish_each(route, messages).await.map_err(unknown_if_cut_off)?;
+        let mut verdicts = session.publish_each(batch).await;
+
         let mut undelivered = Vec::new();
-        for (message, verdict) in messages.iter().zip(verdicts) {
-            match verdict {
-                Err(error) if shows_deletion(&error) => undelivered.push(message.clone()),
-                verdict => verdict.map_err(unknown_if_cut_off)?,
+        let mut to_revise = Vec::new();
+        for (outgoing, verdict) in batch.iter().zip(&mut verdicts) {
+            if verdict.as_ref().is_err_and(shows_deletion) {
+                undelivered.push(*outgoing);
+                to_revise.push(verdict);
             }
         }
-        if undelivered.is_empty() {
-            return Ok(());
+        if !undelivered.is_empty() {
+            session.forget();
+            match self.retrying(&declare).await {
+                Ok(session) => {
+                    for (verdict, revised) in to_revise.into_iter().zip(session.publish_each(&undelivered).await) {
+                        *verdict = revised;
+                    }
+                }
+                Err(error) => to_revise.into_iter().for_each(|verdict| *verdict = Err(error.clone())),
+            }
         }
-        session.forget();
-        self.retrying(&declare).await?.publish(route, &undelivered).await.map_err(unknown_if_cut_off)
+        Ok(verdicts.into_iter().map(|verdict| verdict.map_err(unknown_if_cut_off)).collect())
     }
+}
+
+/// A refusal of one message closes the channel, and the broker does not say which it was. Those before it that were
+/// not confirmed yet may have arrived, so where several share such an error, none of them is known to have failed.
+pub(crate) fn doubted_after_refusal(mut verdicts: Vec<Result<()>>) -> Vec<Result<()>> {
+    let is_refusal = |error: &&mut Error| matches!(error, Error::Amqp(_)) && !is_about_one_message(error);
+    let errors = verdicts.iter_mut().filter_map(|verdict| verdict.as_mut().err());
+    let refusals: Vec<_> = errors.filter(is_refusal).filter(|error| !error.is_not_found()).collect();
+    if refusals.len() > 1 {
+        for refusal in refusals {
+            *refusal = Error::OutcomeUnknown(Box::new(refusal.clone()));
+        }
+    }
+    verdicts
 }

@@ -1,85 +1,14 @@
 //! Getting one message, purging and deleting.
 
-use std::ops::Deref;
-use std::sync::Arc;
-
 use lagomorph_core::Result;
 use lagomorph_core::api::DeleteIf;
 use lagomorph_core::declare::{Exchange, Fetched, Queue, accepts};
 
 use super::call::Call;
 use super::connection::Connection;
-use super::delivery::{Delivery, Taken};
 use super::errors::unknown_if_cut_off;
-use super::session::Session;
-use crate::channel::{Acker, Channel, Settlement};
-
-/// A [`Delivery`] that its queue still holds. Dropping it puts it back.
-#[must_use = "it goes back to its queue unless it is acknowledged"]
-pub struct Unsettled {
-    delivery: Delivery,
-    acker: Acker,
-    is_settled: bool,
-    channel: Channel,
-    session: Arc<Session>,
-}
-
-impl Unsettled {
-    /// Removes it from the queue.
-    pub fn ack(mut self) -> Call<'static, ()> {
-        Call::new(async move { self.settle(Settlement::Ack).await })
-    }
-
-    /// Dead-letters it, or drops it if the queue has no route for that.
-    pub fn reject(mut self) -> Call<'static, ()> {
-        Call::new(async move { self.settle(Settlement::Reject).await })
-    }
-
-    /// Puts it back, which counts toward a quorum queue's delivery limit.
-    pub fn requeue(mut self) -> Call<'static, ()> {
-        Call::new(async move { self.settle(Settlement::Requeue).await })
-    }
-
-    /// Puts back a message that the caller has not asked for, without using up its returns.
-    async fn put_back(&mut self, queue: &str) -> Result<()> {
-        if self.returns() > 0
-            && let Err(error) = self.session.move_to_back(queue, self.readdressed(queue), &self.acker).await
-        {
-            tracing::warn!(
-                queue,
-                %error,
-                "cannot move a message to the back of its queue, so it is requeued, which a delivery limit counts"
-            );
-        }
-        // A message that has moved is acknowledged already, and is not requeued by this.
-        self.settle(Settlement::Requeue).await
-    }
-
-    async fn settle(&mut self, settlement: Settlement) -> Result<()> {
-        // A fetch may have settled it already.
-        if !self.is_settled {
-            self.acker.settle(settlement)?;
-            // A settlement has no answer, so the answer to a harmless request after it shows that it has arrived.
-            self.session.in_time(self.channel.set_prefetch(0)).await?;
-            self.is_settled = true;
-        }
-        Ok(())
-    }
-}
-
-impl Deref for Unsettled {
-    type Target = Delivery;
-
-    fn deref(&self) -> &Delivery {
-        &self.delivery
-    }
-}
-
-impl std::fmt::Debug for Unsettled {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.delivery.fmt(f)
-    }
-}
+use super::unsettled::Unsettled;
+use crate::channel::Settlement;
 
 impl Connection {
     /// Takes one message, if its content type is among those in `accept` or that list is empty. Any other goes back.
@@ -93,8 +22,7 @@ impl Connection {
             let Some(got) = session.in_time(channel.get(&queue.name)).await? else {
                 return Ok(Fetched::Empty);
             };
-            let Taken { delivery, acker } = got.into();
-            let mut message = Unsettled { delivery, acker, is_settled: false, channel, session };
+            let mut message = Unsettled::fetched(got.into(), channel, session);
             if !accepts(accept, message.content_type()) {
                 message.put_back(&queue.name).await?;
                 return Ok(Fetched::Unaccepted { message, requeued: true });

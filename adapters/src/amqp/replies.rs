@@ -64,7 +64,7 @@ async fn dispatch(mut consumer: Consumer, replies: Weak<Replies>) {
 impl PendingReply<'_> {
     /// The request with the properties that lead its reply here.
     pub fn address(&self, request: Message) -> Message {
-        request.with_correlation_id(&self.id).with_text(DIRECT_REPLY_TO, |properties| &mut properties.reply_to)
+        request.with_correlation_id(&self.id).with_reply_to(DIRECT_REPLY_TO)
     }
 
     pub async fn receive(&self) -> Result<Delivery> {

@@ -1,4 +1,4 @@
-//! One TCP connection, and what lasts only as long as it does.
+//! One link to a broker, and what lasts only as long as it does.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -10,6 +10,7 @@ use smol::lock::Semaphore;
 use super::call::within;
 use super::config::Config;
 use super::errors::explained;
+use super::failover::reach_a_node;
 use super::message::Message;
 use super::remembered::Remembered;
 use super::replies::Replies;
@@ -22,6 +23,8 @@ const BLOCKED: &str = "the broker blocks publishers during a memory or disk alar
 pub(crate) struct Session {
     pub link: Box<dyn Link>,
     pub timeout: Duration,
+    /// Who has logged in.
+    pub(super) user: String,
     pub(super) remembered: Mutex<Remembered>,
     replies: smol::lock::Mutex<Option<Arc<Replies>>>,
     idle: Mutex<Vec<Channel>>,
@@ -30,16 +33,13 @@ pub(crate) struct Session {
 
 impl Session {
     pub async fn open(config: &Config) -> Result<Self> {
-        tracing::debug!(address = config.address(), vhost = config.vhost(), "connecting");
-        let patience = config.node.connection_timeout().map_or(config.timeout, |own| own.min(config.timeout));
-        let link = within(patience, config.node.open(&config.options))
-            .await
-            .map_err(|error| explained(error, config.address()))?;
+        let link = reach_a_node(config).await?;
         // The other half of the ids is left to consumers.
         let pooled = (link.channel_max() / 2).clamp(1, MOST_POOLED_CHANNELS);
         Ok(Self {
             link,
             timeout: config.timeout,
+            user: config.user().to_owned(),
             remembered: Mutex::default(),
             replies: smol::lock::Mutex::default(),
             idle: Mutex::default(),

@@ -13,14 +13,19 @@ use crate::channel::Node;
 
 /// The node that a URL names. No error quotes the URL, which may hold a password.
 pub(crate) fn node_at(url: &str) -> Result<Arc<dyn Node>> {
-    let (scheme, _rest) = url.split_once("://").unwrap_or_default();
-    match scheme.to_ascii_lowercase().as_str() {
+    match scheme_of(url).as_str() {
         #[cfg(feature = "amqp")]
         "amqp" | "amqps" => Ok(Arc::new(rabbitmq::RabbitMqNode::new(url)?)),
         #[cfg(feature = "memory")]
         "memory" => Ok(Arc::new(memory::MemoryNode::new(url)?)),
         other => Err(no_transport_for(other)),
     }
+}
+
+/// The start of a URL, in lower case. It is empty if there is none.
+pub(crate) fn scheme_of(url: &str) -> String {
+    let (scheme, _rest) = url.split_once("://").unwrap_or_default();
+    scheme.to_ascii_lowercase()
 }
 
 fn no_transport_for(scheme: &str) -> Error {

@@ -2,26 +2,29 @@
 
 use std::sync::Arc;
 
-use lagomorph_core::Error;
 use lagomorph_core::declare::{DeliveryMode, Queue, Retry};
 use lagomorph_core::error::AmqpErrorKind;
+use lagomorph_core::{Error, Result};
 
+use super::consumer::Consumer;
 use super::failures::{Failures, OnFailure};
-use super::handler::Handler;
-use super::inbox::{Inbox, Source};
+use super::handler::Attempts;
+use super::inbox::Source;
+use super::server::Server;
+use super::verdict::HandlerError;
 use super::worker::Worker;
-use crate::amqp::{Call, Connection, Existing, Message, Route, Session};
+use crate::amqp::{Call, Connection, Delivery, Existing, Message, Route, Session, doubted_after_refusal, gravest};
 
 /// A queue of commands, each of which is handled at least once.
 ///
 /// ```no_run
 /// # async fn run(connection: lagomorph::amqp::Connection) -> lagomorph::Result<()> {
-/// use lagomorph::amqp::{Delivery, Message};
+/// use lagomorph::amqp::Message;
 /// use lagomorph::declare::Queue;
 ///
 /// let invoices = connection.commands(Queue::quorum("invoices")).concurrency(4);
 /// invoices.send(&Message::json(&7)?).await?;
-/// invoices.serve(|command: Delivery| async move { command.parse::<u32>().map(|id| println!("{id}")) }).await?;
+/// invoices.serve(async |command| command.parse::<u32>().map(|id| println!("{id}"))).await?;
 /// # Ok(()) }
 /// ```
 #[derive(Debug, Clone)]
@@ -52,6 +55,11 @@ impl Connection {
     pub fn commands_with_retry(&self, retry: &Retry) -> Commands {
         Commands { retry: Some(retry.clone()), ..self.commands(&retry.work) }
     }
+
+    /// Gives a queue's messages as a `Stream`. This is short for [`Commands::consume`], with the usual prefetch.
+    pub fn consume(&self, queue: impl Into<Queue>) -> Call<'static, Consumer> {
+        self.commands(queue).consume()
+    }
 }
 
 impl Commands {
@@ -77,12 +85,29 @@ impl Commands {
     ///
     /// It goes through the queue's exchange with its key, or by its name if it has no exchange or the key is a pattern.
     /// It is persistent unless the message itself says otherwise.
-    pub fn send<'a>(&'a self, command: &'a Message) -> Call<'a, ()> {
-        self.send_all(std::slice::from_ref(command))
+    pub fn send<'a>(&'a self, command: impl AsRef<Message> + Send + 'a) -> Call<'a, ()> {
+        Call::new(async move {
+            let sending = self.send_all(std::slice::from_ref(command.as_ref()));
+            sending.await
+        })
     }
 
     /// Sends many, and waits for their confirms together, which is much faster. After an error, some may have arrived.
     pub fn send_all<'a>(&'a self, commands: &'a [Message]) -> Call<'a, ()> {
+        Call::new(async move {
+            if let Some(fault) = commands.iter().find_map(|command| command.fault.as_deref()) {
+                return Err(fault.clone());
+            }
+            gravest(self.verdicts_on(commands).await?)
+        })
+    }
+
+    /// The same with a result for each command, in their order. The call itself fails only if nothing was sent.
+    pub fn send_batch<'a>(&'a self, commands: &'a [Message]) -> Call<'a, Vec<Result<()>>> {
+        Call::new(async move { self.verdicts_on(commands).await.map(doubted_after_refusal) })
+    }
+
+    async fn verdicts_on(&self, commands: &[Message]) -> Result<Vec<Result<()>>> {
         let declare = move |session: Arc<Session>| async move {
             for queue in self.companions().chain([&self.queue]) {
                 session.declare_queue(queue, Existing::UseAsItIs).await?;
@@ -92,25 +117,44 @@ impl Commands {
         let route = Route { delivery_mode: Some(DeliveryMode::Persistent), ..Route::to_queue(&self.queue) };
         let is_gone =
             |error: &Error| matches!(error.amqp_kind(), Some(AmqpErrorKind::NotFound | AmqpErrorKind::Unroutable));
-        Call::new(self.connection.declare_and_publish(declare, route, commands, is_gone))
+        self.connection.declare_and_publish(declare, &route.for_each(commands), is_gone).await
     }
 
-    /// Handles commands, through any outage, until the connection is [closed](Connection::close) or access is refused.
+    /// Handles commands until the [`Server`] is stopped. It borrows nothing from this, so it can be spawned.
     ///
-    /// A command is acknowledged after its handler succeeds, so one may be handled twice.
-    pub fn serve<'a>(&'a self, handler: impl Handler<()> + 'a) -> Call<'a, ()> {
-        Call::new(async move {
-            let _serving = self.connection.begin_serving().await;
-            let source = Source {
-                queue: self.queue.clone(),
-                companions: self.companions().cloned().collect(),
-                handlers: self.concurrency,
-                prefetch: self.prefetch,
-            };
-            let inbox = Inbox::open(&self.connection, source).await?;
-            let failures = Failures::new(&self.connection, &self.queue, self.retry.as_ref(), self.on_failure);
-            Worker::new(&self.connection, inbox, &handler, &failures).run().await
+    /// A command is acknowledged after its [handler](super::Handler) succeeds, so one may be handled twice.
+    // The bounds are those of `Handler`. They are spelt out because only then is a closure's argument inferred.
+    pub fn serve<'a, Work, E, Kind>(
+        &self,
+        handler: impl FnOnce(Delivery) -> Work + Clone + Send + Sync + 'a,
+    ) -> Server<'a>
+    where
+        Work: Future<Output = Result<(), E>> + Send,
+        E: HandlerError<Kind>,
+    {
+        let commands = self.clone();
+        let handler = Attempts::new(&self.queue.name, handler);
+        Server::new(&self.connection, self.source(), move |inbox, stop| async move {
+            let Self { connection, queue, retry, on_failure, .. } = &commands;
+            let failures = Failures::new(connection, queue, retry.as_ref(), *on_failure);
+            Worker::new(inbox, &stop, &handler, &failures).run().await
         })
+    }
+
+    /// Subscribes, and gives the commands as a `Stream` to acknowledge by hand.
+    ///
+    /// No more come while [`prefetch`](Self::prefetch) of them are unsettled, and on a quorum queue that is 1 by default.
+    pub fn consume(&self) -> Call<'static, Consumer> {
+        Call::new(Consumer::open(self.connection.clone(), self.source()))
+    }
+
+    fn source(&self) -> Source {
+        Source {
+            queue: self.queue.clone(),
+            companions: self.companions().cloned().collect(),
+            handlers: self.concurrency,
+            prefetch: self.prefetch,
+        }
     }
 
     /// The other queues of a retry design.

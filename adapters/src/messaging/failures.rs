@@ -6,8 +6,9 @@ use lagomorph_core::Result;
 use lagomorph_core::declare::{Queue, Retry};
 use smol::lock::Mutex;
 
-use crate::amqp::delivery::Taken;
-use crate::amqp::{Connection, Delivery, Message, Route, backoff};
+use super::verdict::Failure;
+use crate::amqp::delivery::{FAILURE, Taken};
+use crate::amqp::{Connection, Delivery, Existing, Message, Route, backoff};
 use crate::channel::Settlement;
 
 pub(super) const ATTEMPTS: &str = "x-lagomorph-attempts";
@@ -16,6 +17,9 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 const TRUST: Duration = Duration::from_secs(60);
 
 /// What becomes of a command whose handler fails or panics. On a stream it is always tried again in place.
+///
+/// One whose handler says [`park`](super::park) is never tried again. If it is not dead-lettered, it goes to a queue
+/// named as its own with `.parking` added. On a stream it is passed over.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OnFailure {
@@ -50,24 +54,29 @@ impl<'a> Failures<'a> {
     }
 
     /// Dead-letters or parks a command, and says how to settle it. `None` means that it must be tried again.
-    pub async fn dispose_of(&self, command: &Delivery) -> Option<Settlement> {
+    pub async fn dispose_of(&self, command: &Delivery, failure: &Failure) -> Option<Settlement> {
         let attempts = || command.history().rejections_in(&self.queue.name).saturating_add(1);
-        let moved = match (self.retry, self.on_failure) {
-            (Some(retry), _) if attempts() >= retry.attempts => self.park(command, retry).await.map(Some),
-            (_, OnFailure::Detect) => self.dead_letter(command).await,
+        let mut moved = match (self.retry, self.on_failure) {
+            (Some(retry), _) if failure.is_final || attempts() >= retry.attempts => {
+                self.park(command, failure, &retry.parking).await.map(Some)
+            }
+            (_, OnFailure::Detect) => self.dead_letter(command, failure).await,
             (_, OnFailure::DeadLetter) => Ok(Some(Settlement::Reject)),
             (_, OnFailure::TryAgain) => Ok(None),
         };
+        if failure.is_final && self.retry.is_none() && !matches!(moved, Ok(Some(_))) {
+            moved = self.park_beside(command, failure).await.map(Some);
+        }
         moved.unwrap_or_else(|error| {
             tracing::warn!(queue = self.queue.name, %error, "cannot dead-letter a command, so it is tried again");
             None
         })
     }
 
-    /// Waits before a command is tried again, unless the connection is closing. It has had `tries` in place already.
+    /// Waits before a command is tried again. It has had `tries` in place already.
     pub async fn back_off(&self, command: &Delivery, tries: u32) {
         let wait = backoff(attempts(command, tries), LONGEST_BACKOFF);
-        self.connection.unless_closing(smol::Timer::after(wait)).await;
+        smol::Timer::after(wait).await;
     }
 
     /// Swaps a command for a copy at the back of its queue, with one more attempt on record.
@@ -81,15 +90,33 @@ impl<'a> Failures<'a> {
         self.connection.live_session().await?.move_to_back(name, copy, &command.acker).await
     }
 
-    async fn park(&self, command: &Delivery, retry: &Retry) -> Result<Settlement> {
-        let exchange = Route::to_queue(&retry.parking).exchange;
-        let key = if exchange.is_empty() { retry.parking.name.as_bytes() } else { command.current_key() };
-        self.send(Route::mandatory(exchange, key), command.rejected_in(&retry.work.name)).await
+    async fn park(&self, command: &Delivery, failure: &Failure, parking: &Queue) -> Result<Settlement> {
+        let copy = self.dead_copy(command, failure);
+        let exchange = Route::to_queue(parking).exchange;
+        if !exchange.is_empty() {
+            return self.send(Route::mandatory(exchange, command.current_key()), copy).await;
+        }
+        // Through the default exchange, its `CC` would name other queues.
+        self.send(Route::mandatory("", &parking.name), copy.without_headers(|name| name == "CC")).await
+    }
+
+    /// Parks a command whose queue has no place for it, in the queue that a retry design would have.
+    async fn park_beside(&self, command: &Delivery, failure: &Failure) -> Result<Settlement> {
+        let mut parking = Retry::new(self.queue.clone(), Duration::ZERO).parking;
+        parking.exchange = None;
+        let session = self.connection.live_session().await?;
+        session.declare_queue(&parking, Existing::UseAsItIs).await?;
+        // If somebody has deleted that queue since, the next failure declares it again.
+        self.park(command, failure, &parking).await.inspect_err(|_| session.forget())
+    }
+
+    fn dead_copy(&self, command: &Delivery, failure: &Failure) -> Message {
+        command.rejected_in(&self.queue.name).with_error(FAILURE, &failure.words)
     }
 
     /// The broker silently drops a rejected message that has no route, and a route can go at any time. So the command
     /// is published to the dead-letter exchange from here, where that shows.
-    async fn dead_letter(&self, command: &Delivery) -> Result<Option<Settlement>> {
+    async fn dead_letter(&self, command: &Delivery, failure: &Failure) -> Result<Option<Settlement>> {
         let arguments = self.dead_letter_arguments().await?;
         let Some(exchange) = &arguments.exchange else { return Ok(None) };
         let key = arguments.key.as_ref().map_or(command.current_key(), String::as_bytes);
@@ -102,7 +129,7 @@ impl<'a> Failures<'a> {
             self.connection.live_session().await?.counts(&retry.wait.name).await?;
             return Ok(Some(Settlement::Reject));
         }
-        let mut copy = command.rejected_in(&self.queue.name);
+        let mut copy = self.dead_copy(command, failure);
         if arguments.key.is_some() {
             copy = copy.without_headers(|name| name == "CC");
         }

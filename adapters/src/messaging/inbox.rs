@@ -12,6 +12,7 @@ use lagomorph_core::rules::QueueKind;
 use lagomorph_core::{Error, Result};
 use smol::Timer;
 
+use super::readiness::{Readiness, Reporter};
 use super::stream_position::StreamPosition;
 use crate::amqp::delivery::Taken;
 use crate::amqp::{Connection, Existing, LONGEST_RECONNECT_WAIT, Session, backoff, within};
@@ -41,6 +42,7 @@ pub(super) struct Inbox {
     position: StreamPosition,
     /// How often it has broken or failed to open since the last delivery.
     setbacks: u32,
+    reporter: Reporter,
 }
 
 enum State {
@@ -109,9 +111,10 @@ impl Open {
 }
 
 impl Inbox {
-    pub async fn open(connection: &Connection, source: Source) -> Result<Self> {
+    pub async fn open(connection: &Connection, source: Source, reporter: Reporter) -> Result<Self> {
         let position = StreamPosition::starting_now();
         let open = connection.retrying(|session| source.open(session, None)).await?;
+        reporter.subscribed(&open.channel);
         Ok(Self {
             connection: connection.clone(),
             source: Arc::new(source),
@@ -119,7 +122,34 @@ impl Inbox {
             state: State::Open(open),
             position,
             setbacks: 0,
+            reporter,
         })
+    }
+
+    /// Moves the consumer to a new inbox, and leaves this one stopped.
+    pub fn take_over(&mut self) -> Self {
+        self.reporter.ended();
+        Self {
+            connection: self.connection.clone(),
+            source: self.source.clone(),
+            state: std::mem::replace(&mut self.state, State::Stopped),
+            kind: self.kind,
+            position: self.position,
+            setbacks: 0,
+            reporter: Reporter::default(),
+        }
+    }
+
+    pub fn has_stopped(&self) -> bool {
+        matches!(self.state, State::Stopped)
+    }
+
+    pub fn connection(&self) -> &Connection {
+        &self.connection
+    }
+
+    pub fn readiness(&self) -> Readiness {
+        self.reporter.readiness()
     }
 
     pub fn source(&self) -> &Source {
@@ -132,6 +162,12 @@ impl Inbox {
 
     pub fn may_count_returns(&self) -> bool {
         may_count_returns(self.kind)
+    }
+
+    /// Whether a message is still to be handled here. After an outage a queue delivers again what was held, whereas
+    /// a stream goes on after it.
+    pub fn is_ours(&self, taken: &Taken) -> bool {
+        taken.acker.is_held() || self.is_stream()
     }
 
     /// Whether it takes more messages than can be handled at once.
@@ -153,10 +189,12 @@ impl Inbox {
                     Ok(open) => {
                         tracing::debug!(queue = open.queue, "consuming again");
                         self.kind = open.kind;
+                        self.reporter.subscribed(&open.channel);
                         self.state = State::Open(open);
                     }
                     Err(error) if is_lasting(&error) => {
                         self.state = State::Stopped;
+                        self.reporter.ended();
                         return Err(error);
                     }
                     Err(error) => self.reopen(Some(error)),
@@ -178,6 +216,7 @@ impl Inbox {
     fn reopen(&mut self, cause: Option<Error>) {
         let cause = cause.map(tracing::field::display);
         tracing::warn!(queue = self.source.queue.name, cause, "consuming has stopped; subscribing again after a wait");
+        self.reporter.subscribing();
         let wait = backoff(self.setbacks, LONGEST_RECONNECT_WAIT);
         self.setbacks = self.setbacks.saturating_add(1);
 
@@ -215,6 +254,7 @@ impl Inbox {
 
     /// Stops consuming, and returns what has come and is unread. What is held can still be settled.
     pub async fn stop(&mut self) -> Vec<Taken> {
+        self.reporter.ended();
         let open = match std::mem::replace(&mut self.state, State::Stopped) {
             State::Open(open) => Some(open),
             State::Opening(opening) => within(IN_FLIGHT, opening).await.ok(),

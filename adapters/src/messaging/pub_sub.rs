@@ -1,11 +1,19 @@
 //! Publish and subscribe: each subscriber has a queue of its own on one exchange.
 
-use lagomorph_core::Result;
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use futures_util::{Stream, StreamExt};
+use lagomorph_core::api::ExchangeType;
 use lagomorph_core::declare::{Binding, Exchange, Queue};
+use lagomorph_core::{Error, Result};
 use smol::channel::{Receiver, Sender};
 
 use super::inbox::{Inbox, Source};
-use crate::amqp::{Call, Connection, Delivery, Message, Route};
+use super::readiness::{Readiness, Reporter};
+use crate::amqp::delivery::Taken;
+use crate::amqp::{Call, Connection, Delivery, Message, Route, gravest};
 use crate::channel::Settlement;
 
 const PREFETCH: u16 = 256;
@@ -31,60 +39,113 @@ pub struct PubSub {
     exchange: Exchange,
 }
 
-/// One subscriber's messages. Dropping it unsubscribes.
-#[derive(Debug)]
+/// One subscriber's messages, which it also gives as a `Stream`. Dropping it unsubscribes.
 pub struct Subscription {
-    messages: Receiver<Result<Delivery>>,
+    messages: Pin<Box<Receiver<Result<Taken>>>>,
+    readiness: Readiness,
     _forwarding: smol::Task<()>,
 }
 
 impl Connection {
     /// Publishes and subscribes over the durable fanout exchange of this name. One that exists is used as it is.
-    pub fn pub_sub(&self, exchange: &str) -> PubSub {
-        self.pub_sub_on(Exchange::fanout(exchange))
+    pub fn pub_sub(&self, exchange: impl AsRef<str>) -> PubSub {
+        self.pub_sub_on(Exchange::fanout(exchange.as_ref()))
     }
 
-    /// The same over any exchange. Messages are published with the empty routing key.
+    /// The same over a topic exchange, where a message has a key and a subscriber has patterns.
     ///
-    /// A subscriber gets every key from a topic exchange. A direct one has no binding for that, and gives it the empty key.
+    /// ```no_run
+    /// # async fn run(connection: lagomorph::amqp::Connection) -> lagomorph::Result<()> {
+    /// let events = connection.topics("events");
+    /// let payments = events.subscribe_to("order.*.paid").await?;
+    /// events.publish_with_key("order.eu.paid", lagomorph::amqp::Message::new("7")).await?;
+    /// println!("{:?}", payments.receive().await?);
+    /// # Ok(()) }
+    /// ```
+    pub fn topics(&self, exchange: impl AsRef<str>) -> PubSub {
+        self.pub_sub_on(Exchange::topic(exchange.as_ref()))
+    }
+
+    /// The same over any exchange.
+    ///
+    /// A subscriber with no pattern gets every key from a topic exchange. A direct one has no binding for that, and gives it the empty key.
     pub fn pub_sub_on(&self, exchange: Exchange) -> PubSub {
         PubSub { connection: self.clone(), exchange }
     }
 }
 
 impl PubSub {
-    /// Publishes, and waits for the broker's confirm. Having no subscriber is no error.
-    pub fn publish<'a>(&'a self, message: &'a Message) -> Call<'a, ()> {
-        let route = Route { mandatory: false, ..Route::mandatory(&self.exchange.name, "") };
-        Call::new(self.connection.publish_to(&self.exchange, route, message))
+    /// Publishes with the empty routing key, and waits for the broker's confirm. Having no subscriber is no error.
+    pub fn publish<'a>(&'a self, message: impl AsRef<Message> + Send + 'a) -> Call<'a, ()> {
+        self.publish_with_key("", message)
+    }
+
+    /// The same with a routing key.
+    pub fn publish_with_key<'a>(
+        &'a self,
+        key: impl AsRef<str> + Send + 'a,
+        message: impl AsRef<Message> + Send + 'a,
+    ) -> Call<'a, ()> {
+        Call::new(async move {
+            let route = Route { mandatory: false, ..Route::mandatory(&self.exchange.name, key.as_ref()) };
+            gravest(self.connection.publish_to(&self.exchange, route.for_each([message.as_ref()])).await?)
+        })
     }
 
     /// Subscribes to all that is published once this has returned.
     pub fn subscribe(&self) -> Call<'_, Subscription> {
         // An exchange that exists may have any type, so the queue is bound with both `""` and `#`. It gets one copy.
-        let every_topic = Binding::new(&self.exchange, "#");
-        let queue = Queue::server_named().auto_delete().exchange(&self.exchange).binding(every_topic);
-        let source = Source { queue, companions: Vec::new(), handlers: 1, prefetch: Some(PREFETCH) };
-        Call::new(async {
-            let inbox = Inbox::open(&self.connection, source).await?;
-            let (sender, messages) = smol::channel::bounded(1);
-            Ok(Subscription { messages, _forwarding: smol::spawn(forward(self.connection.clone(), inbox, sender)) })
+        Call::new(self.open(vec![String::new(), "#".into()]))
+    }
+
+    /// Subscribes to the keys that match a pattern, such as `order.*.paid` or `audit.#`, from when this returns.
+    pub fn subscribe_to(&self, pattern: impl AsRef<str>) -> Call<'_, Subscription> {
+        self.subscribe_to_any([pattern])
+    }
+
+    /// The same for several patterns. A message that matches more than one comes once.
+    pub fn subscribe_to_any(&self, patterns: impl IntoIterator<Item: AsRef<str>>) -> Call<'_, Subscription> {
+        let patterns: Vec<_> = patterns.into_iter().map(|pattern| pattern.as_ref().to_owned()).collect();
+        Call::new(async move {
+            let Exchange { name, kind, .. } = &self.exchange;
+            if matches!(kind, ExchangeType::Fanout | ExchangeType::Headers) {
+                let kind = kind.as_str();
+                let problem = format!("{name:?} is a {kind} exchange, which ignores patterns; use `topics`");
+                return Err(Error::InvalidInput(problem));
+            }
+            if patterns.is_empty() {
+                return Err(Error::InvalidInput("a subscription with no pattern would get nothing".into()));
+            }
+            self.open(patterns).await
         })
+    }
+
+    async fn open(&self, keys: Vec<String>) -> Result<Subscription> {
+        let mut queue = Queue::server_named().auto_delete();
+        for key in keys {
+            queue = queue.binding(Binding::new(&self.exchange, key));
+        }
+        let source = Source { queue, companions: Vec::new(), handlers: 1, prefetch: Some(PREFETCH) };
+        let inbox = Inbox::open(&self.connection, source, Reporter::default()).await?;
+        // The prefetch is what bounds this, since a message is acknowledged only when the subscriber takes it.
+        let (sender, messages) = smol::channel::unbounded();
+        let readiness = inbox.readiness();
+        Ok(Subscription { messages: Box::pin(messages), readiness, _forwarding: smol::spawn(forward(inbox, sender)) })
     }
 }
 
 /// Runs by itself, so that a subscription comes back after an outage even while nobody waits for a message.
-async fn forward(connection: Connection, mut inbox: Inbox, messages: Sender<Result<Delivery>>) {
-    while let Some(next) = connection.unless_closing(inbox.next()).await {
-        let has_failed = next.is_err();
-        if let Ok(taken) = &next {
-            // This only opens the prefetch window, so it matters to no channel that has closed.
-            drop(taken.acker.settle(Settlement::Ack));
-        }
-        if messages.send(next.map(|taken| taken.delivery)).await.is_err() || has_failed {
-            break;
-        }
-    }
+async fn forward(mut inbox: Inbox, messages: Sender<Result<Taken>>) {
+    let connection = inbox.connection().clone();
+    let forwarding = async { while !inbox.has_stopped() && messages.send(inbox.next().await).await.is_ok() {} };
+    smol::future::or(connection.closing(), forwarding).await;
+}
+
+fn accept(next: Result<Taken>) -> Result<Delivery> {
+    let Taken { delivery, acker } = next?;
+    // This only opens the prefetch window, so it matters to no channel that has closed.
+    drop(acker.settle(Settlement::Ack));
+    Ok(delivery)
 }
 
 impl Subscription {
@@ -92,6 +153,25 @@ impl Subscription {
     ///
     /// Giving up on the wait loses nothing.
     pub fn receive(&self) -> Call<'_, Option<Delivery>> {
-        Call::new(async { self.messages.recv().await.ok().transpose() })
+        Call::new(async { self.messages.recv().await.ok().map(accept).transpose() })
+    }
+
+    /// Says whether it gets what is published now. It does from the start, and again after each outage.
+    pub fn readiness(&self) -> Readiness {
+        self.readiness.clone()
+    }
+}
+
+impl Stream for Subscription {
+    type Item = Result<Delivery>;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.messages.poll_next_unpin(context).map(|next| next.map(accept))
+    }
+}
+
+impl fmt::Debug for Subscription {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Subscription").field("readiness", &self.readiness).finish_non_exhaustive()
     }
 }

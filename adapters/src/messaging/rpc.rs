@@ -2,13 +2,17 @@
 
 use std::time::Duration;
 
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use lagomorph_core::Result;
 use lagomorph_core::declare::Queue;
 use lagomorph_core::error::AmqpErrorKind;
 
-use super::handler::{self, Handler};
-use super::inbox::{Inbox, Source};
+use super::custody::Custody;
+use super::handler::Attempts;
+use super::inbox::Source;
+use super::server::{Server, Stop};
+use super::verdict::{Failure, HandlerError};
 use crate::amqp::delivery::Taken;
 use crate::amqp::errors::unknown_if_cut_off;
 use crate::amqp::{Call, Connection, Delivery, Message, Route, within};
@@ -16,8 +20,6 @@ use crate::channel::Settlement;
 
 /// In a reply, the words of a handler that failed.
 const ERROR: &str = "x-lagomorph-error";
-/// Those words are cut to this many bytes, since all headers must fit in one frame.
-const LONGEST_ERROR: usize = 1000;
 
 /// Requests and replies, over [direct reply-to](https://www.rabbitmq.com/docs/direct-reply-to).
 ///
@@ -43,8 +45,8 @@ pub struct Rpc {
 
 impl Connection {
     /// Calls or serves the procedure whose queue has this name. That queue goes when its last server does.
-    pub fn rpc(&self, name: &str) -> Rpc {
-        self.rpc_on(Queue::new(name).auto_delete())
+    pub fn rpc(&self, name: impl AsRef<str>) -> Rpc {
+        self.rpc_on(Queue::new(name.as_ref()).auto_delete())
     }
 
     /// The same on any queue. Only a server declares it, and one that exists is used as it is.
@@ -68,11 +70,12 @@ impl Rpc {
     ///
     /// With no server's queue it is [unroutable](AmqpErrorKind::Unroutable) at once. One that no server has taken
     /// expires with the timeout.
-    pub fn request<'a>(&'a self, request: &'a Message) -> Call<'a, Delivery> {
+    pub fn request(&self, request: impl AsRef<Message>) -> Call<'_, Delivery> {
+        let request = request.as_ref().clone();
         Call::new(within(self.timeout, async {
             let replies = self.connection.retrying(|session| async move { session.replies().await }).await?;
             let pending = replies.expect_one();
-            let mut request = pending.address(request.clone());
+            let mut request = pending.address(request);
             if request.properties.expiration.is_none() {
                 // The broker refuses more than ten years.
                 request = request.with_expiration(self.timeout.min(Duration::from_millis(u32::MAX.into())));
@@ -88,39 +91,66 @@ impl Rpc {
         }))
     }
 
-    /// Answers requests, through any outage, until the connection is [closed](Connection::close) or access is refused.
+    /// Answers requests until the [`Server`] is stopped. It borrows nothing from this, so it can be spawned.
     ///
-    /// If the handler fails or panics, the reply is empty, and has the error's words in `x-lagomorph-error`.
-    pub fn serve<'a>(&'a self, handler: impl Handler<Message> + 'a) -> Call<'a, ()> {
-        Call::new(async move {
-            let _serving = self.connection.begin_serving().await;
-            let source = Source {
-                queue: self.queue.clone(),
-                companions: Vec::new(),
-                handlers: self.concurrency,
-                prefetch: Some(self.concurrency),
-            };
-            let inbox = Inbox::open(&self.connection, source).await?;
-            let requests = stream::try_unfold(inbox, |mut inbox| async {
-                let request = self.connection.unless_closing(inbox.next()).await.transpose()?;
-                Ok(request.map(|request| (request, inbox)))
-            });
-            let handler = &handler;
-            let answer = |request| async move {
-                if let Err(error) = self.answer(request, handler).await {
-                    tracing::warn!(
-                        queue = self.queue.name,
-                        %error,
-                        "cannot send the reply to a request, or acknowledge the request; its caller may time out"
-                    );
-                }
-                Ok(())
-            };
-            requests.boxed().try_for_each_concurrent(usize::from(self.concurrency), answer).await
+    /// If the [handler](super::Handler) fails or panics, the reply is empty, and has the error and its causes in `x-lagomorph-error`.
+    // The bounds are those of `Handler`. They are spelt out because only then is a closure's argument inferred.
+    pub fn serve<'a, Work, E, Kind>(
+        &self,
+        handler: impl FnOnce(Delivery) -> Work + Clone + Send + Sync + 'a,
+    ) -> Server<'a>
+    where
+        Work: Future<Output = Result<Message, E>> + Send,
+        E: HandlerError<Kind>,
+    {
+        let source = Source {
+            queue: self.queue.clone(),
+            companions: Vec::new(),
+            handlers: self.concurrency,
+            prefetch: Some(self.concurrency),
+        };
+        let rpc = self.clone();
+        let handler = Attempts::new(&self.queue.name, handler);
+        Server::new(&self.connection, source, move |inbox, stop| async move {
+            rpc.answer_all(Custody::new(inbox), &stop, &handler).await
         })
     }
 
-    async fn answer(&self, request: Taken, handler: &impl Handler<Message>) -> Result<()> {
+    async fn answer_all(&self, mut inbox: Custody, stop: &Stop, handler: &Attempts<'_, Message>) -> Result<()> {
+        let mut answers = FuturesUnordered::new();
+        let outcome = loop {
+            // Under `no_ack` the prefetch limits nothing, so the handlers are counted here.
+            if answers.len() >= usize::from(self.concurrency) {
+                answers.next().await;
+            }
+            match beside(&mut answers, stop.unless_stopping(inbox.next())).await {
+                Some(Ok(request)) => {
+                    inbox.watch(&request);
+                    answers.push(self.answer(request, handler));
+                }
+                Some(Err(error)) => break Err(error),
+                None => break Ok(()),
+            }
+        };
+        // Each of these was on its way to a free handler, and its caller is waiting.
+        for request in beside(&mut answers, inbox.stop()).await {
+            answers.push(self.answer(request, handler));
+        }
+        while answers.next().await.is_some() {}
+        outcome
+    }
+
+    async fn answer(&self, request: Taken, handler: &Attempts<'_, Message>) {
+        if let Err(error) = self.try_to_answer(request, handler).await {
+            tracing::warn!(
+                queue = self.queue.name,
+                %error,
+                "cannot send the reply to a request, or acknowledge the request; its caller may time out"
+            );
+        }
+    }
+
+    async fn try_to_answer(&self, request: Taken, handler: &Attempts<'_, Message>) -> Result<()> {
         if !request.acker.is_held() {
             // Its queue has taken it back, and delivers it again.
             return Ok(());
@@ -128,18 +158,18 @@ impl Rpc {
         if self.queue.no_ack {
             request.acker.settle(Settlement::Ack)?;
         }
-        let outcome = handler::attempt(handler, &request.delivery).await;
+        let outcome = handler.on(&request.delivery).await;
         let replied = self.reply(&request.delivery, outcome).await;
         request.acker.settle(Settlement::Ack)?;
         replied
     }
 
-    async fn reply(&self, request: &Delivery, outcome: Result<Message, String>) -> Result<()> {
+    async fn reply(&self, request: &Delivery, outcome: Result<Message, Failure>) -> Result<()> {
         let Some(caller) = &request.properties.reply_to else { return Ok(()) };
         let mut reply = match outcome {
             Ok(Message { fault: Some(fault), .. }) => error_reply(&fault.to_string()),
             Ok(reply) => reply,
-            Err(words) => error_reply(&words),
+            Err(failure) => error_reply(&failure.words),
         };
         if let Some(id) = &request.properties.correlation_id {
             reply.properties.correlation_id = Some(id.clone());
@@ -149,6 +179,15 @@ impl Rpc {
     }
 }
 
+/// Does some work while the answers go on.
+async fn beside<T>(answers: &mut FuturesUnordered<impl Future>, work: impl Future<Output = T>) -> T {
+    let keep_answering = async {
+        while answers.next().await.is_some() {}
+        std::future::pending().await
+    };
+    smol::future::or(keep_answering, work).await
+}
+
 fn error_reply(words: &str) -> Message {
-    Message::default().with_header(ERROR, &words[..words.floor_char_boundary(LONGEST_ERROR)])
+    Message::default().with_error(ERROR, words)
 }

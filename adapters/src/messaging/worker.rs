@@ -12,17 +12,19 @@ use futures_util::{FutureExt, StreamExt};
 use lagomorph_core::Result;
 use smol::future::or;
 
+use super::custody::{Custody, renew};
 use super::failures::Failures;
-use super::handler::{Handler, attempt};
+use super::handler::Attempts;
 use super::inbox::{Inbox, USUAL_PREFETCH};
-use crate::amqp::Connection;
+use super::server::Stop;
+use super::verdict::Failure;
 use crate::amqp::delivery::Taken;
 use crate::channel::Settlement;
 
-pub(super) struct Worker<'a, H> {
-    connection: &'a Connection,
-    inbox: Inbox,
-    handler: &'a H,
+pub(super) struct Worker<'a, 'h> {
+    stop: &'a Stop,
+    inbox: Custody,
+    handler: &'a Attempts<'h, ()>,
     failures: &'a Failures<'a>,
     /// The commands that wait for a handler, in their order.
     waiting: VecDeque<Command>,
@@ -45,7 +47,7 @@ struct Command {
 /// A piece of work on one command that has ended.
 enum Step {
     Succeeded(Command),
-    Failed(Command),
+    Failed(Command, Failure),
     /// It has failed, and has nowhere else to go.
     Stuck(Command),
     /// Its backoff is over. It is still here unless it has moved to the back of the queue.
@@ -55,16 +57,16 @@ enum Step {
 }
 
 enum Event {
-    Closing,
+    Stopping,
     Finished(Step),
     Arrived(Result<Taken>),
 }
 
-impl<'a, H: Handler<()>> Worker<'a, H> {
-    pub fn new(connection: &'a Connection, inbox: Inbox, handler: &'a H, failures: &'a Failures<'a>) -> Self {
+impl<'a, 'h> Worker<'a, 'h> {
+    pub fn new(inbox: Inbox, stop: &'a Stop, handler: &'a Attempts<'h, ()>, failures: &'a Failures<'a>) -> Self {
         Self {
-            connection,
-            inbox,
+            stop,
+            inbox: Custody::new(inbox),
             handler,
             failures,
             waiting: VecDeque::new(),
@@ -76,11 +78,11 @@ impl<'a, H: Handler<()>> Worker<'a, H> {
         }
     }
 
-    /// Serves until the connection closes or the inbox fails for good. Either way, running handlers finish.
+    /// Serves until it is to stop, or the inbox fails for good. Either way, running handlers finish.
     pub async fn run(mut self) -> Result<()> {
         let outcome = loop {
             match self.next_event().await {
-                Event::Closing => break Ok(()),
+                Event::Stopping => break Ok(()),
                 Event::Arrived(Err(error)) => break Err(error),
                 Event::Arrived(Ok(taken)) => self.admit(taken),
                 Event::Finished(step) => self.follow_up(step),
@@ -88,17 +90,18 @@ impl<'a, H: Handler<()>> Worker<'a, H> {
             self.start_handlers();
             self.make_room();
         };
-        self.stop().await;
+        self.finish().await;
         outcome
     }
 
     async fn next_event(&mut self) -> Event {
         let finished = async { Event::Finished(next_step(&mut self.steps).await) };
         let arrived = async { Event::Arrived(self.inbox.next().await) };
-        self.connection.unless_closing(or(finished, arrived)).await.unwrap_or(Event::Closing)
+        self.stop.unless_stopping(or(finished, arrived)).await.unwrap_or(Event::Stopping)
     }
 
     fn admit(&mut self, taken: Taken) {
+        self.inbox.watch(&taken);
         let has_been_returned = taken.delivery.redelivered() && taken.delivery.returns() > 0;
         let must_wait = self.running >= self.inbox.source().handlers;
         let command = Command { taken, failures: 0 };
@@ -113,7 +116,7 @@ impl<'a, H: Handler<()>> Worker<'a, H> {
         while self.running < self.inbox.source().handlers
             && let Some(command) = self.waiting.pop_front()
         {
-            if !self.is_ours(&command) {
+            if !self.inbox.is_ours(&command.taken) {
                 continue;
             }
             if self.inbox.source().queue.no_ack {
@@ -122,17 +125,12 @@ impl<'a, H: Handler<()>> Worker<'a, H> {
             self.running += 1;
             let handler = self.handler;
             self.begin(async move {
-                match attempt(handler, &command.taken.delivery).await {
+                match handler.on(&command.taken.delivery).await {
                     Ok(()) => Step::Succeeded(command),
-                    Err(_) => Step::Failed(command),
+                    Err(failure) => Step::Failed(command, failure),
                 }
             });
         }
-    }
-
-    /// After an outage a queue delivers again what was held, whereas a stream goes on after it.
-    fn is_ours(&self, command: &Command) -> bool {
-        command.taken.acker.is_held() || self.inbox.is_stream()
     }
 
     fn follow_up(&mut self, step: Step) {
@@ -141,10 +139,10 @@ impl<'a, H: Handler<()>> Worker<'a, H> {
                 self.running -= 1;
                 settle(&command, Settlement::Ack);
             }
-            Step::Failed(command) => {
+            Step::Failed(command, failure) => {
                 self.running -= 1;
-                if self.is_ours(&command) && !self.inbox.source().queue.no_ack {
-                    self.dispose_of(command);
+                if self.inbox.is_ours(&command.taken) && !self.inbox.source().queue.no_ack {
+                    self.dispose_of(command, failure);
                 }
             }
             Step::Stuck(command) => self.rest(command),
@@ -162,13 +160,17 @@ impl<'a, H: Handler<()>> Worker<'a, H> {
         }
     }
 
-    fn dispose_of(&mut self, command: Command) {
+    fn dispose_of(&mut self, command: Command, failure: Failure) {
+        if self.inbox.is_stream() && failure.is_final {
+            // It stays in the stream, which is as good as parked.
+            return settle(&command, Settlement::Ack);
+        }
         if self.inbox.is_stream() {
             return self.rest(command);
         }
         let failures = self.failures;
         self.begin(async move {
-            let Some(settlement) = failures.dispose_of(&command.taken.delivery).await else {
+            let Some(settlement) = failures.dispose_of(&command.taken.delivery, &failure).await else {
                 return Step::Stuck(command);
             };
             settle(&command, settlement);
@@ -183,8 +185,9 @@ impl<'a, H: Handler<()>> Worker<'a, H> {
         // A copy in a stream would reach every one of its readers.
         let can_move = !self.inbox.is_stream();
         let failures = self.failures;
+        let stop = self.stop;
         self.begin(async move {
-            failures.back_off(&command.taken.delivery, command.failures).await;
+            stop.unless_stopping(failures.back_off(&command.taken.delivery, command.failures)).await;
             if can_move && command.taken.acker.is_held() {
                 match failures.move_to_back(&command.taken, command.failures).await {
                     Ok(()) => return Step::Rested(None),
@@ -206,18 +209,15 @@ impl<'a, H: Handler<()>> Worker<'a, H> {
         }
     }
 
-    /// Swaps a command that has not begun for a copy at the back of the queue, whose returns are counted afresh.
+    /// Moves a command that has not begun to the back of the queue.
     fn renew(&mut self, command: Command) {
-        if !self.is_ours(&command) {
+        if !self.inbox.is_ours(&command.taken) {
             return;
         }
-        let connection = self.connection;
+        let connection = self.inbox.connection().clone();
         let queue = self.inbox.source().queue.name.clone();
         self.begin(async move {
-            let Taken { delivery, acker } = &command.taken;
-            let copy = delivery.readdressed(&queue);
-            let moving = async { connection.live_session().await?.move_to_back(&queue, copy, acker).await };
-            match moving.await {
+            match renew(&connection, &queue, &command.taken).await {
                 Ok(()) => Step::Settled,
                 Err(error) => {
                     tracing::warn!(queue, %error, "cannot move a command to the back of its queue, so it runs here");
@@ -228,7 +228,7 @@ impl<'a, H: Handler<()>> Worker<'a, H> {
     }
 
     /// Takes no more commands, and finishes with those in hand.
-    async fn stop(&mut self) {
+    async fn finish(&mut self) {
         self.is_stopping = true;
         // Handlers run on meanwhile, but nothing is acknowledged, since that would make the queue send more.
         let mut finished = Vec::new();
@@ -239,6 +239,9 @@ impl<'a, H: Handler<()>> Worker<'a, H> {
         };
         let unread = or(self.inbox.stop(), keep_running).await;
 
+        for taken in &unread {
+            self.inbox.watch(taken);
+        }
         let mut not_begun = std::mem::take(&mut self.waiting);
         not_begun.retain(|command| command.failures == 0);
         not_begun.extend(unread.into_iter().map(|taken| Command { taken, failures: 0 }));

@@ -17,11 +17,13 @@ mod amqp;
 mod api;
 mod topology;
 mod transport;
+mod unprocessable;
 
 pub use amqp::{AmqpError, AmqpErrorKind, Mismatch};
 pub use api::{AccessProblem, ApiError, ApiErrorKind};
 pub use topology::{Position, TopologyError, TopologyErrorKind};
 pub use transport::{TransportError, TransportErrorKind};
+pub use unprocessable::Unprocessable;
 
 use crate::version::Version;
 
@@ -61,6 +63,10 @@ pub enum Error {
     /// A setting, name or value was refused before anything was sent.
     #[error("{0}")]
     InvalidInput(String),
+    /// A message can never be handled, as when its body cannot be parsed.
+    // It is the source, and not transparent, so that it is still found inside an error that hides this one's type.
+    #[error("{0}")]
+    Unprocessable(#[from] Unprocessable),
     /// Definitions, a capture or a topology could not be read or analysed.
     #[error(transparent)]
     Topology(#[from] TopologyError),

@@ -66,7 +66,7 @@ impl Examined {
             Some(wrapped) => delivery.with_message(Message::unwrapped(wrapped)),
             None => delivery.clone(),
         };
-        let cause = cause.map(|cause| original.before_replay(cause));
+        let cause = cause.map(|cause| original.with_own_failure(original.before_replay(cause)));
         Self { delivery: delivery.clone(), original, cause, doubt }
     }
 

@@ -13,7 +13,7 @@ mod streams;
 
 use std::time::Duration;
 
-use lagomorph::amqp::{self, Call, Config, Connection, Delivery};
+use lagomorph::amqp::{self, Call, Config, Connection, Delivery, Server};
 use lagomorph::api::Permission;
 use lagomorph::declare::Queue;
 use lagomorph::error::AmqpErrorKind;
@@ -79,13 +79,13 @@ impl Shop {
     }
 
     /// Runs a server beside the test, and then closes the connection, which must end the server.
-    fn serving(&self, server: Call<'_, ()>, test: impl FnOnce()) {
+    fn serving(&self, server: Server<'_>, test: impl FnOnce()) {
         serving(&self.amqp, server, test);
     }
 }
 
 /// The same on any connection.
-fn serving(connection: &Connection, server: Call<'_, ()>, test: impl FnOnce()) {
+fn serving(connection: &Connection, server: Server<'_>, test: impl FnOnce()) {
     std::thread::scope(|scope| {
         let server = scope.spawn(|| server.call());
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(test));
