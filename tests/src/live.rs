@@ -10,6 +10,9 @@ use lagomorph::blocking::{self, Client};
 use lagomorph::{Config, Credentials, Operation, Version};
 use serde_json::Value;
 
+/// How long a test waits for what must happen, however busy the machine is.
+pub const PATIENCE: std::time::Duration = std::time::Duration::from_secs(60);
+
 /// A variable that `tests/live.sh` sets. A test that runs without it fails.
 pub fn variable(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set; run the live tests with tests/live.sh"))

@@ -106,6 +106,11 @@ impl Exchange {
         Self { kind: ExchangeType::Fanout, ..Self::new(name) }
     }
 
+    /// A durable direct exchange, which is also what [`new`](Self::new) gives.
+    pub fn direct(name: impl Into<String>) -> Self {
+        Self::new(name)
+    }
+
     /// A durable topic exchange.
     pub fn topic(name: impl Into<String>) -> Self {
         Self { kind: ExchangeType::Topic, ..Self::new(name) }

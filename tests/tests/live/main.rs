@@ -4,6 +4,7 @@ mod access;
 #[path = "../support/adapters.rs"]
 mod adapters;
 mod audit;
+mod cable;
 mod capture;
 mod cluster_members;
 mod differential;
@@ -27,3 +28,4 @@ mod sources;
 mod status;
 mod time;
 mod tls;
+mod transports;

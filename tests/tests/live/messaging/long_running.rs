@@ -11,14 +11,14 @@ use lagomorph::amqp::{Message, blocking};
 use lagomorph::api::VhostLimit;
 use rstest::rstest;
 
-use super::cable::Cable;
 use super::*;
+use crate::cable::Cable;
 
 #[rstest]
 #[ignore = "needs a broker"]
 fn a_refusal_does_not_outlive_its_channel(#[values(1, 16)] channel_max: u16) {
     let shop = Shop::new();
-    let cable = Cable::to(&shop);
+    let cable = Cable::to(&shop.url());
     let amqp = cable.connect(&format!("?channel_max={channel_max}"));
     for number in 0..20 {
         // Each first send asks for a queue that is not there, which closes a channel.
@@ -33,7 +33,7 @@ fn a_refusal_does_not_outlive_its_channel(#[values(1, 16)] channel_max: u16) {
 #[ignore = "needs a broker"]
 fn callers_take_turns_when_there_are_more_of_them_than_channel_ids() {
     let shop = Shop::new();
-    let amqp = Cable::to(&shop).connect("?channel_max=4");
+    let amqp = Cable::to(&shop.url()).connect("?channel_max=4");
     let queue = shop.declared(Queue::new("jobs"));
     let commands = amqp.commands(&queue);
     let round_trip = || async {
@@ -48,7 +48,7 @@ fn callers_take_turns_when_there_are_more_of_them_than_channel_ids() {
 #[ignore = "needs a broker"]
 fn a_body_of_many_frames_arrives_whole() {
     let shop = Shop::new();
-    let amqp = Cable::to(&shop).connect("?frame_max=8192");
+    let amqp = Cable::to(&shop.url()).connect("?frame_max=8192");
     let batch = [0, 8184, 8185, 3 << 20].map(|size| Message::new(Vec::from_iter((0..size).map(|at| (at % 251) as u8))));
     amqp.commands("jobs").send_all(&batch).call().unwrap();
     for sent in batch {
@@ -60,7 +60,7 @@ fn a_body_of_many_frames_arrives_whole() {
 #[ignore = "needs a broker"]
 fn consumers_come_back_once_a_connection_limit_is_lifted(#[values("user", "vhost")] limited: &str) {
     let shop = Shop::new();
-    let cable = Cable::to(&shop);
+    let cable = Cable::to(&shop.url());
     let (user, _) = shop.user([".*"; 3]);
     let amqp = amqp::connect(cable.config("").with_login(&user.name, user.password.as_str())).call().unwrap();
     let shop = Shop { amqp, ..shop };
@@ -134,7 +134,7 @@ mod slow {
         #[ignore = "needs a broker"]
         fn an_alarm_is_named_and_the_connection_outlives_it() {
             let shop = Shop::new();
-            let cable = Cable::to(&shop);
+            let cable = Cable::to(&shop.url());
             let amqp = amqp::connect(cable.config("").with_timeout(Duration::from_secs(3))).call().unwrap();
             let commands = amqp.commands("jobs");
             let send = || commands.send(&Message::new("a")).call();
@@ -154,7 +154,7 @@ mod slow {
     #[ignore = "needs a broker"]
     fn heartbeats_keep_an_idle_connection_and_find_a_dead_one() {
         let shop = Shop::new();
-        let cable = Cable::to(&shop);
+        let cable = Cable::to(&shop.url());
         let amqp = cable.connect("?heartbeat=2");
         let subscription = amqp.pub_sub("news").subscribe().call().unwrap();
         assert_eq!(kind(subscription.receive().timeout(Duration::from_secs(9))), AmqpErrorKind::Timeout);
@@ -171,7 +171,7 @@ mod slow {
         const ROUNDS_BETWEEN_OUTAGES: u32 = 4 * CHANNEL_IDS;
         const OUTAGES: u32 = 4;
         let shop = Shop::new();
-        let cable = Cable::to(&shop);
+        let cable = Cable::to(&shop.url());
         let shop = Shop { amqp: cable.connect(&format!("?channel_max={CHANNEL_IDS}")), ..shop };
         let amqp = &shop.amqp;
         let commands = amqp.commands(Queue::quorum("jobs"));

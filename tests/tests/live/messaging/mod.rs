@@ -1,14 +1,15 @@
 //! Declared values, the messaging patterns and dead letters.
 
 mod bytes;
-mod cable;
 mod commands;
 mod dead_letters;
 mod declarations;
 mod killed;
+mod logins;
 mod long_running;
 mod patterns;
 mod restarts;
+mod stopping;
 mod streams;
 
 use std::time::Duration;
@@ -17,9 +18,7 @@ use lagomorph::amqp::{self, Call, Config, Connection, Delivery, Server};
 use lagomorph::api::Permission;
 use lagomorph::declare::Queue;
 use lagomorph::error::AmqpErrorKind;
-use lagomorph_tests::live::{self, TestUser, TestVhost, eventually};
-
-const PATIENCE: Duration = Duration::from_secs(60);
+use lagomorph_tests::live::{self, PATIENCE, TestUser, TestVhost, eventually};
 
 /// A new vhost, and a connection to it.
 struct Shop {

@@ -7,8 +7,8 @@ use lagomorph::amqp::{Commands, Message};
 use lagomorph::api::{AfterFetch, Policy};
 use rstest::rstest;
 
-use super::cable::Cable;
 use super::*;
+use crate::cable::Cable;
 
 const COMMANDS: u32 = 30;
 
@@ -34,7 +34,7 @@ impl Jobs {
         }
         let batch: Vec<_> = (0..COMMANDS).map(|number| Message::json(&number).unwrap()).collect();
         shop.amqp.commands(Queue::quorum("jobs")).send_all(&batch).call().unwrap();
-        Self { cable: Cable::to(&shop), shop, begun: Mutex::default() }
+        Self { cable: Cable::to(&shop.url()), shop, begun: Mutex::default() }
     }
 
     /// Runs a worker that ends in the middle of its first handler. Only a close lets that handler finish.

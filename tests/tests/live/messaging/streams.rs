@@ -5,8 +5,8 @@ use std::sync::mpsc::{self, Receiver};
 use lagomorph::amqp::{Commands, Message, OnFailure, blocking};
 use rstest::rstest;
 
-use super::cable::Cable;
 use super::*;
+use crate::cable::Cable;
 
 fn stream() -> Queue {
     Queue::new("log").argument("x-queue-type", "stream")
@@ -58,7 +58,7 @@ fn a_failure_is_tried_in_place_and_appends_nothing(#[case] queue: Queue, #[case]
 fn after_an_outage_it_goes_on_where_it_was() {
     let shop = Shop::new();
     send(&shop, "a b");
-    let cable = Cable::to(&shop);
+    let cable = Cable::to(&shop.url());
     let amqp = cable.connect("");
     serve(&amqp, amqp.commands(stream().consumer_argument("x-stream-offset", "first")), |attempts| {
         assert_eq!(next(attempts), ["a", "b"]);
@@ -72,7 +72,7 @@ fn after_an_outage_it_goes_on_where_it_was() {
 fn an_outage_before_the_first_message_skips_nothing() {
     let shop = Shop::new();
     shop.declare(stream());
-    let cable = Cable::to(&shop);
+    let cable = Cable::to(&shop.url());
     let amqp = cable.connect("");
     serve(&amqp, amqp.commands(stream()), |attempts| {
         let consumers = || live::list(&["consumers", shop.http.name()]).len();

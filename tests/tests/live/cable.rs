@@ -6,9 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use lagomorph::amqp::{self, Config, Connection};
-use lagomorph_tests::live;
-
-use super::{PATIENCE, Shop};
+use lagomorph_tests::live::PATIENCE;
 
 pub struct Cable {
     url: String,
@@ -25,16 +23,20 @@ struct State {
 }
 
 impl Cable {
-    pub fn to(shop: &Shop) -> Self {
-        let direct = live::amqp_url();
-        let (login, broker) = direct.rsplit_once('@').unwrap();
+    /// Leads to the broker of a URL, of any scheme.
+    pub fn to(direct: &str) -> Self {
+        let uri: http::Uri = direct.parse().unwrap();
+        let broker = format!("{}:{}", uri.host().unwrap(), uri.port().unwrap());
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("{login}@{}/{}", listener.local_addr().unwrap(), shop.http.name());
+        let url = direct.replace(&broker, &listener.local_addr().unwrap().to_string());
         let cable = Self { url, state: Arc::default() };
         let state = cable.state.clone();
-        let broker = broker.to_owned();
         std::thread::spawn(move || listener.incoming().flatten().for_each(|client| join(client, &broker, &state)));
         cable
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
     }
 
     /// The query is such as `?heartbeat=1`, or empty.
