@@ -99,7 +99,7 @@ mod lock;
 mod messaging;
 #[cfg(feature = "amqp")]
 mod migration;
-#[cfg(any(feature = "amqp", feature = "blocking", feature = "smol", feature = "tokio"))]
+#[cfg(any(feature = "amqp", feature = "blocking", feature = "redis", feature = "smol", feature = "tokio"))]
 mod tls;
 #[cfg(feature = "_messaging")]
 mod transfer;

@@ -28,7 +28,7 @@ impl Tls {
 }
 
 /// The settings for a client that takes rustls's own.
-#[cfg(any(feature = "amqp", feature = "smol", feature = "tokio"))]
+#[cfg(any(feature = "amqp", feature = "redis", feature = "smol", feature = "tokio"))]
 pub(crate) fn client_config(tls: Tls, is_used: bool) -> Result<rustls::ClientConfig> {
     use rustls_platform_verifier::BuilderVerifierExt;
 

@@ -34,7 +34,7 @@ if ! grep -qx rt <<<"$found" || ! grep -qx net <<<"$found"; then
   exit 1
 fi
 
-for feature in blocking smol async-std amqp memory; do
+for feature in blocking smol async-std amqp memory redis; do
   found=$(tokio_runtime "$feature")
   [[ -z $found ]] || { echo "The $feature feature pulls in tokio's ${found//$'\n'/, }." >&2; exit 1; }
 done

@@ -57,7 +57,7 @@ install_and_audit from-git --git "file://$work/repository" lagomorph-cli
 cargo new --quiet --vcs none "$work/packages/consumer"
 cd "$work/packages/consumer"
 cp Cargo.toml manifest
-for feature in '' blocking tokio smol async-std amqp memory; do
+for feature in '' blocking tokio smol async-std amqp memory redis; do
   echo "== A new crate with the feature '$feature'"
   case $feature in
     '') item=Client ;;

@@ -67,6 +67,7 @@ impl Session {
         if queue.no_declare || lock(&self.remembered).has_queue(queue, existing) {
             return Ok(queue.name.clone());
         }
+        self.link.check_queue(queue)?;
         let bindings = queue.all_bindings();
         for binding in &bindings {
             self.declare_exchange(&binding.exchange, existing).await?;
@@ -99,6 +100,7 @@ impl Session {
         if exchange.no_declare || lock(&self.remembered).has_exchange(exchange, existing) {
             return Ok(());
         }
+        self.link.check_exchange(exchange)?;
         let is_there =
             exchange.is_built_in() || (existing == Existing::UseAsItIs && self.has_exchange(&exchange.name).await?);
         if !is_there {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
+use lagomorph_core::declare::{Exchange, Queue};
 use lagomorph_core::{ClientCertificate, Result, Secret};
 
 use super::handles::Channel;
@@ -54,7 +55,7 @@ pub struct Options {
 
 /// A connection that is logged in. Dropping it closes it, with all its channels.
 ///
-/// The methods that have a default are about limits that only RabbitMQ has.
+/// The methods that have a default are about limits that only some transports have.
 #[async_trait]
 pub trait Link: Send + Sync {
     /// Opens a channel. If all ids are taken, this waits for one.
@@ -67,6 +68,18 @@ pub trait Link: Send + Sync {
 
     /// Starts to close at once. The future waits until the broker has taken in all that was sent.
     fn close(&self) -> BoxFuture<'_, Result<()>>;
+
+    /// Refuses a queue that has a setting or a binding which the transport cannot honour.
+    ///
+    /// It is asked before anything is declared, and also where a queue that exists would be used as it is.
+    fn check_queue(&self, _queue: &Queue) -> Result<()> {
+        Ok(())
+    }
+
+    /// The same for an exchange.
+    fn check_exchange(&self, _exchange: &Exchange) -> Result<()> {
+        Ok(())
+    }
 
     /// Gives the broker a newer password or token of the same user, so that the connection outlasts the old one.
     async fn renew_login(&self, _login: &Login) -> Result<()> {

@@ -75,6 +75,11 @@ impl Table {
         })
     }
 
+    /// Each name with its value.
+    pub fn entries(&self) -> impl Iterator<Item = (&[u8], FieldValue)> {
+        self.iter().map(|entry| (entry.name, entry.value))
+    }
+
     pub fn get(&self, name: &str) -> Option<FieldValue> {
         self.iter().find(|entry| entry.name == name.as_bytes()).map(|entry| entry.value)
     }
@@ -93,6 +98,12 @@ impl Table {
         let entry = value.encode(Encoder::default().short(&ShortBytes::new(name)?));
         self.retain(|other| other != name.as_bytes());
         self.0.extend_from_slice(entry.bytes());
+        Ok(())
+    }
+
+    /// Adds a value under a name that the table does not have yet.
+    pub fn push(&mut self, name: &str, value: &FieldValue) -> Result<()> {
+        self.0.extend_from_slice(value.encode(Encoder::default().short(&ShortBytes::new(name)?)).bytes());
         Ok(())
     }
 

@@ -4,6 +4,8 @@
 pub(crate) mod memory;
 #[cfg(feature = "amqp")]
 mod rabbitmq;
+#[cfg(feature = "redis")]
+mod redis;
 
 use std::sync::Arc;
 
@@ -18,6 +20,8 @@ pub(crate) fn node_at(url: &str) -> Result<Arc<dyn Node>> {
         "amqp" | "amqps" => Ok(Arc::new(rabbitmq::RabbitMqNode::new(url)?)),
         #[cfg(feature = "memory")]
         "memory" => Ok(Arc::new(memory::MemoryNode::new(url)?)),
+        #[cfg(feature = "redis")]
+        "redis" | "rediss" => Ok(Arc::new(self::redis::RedisNode::new(url)?)),
         other => Err(no_transport_for(other)),
     }
 }

@@ -1,0 +1,111 @@
+//! Calling the script, and the few commands that a script cannot run.
+
+use std::sync::Arc;
+
+use lagomorph_core::{Error, Result};
+use redis::aio::MultiplexedConnection;
+use redis::{Cmd, FromRedisValue};
+use serde::Serialize;
+
+use super::errors::from_redis;
+use super::socket::Endpoint;
+use super::{layout, script};
+
+/// How many keys Redis looks at in one step of a search.
+const SCAN_STEP: u32 = 5000;
+
+/// One link's way to Redis. Clones share the connection.
+#[derive(Clone)]
+pub struct Server {
+    connection: MultiplexedConnection,
+    script_digest: Arc<str>,
+    /// The name by which all links know this one.
+    pub link: Arc<str>,
+    pub database: u32,
+}
+
+impl Server {
+    /// Makes a connection ready for the script, and enters it among the links.
+    pub async fn join(mut connection: MultiplexedConnection, endpoint: &Endpoint<'_>) -> Result<Self> {
+        if endpoint.database != 0 {
+            redis::cmd("SELECT").arg(endpoint.database).exec_async(&mut connection).await.map_err(from_redis)?;
+        }
+        let name = endpoint.name.replace(|letter: char| !letter.is_ascii_graphic(), "-");
+        let mut setup = redis::pipe();
+        setup.cmd("CLIENT").arg("SETNAME").arg(name).ignore();
+        setup.cmd("CLIENT").arg("TRACKING").arg("ON").arg("OPTIN").ignore();
+        setup.cmd("SCRIPT").arg("LOAD").arg(script::SOURCE);
+        let (script_digest,): (String,) = setup.query_async(&mut connection).await.map_err(from_redis)?;
+
+        let link = layout::unique_name();
+        connection.subscribe(&link).await.map_err(from_redis)?;
+        let server =
+            Self { connection, script_digest: script_digest.into(), link: link.into(), database: endpoint.database };
+        server.call::<()>("join", &()).await?;
+        Ok(server)
+    }
+
+    /// Runs one of the script's operations.
+    pub async fn call<T: FromRedisValue>(&self, operation: &str, request: &(impl Serialize + Sync)) -> Result<T> {
+        self.call_with(operation, request, &[]).await
+    }
+
+    /// The same, with messages beside the request.
+    pub async fn call_with<T: FromRedisValue>(
+        &self,
+        operation: &str,
+        request: &(impl Serialize + Sync),
+        payloads: &[&[u8]],
+    ) -> Result<T> {
+        let mut command = self.command(operation, request)?;
+        for payload in payloads {
+            command.arg(*payload);
+        }
+        command.query_async(&mut self.connection.clone()).await.map_err(from_redis)
+    }
+
+    /// Runs an operation, and has Redis send a notice when a key that it has read is next changed.
+    pub async fn call_and_watch<T: FromRedisValue>(
+        &self,
+        operation: &str,
+        request: &(impl Serialize + Sync),
+    ) -> Result<T> {
+        let mut commands = redis::pipe();
+        commands.cmd("CLIENT").arg("CACHING").arg("YES").ignore().add_command(self.command(operation, request)?);
+        let (answer,) = commands.query_async(&mut self.connection.clone()).await.map_err(from_redis)?;
+        Ok(answer)
+    }
+
+    fn command(&self, operation: &str, request: &impl Serialize) -> Result<Cmd> {
+        let request = serde_json::to_vec(request).map_err(|error| Error::InvalidInput(error.to_string()))?;
+        let mut command = redis::cmd("EVALSHA");
+        command.arg(&*self.script_digest).arg(0).arg(operation).arg(&*self.link).arg(request);
+        Ok(command)
+    }
+
+    /// The key of every table of bindings. This reads through the whole database, in steps that do not block it.
+    pub async fn find_tables(&self) -> Result<Vec<String>> {
+        let mut tables = Vec::new();
+        let mut cursor = 0;
+        loop {
+            let mut step = redis::cmd("SCAN");
+            step.arg(cursor).arg("MATCH").arg(layout::EVERY_TABLE).arg("COUNT").arg(SCAN_STEP);
+            let (next, keys): (u64, Vec<Vec<u8>>) =
+                step.query_async(&mut self.connection.clone()).await.map_err(from_redis)?;
+            tables.extend(keys.into_iter().filter_map(|key| String::from_utf8(key).ok()));
+            if next == 0 {
+                return Ok(tables);
+            }
+            cursor = next;
+        }
+    }
+
+    /// Starts to hear the channels that match a pattern.
+    pub async fn listen(&self, pattern: &str) -> Result<()> {
+        self.connection.clone().psubscribe(pattern).await.map_err(from_redis)
+    }
+
+    pub async fn stop_listening(&self, pattern: &str) -> Result<()> {
+        self.connection.clone().punsubscribe(pattern).await.map_err(from_redis)
+    }
+}
