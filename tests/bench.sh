@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the benchmarks, or those that are named, beside a throwaway RabbitMQ 4.2.5. See docs/performance.md.
+# Runs the benchmarks, or those that are named, beside a throwaway RabbitMQ 4.2.5 and Redis. See docs/performance.md.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source tests/scripts/brokers.sh
@@ -9,4 +9,5 @@ benchmarks=(cargo bench --locked -p lagomorph-tests --features peer)
 (($# > 0)) || set -- '*'
 for name in "$@"; do benchmarks+=(--bench "$name"); done
 "${benchmarks[@]}" --no-run
-with_broker 4.2.5 "${benchmarks[@]}"
+install_python_clients
+with_broker 4.2.5 with_redis "${benchmarks[@]}"

@@ -27,7 +27,7 @@ install_python_clients() {
   export LAGOMORPH_TEST_PYTHON=$cache/lagomorph-pika/bin/python
   "$LAGOMORPH_TEST_PYTHON" -c 'import celery, packaging, pika, redis' 2>/dev/null && return
   python3 -m venv "$cache/lagomorph-pika"
-  "$LAGOMORPH_TEST_PYTHON" -m pip install --quiet --disable-pip-version-check 'pika>=1.3,<2' 'celery[redis]>=5.5,<6'
+  "$LAGOMORPH_TEST_PYTHON" -m pip install --quiet --disable-pip-version-check 'pika>=1.3,<2' 'celery[redis]>=5.7,<6'
 }
 
 # await LOG COMMAND... retries the command for two minutes, then shows the log and fails.

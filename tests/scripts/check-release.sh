@@ -61,7 +61,7 @@ for feature in '' blocking tokio smol async-std amqp memory redis; do
   echo "== A new crate with the feature '$feature'"
   case $feature in
     '') item=Client ;;
-    amqp) item=amqp::Connection ;;
+    amqp | redis) item=amqp::Connection ;;
     memory) item=memory::Broker ;;
     *) item=${feature/-/_}::Client ;;
   esac

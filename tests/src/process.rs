@@ -26,6 +26,16 @@ impl Running {
         live::eventually(words, &mut lines)
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// Sends SIGKILL, and returns the lines of output that were not read.
+    pub fn kill(mut self) -> Vec<String> {
+        self.child.kill().unwrap();
+        self.lines.iter().collect()
+    }
+
     /// Sends SIGTERM, and returns the exit code.
     pub fn terminate(mut self) -> Option<i32> {
         assert!(live::signal("TERM", self.child.id()));

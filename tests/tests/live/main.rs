@@ -21,6 +21,7 @@ mod monitoring;
 mod names;
 mod on_call;
 mod provision;
+mod redis;
 mod resources;
 mod rights;
 mod scaling;
