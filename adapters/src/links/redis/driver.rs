@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_channel::oneshot;
 use lagomorph_core::Result;
 use lagomorph_core::error::AmqpErrorKind;
 use redis::{FromRedisValue, PushInfo, PushKind};
@@ -121,13 +122,13 @@ impl Driver {
                 }
             }
             Order::Request(request) => round.request = Some(request),
-            Order::Notice(notice) => self.take_notice(notice),
+            Order::Notice(notice) => self.take_notice(notice, round),
             Order::Abandon(error) => return Err(error),
         }
         Ok(())
     }
 
-    fn take_notice(&mut self, notice: PushInfo) {
+    fn take_notice(&mut self, notice: PushInfo, round: &mut Round) {
         let data = redis::Value::Array(notice.data);
         match notice.kind {
             PushKind::Invalidate => match <(Option<Vec<String>>,)>::from_redis_value(data) {
@@ -138,6 +139,13 @@ impl Driver {
             PushKind::PMessage => {
                 if let Ok((_pattern, channel, envelope)) = <(String, String, Vec<u8>)>::from_redis_value(data) {
                     self.listener.hear(&channel, envelope);
+                }
+            }
+            // On its own channel, a link is told of a new binding from a fanout exchange to a queue that it consumes.
+            PushKind::Message => {
+                if let Ok((_link, exchange)) = <(String, String)>::from_redis_value(data) {
+                    let (answer, _unheard) = oneshot::channel();
+                    round.request = Some(Request::Listen { exchange, answer });
                 }
             }
             _ => {}
@@ -242,9 +250,9 @@ impl Driver {
     }
 
     async fn leave(&mut self) -> Result<()> {
-        self.link.server.call::<()>("give_up_all", &()).await?;
+        self.link.server.call::<()>("give_up_all", &json!({})).await?;
         self.restore(Vec::new()).await?;
-        self.link.server.call("leave", &()).await
+        self.link.server.call("leave", &json!({})).await
     }
 
     /// Gives a sign of life, and clears up after those who have given none.

@@ -13,7 +13,7 @@ pub fn expressions_for(key: &str) -> Vec<String> {
     let is_misread = pattern.tokens().any(|token| matches!(token, Token::Word(word) if word.contains('*')));
     if is_misread {
         vec![exact(&pattern)]
-    } else if key == "#" || pattern.as_exact().is_some() {
+    } else if pattern.as_exact().is_some() {
         vec![as_kombu_writes(&pattern)]
     } else {
         vec![as_kombu_writes(&pattern), exact(&pattern)]

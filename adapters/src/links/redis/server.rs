@@ -6,6 +6,7 @@ use lagomorph_core::{Error, Result};
 use redis::aio::MultiplexedConnection;
 use redis::{Cmd, FromRedisValue};
 use serde::Serialize;
+use serde_json::json;
 
 use super::errors::from_redis;
 use super::socket::Endpoint;
@@ -38,10 +39,11 @@ impl Server {
         let (script_digest,): (String,) = setup.query_async(&mut connection).await.map_err(from_redis)?;
 
         let link = layout::unique_name();
-        connection.subscribe(&link).await.map_err(from_redis)?;
+        // A full Redis refuses this, and must still be drained. The link is then known to be alive only by its beats.
+        let is_subscribed = connection.subscribe(&link).await.is_ok();
         let server =
             Self { connection, script_digest: script_digest.into(), link: link.into(), database: endpoint.database };
-        server.call::<()>("join", &()).await?;
+        server.call::<()>("join", &json!({ "is_subscribed": is_subscribed })).await?;
         Ok(server)
     }
 

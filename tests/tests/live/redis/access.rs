@@ -15,21 +15,21 @@ fn a_user_logs_in_to_a_database_and_no_error_shows_the_password() {
     let host = format!("127.0.0.1:{}", redis.port);
     redis.run(&["ACL", "SETUSER", "shop", "on", ">hunter/2", "~*", "&*", "+@all", "-@dangerous"]);
     redis.run(&["ACL", "SETUSER", "cache", "on", ">hunter2", "~cache.*", "&*", "+@all"]);
-    let shop = connect(format!("redis://shop:hunter%2F2@{host}/2")).unwrap();
+    let shop = connect(format!("redis://shop:hunter%2F2@{host}/{}", redis.database)).unwrap();
     serve_rpc(&shop, "loud");
     send(&shop, "jobs", &["a"]);
     assert_eq!(redis.ask::<u32>(&["LLEN", "jobs"]), 1);
     shop.close().call().unwrap();
 
     redis.run(&["CONFIG", "SET", "requirepass", "hunter2"]);
-    let elsewhere = connect(format!("redis://:hunter2@{host}/3")).unwrap();
+    let elsewhere = connect(format!("redis://:hunter2@{host}/0")).unwrap();
     assert_eq!(kind_of(elsewhere.purge(&Queue::new("jobs")).call()), Some(Kind::NotFound));
     for login in ["", ":hunter3@", "shop:hunter3@", "cache:hunter2@"] {
         let refusal = connect(format!("redis://{login}{host}")).unwrap_err();
         assert_eq!(refusal.amqp_kind(), Some(Kind::AccessRefused), "{login} {refusal}");
         assert!(!format!("{refusal} {refusal:?}").contains("hunter"), "{refusal}");
     }
-    let refusal = connect(format!("redis://:hunter2@{host}/99")).unwrap_err();
+    let refusal = connect(format!("redis://:hunter2@{host}/100")).unwrap_err();
     assert!(refusal.to_string().contains("out of range"), "{refusal}");
 }
 

@@ -6,24 +6,38 @@ use super::*;
 #[ignore = "needs Redis"]
 fn every_subscriber_of_either_side_gets_each_message_once() {
     let redis = Redis::start();
-    let queue = json!({"name": "theirs", "exchange": "news[1]", "kind": "fanout", "auto_delete": true});
+    let queue = json!({"name": "theirs", "exchange": "news", "kind": "fanout", "auto_delete": true});
     let theirs = kombu_consumer(&redis, json!({ "queue": queue }));
     let connections = [redis.connect(), redis.connect()];
-    let ours = connections.each_ref().map(|connection| connection.pub_sub("news[1]").subscribe().call().unwrap());
+    let ours = connections.each_ref().map(|connection| connection.pub_sub("news").subscribe().call().unwrap());
     let next = |index: usize| text(&ours[index].receive().call().unwrap().unwrap());
 
-    kombu(&redis, "publish", json!({"exchange": "news[1]", "kind": "fanout", "keys": ["", "keyed"]}));
+    kombu(&redis, "publish", json!({"exchange": "news", "kind": "fanout", "keys": ["", "keyed"]}));
     assert_eq!([next(0), next(0), next(1), next(1)], ["", "keyed", "", "keyed"]);
     for body in ["first", "last"] {
-        connections[0].pub_sub("news[1]").publish(&Message::new(body)).call().unwrap();
+        connections[0].pub_sub("news").publish(&Message::new(body)).call().unwrap();
         assert_eq!([next(0), next(1)], [body, body]);
         theirs.expect(body);
     }
     assert_eq!(redis.ask::<u32>(&["EXISTS", "theirs"]), 0);
 
     drop(ours);
-    redis.await_count(&["SCARD", "_kombu.binding.news[1]"], 1);
+    redis.await_count(&["SCARD", "_kombu.binding.news"], 1);
     redis.await_count(&["PUBSUB", "NUMPAT"], 1);
+}
+
+#[test]
+#[ignore = "needs Redis"]
+fn a_consumer_hears_an_exchange_that_somebody_else_binds_its_queue_to() {
+    let redis = Redis::start();
+    let (server, binder, queue) = (redis.connect(), redis.connect(), Queue::new("shared").auto_delete());
+    let handled = serve(&server, &queue);
+    redis.await_count(&["SCARD", "_lagomorph.consumers.shared"], 1);
+    binder.declare_queue(&queue.exchange(Exchange::fanout("news[1]"))).call().unwrap();
+    binder.close().call().unwrap();
+    kombu(&redis, "publish", json!({"exchange": "news[1]", "kind": "fanout", "keys": ["theirs"]}));
+    assert_eq!(text(&handled.recv_timeout(PATIENCE).unwrap()), "theirs");
+    server.close().call().unwrap();
 }
 
 #[test]

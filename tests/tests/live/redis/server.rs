@@ -9,8 +9,9 @@ use lagomorph_tests::live::{eventually, variable};
 use redis::FromRedisValue;
 use tempfile::TempDir;
 
-/// These servers take turns on the port after that of the shared one.
-static PORT: Mutex<()> = Mutex::new(());
+/// These servers take turns on the port after that of the shared one. Each test has a database of another number, so
+/// that a consumer which an earlier test has left behind finds nothing of the next one's when it reconnects.
+static LAST_DATABASE: Mutex<u32> = Mutex::new(0);
 
 /// Killed on drop.
 pub struct Redis {
@@ -18,7 +19,7 @@ pub struct Redis {
     pub port: u16,
     options: Vec<String>,
     data: TempDir,
-    _turn: MutexGuard<'static, ()>,
+    pub database: MutexGuard<'static, u32>,
 }
 
 impl Redis {
@@ -28,11 +29,12 @@ impl Redis {
 
     /// `options` is given the port.
     pub fn start_with(options: impl FnOnce(u16) -> Vec<String>) -> Self {
-        let turn = PORT.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut database = LAST_DATABASE.lock().unwrap_or_else(PoisonError::into_inner);
+        *database += 1;
         let shared: http::Uri = variable("LAGOMORPH_TEST_REDIS_URL").parse().unwrap();
         let port = shared.port_u16().unwrap() + 1;
         let (options, data) = (options(port), TempDir::new().unwrap());
-        Self { process: launch(port, &options, &data), port, options, data, _turn: turn }
+        Self { process: launch(port, &options, &data), port, options, data, database }
     }
 
     /// Kills it and starts it again, with the data of its latest `SAVE`.
@@ -47,7 +49,7 @@ impl Redis {
     }
 
     pub fn url(&self) -> String {
-        format!("redis://127.0.0.1:{}/2", self.port)
+        format!("redis://127.0.0.1:{}/{}", self.port, self.database)
     }
 
     pub fn connect(&self) -> Connection {
@@ -78,7 +80,7 @@ fn launch(port: u16, options: &[String], data: &TempDir) -> Child {
     drop(TcpListener::bind(("127.0.0.1", port)).unwrap());
     let mut command = Command::new(variable("LAGOMORPH_TEST_REDIS_SERVER"));
     command.args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", "", "--dir"]).arg(data.path());
-    let process = command.args(options).stdout(Stdio::null()).spawn().unwrap();
+    let process = command.args(["--databases", "100"]).args(options).stdout(Stdio::null()).spawn().unwrap();
     let client = redis::Client::open(format!("redis://127.0.0.1:{port}")).unwrap();
     eventually("Redis to start", || redis::cmd("DBSIZE").exec(&mut client.get_connection().ok()?).ok());
     process

@@ -5,6 +5,8 @@ local FORMAT_VERSION = 1
 local LONGEST_SILENCE_SECONDS = 60
 -- However many links beat, the dead are looked for no more often than this.
 local SWEEP_MILLISECONDS = 500
+-- A beat reads no larger table, since each of a thousand subscribers would read all of theirs every second.
+local MOST_BINDINGS_READ = 32
 
 -- Releases what a link held, cancels its consumers and deletes its exclusive queues.
 local function clear_up_after(dead)
@@ -24,14 +26,23 @@ local function clear_up_after(dead)
   redis.call('DEL', USED_BY .. dead, HELD_BY .. dead)
 end
 
--- Each link subscribes to a channel of its own name, so Redis knows at once when its connection has gone.
+local function bury(dead)
+  clear_up_after(dead)
+  redis.call('ZREM', LINKS, dead)
+  redis.call('SREM', UNSUBSCRIBED_LINKS, dead)
+end
+
+-- A link subscribes to a channel of its own name, so Redis knows at once when its connection has gone.
+local function is_disconnected(other)
+  return redis.call('PUBSUB', 'NUMSUB', other)[2] == 0 and redis.call('SISMEMBER', UNSUBSCRIBED_LINKS, other) == 0
+end
+
 local function bury_the_dead()
   local links, long_ago = redis.call('ZRANGE', LINKS, 0, -1, 'WITHSCORES'), now() - LONGEST_SILENCE_SECONDS
   for index = 1, #links, 2 do
     local other, last_beat = links[index], tonumber(links[index + 1])
-    if other ~= link and (last_beat < long_ago or redis.call('PUBSUB', 'NUMSUB', other)[2] == 0) then
-      clear_up_after(other)
-      redis.call('ZREM', LINKS, other)
+    if other ~= link and (last_beat < long_ago or is_disconnected(other)) then
+      bury(other)
     end
   end
 end
@@ -43,6 +54,9 @@ function operations.join()
     refuse('PRECONDITION', 'this database is in version ' .. version .. " of Lagomorph's layout; upgrade Lagomorph")
   end
   redis.call('ZADD', LINKS, now(), link)
+  if not request.is_subscribed then
+    redis.call('SADD', UNSUBSCRIBED_LINKS, link)
+  end
 end
 
 function operations.give_up_all()
@@ -50,8 +64,7 @@ function operations.give_up_all()
 end
 
 function operations.leave()
-  clear_up_after(link)
-  redis.call('ZREM', LINKS, link)
+  bury(link)
 end
 
 -- Shows that the link is alive, and starts the visibility timeout of all that it holds afresh. It returns the time in
@@ -67,7 +80,8 @@ function operations.beat()
   end
   local unneeded = {}
   for _, exchange in ipairs(request.listening) do
-    if #recorded_queues_of(exchange) == 0 then
+    local is_small = redis.call('SCARD', BINDINGS .. exchange) <= MOST_BINDINGS_READ
+    if is_small and #recorded_queues_of(exchange) == 0 then
       table.insert(unneeded, exchange)
     end
   end

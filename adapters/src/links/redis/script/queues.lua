@@ -152,6 +152,12 @@ function operations.bind()
   if kind == 'fanout' and request.fanout_refusal and not (record.owner or record.auto_delete) then
     refuse('PRECONDITION', request.fanout_refusal)
   end
+  if kind == 'fanout' then
+    -- Those who consume from the queue must now listen to the exchange.
+    for _, consumer in ipairs(redis.call('SMEMBERS', CONSUMERS_OF .. queue)) do
+      redis.call('PUBLISH', owner_of(consumer), exchange)
+    end
+  end
   adopt(queue)
   for _, pattern in ipairs(kind == 'topic' and request.patterns or { '' }) do
     local member = request.key .. SEPARATOR .. pattern .. SEPARATOR .. queue
