@@ -1,4 +1,4 @@
-//! A command queue against plain lapin, with the same confirms and prefetch.
+//! A command queue, and a consumer as a stream, against plain lapin, with the same confirms and prefetch.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -11,6 +11,8 @@ use lagomorph_tests::live::{self, TestVhost};
 use lapin::options::BasicPublishOptions;
 
 const BODY: &[u8] = &[7; 200];
+const BACKLOG: usize = 30_000;
+const STREAM_PREFETCH: u16 = 200;
 
 struct Work {
     queue: Queue,
@@ -74,6 +76,35 @@ fn plain(url: &str, work: &Work) -> std::time::Duration {
     })
 }
 
+/// Fills a queue, and then times a consumer that connects, and acknowledges each message by hand.
+fn time_draining(url: &str, queue: &Queue, drain: impl Future<Output = ()>) -> std::time::Duration {
+    let connection = amqp::connect(Config::new(url).unwrap()).call().unwrap();
+    connection.commands(queue).send_all(&vec![Message::new(BODY); BACKLOG]).call().unwrap();
+    time(|| smol::block_on(drain))
+}
+
+async fn our_stream(url: &str, queue: &Queue) {
+    let connection = amqp::connect(Config::new(url).unwrap()).await.unwrap();
+    let mut messages = connection.commands(queue).prefetch(STREAM_PREFETCH).consume().await.unwrap();
+    for _ in 0..BACKLOG {
+        messages.next().await.unwrap().unwrap().ack().await.unwrap();
+    }
+    connection.close().await.unwrap();
+}
+
+async fn plain_stream(url: &str, queue: &Queue) {
+    let connection = lapin::Connection::connect(url, Default::default()).await.unwrap();
+    let channel = connection.create_channel().await.unwrap();
+    channel.basic_qos(STREAM_PREFETCH, Default::default()).await.unwrap();
+    let subscribing =
+        channel.basic_consume(queue.name.as_str().into(), "".into(), Default::default(), Default::default());
+    let mut messages = subscribing.await.unwrap();
+    for _ in 0..BACKLOG {
+        messages.next().await.unwrap().unwrap().ack(Default::default()).await.unwrap();
+    }
+    connection.close(200, "OK".into()).await.unwrap();
+}
+
 fn main() {
     let vhost = TestVhost::new("bench");
     let url = format!("{}/{}", live::amqp_url(), vhost.name());
@@ -88,5 +119,10 @@ fn main() {
         let Work { queue: Queue { name, .. }, count, batch, prefetch } = work;
         let label = format!("{count} commands, {name}, confirmed {batch} at a time, prefetch {prefetch} / plain lapin");
         compare(&label, 9, 1.0 / 0.9, || ours(&url, work), || plain(&url, work));
+    }
+    for queue in &[Queue::new("classic-backlog"), Queue::quorum("quorum-backlog")] {
+        let label = format!("{BACKLOG} messages from {} as a stream / plain lapin", queue.name);
+        let ours = || time_draining(&url, queue, our_stream(&url, queue));
+        compare(&label, 9, 1.1, ours, || time_draining(&url, queue, plain_stream(&url, queue)));
     }
 }

@@ -71,7 +71,10 @@ fn a_verdict_to_park_skips_the_retries_and_peek_shows_its_error() {
     jobs.send(Message::new("{")).call().unwrap();
     shop.serving(jobs.serve(async |job| job.parse::<()>()), || shop.await_depth("jobs.parking", 1));
 
-    let output = live::cli().args(["peek", "--vhost", shop.http.name(), "--queue", "jobs.parking"]).output().unwrap();
+    let output = live::cli()
+        .args(["messages", "peek", "--vhost", shop.http.name(), "--queue", "jobs.parking"])
+        .output()
+        .unwrap();
     let shown = String::from_utf8_lossy(&output.stdout);
     assert!(shown.contains("the body is not JSON"), "{shown}{}", String::from_utf8_lossy(&output.stderr));
 }
