@@ -1,7 +1,11 @@
 # shellcheck shell=bash
 # Throwaway servers on 127.0.0.1. They end, and their data goes, with the script that sources this file.
-work=$(mktemp -d)
-trap 'stop_servers; rm -rf "$work"' EXIT
+begin_work() {
+  work=$(mktemp -d)
+  trap 'stop_servers; rm -rf "$work"' EXIT
+}
+
+begin_work
 cache=${XDG_CACHE_HOME:-$HOME/.cache}
 
 # install NAME SPEC... prints the prefix that holds the conda-forge packages.
@@ -12,6 +16,34 @@ install() {
     micromamba create -y -q -p "$prefix" -c conda-forge "$@" >&2 || return
   fi
   echo "$prefix"
+}
+
+install_broker() { install "rabbitmq-$1" "rabbitmq-server=$1"; }
+install_redis() { install redis-8.8.0 redis-server=8.8.0; }
+
+# install_servers VERSION... installs Redis and these brokers, so that parts which run side by side do not race to.
+install_servers() {
+  local version
+  install_redis >/dev/null
+  for version in "$@"; do install_broker "$version" >/dev/null; done
+}
+
+# side_by_side FUNCTION... runs each with servers of its own, on ports ten apart, and fails if any of them does.
+# Tests mostly wait for their broker, so several parts take little longer than one.
+side_by_side() {
+  local part pid parts=() port=${LAGOMORPH_TEST_PORT:-5801} status=0
+  for part in "$@"; do
+    (
+      begin_work
+      LAGOMORPH_TEST_PORT=$port "$part"
+    ) > >(sed -u "s/^/$part: /") 2>&1 &
+    parts+=($!)
+    port=$((port + 10))
+  done
+  trap 'kill "${parts[@]}" 2>/dev/null; exit 130' INT TERM
+  for pid in "${parts[@]}"; do wait "$pid" || status=1; done
+  trap - INT TERM
+  return "$status"
 }
 
 # build_binary CARGO_FLAG... builds `lagomorph`, and names it in LAGOMORPH_TEST_BIN.
@@ -61,7 +93,7 @@ make_certificates() {
 launch_broker() {
   local version=$1 port=$2 node=$work/$2 prefix
   shift 2
-  prefix=$(install "rabbitmq-$version" "rabbitmq-server=$version")
+  prefix=$(install_broker "$version")
   make_certificates
   mkdir "$node"
   if [[ ! -d $work/epmd ]]; then
@@ -210,7 +242,7 @@ launch_redis() {
     echo "Port $port is in use. Set LAGOMORPH_TEST_PORT to move Redis away from it." >&2
     return 1
   fi
-  prefix=$(install redis-8.8.0 redis-server=8.8.0)
+  prefix=$(install_redis)
   export LAGOMORPH_TEST_REDIS_SERVER=$prefix/bin/redis-server LAGOMORPH_TEST_REDIS_URL=redis://127.0.0.1:$port/0
   mkdir "$node"
   "$LAGOMORPH_TEST_REDIS_SERVER" --bind 127.0.0.1 --port "$port" --save '' --dir "$node" >"$node/output" 2>&1 &
