@@ -68,7 +68,7 @@ fn a_verdict_to_park_skips_the_retries_and_peek_shows_its_error() {
     let shop = Shop::new();
     let retry = Retry::new(Queue::quorum("jobs"), Duration::from_secs(3600));
     let jobs = shop.amqp.commands_with_retry(&retry);
-    jobs.send(Message::new("{")).call().unwrap();
+    jobs.send(Message::new("?")).call().unwrap();
     shop.serving(jobs.serve(async |job| job.parse::<()>()), || shop.await_depth("jobs.parking", 1));
 
     let output = live::cli()

@@ -23,7 +23,7 @@ pub async fn each_type_of_exchange_routes_by_its_own_rule(site: &Site) -> Result
     ];
     for (exchange, binding_key, expected) in cases {
         let queue = format!("from-{}", exchange.name);
-        site.declared(Queue::new(&queue).exchange(&exchange).routing_key(binding_key)).await?;
+        site.connection.declare_queue(&Queue::new(&queue).exchange(&exchange).routing_key(binding_key)).await?;
         let results = site.connection.publish_batch(&exchange, keys.map(|key| (key, Message::new(key)))).await?;
         let kinds: Vec<_> = results.into_iter().map(|result| result.map_err(|error| error.amqp_kind())).collect();
         let verdict = |key| if expected.contains(&key) { Ok(()) } else { Err(Some(AmqpErrorKind::Unroutable)) };
@@ -50,7 +50,7 @@ pub async fn two_bindings_give_one_copy_and_unbinding_stops_it(site: &Site) -> R
 
 pub async fn a_message_keeps_its_bytes_properties_and_address(site: &Site) -> Result<()> {
     let events = Exchange::direct("events");
-    site.declared(Queue::new("orders").exchange(&events).routing_key("paid")).await?;
+    site.connection.declare_queue(&Queue::new("orders").exchange(&events).routing_key("paid")).await?;
     let time = UNIX_EPOCH + Duration::from_secs(1_700_000_000);
     let sent = Message::new([0, 0xff, b'\n', 0x80])
         .with_content_type("application/x-order")
@@ -122,7 +122,7 @@ pub async fn purging_and_deleting_count_what_goes(site: &Site) -> Result<()> {
 }
 
 pub async fn a_declaration_that_differs_is_a_conflict(site: &Site) -> Result<()> {
-    site.declared(Queue::new("jobs").exchange(Exchange::topic("events"))).await?;
+    site.connection.declare_queue(&Queue::new("jobs").exchange(Exchange::topic("events"))).await?;
     let other = site.connect_again().await?;
     let queue = other.declare_queue(&Queue::new("jobs").auto_delete()).await.unwrap_err();
     let exchange = other.declare_exchange(&Exchange::fanout("events")).await.unwrap_err();

@@ -52,7 +52,7 @@ pub async fn each_request_gets_its_own_reply_or_error(site: &Site) -> Result<()>
         for (number, reply) in try_join_all(requests).await.unwrap().into_iter().enumerate() {
             assert_eq!(reply.parse::<usize>().unwrap(), number * 2);
         }
-        let failure = double.request(Message::new("{")).await.unwrap_err();
+        let failure = double.request(Message::new("?")).await.unwrap_err();
         assert_eq!(failure.to_string(), "AMQP: the server failed: the body is not JSON, at line 1, column 1");
     };
     server.until(calls).await?;
@@ -62,8 +62,10 @@ pub async fn each_request_gets_its_own_reply_or_error(site: &Site) -> Result<()>
 
 pub async fn the_relay_example_passes_jobs_on(site: &Site) -> Result<()> {
     let work = Exchange::topic("work");
-    site.declared(Queue::new("jobs").exchange(&work).routing_key("job.*")).await?;
-    site.declared(Queue::new("done").exchange(Exchange::topic("results")).routing_key("done.*")).await?;
+    site.connection.declare_queue(&Queue::new("jobs").exchange(&work).routing_key("job.*")).await?;
+    site.connection
+        .declare_queue(&Queue::new("done").exchange(Exchange::topic("results")).routing_key("done.*"))
+        .await?;
     let own = site.connect_again().await?;
     let user = async {
         site.connection.publish(&work, "job.print", Message::json(&"page")?).await?;
