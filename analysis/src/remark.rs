@@ -38,8 +38,8 @@ pub(crate) enum Slip {
     },
     /// Shovels or operator policies are in a section of their own.
     BelongsInParameters(String),
-    /// This many entries name no vhost, in a file that declares some.
-    NoVhost(usize),
+    /// The entries at these places name no vhost, in a file that declares some.
+    NoVhost(Vec<Option<Place>>),
     DeclaredTwice {
         subject: Subject,
         differs: bool,
@@ -231,7 +231,8 @@ impl Slip {
             Self::MisspeltSection { key, .. } | Self::BelongsInParameters(key) => {
                 format!("the broker ignores the section `{key}`, and creates nothing in it")
             }
-            Self::NoVhost(count) => {
+            Self::NoVhost(places) => {
+                let count = places.len();
                 format!("this file declares vhosts, and {count} of its entries name none, so the import fails")
             }
             Self::DeclaredTwice { subject, differs } => {

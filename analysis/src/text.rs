@@ -1,8 +1,10 @@
 //! The small helpers that the whole crate shares: names, collections, and pieces of sentences.
 
+use std::fmt::Display;
 use std::hash::Hash;
 
 use lagomorph_core::model::{DEFAULT_VHOST, Subject};
+use lagomorph_core::text::MOST_IN_A_LIST;
 pub(crate) use lagomorph_core::text::{MOST_CANDIDATES, did_you_mean, is_placeholder, list, nearest};
 
 pub(crate) type Map<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
@@ -13,6 +15,12 @@ pub(crate) type Groups<K, V> = OrderedMap<K, Vec<V>>;
 
 /// A name or a key. A short one lies inline, where reading it misses no cache, and copies of a long one share its bytes.
 pub(crate) type Name = smol_str::SmolStr;
+
+/// Each of the names, if a [`list`] of them would only count some.
+pub(crate) fn beyond_a_list<T: Display>(noun: &str, names: impl IntoIterator<Item = T>) -> Vec<String> {
+    let all = Vec::from_iter(names.into_iter().map(|name| format!("{noun} `{name}`")));
+    if all.len() > MOST_IN_A_LIST { all } else { Vec::new() }
+}
 
 /// Stops joined by arrows, with the middle of a long way left out.
 pub(crate) fn way(mut stops: Vec<String>) -> String {

@@ -5,7 +5,7 @@
  * @typedef {number} Prose The number of a sentence: a pattern, then the names between its backticks.
  * @typedef {[number | null, number | null, Prose, number, Prose, number, number, Prose]} PackedHop
  * @typedef {[number, number, Prose, Prose, number[], number[], [number, number] | null, number, PackedHop[], boolean,
- *   string, Prose[], Prose[], number[]]} PackedFinding
+ *   string, Prose[], Prose[], number[], Prose[]]} PackedFinding
  * @typedef {{host?: string, senders?: number | null, reach?: number | null, isCut?: boolean}} Extras
  * @typedef {{nodes: number[], others: Prose[]}} Members `others` are those that are not drawn as boxes, such as shovels.
  * @typedef {{unseen: string[], skipped: {rule: string, reason: string}[], isTruncated: boolean}} Caveats
@@ -19,8 +19,9 @@
  * @typedef {{from: Place, to: Place, kind: string, label: string}} Edge
  * @typedef {{fingerprint: string, rule: string, severity: string, message: string, help: Prose, places: Place[],
  *   others: Prose[], clusters: string[], vhosts: string[], location: string, headers: string, hops: PackedHop[], isCut: boolean, edits: Prose[],
- *   hiddenBy: string, reasons: string[]}} Finding
- *   `others` are its subjects that are not drawn, such as policies. `reasons` are those of the suppressions that hide it.
+ *   items: Prose[], hiddenBy: string, reasons: string[]}} Finding
+ *   `others` are its subjects that are not drawn, such as policies. `items` are whatever else its message only counts.
+ *   `reasons` are those of the suppressions that hide it.
  */
 
 /** @type {Packed} */
@@ -58,7 +59,7 @@ const edges = report.edges.map(([from, to, kind, label]) => (
 ));
 
 /** @param {PackedFinding} packed @returns {Finding} */
-function unpackFinding([rule, severity, message, help, nodes, vhosts, location, headers, hops, isCut, fingerprint, others, edits, clusters]) {
+function unpackFinding([rule, severity, message, help, nodes, vhosts, location, headers, hops, isCut, fingerprint, others, edits, clusters, items]) {
   return {
     fingerprint,
     rule: strings[rule],
@@ -74,6 +75,7 @@ function unpackFinding([rule, severity, message, help, nodes, vhosts, location, 
     hops,
     isCut,
     edits,
+    items,
     hiddenBy: "",
     reasons: [],
   };

@@ -105,6 +105,7 @@ function findingDetails(finding) {
     html("h2", "", findingBadge(finding), finding.rule),
     html("p", "", ...rich(finding.message)),
     finding.hiddenBy && hiddenNotice(finding),
+    ...(finding.items.length ? [html("div", "part", html("h3", "", "All that it counts"), ...entries(finding.items, home))] : []),
     html("h3", "", "What to do"),
     html("p", "", ...rich(unpack(finding.help))),
     ...(finding.edits.length > EDITS_IN_HELP ? [html("div", "part", html("h3", "", "Every change of this fix"), ...edits)] : []),

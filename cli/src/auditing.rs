@@ -60,7 +60,7 @@ impl AuditArgs {
         options.target_version = self.target_version;
         match listing {
             Listing::From(severity) => options.list_from = severity,
-            Listing::Everything => options.list_hidden = true,
+            Listing::Everything => (options.list_hidden, options.itemise) = (true, true),
         }
         options.vhost = reading.vhost.clone();
 

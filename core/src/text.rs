@@ -36,13 +36,16 @@ pub fn did_you_mean<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a s
     nearest(wanted, candidates).map(|name| format!("Did you mean `{name}`? ")).unwrap_or_default()
 }
 
+/// The most names that a [`list`] shows without counting any.
+pub const MOST_IN_A_LIST: usize = 4;
+
 /// Names in prose: "`a`, `b`, `c` and 4 more".
 pub fn list<T: Display>(names: impl IntoIterator<Item = T>) -> String {
     let mut names = names.into_iter();
-    let mut shown: Vec<_> = names.by_ref().take(4).map(|name| format!("`{name}`")).collect();
+    let mut shown: Vec<_> = names.by_ref().take(MOST_IN_A_LIST).map(|name| format!("`{name}`")).collect();
     let rest = names.count();
     if rest > 0 {
-        shown[3] = format!("{} more", rest + 1);
+        shown[MOST_IN_A_LIST - 1] = format!("{} more", rest + 1);
     }
     match shown.split_last() {
         Some((last, before @ [_, ..])) => format!("{} and {last}", before.join(", ")),

@@ -25,6 +25,28 @@ test("a finding lists everything that it concerns", () => inReport(fan(20, { "x-
   assert.equal((await unfolded(page, "Concerns")).filter((entry) => entry.startsWith("queue worker")).length, 20);
 }));
 
+const numbers = [...Array(14).keys()];
+const counted = {
+  "structural-cycle": {
+    exchanges: [exchange("hub", "direct"), ...numbers.map((at) => exchange(`spoke${at}`, "direct"))],
+    bindings: numbers.flatMap((at) => [binding("hub", `spoke${at}`, "out"), binding(`spoke${at}`, "hub", "back")])
+      .map((own) => ({ ...own, destination_type: "exchange" })),
+  },
+  "dead-letter-unroutable": {
+    exchanges: [exchange("dlx", "direct")],
+    queues: [queue("dead"), ...numbers.map((at) => queue(`q${at}`, { "x-dead-letter-exchange": "dlx", "x-dead-letter-routing-key": `key${at}` }))],
+    bindings: [binding("dlx", "dead", "dead")],
+  },
+  "ignored-setting": { queues: numbers.map((at) => ({ name: `q${at}`, durable: true, argumnets: {} })) },
+};
+
+for (const [rule, topology] of Object.entries(counted)) {
+  test(`${rule} lists what its message only counts`, () => inReport(topology, async (page) => {
+    await open(page, rule);
+    assert.equal(new Set(await unfolded(page, "All that it counts")).size, numbers.length);
+  }));
+}
+
 const shared = fan(15, { "x-dead-letter-exchange": "morgue", "x-dead-letter-routing-key": "dead" });
 shared.exchanges.push(exchange("morgue", "fanout"));
 for (let at = 0; at < 14; at++) {

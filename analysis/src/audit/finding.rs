@@ -132,6 +132,10 @@ pub struct Finding {
     /// The place in a source.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub location: Option<Location>,
+    /// What its message only counts and its subjects do not have, such as keys or cycles, if that is
+    /// [asked for](crate::AuditOptions::itemise).
+    #[serde(skip)]
+    pub items: Vec<String>,
     #[serde(skip)]
     pub(super) spot: Option<Spot>,
     /// What tells it apart from another finding of its rule about the same objects.

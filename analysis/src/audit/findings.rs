@@ -253,6 +253,7 @@ impl<'a> Findings<'a> {
             message: violation.message(self.cx),
             help,
             fix,
+            items: if self.cx.options.itemise { violation.items(self.cx) } else { Vec::new() },
             next: violation.next_steps(),
             witness: violation.witness(self.cx),
             fingerprint: fingerprint(self.rule.id, &blame.aspect, &subjects),

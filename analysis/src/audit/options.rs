@@ -20,6 +20,8 @@ pub struct AuditOptions {
     pub list_from: Severity,
     /// Whether suppressed and known findings are listed [apart](crate::Audit::hidden). The default only counts them.
     pub list_hidden: bool,
+    /// Whether a finding [lists](crate::Finding::items) what its message only counts. The default is no.
+    pub itemise: bool,
     /// Whether findings get their [`Location`](crate::Location), which costs a second parse. The default is yes.
     pub locate: bool,
     /// Keeps only findings that concern this vhost, or none at all, and searches no further than its shovels lead.
@@ -38,6 +40,7 @@ impl Default for AuditOptions {
             target_version: None,
             list_from: Severity::Note,
             list_hidden: false,
+            itemise: false,
             locate: true,
             vhost: None,
             gate: Gate::default(),

@@ -1,6 +1,6 @@
 //! The faults that showed while the sources were read, as findings.
 
-use lagomorph_core::model::SubjectKind;
+use lagomorph_core::model::{Place, SubjectKind};
 
 use super::rule::{Blame, Context, Findings, Severity, Violation};
 use crate::remark::{Effect, Remark, Slip};
@@ -65,7 +65,29 @@ impl Violation for Remarks<'_> {
         }
     }
 
+    fn items(&self, cx: &Context<'_>) -> Vec<String> {
+        match (self.slip, &self.alike[..]) {
+            (Slip::NoVhost(places), _) => places.iter().map(|&place| entry_at(cx, place)).collect(),
+            (_, [_]) => Vec::new(),
+            (_, alike) => alike.iter().map(|remark| entry_at(cx, remark.place)).collect(),
+        }
+    }
+
     fn help(&self, _: &Context<'_>) -> String {
         self.slip.help()
+    }
+}
+
+/// An entry as its file has it: by the title of its resource, or by its position in a section.
+fn entry_at(cx: &Context<'_>, place: Option<Place>) -> String {
+    let Some(Place { source, section, index }) = place else { return "an entry whose place is not known".into() };
+    let entry = match (cx.topology.anchor(place), section) {
+        (Some(anchor), _) => anchor.title().to_string(),
+        (None, Some(section)) => format!("`{}[{index}]`", section.key()),
+        (None, None) => "the top level".into(),
+    };
+    match cx.topology.sources.get(source as usize) {
+        Some(source) => format!("{entry} in `{}`", source.name),
+        None => entry,
     }
 }

@@ -27,6 +27,11 @@ pub(super) trait Violation {
     /// What happens, and to which messages. It starts in lower case and has no full stop.
     fn message(&self, cx: &Context<'_>) -> String;
 
+    /// All that the message only counts, unless that is among the subjects.
+    fn items(&self, _: &Context<'_>) -> Vec<String> {
+        Vec::new()
+    }
+
     /// How to mend it where there is no [`fix`](Self::fix), in whole sentences.
     fn help(&self, cx: &Context<'_>) -> String;
 

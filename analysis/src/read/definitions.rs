@@ -96,6 +96,6 @@ pub(super) fn place_in_vhost(Reading { definitions, facts }: &mut Reading, usual
         vhost.default_queue_type = stated.into_iter().flatten().find_map(QueueType::stated);
         definitions.vhosts.push(vhost);
     } else if let Some(&place) = unplaced.first() {
-        facts.remarks.push(Remark { slip: Slip::NoVhost(unplaced.len()), subject: None, place, field: None });
+        facts.remarks.push(Remark { slip: Slip::NoVhost(unplaced), subject: None, place, field: None });
     }
 }

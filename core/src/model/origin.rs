@@ -49,7 +49,7 @@ impl Deref for ClusterName {
 }
 
 /// An entry of a source. It becomes a line and a column only when something is said about it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Place {
     /// The position of the source among those that were read together.
     pub source: u32,

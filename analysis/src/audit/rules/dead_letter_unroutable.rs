@@ -183,6 +183,10 @@ impl Violation for Unroutable {
         format!("{which} from {names} {fate}: {}", self.cause_in_prose(cx))
     }
 
+    fn items(&self, _: &Context<'_>) -> Vec<String> {
+        text::beyond_a_list("key", distinct(self.leaking.iter().map(|leaking| &leaking.leak.key)))
+    }
+
     /// It is clear where they belong only if the exchange leads to one queue.
     fn fix(&self, cx: &Context<'_>) -> Option<Fix> {
         let topology = cx.topology;

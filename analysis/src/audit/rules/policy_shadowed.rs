@@ -81,6 +81,10 @@ impl Violation for Shadowed<'_> {
         )
     }
 
+    fn items(&self, _: &Context<'_>) -> Vec<String> {
+        text::beyond_a_list("setting", &self.lost)
+    }
+
     fn help(&self, cx: &Context<'_>) -> String {
         format!("Copy {} into `{}`, or narrow its pattern.", text::list(&self.lost), cx.policy(self.pair.winner).name)
     }

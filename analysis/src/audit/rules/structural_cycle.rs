@@ -6,6 +6,9 @@ use crate::settings::keys;
 use crate::text;
 use crate::topology::Side;
 
+/// A longer cycle is listed without its middle, whose objects are among the subjects.
+const MOST_STOPS: usize = 200;
+
 pub(super) const RULE: Rule = Rule {
     id: "structural-cycle",
     severity: "note",
@@ -43,7 +46,7 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
         }
         room -= cycles.len();
         let Some(shortest) = cycles.iter().min_by_key(|cycle| cycle.len()) else { return };
-        found.report(&JoinedCycles { links: &links, shortest, count: cycles.len(), has_more });
+        found.report(&JoinedCycles { links: &links, shortest, cycles: &cycles, has_more });
     }
 }
 
@@ -51,7 +54,7 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
 struct JoinedCycles<'a> {
     links: &'a [Link],
     shortest: &'a [Link],
-    count: usize,
+    cycles: &'a [Vec<Link>],
     has_more: bool,
 }
 
@@ -74,9 +77,8 @@ impl Violation for JoinedCycles<'_> {
     }
 
     fn message(&self, cx: &Context<'_>) -> String {
-        let stops = self.shortest.iter().map(|link| link.from).chain([self.shortest[0].from]);
-        let way = text::way(stops.map(|node| cx.names(&[node])).collect());
-        let what = match self.count {
+        let way = text::way(stops(cx, self.shortest));
+        let what = match self.cycles.len() {
             count if self.has_more => format!("one of more than {count} joined cycles"),
             1 => "a cycle".into(),
             count => format!("one of {count} joined cycles"),
@@ -84,7 +86,20 @@ impl Violation for JoinedCycles<'_> {
         format!("{way} is {what} in the graph, but no message is shown to go round")
     }
 
+    fn items(&self, cx: &Context<'_>) -> Vec<String> {
+        let in_full = |cycle: &Vec<Link>| match stops(cx, cycle) {
+            stops if stops.len() > MOST_STOPS => text::way(stops),
+            stops => stops.join(" → "),
+        };
+        if self.cycles.len() > 1 { self.cycles.iter().map(in_full).collect() } else { Vec::new() }
+    }
+
     fn help(&self, _: &Context<'_>) -> String {
         "Nothing needs to change. Mind it when you add bindings here.".into()
     }
+}
+
+/// The names round a cycle, back to the first.
+fn stops(cx: &Context<'_>, cycle: &[Link]) -> Vec<String> {
+    cycle.iter().chain(cycle.first()).map(|link| cx.names(&[link.from])).collect()
 }

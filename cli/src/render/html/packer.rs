@@ -256,6 +256,7 @@ impl<'a> Packer<'a> {
         let hops: Value = trace.hops.iter().map(|hop| self.hop(hop)).collect();
         let edits = finding.fix.iter().flat_map(|fix| &fix.edits);
         let edits: Vec<usize> = edits.map(|edit| self.sentence(&edit.to_string())).collect();
+        let items = Vec::from_iter(finding.items.iter().map(|item| self.sentence(item)));
         let clusters = Vec::from_iter(clusters_of(finding).into_iter().map(|name| self.string(name)));
         json!([
             rule,
@@ -271,7 +272,8 @@ impl<'a> Packer<'a> {
             finding.fingerprint,
             others,
             edits,
-            clusters
+            clusters,
+            items
         ])
     }
 
