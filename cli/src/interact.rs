@@ -32,7 +32,7 @@ pub fn confirm(question: impl Display) -> Result<(), Failure> {
     Ok(())
 }
 
-/// The flags by which a command that destroys something is allowed to.
+/// The flags by which a command that moves or destroys something is allowed to.
 #[derive(clap::Args)]
 pub struct Consent {
     /// Show what it would hit, and change nothing
@@ -47,6 +47,11 @@ pub struct Consent {
 }
 
 impl Consent {
+    /// Whether it would change something, and has no consent yet.
+    pub fn must_ask(&self) -> bool {
+        !self.dry_run && !self.yes
+    }
+
     /// Shows what would be hit, asks if it must, and says whether to go ahead.
     pub fn obtain(
         &self,
@@ -56,7 +61,7 @@ impl Consent {
         if self.format == Format::Text {
             output::print(&show)?;
         }
-        if self.dry_run || self.yes {
+        if !self.must_ask() {
             return Ok(!self.dry_run);
         }
         // Where the output is JSON, or goes to a file or a pipe, the person who is asked has not seen it.

@@ -88,18 +88,14 @@ impl Topology {
         let grants = Grants::new(directory.version(id), &permission, topics.iter().copied());
 
         let exchange = activity.keyed_exchange().and_then(|name| self.exchange_in(id, name)).map(|id| &self[id]);
-        let mut needs = activity.needs();
-        let mut unknown = Vec::from_iter(directory.caveat(id).filter(|_| may_enter.is_none()));
         // An exchange that is yet to be made is of the type that a topic permission for it suggests.
-        if exchange.is_none_or(|exchange| exchange.kind == ExchangeKind::Topic) {
-            let (limited, free): (Vec<_>, Vec<_>) = activity
-                .topic_needs(directory.version(id))
-                .into_iter()
-                .partition(|need| grants.deciding(need).is_some());
-            needs.extend(limited);
-            if !free.is_empty() && directory.hides_topics_of(id) {
-                unknown.extend(directory.caveat(id));
-            }
+        let is_topic = |_: &str| exchange.is_none_or(|exchange| exchange.kind == ExchangeKind::Topic);
+        let all_needs = activity.all_needs(directory.version(id), is_topic);
+        // A key that no topic permission limits is free, as far as the source shows those.
+        let (needs, free): (Vec<_>, Vec<_>) = all_needs.into_iter().partition(|need| grants.deciding(need).is_some());
+        let mut unknown = Vec::from_iter(directory.caveat(id).filter(|_| may_enter.is_none()));
+        if !free.is_empty() && directory.hides_topics_of(id) {
+            unknown.extend(directory.caveat(id));
         }
         let checks = checks(activity, needs, &grants, may_enter);
         let undecided = checks.iter().filter(|check| check.allowed.is_none());

@@ -1,7 +1,6 @@
 //! Works out who can reach a queue, from the part of the topology that leads to it.
 
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use lagomorph_core::error::TopologyError;
@@ -11,6 +10,7 @@ use super::caveat::Caveat;
 use super::copies::{Copying, Taps};
 use super::directory::{Account, Directory};
 use super::fitting::Fitter;
+use super::gathered::Gathered;
 use super::onward::Onward;
 use super::principal::Principal;
 use super::queue::{IndirectReader, QueueAccess, Reader, Writer};
@@ -43,10 +43,10 @@ impl Topology {
     pub fn access_to(&self, vhost: &str, queue: &str) -> Result<QueueAccess, TopologyError> {
         let queue = self.find_queue(vhost, queue)?;
         let inquiry = Inquiry::new(&Arc::new(Router::new(self)), USUAL_EFFORT);
-        let mut access = inquiry.blank(queue);
-        inquiry.add_readers(queue, &mut access);
-        inquiry.add_senders(queue, Depth::WithEavesdroppers, &mut access);
-        Ok(inquiry.finished(queue, access))
+        let mut found = inquiry.begin(queue);
+        inquiry.add_readers(queue, &mut found);
+        inquiry.add_senders(queue, Depth::WithEavesdroppers, &mut found);
+        Ok(inquiry.finished(queue, found))
     }
 }
 
@@ -83,16 +83,16 @@ impl<'a> Inquiry<'a> {
 
     /// An answer that has only the writers.
     pub fn writers(&self, queue: QueueId) -> QueueAccess {
-        let mut access = self.blank(queue);
-        self.add_senders(queue, Depth::WritersOnly, &mut access);
-        self.finished(queue, access)
+        let mut found = self.begin(queue);
+        self.add_senders(queue, Depth::WritersOnly, &mut found);
+        self.finished(queue, found)
     }
 
     /// An answer that has only the readers, both direct and indirect.
     pub fn readers(&self, queue: QueueId) -> QueueAccess {
-        let mut access = self.blank(queue);
-        self.add_readers(queue, &mut access);
-        self.finished(queue, access)
+        let mut found = self.begin(queue);
+        self.add_readers(queue, &mut found);
+        self.finished(queue, found)
     }
 
     /// Every user of every cluster. Some come twice.
@@ -100,58 +100,32 @@ impl<'a> Inquiry<'a> {
         self.directory.everybody()
     }
 
-    fn blank(&self, queue: QueueId) -> QueueAccess {
-        let mut access = QueueAccess {
-            queue: self.topology[queue].subject(),
-            writers: Some(Vec::new()),
-            writers_by_cc: Vec::new(),
-            readers: Some(Vec::new()),
-            indirect_readers: Some(Vec::new()),
-            eavesdroppers: Some(Vec::new()),
-            administrators: Vec::new(),
-            unknown: Vec::new(),
-            truncated: false,
-        };
-        self.note_vhost(self.topology[queue].vhost, &mut access);
-        access
+    /// The start of an answer, with what holds for the queue's own vhost.
+    fn begin(&self, queue: QueueId) -> Gathered {
+        let mut found = Gathered::default();
+        self.note_vhost(self.topology[queue].vhost, &mut found);
+        found
     }
 
-    /// Puts the lists in order, with each user once, and tells "nobody" from "not known".
-    fn finished(&self, queue: QueueId, mut access: QueueAccess) -> QueueAccess {
-        let is_silent = self.directory.is_silent_on(self.topology[queue].vhost);
-        access.writers = tidy(access.writers, |writer| &writer.who, is_silent);
-        access.readers = tidy(access.readers, |reader| &reader.who, is_silent);
-        access.indirect_readers = tidy(access.indirect_readers, |own| &own.reader.who, is_silent);
-        access.eavesdroppers = tidy(access.eavesdroppers, |own| &own.who, is_silent);
-
-        let writers = Set::from_iter(access.writers.iter().flatten().map(|writer| &writer.who));
-        let eavesdroppers = Set::from_iter(access.eavesdroppers.iter().flatten().map(|own| &own.who));
-        access.writers_by_cc.retain(|writer| !writers.contains(&writer.who));
-        access.writers_by_cc = tidy(Some(access.writers_by_cc), |writer| &writer.who, false).unwrap_or_default();
-        access.unknown.retain(|caveat| match caveat {
-            Caveat::MayWrite(user) => !writers.contains(user),
-            Caveat::MayEavesdrop(user) => !eavesdroppers.contains(user),
-            _ => true,
-        });
-        access.unknown = BTreeSet::from_iter(access.unknown).into_iter().collect();
-        access.administrators = BTreeSet::from_iter(access.administrators).into_iter().collect();
-        access
+    fn finished(&self, queue: QueueId, found: Gathered) -> QueueAccess {
+        let queue = &self.topology[queue];
+        found.into_answer(queue.subject(), self.directory.is_silent_on(queue.vhost))
     }
 
     /// Records what holds for all the users of a vhost that bears on the answer.
-    fn note_vhost(&self, vhost: VhostId, access: &mut QueueAccess) {
-        access.unknown.extend(self.directory.caveat(vhost));
+    fn note_vhost(&self, vhost: VhostId, found: &mut Gathered) {
+        found.unknown.extend(self.directory.caveat(vhost));
         let administrators = self.directory.users(vhost).iter().filter(|user| user.is_administrator());
-        access.administrators.extend(administrators.map(|user| self.directory.principal(vhost, &user.name)));
+        found.administrators.extend(administrators.map(|user| self.directory.principal(vhost, &user.name)));
     }
 
-    fn add_readers(&self, queue: QueueId, access: &mut QueueAccess) {
-        access.readers = Some(self.readers_of(queue, &mut access.unknown));
-        for other in self.queues_behind_links(queue, access) {
-            self.note_vhost(self.topology[other].vhost, access);
-            for reader in self.readers_of(other, &mut access.unknown) {
+    fn add_readers(&self, queue: QueueId, found: &mut Gathered) {
+        found.readers = self.readers_of(queue, &mut found.unknown);
+        for other in self.queues_behind_links(queue, found) {
+            self.note_vhost(self.topology[other].vhost, found);
+            for reader in self.readers_of(other, &mut found.unknown) {
                 let through = self.topology[other].subject();
-                access.indirect_readers.get_or_insert_default().push(IndirectReader { reader, through });
+                found.indirect_readers.push(IndirectReader { reader, through });
             }
         }
     }
@@ -171,27 +145,27 @@ impl<'a> Inquiry<'a> {
     }
 
     /// The queues to which shovels and federation take a queue's messages, with the nearest first.
-    fn queues_behind_links(&self, queue: QueueId, access: &mut QueueAccess) -> Vec<QueueId> {
+    fn queues_behind_links(&self, queue: QueueId, found: &mut Gathered) -> Vec<QueueId> {
         let topology = self.topology;
-        let classes = self.messages_in(queue, access);
+        let classes = self.messages_in(queue, found);
         let size = topology.queues.len() + topology.exchanges.len() + topology.bindings.len();
         let budgets = Budgets::for_size(self.router.layout(), size, self.effort);
         let mut onward = Onward::new(&self.router, &budgets, budgets.at(Node::Queue(queue)));
-        access.truncated |= onward.follow(queue, classes).is_err();
-        access.unknown.extend(onward.unknown);
+        found.truncated |= onward.follow(queue, classes).is_err();
+        found.unknown.extend(onward.unknown);
         distinct(onward.reached.into_iter().filter(|&id| topology[id].is_listed()))
     }
 
     /// The messages that a queue may hold. They are worked out only if its shovels route by what a message came with.
-    fn messages_in(&self, queue: QueueId, access: &mut QueueAccess) -> Vec<Class> {
+    fn messages_in(&self, queue: QueueId, found: &mut Gathered) -> Vec<Class> {
         let topology = self.topology;
         let mut destinations = topology[queue].shovels.iter().map(|&id| &topology.shovels[id].destination);
         if !destinations.any(|to| matches!(to, Destination::Exchange(..) | Destination::Original(..))) {
             return vec![Class::any()];
         }
         let Inflow { flow, upstream, .. } = self.inflow(queue);
-        access.truncated |= flow.is_cut_short();
-        access.unknown.extend(unseen::caveats(&flow, queue, &upstream));
+        found.truncated |= flow.is_cut_short();
+        found.unknown.extend(unseen::caveats(&flow, queue, &upstream));
         flow.stages_in(queue).iter().map(|&stage| flow.class_at(stage)).collect()
     }
 
@@ -206,19 +180,19 @@ impl<'a> Inquiry<'a> {
         Inflow { flow, upstream, budgets }
     }
 
-    fn add_senders(&self, queue: QueueId, depth: Depth, access: &mut QueueAccess) {
+    fn add_senders(&self, queue: QueueId, depth: Depth, found: &mut Gathered) {
         let Inflow { flow, upstream, budgets } = self.inflow(queue);
         budgets.renew();
         let budget = budgets.at(Node::Queue(queue));
         let fitter = Fitter::new(budget);
         let outcome = WaysIn::new(&flow, &self.tracer, queue, &fitter).and_then(|ways| {
             budget.renew();
-            self.add_writers(&ways, access);
+            self.add_writers(&ways, found);
             budget.renew();
-            if depth == Depth::WritersOnly { Ok(()) } else { self.add_eavesdroppers(queue, &ways, budget, access) }
+            if depth == Depth::WritersOnly { Ok(()) } else { self.add_eavesdroppers(queue, &ways, budget, found) }
         });
-        access.truncated |= outcome.is_err() || flow.is_cut_short() || budget.gave_up();
-        access.unknown.extend(unseen::caveats(&flow, queue, &upstream));
+        found.truncated |= outcome.is_err() || flow.is_cut_short() || budget.gave_up();
+        found.unknown.extend(unseen::caveats(&flow, queue, &upstream));
     }
 
     /// How many objects, routes and users a question may touch.
@@ -231,16 +205,16 @@ impl<'a> Inquiry<'a> {
         upstream.len() + routes + self.topology.permissions().len()
     }
 
-    fn add_writers(&self, ways: &WaysIn<'_, '_>, access: &mut QueueAccess) {
+    fn add_writers(&self, ways: &WaysIn<'_, '_>, found: &mut Gathered) {
         for vhost in ways.vhosts() {
-            self.note_vhost(vhost, access);
+            self.note_vhost(vhost, found);
             for account in self.directory.accounts(vhost) {
                 let who = account.principal.clone();
                 match ways.judge(account) {
-                    Writing::Can(witness) => access.writers.get_or_insert_default().push(Writer { who, witness }),
-                    Writing::CanWithCopyKey(witness) => access.writers_by_cc.push(Writer { who, witness }),
+                    Writing::Can(witness) => found.writers.push(Writer { who, witness }),
+                    Writing::CanWithCopyKey(witness) => found.writers_by_cc.push(Writer { who, witness }),
                     Writing::Cannot => {}
-                    Writing::Unknown => access.unknown.push(Caveat::MayWrite(who)),
+                    Writing::Unknown => found.unknown.push(Caveat::MayWrite(who)),
                 }
             }
         }
@@ -251,24 +225,16 @@ impl<'a> Inquiry<'a> {
         queue: QueueId,
         ways: &WaysIn<'_, '_>,
         budget: &Budget,
-        access: &mut QueueAccess,
+        found: &mut Gathered,
     ) -> Result<(), TooHard> {
         let taps = Taps::new(&self.router, queue, ways.waypoints(budget)?, budget)?;
         for account in taps.vhosts().flat_map(|vhost| self.directory.accounts(vhost)) {
             match taps.judge(account) {
-                Copying::Can(eavesdropper) => access.eavesdroppers.get_or_insert_default().push(eavesdropper),
+                Copying::Can(eavesdropper) => found.eavesdroppers.push(eavesdropper),
                 Copying::Cannot => {}
-                Copying::Unknown => access.unknown.push(Caveat::MayEavesdrop(account.principal.clone())),
+                Copying::Unknown => found.unknown.push(Caveat::MayEavesdrop(account.principal.clone())),
             }
         }
         Ok(())
     }
-}
-
-/// Sorts a list by user, and keeps the first entry of each. An empty one is unknown if the source `is_silent`.
-fn tidy<T>(list: Option<Vec<T>>, who: fn(&T) -> &Principal, is_silent: bool) -> Option<Vec<T>> {
-    let mut list = list.filter(|list| !(is_silent && list.is_empty()))?;
-    list.sort_by(|one, other| who(one).cmp(who(other)));
-    list.dedup_by(|one, other| who(one) == who(other));
-    Some(list)
 }

@@ -15,6 +15,7 @@ mod copies;
 mod decision;
 mod directory;
 mod fitting;
+mod gathered;
 mod inquiry;
 mod narrowest;
 mod onward;

@@ -100,12 +100,9 @@ fn lacking_right(topology: &Topology, vhost: VhostId, grants: &Grants, activity:
 }
 
 fn needs(topology: &Topology, vhost: VhostId, activity: &Activity) -> Vec<Need> {
-    let mut needs = activity.needs();
-    let exchange = activity.keyed_exchange().and_then(|name| topology.exchange_in(vhost, name));
     // A shovel that is given no key binds with the name that the broker makes up for its queue.
     let has_a_known_key = !matches!(activity, Activity::Bind { key, .. } if key.is_empty());
-    if has_a_known_key && exchange.is_some_and(|id| topology[id].kind == ExchangeKind::Topic) {
-        needs.extend(activity.topic_needs(topology.cluster_of(vhost).rules_version));
-    }
-    needs
+    let is_topic =
+        |name: &str| topology.exchange_in(vhost, name).is_some_and(|id| topology[id].kind == ExchangeKind::Topic);
+    activity.all_needs(topology.cluster_of(vhost).rules_version, |name| has_a_known_key && is_topic(name))
 }

@@ -93,16 +93,16 @@ pub fn write_restore(out: &mut dyn Write, file: &Path, outcome: &Restored, dry_r
 pub fn discard_json(outcome: &Discarded, dry_run: bool) -> Value {
     json!({
         "dry_run": dry_run,
-        "ready": outcome.ready,
-        "discarded": outcome.discarded,
-        "altered": outcome.altered,
+        "ready": outcome.summary.ready,
+        "discarded": outcome.summary.seen,
+        "altered": outcome.summary.altered,
         "failure": outcome.failure.as_ref().map(ToString::to_string),
     })
 }
 
 pub fn write_discard(out: &mut dyn Write, queue: &str, outcome: &Discarded, dry_run: bool) -> io::Result<()> {
-    let all = format!("{} in `{}`", messages(outcome.ready), paint(PLAIN, queue));
-    match outcome.discarded {
+    let all = format!("{} in `{}`", messages(outcome.summary.ready), paint(PLAIN, queue));
+    match outcome.summary.seen {
         0 if outcome.failure.is_some() => Ok(()),
         0 => writeln!(out, "Nothing to discard among {all}"),
         some => writeln!(out, "{} {some} of {all}", paint(GREEN, if dry_run { "Would discard" } else { "Discarded" })),

@@ -190,4 +190,9 @@ impl Policy {
     pub fn vhost_name(&self) -> &str {
         self.vhost.as_deref().unwrap_or(DEFAULT_VHOST)
     }
+
+    /// Whether its pattern is one of the usual ways to write "every name".
+    pub fn is_for_all(&self) -> bool {
+        matches!(self.pattern.trim_matches(['^', '$']), "" | "." | ".*" | ".+")
+    }
 }

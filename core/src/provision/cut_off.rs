@@ -1,6 +1,6 @@
 //! The connected clients that a plan takes a right from while they use it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 
 use serde::{Serialize, Serializer};
@@ -12,7 +12,7 @@ use crate::Version;
 use crate::client::Client;
 use crate::error::Result;
 use crate::flow::InFlow;
-use crate::model::{ExchangeType, ObjectKind, Right};
+use crate::model::{ExchangeType, ObjectKind, Right, TopicPermission};
 use crate::rules::permissions::{Activity, Grant, Grants, Need};
 use crate::rules::{NEWEST_TESTED, built_in};
 use crate::usage::{Presence, Sighting};
@@ -52,11 +52,13 @@ pub(super) async fn find(client: &Client<InFlow>, delta: &Delta) -> Result<Vec<C
         return Ok(Vec::new());
     }
     let version = delta.before.version.as_ref().and_then(|text| text.parse().ok()).unwrap_or(NEWEST_TESTED);
+    let presences = client.usage().await?.presences;
+    let (present, planned) = (Rights::new(&delta.before.objects), Rights::new(&delta.after));
     let mut all = Vec::new();
-    for presence in client.usage().await?.presences {
+    for presence in presences {
         // A user who is not among the definitions gets their rights from elsewhere.
-        let Some(before) = grants(&delta.before.objects, &presence, version) else { continue };
-        match grants(&delta.after, &presence, version) {
+        let Some(before) = present.grants(&presence, version) else { continue };
+        match planned.grants(&presence, version) {
             Some(after) => all.extend(Narrowing { delta, presence: &presence, version, before, after }.cut_offs()),
             None => all.push(CutOff::new(&presence, &presence.connections, Lapse::Vhost, true)),
         }
@@ -64,12 +66,29 @@ pub(super) async fn find(client: &Client<InFlow>, delta: &Delta) -> Result<Vec<C
     Ok(all)
 }
 
-fn grants(objects: &Inventory, presence: &Presence, version: Version) -> Option<Grants> {
-    objects.user(&presence.user)?;
-    let permission = objects.permission(&presence.vhost, &presence.user)?;
-    let topics =
-        objects.iter().filter_map(|object| if let Object::TopicPermission(own) = object { Some(own) } else { None });
-    Some(Grants::new(version, permission, topics))
+/// The rights in one state of the broker. Topic permissions are sorted by user once, for all the connected ones.
+struct Rights<'a> {
+    objects: &'a Inventory,
+    topics_by_user: HashMap<&'a str, Vec<&'a TopicPermission>>,
+}
+
+impl<'a> Rights<'a> {
+    fn new(objects: &'a Inventory) -> Self {
+        let mut topics_by_user = HashMap::<_, Vec<_>>::new();
+        for object in objects.iter() {
+            if let Object::TopicPermission(topic) = object {
+                topics_by_user.entry(topic.user.as_str()).or_default().push(topic);
+            }
+        }
+        Self { objects, topics_by_user }
+    }
+
+    fn grants(&self, presence: &Presence, version: Version) -> Option<Grants> {
+        self.objects.user(&presence.user)?;
+        let permission = self.objects.permission(&presence.vhost, &presence.user)?;
+        let topics = self.topics_by_user.get(presence.user.as_str()).into_iter().flatten().copied();
+        Some(Grants::new(version, permission, topics))
+    }
 }
 
 /// One connected user's rights in one vhost, before and after the plan.
@@ -112,11 +131,7 @@ impl Narrowing<'_> {
     }
 
     fn needs(&self, activity: &Activity) -> Vec<Need> {
-        let mut needs = activity.needs();
-        if activity.keyed_exchange().is_some_and(|exchange| self.is_topic(exchange)) {
-            needs.extend(activity.topic_needs(self.version));
-        }
-        needs
+        activity.all_needs(self.version, |exchange| self.is_topic(exchange))
     }
 
     fn is_topic(&self, name: &str) -> bool {

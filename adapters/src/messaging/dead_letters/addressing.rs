@@ -1,15 +1,15 @@
 //! How a copy reaches its destination alone: through a side door with its own key, or else by the queue's name.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use lagomorph_core::Result;
 use lagomorph_core::dead_letter::{Cause, Obstacle, Room, Sending, Way};
 
 use super::destination::arrival_of;
+use super::doors::Doors;
 use super::selection::DeadLetters;
 use crate::amqp::{Message, Session};
-use crate::transfer::{Move, SideDoors};
+use crate::transfer::Move;
 
 /// A copy that needs an address.
 #[derive(Clone, Copy)]
@@ -36,15 +36,13 @@ impl Address {
 
 /// One run's choice of addresses, and the side doors that it makes for them.
 pub(super) struct Addressing<'a> {
-    session: Arc<Session>,
     letters: &'a DeadLetters,
-    is_dry_run: bool,
-    doors: BTreeMap<String, SideDoors>,
+    pub doors: Doors<'a>,
 }
 
 impl<'a> Addressing<'a> {
     pub fn new(session: Arc<Session>, letters: &'a DeadLetters, is_dry_run: bool) -> Self {
-        Self { session, letters, is_dry_run, doors: BTreeMap::new() }
+        Self { letters, doors: Doors::new(session, letters, is_dry_run) }
     }
 
     /// The address to send it to, or why none is safe. The outer error is a lost connection.
@@ -73,7 +71,7 @@ impl<'a> Addressing<'a> {
                 Err(_) => return Ok(Err(obstacle)),
             },
         };
-        Ok(match self.door(letter.queue, &first.exchange).await? {
+        Ok(match self.doors.open(letter.queue, &first.exchange).await? {
             Some(exchange) => Ok(Address { exchange, key: key.into(), way }),
             None => self.without_key(letter),
         })
@@ -103,15 +101,9 @@ impl<'a> Addressing<'a> {
         })
     }
 
-    async fn door(&mut self, queue: &str, came_through: &[u8]) -> Result<Option<String>> {
-        let doors = self.doors.entry(queue.to_owned());
-        let doors = doors.or_insert_with(|| SideDoors::between(self.session.clone(), &self.letters.queue, queue));
-        if self.is_dry_run { doors.foresee(came_through).await } else { doors.open(came_through).await }
-    }
-
     /// Makes the doors of these moves again, since another run removes them when it ends.
     pub async fn reopen(&mut self, queue: &str, moves: &[Move<'_>]) -> Result<()> {
-        let Some(doors) = self.doors.get_mut(queue) else { return Ok(()) };
+        let Some(doors) = self.doors.to(queue) else { return Ok(()) };
         doors.doubt();
         for first in
             moves.iter().filter(|own| !own.parcel.exchange.is_empty()).filter_map(|own| own.parcel.copy.first_address())
@@ -119,18 +111,6 @@ impl<'a> Addressing<'a> {
             doors.open(&first.exchange).await?;
         }
         Ok(())
-    }
-
-    /// Removes this run's doors, and those that killed runs on the same queue have left.
-    pub async fn close(&self) -> Result<()> {
-        if self.is_dry_run {
-            return Ok(());
-        }
-        for doors in self.doors.values() {
-            doors.remove().await?;
-        }
-        let leftovers = self.letters.survey.private_exchanges(&self.letters.queue);
-        SideDoors::remove_named(&self.session, leftovers.iter()).await
     }
 }
 

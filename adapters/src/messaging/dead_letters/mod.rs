@@ -3,6 +3,7 @@
 mod addressing;
 mod destination;
 mod discard;
+mod doors;
 mod examined;
 mod outcome;
 mod pass;

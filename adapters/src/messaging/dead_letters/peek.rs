@@ -31,6 +31,13 @@ pub struct Peeked {
     pub altered: u64,
 }
 
+impl Peeked {
+    /// Adds what is known only at the end of a pass.
+    pub(super) fn completed(self, groups: Groups, altered: u64) -> Self {
+        Self { ungrouped: groups.ungrouped(), counts: groups.into_tallies(), altered, ..self }
+    }
+}
+
 impl DeadLetters {
     /// Reads them into memory, and leaves them in the queue.
     pub fn peek(&self) -> Call<'_, Peeked> {
@@ -66,8 +73,7 @@ impl DeadLetters {
             if let Some(failure) = ending.failure {
                 return Err(failure);
             }
-            let ungrouped = groups.ungrouped();
-            Ok(Peeked { counts: groups.into_tallies(), ungrouped, altered: ending.altered, ..peeked })
+            Ok(peeked.completed(groups, ending.altered))
         })
     }
 }

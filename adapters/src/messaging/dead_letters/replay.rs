@@ -105,7 +105,7 @@ impl<'a> Replay<'a> {
             let mut run = Run::new(&self, &pass);
             let work = run.work_through(&mut pass, progress).await;
             let ending = pass.close(work).await;
-            let tidied = run.addressing.close().await;
+            let tidied = run.addressing.doors.close().await;
             Ok(Replayed { altered: ending.altered, failure: ending.failure.or(tidied.err()), ..run.outcome })
         })
     }

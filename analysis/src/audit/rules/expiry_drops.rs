@@ -102,10 +102,8 @@ impl<'a> Rejections<'a> {
         for (_, queue) in cx.queues() {
             let Some(route) = &queue.behaviour.dead_letter else { continue };
             // A TTL that a policy gives to every queue does not make a wait queue of one.
-            let is_for_all =
-                |policy: &Policy| matches!(policy.pattern.trim_matches(['^', '$']), "" | "." | ".*" | ".+");
             if queue.behaviour.ttl.is_some()
-                && !topology.queue_settings(queue).setter(keys::MESSAGE_TTL).is_some_and(is_for_all)
+                && !topology.queue_settings(queue).setter(keys::MESSAGE_TTL).is_some_and(Policy::is_for_all)
             {
                 continue;
             }

@@ -64,7 +64,7 @@ fn outranked<'a>(cx: &Context<'a>) -> Groups<Pair, Node> {
 
 /// Whether federation is for everything, and the winner picks out some objects by name and leaves others federated.
 fn is_an_exception(cx: &Context<'_>, pair: &Pair) -> bool {
-    let is_for_all = |id| matches!(cx.policy(id).pattern.trim_matches(['^', '$']), "" | "." | ".*" | ".+");
+    let is_for_all = |id| cx.policy(id).is_for_all();
     let still_wins = |node| cx.topology.choice_of_downstream(node).is_some_and(|own| own.winner() == Some(pair.lower));
     let is_declared = |node: &Node| cx.topology.presence(*node) == Presence::Declared;
     is_for_all(pair.lower) && !is_for_all(pair.winner) && cx.topology.nodes().filter(is_declared).any(still_wins)
@@ -102,6 +102,10 @@ impl Violation for Unmet<'_> {
             }
             (_, None) => format!("{subject} starts no link: vhost `{vhost}` has no upstreams"),
         }
+    }
+
+    fn items(&self, _: &Context<'_>) -> Vec<String> {
+        text::beyond_a_list("upstream", self.absent.iter().map(|(Absent::Upstream(name) | Absent::Set(name))| name))
     }
 
     fn help(&self, cx: &Context<'_>) -> String {

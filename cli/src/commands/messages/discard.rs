@@ -41,7 +41,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
         let messages = count(doomed.seen as usize, "message");
         let question = format!("Discard {messages} of {name:?} in vhost {:?}, for good?", queue.vhost);
         if doomed.seen == 0 || !args.consent.obtain(|out| page.write_text(out, name, &doomed), question)? {
-            return report(args, &Discarded::from(&doomed));
+            return report(args, &Discarded::from(doomed));
         }
         // Messages that have come since were not shown, and are behind those that were.
         letters = letters.limit(doomed.seen);
@@ -49,15 +49,15 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
 
     let bar = interact::progress_bar(0);
     let show_progress = |so_far: &Discarded| {
-        bar.set_length(letters.most_fetched(so_far.ready));
-        bar.set_position(so_far.fetched);
+        bar.set_length(letters.most_fetched(so_far.summary.ready));
+        bar.set_position(so_far.summary.fetched);
     };
     let mut page = Page::text();
     let outcome = letters.discard_each(|letter| add_if_among_the_first(&mut page, letter), show_progress).call();
     bar.finish_and_clear();
     let outcome = outcome?;
-    if !looks_first && args.consent.format == Format::Text && outcome.discarded > 0 {
-        output::print(|out| page.write_text(out, name, &Peeked::from(&outcome)))?;
+    if !looks_first && args.consent.format == Format::Text && outcome.summary.seen > 0 {
+        output::print(|out| page.write_text(out, name, &outcome.summary))?;
     }
     report(args, &outcome)
 }
@@ -88,6 +88,6 @@ fn report(args: &Args, outcome: &Discarded) -> Result<ExitCode, Failure> {
         }
         Format::Json => output::print_json(&render::saving::discard_json(outcome, dry_run))?,
     }
-    render::messages::warn_of_altered(outcome.altered);
+    render::messages::warn_of_altered(outcome.summary.altered);
     outcome.failure.clone().map_or(Ok(ExitCode::SUCCESS), |error| Err(error.into()))
 }

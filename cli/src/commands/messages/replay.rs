@@ -10,6 +10,7 @@ use super::filters::Filters;
 use super::queue::QueueArgs;
 use crate::connection::Connection;
 use crate::failure::Failure;
+use crate::interact::Consent;
 use crate::output::{self, Format};
 use crate::{interact, render};
 
@@ -19,6 +20,7 @@ pub const EXAMPLES: &str = r"Examples:
     --rate 100 --yes";
 
 #[derive(clap::Args)]
+#[command(mut_arg("dry_run", |flag| flag.help("Count the messages that would go to each queue, and move none")))]
 pub struct Args {
     #[command(flatten)]
     queue: QueueArgs,
@@ -28,26 +30,20 @@ pub struct Args {
     /// At most this many messages a second
     #[arg(long, value_name = "N")]
     rate: Option<NonZeroU32>,
-    /// Count the messages that would go to each queue, and move none
-    #[arg(long)]
-    dry_run: bool,
-    /// Do not ask. Without a terminal, nothing is replayed unless this is given
-    #[arg(long, short)]
-    yes: bool,
-    /// The form of the output
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    consent: Consent,
     #[command(flatten)]
     filters: Filters,
 }
 
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
+    let Consent { dry_run, format, .. } = args.consent;
     let queue = args.queue.open(&args.filters, connection)?;
-    if !args.dry_run && !args.yes {
+    if args.consent.must_ask() {
         confirm(args, &queue.vhost)?;
     }
     let letters = &queue.letters;
-    let mut replay = letters.replay().dry_run(args.dry_run);
+    let mut replay = letters.replay().dry_run(dry_run);
     if let Some(queue) = &args.to {
         replay = replay.to(queue);
     }
@@ -64,19 +60,13 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     bar.finish_and_clear();
     let outcome = outcome?;
 
-    match args.format {
+    match format {
         Format::Text => output::print(|out| {
-            render::messages::write_replay(
-                out,
-                &args.queue.name,
-                args.filters.origin.as_deref(),
-                &outcome,
-                args.dry_run,
-            )
+            render::messages::write_replay(out, &args.queue.name, args.filters.origin.as_deref(), &outcome, dry_run)
         })?,
-        Format::Json => output::print_json(&render::messages::replay_json(&outcome, args.dry_run))?,
+        Format::Json => output::print_json(&render::messages::replay_json(&outcome, dry_run))?,
     }
-    render::messages::warn_of_rekeyed(outcome.rekeyed, args.dry_run);
+    render::messages::warn_of_rekeyed(outcome.rekeyed, dry_run);
     render::messages::warn_of_altered(outcome.altered);
     match outcome.failure {
         Some(error) => Err(error.into()),
@@ -86,16 +76,8 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
 }
 
 fn confirm(args: &Args, vhost: &str) -> Result<(), Failure> {
-    if !interact::can_ask() {
-        return Err(Failure::refused(
-            "there is no terminal to confirm on, so pass --yes; --dry-run shows what it would do",
-        ));
-    }
     let queue = &args.queue.name;
     let which = args.filters.limit.map_or("the messages".into(), |most| format!("up to {most} of the messages"));
     let target = args.to.as_ref().map_or("the queues that they came from".into(), |to| format!("{to:?}"));
-    if !interact::is_approved(format_args!("Replay {which} in {queue:?}, vhost {vhost:?}, to {target}?")) {
-        return Err(Failure::refused("the answer was not `yes`"));
-    }
-    Ok(())
+    interact::confirm(format_args!("Replay {which} in {queue:?}, vhost {vhost:?}, to {target}?"))
 }

@@ -12,6 +12,7 @@ use lagomorph::text;
 use super::queue::BrokerArgs;
 use crate::connection::Connection;
 use crate::failure::Failure;
+use crate::interact::Consent;
 use crate::output::{self, Format, count};
 use crate::{interact, render};
 
@@ -21,6 +22,7 @@ pub const EXAMPLES: &str = r"Examples:
 
 #[derive(clap::Args)]
 #[command(mut_arg("vhost", |flag| flag.help("The vhost to send them to [default: the one that they were saved from]")))]
+#[command(mut_arg("dry_run", |flag| flag.help("Count the messages that would go to each queue, and send none")))]
 pub struct Args {
     /// A file that `messages save` or `purge --save` wrote. It is not changed, so a second run sends it all again
     file: PathBuf,
@@ -29,32 +31,26 @@ pub struct Args {
     to: Option<String>,
     #[command(flatten)]
     broker: BrokerArgs,
-    /// Count the messages that would go to each queue, and send none
-    #[arg(long)]
-    dry_run: bool,
-    /// Do not ask. Without a terminal, nothing is restored unless this is given
-    #[arg(long, short)]
-    yes: bool,
-    /// The form of the output
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    consent: Consent,
 }
 
 pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
+    let Consent { dry_run, format, .. } = args.consent;
     let checking = interact::spinner("Checking every line");
     let path = if args.file == Path::new("-") && cfg!(unix) { Path::new("/dev/stdin") } else { &args.file };
     let mut file = SavedFile::open(path)?;
     drop(checking);
 
     let broker = args.broker.open(vhost_for(args, &file, connection)?.as_deref(), connection)?;
-    if !args.dry_run && !args.yes && !file.counts().is_empty() {
+    if args.consent.must_ask() && !file.counts().is_empty() {
         confirm(args, &file, &broker.vhost)?;
     }
     let mut restore = match broker.survey {
         Some(survey) => broker.link.0.restore(survey),
         None => broker.link.0.restore(DeliveryLimit::Unknown),
     };
-    restore = restore.force(args.broker.force).dry_run(args.dry_run).leftovers_to(name_for_leftovers(&args.file));
+    restore = restore.force(args.broker.force).dry_run(dry_run).leftovers_to(name_for_leftovers(&args.file));
     if let Some(queue) = &args.to {
         restore = restore.to(queue);
     }
@@ -64,11 +60,11 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     bar.finish_and_clear();
     let outcome = outcome?;
 
-    match args.format {
-        Format::Text => output::print(|out| render::saving::write_restore(out, &args.file, &outcome, args.dry_run))?,
-        Format::Json => output::print_json(&render::saving::restore_json(&outcome, args.dry_run))?,
+    match format {
+        Format::Text => output::print(|out| render::saving::write_restore(out, &args.file, &outcome, dry_run))?,
+        Format::Json => output::print_json(&render::saving::restore_json(&outcome, dry_run))?,
     }
-    render::messages::warn_of_rekeyed(outcome.rekeyed, args.dry_run);
+    render::messages::warn_of_rekeyed(outcome.rekeyed, dry_run);
     match outcome.failure {
         // The usual help is to run the command again, which would now send some messages twice.
         Some(error) if outcome.leftovers.is_some() => Err(Failure::remote(error)),

@@ -109,6 +109,15 @@ impl Activity {
         }
     }
 
+    /// Its [`needs`](Self::needs), and its [`topic_needs`](Self::topic_needs) if `is_topic` holds for its exchange.
+    pub fn all_needs(&self, version: Version, is_topic: impl FnOnce(&str) -> bool) -> Vec<Need> {
+        let mut needs = self.needs();
+        if self.keyed_exchange().is_some_and(is_topic) {
+            needs.extend(self.topic_needs(version));
+        }
+        needs
+    }
+
     /// The further rights that it takes if its [`keyed_exchange`](Self::keyed_exchange) is of the type `topic`.
     pub fn topic_needs(&self, version: Version) -> Vec<Need> {
         match self {

@@ -1,6 +1,5 @@
 //! How a saved message reaches one queue alone, and unchanged if it can.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use lagomorph_core::Result;
@@ -8,9 +7,10 @@ use lagomorph_core::dead_letter::{Obstacle, Room, Sending, Way};
 
 use crate::amqp::Session;
 use crate::messaging::dead_letters::destination::arrival_of;
+use crate::messaging::dead_letters::doors::Doors;
 use crate::messaging::dead_letters::selection::DeadLetters;
 use crate::messaging::saved::SavedMessage;
-use crate::transfer::{Parcel, SideDoors};
+use crate::transfer::Parcel;
 
 /// A saved message, and the queue that it is for.
 #[derive(Clone, Copy)]
@@ -29,15 +29,13 @@ pub(super) struct Routed {
 
 /// One run's choice of routes, and the side doors that it makes for them.
 pub(super) struct Routes<'a> {
-    session: Arc<Session>,
     letters: &'a DeadLetters,
-    is_dry_run: bool,
-    doors: BTreeMap<String, SideDoors>,
+    pub doors: Doors<'a>,
 }
 
 impl<'a> Routes<'a> {
     pub fn new(session: Arc<Session>, letters: &'a DeadLetters, is_dry_run: bool) -> Self {
-        Self { session, letters, is_dry_run, doors: BTreeMap::new() }
+        Self { letters, doors: Doors::new(session, letters, is_dry_run) }
     }
 
     /// The route to send it by, or why none is safe. The outer error is a lost connection.
@@ -51,7 +49,7 @@ impl<'a> Routes<'a> {
             Err(Obstacle::NeedsItsExchange { .. }) => return Ok(self.by_name(letter)),
             Err(obstacle) => return Ok(Err(obstacle)),
         };
-        Ok(match self.door(letter.queue, message.current_exchange()).await? {
+        Ok(match self.doors.open(letter.queue, message.current_exchange()).await? {
             Some(exchange) => {
                 Ok(Routed { parcel: Parcel { copy: message.copy(), exchange, key: message.current_key().into() }, way })
             }
@@ -97,28 +95,5 @@ impl<'a> Routes<'a> {
             }
             way => way,
         }
-    }
-
-    async fn door(&mut self, queue: &str, came_through: &[u8]) -> Result<Option<String>> {
-        let doors = self.doors.entry(queue.to_owned());
-        let doors = doors.or_insert_with(|| SideDoors::between(self.session.clone(), &self.letters.queue, queue));
-        if self.is_dry_run { doors.foresee(came_through).await } else { doors.open(came_through).await }
-    }
-
-    /// Has the doors made again when they are next used, since another restore removes them when it ends.
-    pub fn doubt(&mut self) {
-        self.doors.values_mut().for_each(SideDoors::doubt);
-    }
-
-    /// Removes this run's doors, and those that killed restores have left.
-    pub async fn close(&self) -> Result<()> {
-        if self.is_dry_run {
-            return Ok(());
-        }
-        for doors in self.doors.values() {
-            doors.remove().await?;
-        }
-        let leftovers = self.letters.survey.private_exchanges(&self.letters.queue);
-        SideDoors::remove_named(&self.session, leftovers.iter()).await
     }
 }

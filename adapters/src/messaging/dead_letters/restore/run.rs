@@ -128,7 +128,7 @@ impl<'a> Run<'a> {
         self.send_once(batch.iter_mut().collect(), Attempt::First).await?;
         let astray: Vec<_> = batch.iter_mut().filter(|entry| entry.verdict.is_none()).collect();
         if !astray.is_empty() {
-            self.routes.doubt();
+            self.routes.doors.doubt();
         }
         self.send_once(astray, Attempt::Last).await
     }
@@ -231,7 +231,7 @@ impl<'a> Run<'a> {
     }
 
     async fn close(mut self, failure: Option<Error>) -> Restored {
-        let tidied = self.routes.close().await;
+        let tidied = self.routes.doors.close().await;
         // If nothing was restored, the first file serves for the next run. If it could not be read to its end, only it does.
         let is_wanted = !self.outcome.restored.is_empty() && !matches!(failure, Some(Error::InvalidInput(_)));
         let set_aside = match self.leftovers {

@@ -25,7 +25,7 @@ mod slow {
         filter.body = Some("^399.$".parse().unwrap());
         let mut pause = Some(PAST_THE_CHECK);
         let dawdle = |so_far: &Discarded| {
-            if let Some(pause) = pause.take_if(|_| so_far.fetched > 3600) {
+            if let Some(pause) = pause.take_if(|_| so_far.summary.fetched > 3600) {
                 std::thread::sleep(pause);
             }
         };
@@ -34,7 +34,7 @@ mod slow {
 
     fn outlasts_the_timeout(shop: &Shop) {
         let outcome = discard_slowly(shop, &shop.amqp);
-        assert!(outcome.failure.is_none() && outcome.discarded == 10, "{outcome:?}");
+        assert!(outcome.failure.is_none() && outcome.summary.seen == 10, "{outcome:?}");
         let rest = shop.amqp.dead_letters("dead", shop.survey()).peek().call().unwrap();
         assert_eq!(numbers(&rest.messages), Vec::from_iter(0..MESSAGES - 10));
         let queues = || shop.http.queues().list().name_contains("lagomorph").disable_stats().call().unwrap();
