@@ -136,7 +136,10 @@ impl<'a> Reader<'a> {
         if Gate::is_host(host.get_ref()) {
             Ok(host.into_inner())
         } else {
-            Err(self.invalid(&host, "a local host is a host or host:port, not a URI"))
+            Err(self.invalid(
+                &host,
+                "a local host is a host or host:port, not a URI; leave out the scheme, the login and the path",
+            ))
         }
     }
 
@@ -146,7 +149,10 @@ impl<'a> Reader<'a> {
             return Err(self.invalid(&name, "a cluster's name has only letters, digits, `.`, `_` and `-`"));
         }
         if let Some(host) = hosts.iter().find(|host| !Gate::is_host(host.get_ref())) {
-            return Err(self.invalid(host, "a cluster's host is a host or host:port, not a URI"));
+            return Err(self.invalid(
+                host,
+                "a cluster's host is a host or host:port, not a URI; leave out the scheme, the login and the path",
+            ));
         }
         let hosts = hosts.into_iter().map(Spanned::into_inner).collect();
         Ok(ClusterSettings { name: name.into_inner(), source, hosts, vhost })
@@ -159,7 +165,10 @@ impl<'a> Reader<'a> {
     fn level(&self, rule: &Spanned<String>, written: &Spanned<Value>) -> Result<Level, TopologyError> {
         // In TOML, a key below a table's heading belongs to that table.
         if matches!(rule.get_ref().as_str(), "target-version" | "local-hosts" | "vhost" | "only" | "ignore") {
-            return Err(self.invalid(rule, format!("`{}` belongs above `[rules]`", rule.get_ref())));
+            return Err(self.invalid(
+                rule,
+                format!("`{}` is no rule, and belongs above `[rules]`; move it to the top of the file", rule.get_ref()),
+            ));
         }
         match written.get_ref().as_str().unwrap_or_default() {
             "off" => Ok(Level::Off),
@@ -176,7 +185,9 @@ impl<'a> Reader<'a> {
     fn suppression(&self, written: WrittenSuppression) -> Result<Suppression, TopologyError> {
         let WrittenSuppression { rule, cluster, vhost, name, reason } = written;
         if reason.get_ref().trim().is_empty() {
-            return Err(self.invalid(&reason, "a suppression needs a reason"));
+            return Err(
+                self.invalid(&reason, "a suppression needs a reason; say in `reason` why the finding is acceptable")
+            );
         }
         Ok(Suppression {
             position: self.position(&rule),
@@ -266,7 +277,7 @@ fn with_suggestion(message: &str, rest: &str) -> String {
     // Serde quotes the unknown word first, and then those that it knows.
     let mut quoted = message.split('`').skip(1).step_by(2);
     let hint = match quoted.next() {
-        _ if rest.starts_with('\u{a0}') => "This is a no-break space, U+00A0".into(),
+        _ if rest.starts_with('\u{a0}') => "This is a no-break space, U+00A0; type a plain space".into(),
         Some(unknown) if message.starts_with("unknown ") => did_you_mean(unknown, quoted),
         Some(_) if message.ends_with("expected a string") => "Put it in quotes".into(),
         _ if !message.ends_with("expected a sequence") => String::new(),

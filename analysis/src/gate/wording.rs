@@ -84,7 +84,7 @@ impl Display for Breach {
                 if let Some(queue) = through {
                     write!(f, " through {queue:#} in vhost `{}`,", queue.home().unwrap_or_default())?;
                 }
-                write!(f, " by read `{pattern}`")
+                write!(f, " by the `read` pattern `{pattern}`")
             }
         }
     }
@@ -116,16 +116,20 @@ impl Display for Fate {
 impl Display for Doubt {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
-            Self::SearchLimit => f.write_str("a search hit its limit"),
+            Self::SearchLimit => f.write_str("a search hit its limit, which a higher effort raises"),
             Self::PartialSource => f.write_str("the source lacks some of the broker's routes"),
             Self::MistakenWildcard(word) => {
                 write!(f, "`{word}` is plain text, since `*` and `#` are wildcards only as whole words between dots")
             }
-            Self::DependsOnHeaders => f.write_str("it depends on the headers"),
-            Self::DependsOnChance => f.write_str("it depends on a hash, or on competing shovels"),
-            Self::NoWitnessForKey(key) => write!(f, "no single message with {} was found to get there", text::key(key)),
+            Self::DependsOnHeaders => f.write_str("it depends on the headers that a message has"),
+            Self::DependsOnChance => f.write_str(
+                "it depends on which queue a hash exchange picks, or on which of several shovels takes the message",
+            ),
+            Self::NoWitnessForKey(key) => {
+                write!(f, "no example of a message with {} that gets there was found", text::key(key))
+            }
             Self::NoWitnessForRoute => {
-                f.write_str("a route leads there, and no single message was found that takes it")
+                f.write_str("a route leads there, but no example of a message that takes it was found")
             }
             Self::UnknownHop(why) => f.write_str(why),
             Self::BlindSpot(subject) => write!(f, "where messages go from {subject} is not known"),
@@ -134,7 +138,7 @@ impl Display for Doubt {
             Self::Access(caveat) => caveat.fmt(f),
             Self::UncheckedCopyKeys(user) => write!(
                 f,
-                "only a topic permission keeps `{user}` out, and this version does not hold the keys in a CC header to it"
+                "only a topic permission keeps `{user}` out, and this version of RabbitMQ does not check the routing keys in a `CC` header against it"
             ),
         }
     }

@@ -97,11 +97,11 @@ pub(super) fn of_document(mut document: Document<'_>, kind: Kind) -> Result<Defi
     let source = document.source;
     match kind {
         Kind::Listing => {
-            let message = "this is not RabbitMQ definitions: a list has no bindings or policies";
+            let message = "this is not RabbitMQ definitions: a list of queues or exchanges has no bindings or policies; `lagomorph export URL` writes a file that can be planned";
             return Err(source.error(TopologyErrorKind::Definitions, message));
         }
         Kind::Capture | Kind::StoredTopology => {
-            let message = "this file cannot be planned or applied, since it holds no secrets; `lagomorph export FILE` makes one that can";
+            let message = "this file cannot be planned or applied, since it is a record of a broker with the passwords taken out; `lagomorph export FILE` makes one that can";
             return Err(source.error(TopologyErrorKind::Validation, message));
         }
         Kind::SavedPlan => return Err(document.is_only_to_be_applied()),
@@ -119,9 +119,11 @@ pub(super) fn of_document(mut document: Document<'_>, kind: Kind) -> Result<Defi
     spell_out(&mut read);
     match variables::fill(&mut read, &|_| None).iter().find(|unfilled| unfilled.name.is_none()) {
         // The text around it may be a password, so the message does not quote it.
-        Some(malformed) => {
-            Err(refusal_at(source, malformed, "a `${` is not followed by a variable's name and `}`".into()))
-        }
+        Some(malformed) => Err(refusal_at(
+            source,
+            malformed,
+            "a `${` is not followed by a variable's name and `}`; write it as `${NAME}`".into(),
+        )),
         None => Ok(read),
     }
 }
@@ -148,7 +150,9 @@ fn require_agreement(all: &Definitions, sources: &[Source]) -> Result<(), Topolo
     duplicates::remove(&mut reading);
     for Remark { slip, place, .. } in &reading.facts.remarks {
         if let (Slip::DeclaredTwice { subject, differs: true }, Some(place)) = (slip, place) {
-            let message = format!("{subject} is declared twice, with different settings: here, and in an earlier file");
+            let message = format!(
+                "{subject} is declared twice, with different settings: here, and in an earlier file; make them agree, or remove one"
+            );
             return Err(refusal(&sources[place.source as usize], Some(*place), &["name"], message));
         }
     }

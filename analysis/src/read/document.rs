@@ -134,8 +134,10 @@ impl<'a> Document<'a> {
 
     /// The error for a saved plan where a topology is wanted.
     pub fn is_only_to_be_applied(&self) -> TopologyError {
-        self.source
-            .error(TopologyErrorKind::Definitions, "this is a saved plan, which can only be applied, and by itself")
+        self.source.error(
+            TopologyErrorKind::Definitions,
+            "this is a saved plan, not a topology; give it to `lagomorph apply`, with no other file",
+        )
     }
 
     /// Whether all that it has is users with no tags, as many another file does.
@@ -169,10 +171,10 @@ impl<'a> Document<'a> {
             return "definitions are an object with sections such as `queues`".into();
         }
         if self.root.has("error") && self.root.has("reason") {
-            return "it is an error that the management API sent, so the export failed".into();
+            return "it is an error that the management API sent, so the export failed; check the login, and export again".into();
         }
         if self.has_a_section() {
-            return "no entry in it is a RabbitMQ object".into();
+            return "no entry in it is a RabbitMQ object, such as a queue or an exchange".into();
         }
         for section in Section::ALL.map(Section::key) {
             if let Some(key) = nearest(section, self.root.keys()) {

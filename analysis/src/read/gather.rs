@@ -74,8 +74,7 @@ impl<T> Gatherer<'_, T> {
             clusters.entry(name).and_modify(|cluster| cluster.resources.version = Some(version));
         }
         if let Some(first) = first_of_a_tool.as_ref().filter(|_| clusters.is_empty()) {
-            let message =
-                "there is no RabbitMQ topology here: no resource of the topology operator, and no definitions";
+            let message = "there is no RabbitMQ topology here: no resource of the topology operator, and no definitions; name the manifests that have kinds such as `Queue`, or a definitions file";
             return Err(first.error(TopologyErrorKind::Definitions, message));
         }
         let clusters = cluster::named(clusters);

@@ -172,7 +172,7 @@ impl Loader {
 
     fn gather(&self, sources: Vec<Source>, moment: Moment) -> Result<Gathered<(Kind, Reading)>, TopologyError> {
         if sources.is_empty() {
-            return Err(TopologyError::new(TopologyErrorKind::Load, "there is nothing to load"));
+            return Err(TopologyError::new(TopologyErrorKind::Load, "there is nothing to load: no source was given"));
         }
         let is_alone = sources.len() == 1;
         let read = |document: Document<'_>, kind| {
@@ -183,7 +183,7 @@ impl Loader {
                 Kind::SavedPlan => return Err(document.is_only_to_be_applied()),
                 Kind::StoredTopology if is_alone => stored::read(source)?,
                 Kind::StoredTopology => {
-                    let message = "a stored topology cannot be combined with other files";
+                    let message = "a stored topology cannot be combined with other files; name it alone, or use the files that it was made from";
                     return Err(source.error(TopologyErrorKind::Validation, message));
                 }
                 _ => definitions::read(document.reading, self.usual_vhost()),
@@ -237,8 +237,7 @@ fn merged(
     sources: &[Source],
 ) -> Result<Reading, TopologyError> {
     if resources.is_empty() && !documents.is_empty() && documents.iter().all(|(kind, _)| *kind == Kind::Listing) {
-        let message =
-            "this is not RabbitMQ definitions: a list has no bindings or policies, and only adds to an export";
+        let message = "this is not RabbitMQ definitions: a list of queues or exchanges has no bindings or policies; put it in a directory beside an export of the definitions";
         return Err(sources[0].error(TopologyErrorKind::Definitions, message));
     }
     let mut all = resources.read();

@@ -106,6 +106,7 @@ fn stored_as_capture(source: &Source) -> Result<Capture, TopologyError> {
         "observations": {"queues": queues, "exchanges": []},
         "missing": missing,
     });
-    serde_json::from_value(capture)
-        .map_err(|_| source.error(TopologyErrorKind::StoredFile, "this topology file is damaged"))
+    serde_json::from_value(capture).map_err(|_| {
+        source.error(TopologyErrorKind::StoredFile, "this topology file is damaged; save it again from its source")
+    })
 }

@@ -16,7 +16,10 @@ const MOST_REPEATED_MIB: usize = 16;
 
 pub(super) fn parse<'a>(source: &'a Source, reader: Reader<'_, 'a>) -> Result<Json<'a>, TopologyError> {
     if source.is_blank() {
-        return Err(source.error(TopologyErrorKind::Parse, "the input is empty"));
+        return Err(source.error(
+            TopologyErrorKind::Parse,
+            "the input is empty; if a command wrote it, check that the command succeeded",
+        ));
     }
     if source.is_yaml() {
         return serde_saphyr::with_deserializer_from_str_with_options(&source.text, yaml_options(source), |yaml| {
@@ -84,7 +87,7 @@ fn yaml_error(source: &Source, error: &serde_saphyr::Error) -> TopologyError {
     let mut near = (1..).zip(source.text.lines()).take(line).skip(line.saturating_sub(2));
     let hint = near
         .find(|(_, text)| text.contains('\u{a0}'))
-        .map(|(line, _)| format!("; line {line} has a no-break space, U+00A0"));
+        .map(|(line, _)| format!("; line {line} has a no-break space, U+00A0, where a plain space belongs"));
     let refusal = source.error(TopologyErrorKind::Parse, format!("invalid YAML: {cause}{}", hint.unwrap_or_default()));
     match error.location() {
         Some(at) => refusal.at(Position { line: at.line() as usize, column: at.column() as usize }),
@@ -96,14 +99,16 @@ fn yaml_error(source: &Source, error: &serde_saphyr::Error) -> TopologyError {
 fn yaml_cause(source: &Source, error: &serde_saphyr::Error) -> String {
     use serde_saphyr::Error::{AliasReplayLimitExceeded, Budget};
     let (text, nodes) = (error.to_string(), most_repeated_nodes(source));
-    let too_deep = || format!("values are nested deeper than the limit of {DEEPEST_YAML}");
+    let too_deep = || format!("values are nested deeper than the limit of {DEEPEST_YAML} levels");
     match error {
         Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep(),
         Budget { breach: BudgetBreach::ScalarBytes { .. } | BudgetBreach::RecordedAnchorBytes { .. }, .. } => {
-            format!("anchors and aliases repeat more text than the limit of {MOST_REPEATED_MIB} MiB")
+            format!(
+                "anchors and aliases repeat more text than the limit of {MOST_REPEATED_MIB} MiB; write some of them out"
+            )
         }
         Budget { breach: BudgetBreach::RecordedAnchorEvents { .. }, .. } | AliasReplayLimitExceeded { .. } => {
-            format!("anchors and aliases repeat more nodes than the limit of {nodes}")
+            format!("anchors and aliases repeat more values than the limit of {nodes}; write some of them out")
         }
         _ if text.starts_with("recursion limit") => too_deep(),
         _ if text.starts_with("duplicate mapping key") => {
@@ -112,7 +117,9 @@ fn yaml_cause(source: &Source, error: &serde_saphyr::Error) -> String {
         _ if text.starts_with("alias references unknown anchor") => {
             "an alias names no anchor; a value that starts with `*` needs quotes".into()
         }
-        _ if text.starts_with("recursive references") => "an alias is inside the value that it names".into(),
+        _ if text.starts_with("recursive references") => {
+            "an alias is inside the value that it names, which would never end; move it out".into()
+        }
         _ if text.starts_with("multiple YAML documents") => SECOND_DOCUMENT.into(),
         _ => text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause).into(),
     }
@@ -123,20 +130,24 @@ fn json_error(source: &Source, error: &serde_json::Error) -> TopologyError {
     let offset = source.text.floor_char_boundary(line_start + error.column().saturating_sub(1));
     let text = error.to_string();
     let cause = match source.text[offset..].chars().next() {
-        _ if text.starts_with("recursion limit") => format!("values are nested deeper than the limit of {DEEPEST}"),
+        _ if text.starts_with("recursion limit") => {
+            format!("values are nested deeper than the limit of {DEEPEST} levels")
+        }
         _ if error.is_eof() => {
             "the text ends too early: a bracket or quote is not closed, or the file is cut short".into()
         }
-        Some('/' | '#') => "JSON has no comments".into(),
+        Some('/' | '#') => "JSON has no comments; remove this one".into(),
         Some('\'' | '‘' | '’' | '“' | '”') => "JSON strings need straight double quotes".into(),
         Some('$') => "a placeholder that is not in quotes must be filled in first".into(),
-        Some('`') => "this is a Markdown code fence".into(),
+        Some('`') => "this is a Markdown code fence; remove the lines of backticks".into(),
         Some('N' | 'I') if ["NaN", "Infinity"].iter().any(|word| source.text[offset..].starts_with(word)) => {
-            "JSON has no NaN or Infinity".into()
+            "JSON has no NaN or Infinity; write a number".into()
         }
-        Some('<') if offset == 0 => "this is HTML or XML".into(),
+        Some('<') if offset == 0 => {
+            "this is HTML or XML, perhaps a login page that was saved in place of the export".into()
+        }
         Some(c @ ('\u{a0}' | '\u{200b}' | '\u{feff}' | '\0' | '\u{1a}')) => {
-            format!("an invisible character, U+{:04X}", c as u32)
+            format!("an invisible character, U+{:04X}, stands here; delete it", c as u32)
         }
         _ => text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause).into(),
     };

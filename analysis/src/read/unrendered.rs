@@ -7,9 +7,8 @@ use crate::source::{Source, TERRAFORM_CODE};
 
 const TEMPLATE: &str =
     "this is a chart's template, which only Helm can fill in: `helm template RELEASE CHART | lagomorph audit -`";
-const RAW_STATE: &str =
-    "this is Terraform's own form of a state; have it shown: `terraform show -json FILE | lagomorph audit -`";
-const PLAN_LOG: &str = "this is the log of a plan, which has no resources; save the plan and have it shown: \
+const RAW_STATE: &str = "this is a raw Terraform state, which only Terraform can read; convert it: `terraform show -json FILE | lagomorph audit -`";
+const PLAN_LOG: &str = "this is the log of a plan, which has no resources; save the plan and convert it: \
     `terraform plan -out=tfplan && terraform show -json tfplan | lagomorph audit -`";
 
 /// The error for a text that could not be parsed, or is of no known kind, with the cause if that is its tool.

@@ -46,7 +46,7 @@ fn yaml_has_places_too() {
 #[case(br#"{"manifest_version": 3, "permissions": ["storage"]}"#, "no entry in it")]
 #[case(br#"{"rabbitmq_version": "4.2.5", "object_totals": {"queues": 1}}"#, "not RabbitMQ definitions")]
 #[case(br#"{"Queues": [{"name": "q"}]}"#, "should `Queues` be `queues`?")]
-#[case(br#"[{"name": "q", "vhost": "/"}]"#, "only adds to an export")]
+#[case(br#"[{"name": "q", "vhost": "/"}]"#, "beside an export")]
 #[case(br#"{"lagomorph_capture": 2}"#, "upgrade Lagomorph")]
 #[case(br#"{"lagomorph_capture": 1, "definitions": []}"#, "damaged")]
 fn a_refusal_names_its_cause(#[case] bytes: &[u8], #[case] cause: &str) {

@@ -219,7 +219,10 @@ fn a_contract_limits_the_writers_and_the_readers() {
     assert_eq!([&finding["severity"], &finding["witness"]["routing_key"]], ["error", "shop.000.paid"]);
     let [finding] = &broken_contracts(SHOP, "only-readers = []")[..] else { panic!("one is broken") };
     assert!(
-        finding["message"].as_str().unwrap().starts_with("`billing` may consume by read `invoices`, which"),
+        finding["message"]
+            .as_str()
+            .unwrap()
+            .starts_with("`billing` may consume by the `read` pattern `invoices`, which"),
         "{finding}"
     );
 

@@ -109,7 +109,7 @@ bindings: [{vhost: down, source: amq.topic, destination: q, destination_type: qu
 parameters: [{vhost: down, component: federation-upstream, name: u, value: {uri: 'amqp:///up'}}]";
     let policy = "policies: [{vhost: down, name: p, pattern: topic, definition: {federation-upstream: u}}]";
     let sandbox = crate::support::Sandbox::new();
-    sandbox.write("old.yaml", &format!("{apart}\n{policy}"));
+    sandbox.write("old.yaml", format!("{apart}\n{policy}"));
     sandbox.write("new.yaml", apart);
     let said = sandbox.line("diff old.yaml new.yaml").stdout;
     assert!(said.contains("`k` on `amq.topic` in vhost `up` will no longer reach `q` in vhost `down`\n"), "{said}");

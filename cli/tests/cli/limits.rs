@@ -48,8 +48,8 @@ fn multiplying(open: &str, close: &str) -> String {
 }
 
 #[rstest]
-#[case::lists(multiplying("[", "]"), "more nodes than the limit of 10")]
-#[case::merges(multiplying("{<<: [", "]}"), "more nodes than the limit of 10")]
+#[case::lists(multiplying("[", "]"), "more values than the limit of 10")]
+#[case::merges(multiplying("{<<: [", "]}"), "more values than the limit of 10")]
 #[case::in_a_large_file(format!("# {}\n{}", "x".repeat(1 << 20), multiplying("[", "]")), "the limit of 1000000")]
 #[case::text(format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a,".repeat(1000)), "the limit of 16 MiB")]
 #[case::keys_within_keys(format!("a: {}'\"'{}", "{? ".repeat(30), " : 1}".repeat(30)), "a key is a list or a map")]

@@ -29,9 +29,10 @@ pub(super) fn read(source: &Source) -> Result<Reading, TopologyError> {
     let stored_remarks = reading.facts.remarks.len();
     duplicates::remove(&mut reading);
     match reading.facts.remarks.get(stored_remarks).and_then(|remark| remark.subject.as_ref()) {
-        Some(subject) => {
-            Err(source.error(TopologyErrorKind::Validation, format!("this topology file holds {subject} twice")))
-        }
+        Some(subject) => Err(source.error(
+            TopologyErrorKind::Validation,
+            format!("this topology file holds {subject} twice, so it is damaged; save it again from its source"),
+        )),
         None => Ok(reading),
     }
 }

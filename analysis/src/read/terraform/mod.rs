@@ -31,7 +31,7 @@ pub(super) fn read(
     moment: Moment,
 ) -> Result<BTreeMap<Option<String>, Resources>, &'static str> {
     if root["errored"] == true {
-        return Err("Terraform failed as it made this plan, so it lacks resources; mend that error, and plan again");
+        return Err("Terraform failed as it made this plan, so it lacks resources; fix that error, and plan again");
     }
     let shown = Shown::new(root);
     let mut clusters = at(&shown, source, moment);
