@@ -8,7 +8,7 @@ fn main() -> lagomorph::Result<()> {
     let client = lagomorph::smol::client(Config::new(&url, Credentials::password("guest", "guest"))?)?;
 
     smol::block_on(async {
-        let (name, version) = try_zip(client.cluster_name().into_future(), client.version().into_future()).await?;
+        let (name, version) = try_zip(client.cluster_name(), client.version()).await?;
         println!("{name} runs RabbitMQ {version}");
         Ok(())
     })

@@ -10,7 +10,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut tasks = Vec::new();
     for vhost in client.vhosts().list().await? {
         let listing = client.vhost(&vhost.name).queues().list();
-        tasks.push((vhost.name, tokio::spawn(listing.into_future())));
+        tasks.push((vhost.name, tokio::spawn(listing)));
     }
     for (vhost, task) in tasks {
         println!("{vhost}: {} queues", task.await??.len());

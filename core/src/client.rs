@@ -1,4 +1,4 @@
-//! The client, and the call that each of its methods returns.
+//! The client.
 
 use std::fmt;
 use std::sync::{Arc, MutexGuard};
@@ -7,14 +7,15 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use crate::call::Call;
 use crate::config::{Config, DeclareMode};
 use crate::decode::{self, Decoded, Undecodable};
 use crate::error::{MalformedResponse, Result};
-use crate::flow::{BoxFuture, Flow, InFlow, Input, Step};
+use crate::flow::{BoxFuture, InFlow};
 use crate::lock::lock;
 use crate::operation::Operation;
 use crate::send::{Shared, send};
-use crate::transport::{AsyncTransport, BlockingTransport, Response};
+use crate::transport::{AsyncTransport, Response};
 
 /// A management client over the transport `X`. Clones and vhost views are cheap, and share one pool.
 ///
@@ -40,8 +41,8 @@ impl<X> Client<X> {
     ///
     /// It refuses an object that names any other vhost. A client that is no view sends that where it says.
     #[must_use]
-    pub fn vhost(&self, name: &str) -> Self {
-        Self { vhost: name.into(), is_view: true, ..self.clone() }
+    pub fn vhost(&self, name: impl AsRef<str>) -> Self {
+        Self { vhost: name.as_ref().into(), is_view: true, ..self.clone() }
     }
 
     /// The vhost that this client's calls act in.
@@ -85,7 +86,7 @@ impl<X> Client<X> {
             let in_flow = Client { transport: Arc::new(io), shared, vhost, is_view };
             Box::pin(body(in_flow))
         };
-        Call { transport: self.transport.clone(), start: Box::new(start) }
+        Call::new(self.transport.clone(), Box::new(start))
     }
 
     /// Runs any operation, with the client's login, retries and errors, and returns the successful response.
@@ -171,90 +172,5 @@ impl<X> Clone for Client<X> {
 impl<X> fmt::Debug for Client<X> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Client").field("nodes", &self.shared.config.nodes).field("vhost", &self.vhost).finish()
-    }
-}
-
-/// Work that has not started. Run it with [`call`](Self::call), `.await` or [`into_flow`](Self::into_flow).
-///
-/// Its future is `Send`, borrows nothing, and may be dropped at any point.
-#[must_use = "a call does nothing until `.call()`, `.await` or `.into_flow()`"]
-pub struct Call<X, T> {
-    transport: Arc<X>,
-    start: Box<dyn FnOnce(InFlow) -> BoxFuture<Result<T>> + Send>,
-}
-
-impl<X, T> Call<X, T> {
-    /// Runs on this thread.
-    pub fn call(self) -> Result<T>
-    where
-        X: BlockingTransport,
-    {
-        let mut flow = Flow::new(self.start);
-        let mut input = Input::Start;
-        loop {
-            input = match flow.resume(input) {
-                Step::Done(outcome) => return outcome,
-                Step::Send(request) => Input::Response(self.transport.send(request)),
-                Step::Sleep(duration) => {
-                    self.transport.sleep(duration);
-                    Input::Woke
-                }
-            };
-        }
-    }
-
-    /// Leaves the sending to the caller.
-    pub fn into_flow(self) -> Flow<T> {
-        Flow::new(self.start)
-    }
-}
-
-impl<X, T: 'static> Call<X, T> {
-    /// Turns "not found" into `None`.
-    pub fn optional(self) -> Call<X, Option<T>> {
-        self.then(|outcome| match outcome {
-            Err(error) if error.is_not_found() => Ok(None),
-            outcome => outcome.map(Some),
-        })
-    }
-
-    pub(crate) fn map<U>(self, convert: impl FnOnce(T) -> U + Send + 'static) -> Call<X, U> {
-        self.then(|outcome| outcome.map(convert))
-    }
-
-    pub(crate) fn then<U>(self, convert: impl FnOnce(Result<T>) -> Result<U> + Send + 'static) -> Call<X, U> {
-        let start = move |io| -> BoxFuture<_> {
-            let inner = (self.start)(io);
-            Box::pin(async move { convert(inner.await) })
-        };
-        Call { transport: self.transport, start: Box::new(start) }
-    }
-}
-
-impl<X: AsyncTransport, T: Send + 'static> IntoFuture for Call<X, T> {
-    type Output = Result<T>;
-    type IntoFuture = BoxFuture<Result<T>>;
-
-    fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move {
-            let mut flow = Flow::new(self.start);
-            let mut input = Input::Start;
-            loop {
-                input = match flow.resume(input) {
-                    Step::Done(outcome) => return outcome,
-                    Step::Send(request) => Input::Response(self.transport.send(request).await),
-                    Step::Sleep(duration) => {
-                        self.transport.sleep(duration).await;
-                        Input::Woke
-                    }
-                };
-            }
-        })
-    }
-}
-
-impl<X, T> fmt::Debug for Call<X, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Call").finish_non_exhaustive()
     }
 }

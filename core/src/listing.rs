@@ -1,6 +1,9 @@
 //! Listings that the broker pages and filters, and how to read one whole while it changes.
 
 use std::collections::HashSet;
+use std::pin::Pin;
+use std::sync::Mutex;
+use std::task::{Context, Poll};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -9,7 +12,8 @@ use serde_json::Value;
 use crate::client::{Call, Client};
 use crate::decode::{self, Decoded};
 use crate::error::{Error, MalformedResponse, Result};
-use crate::flow::{BoxFuture, InFlow};
+use crate::flow::InFlow;
+use crate::lock::lock;
 use crate::operation::Operation;
 use crate::transport::{AsyncTransport, BlockingTransport};
 
@@ -36,6 +40,8 @@ pub struct Listing<X, T> {
     filtered: bool,
     decode: PageDecoder<T>,
     identify: fn(&T) -> Identity,
+    /// The first poll makes this. The mutex only keeps a listing `Sync`, which a call is not.
+    running: Mutex<Option<Call<X, Vec<T>>>>,
 }
 
 /// The vhosts that a question is about.
@@ -108,7 +114,14 @@ impl<X, T: DeserializeOwned + Send + 'static> Listing<X, T> {
         T: Listed,
     {
         let decode: PageDecoder<T> = |body| Page::from_json(str::from_utf8(body).ok()?);
-        Self { client: client.clone(), operation, filtered: false, decode, identify: T::identity }
+        Self {
+            client: client.clone(),
+            operation,
+            filtered: false,
+            decode,
+            identify: T::identity,
+            running: Mutex::default(),
+        }
     }
 
     pub(crate) fn decoded_by(self, decode: PageDecoder<T>) -> Self {
@@ -120,13 +133,13 @@ impl<X, T: DeserializeOwned + Send + 'static> Listing<X, T> {
     }
 
     /// Keeps names that contain this text, ignoring case.
-    pub fn name_contains(self, text: &str) -> Self {
-        Self { filtered: true, ..self.query("name", text) }
+    pub fn name_contains(self, text: impl AsRef<str>) -> Self {
+        Self { filtered: true, ..self.query("name", text.as_ref()) }
     }
 
     /// Keeps names that match this regular expression, ignoring case.
-    pub fn name_matches(self, pattern: &str) -> Self {
-        self.name_contains(pattern).query("use_regex", "true")
+    pub fn name_matches(self, pattern: impl AsRef<str>) -> Self {
+        self.name_contains(pattern.as_ref()).query("use_regex", "true")
     }
 
     /// Fetches only these fields, and the name and vhost. The broker ignores names that it does not know.
@@ -157,9 +170,9 @@ impl<X, T: DeserializeOwned + Send + 'static> Listing<X, T> {
     /// Pages are offsets, so a deletion between two requests would hide an object. A listing of more than one page is
     /// therefore fetched in one response. The broker filters only pages, so with a name filter the pages overlap.
     pub fn all(self) -> Call<X, Vec<T>> {
-        let Self { client, operation, filtered, decode, identify } = self;
+        let Self { client, operation, filtered, decode, identify, .. } = self;
         client.workflow(move |client| async move {
-            let listing = Listing { client, operation, filtered, decode, identify };
+            let listing = Listing { client, operation, filtered, decode, identify, running: Mutex::default() };
             for _ in 0..MOST_RESTARTS {
                 let first = listing.clone().page(1, LARGEST_PAGE).await?;
                 if first.page_count <= 1 {
@@ -201,18 +214,18 @@ impl<X, T: DeserializeOwned + Send + 'static> Listing<X, T> {
     }
 }
 
-impl<X: AsyncTransport, T: DeserializeOwned + Send + 'static> IntoFuture for Listing<X, T> {
+impl<X: AsyncTransport, T: DeserializeOwned + Send + 'static> Future for Listing<X, T> {
     type Output = Result<Vec<T>>;
-    type IntoFuture = BoxFuture<Self::Output>;
 
-    fn into_future(self) -> Self::IntoFuture {
-        self.all().into_future()
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let mut running = lock(&self.running);
+        Pin::new(running.get_or_insert_with(|| Self::clone(&self).all())).poll(context)
     }
 }
 
 impl<X, T> Clone for Listing<X, T> {
     fn clone(&self) -> Self {
-        Self { client: self.client.clone(), operation: self.operation.clone(), ..*self }
+        Self { client: self.client.clone(), operation: self.operation.clone(), running: Mutex::default(), ..*self }
     }
 }
 

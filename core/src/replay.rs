@@ -177,7 +177,9 @@ pub struct Replay {
 }
 
 impl Replay {
-    /// Expects exactly the recording's requests, in order.
+    /// Expects exactly the recording's requests, in any order, since concurrent calls have none.
+    ///
+    /// A request that was made several times gets its responses in the order in which they were recorded.
     pub fn new(recording: Recording) -> Self {
         Self { remaining: Mutex::new(recording.exchanges.into()), first_surprise: Mutex::default() }
     }
@@ -208,7 +210,8 @@ impl Replay {
     fn answer(&self, request: &Request) -> Result<Response, TransportError> {
         let sent = RecordedRequest::of(request);
         let mut remaining = lock(&self.remaining);
-        if let Some(exchange) = remaining.pop_front_if(|next| next.request == sent) {
+        let position = remaining.iter().position(|exchange| exchange.request == sent);
+        if let Some(exchange) = position.and_then(|position| remaining.remove(position)) {
             return exchange.response.into_response().map_err(|error| failure(error.to_string()));
         }
         let expected = remaining.front().map_or("nothing more".to_owned(), |next| next.request.to_string());

@@ -10,7 +10,7 @@ use serde_json::Value;
 use tracing::Instrument;
 
 use crate::config::Config;
-use crate::error::{ApiError, ApiErrorKind, Error, MalformedResponse, Result, TransportErrorKind};
+use crate::error::{ApiError, ApiErrorKind, Error, MalformedResponse, Result};
 use crate::flow::InFlow;
 use crate::lock::lock;
 use crate::operation::Operation;
@@ -115,13 +115,9 @@ async fn retry_loop(shared: &Shared, io: &InFlow, operation: &Operation) -> Resu
     }
 }
 
-/// Whether another attempt may succeed.
+/// Whether another attempt may succeed. A publish that one queue has refused may be in others, so it gets none.
 fn may_pass(error: &Error) -> bool {
-    match error {
-        Error::Transport(error) => matches!(error.kind, TransportErrorKind::Timeout | TransportErrorKind::Connection),
-        Error::Api(error) => matches!(error.kind, ApiErrorKind::Unavailable | ApiErrorKind::TooManyRequests),
-        _ => false,
-    }
+    error.is_retryable() && !matches!(error, Error::Api(refusal) if refusal.is_nack())
 }
 
 fn may_have_been_carried_out(error: &Error) -> bool {

@@ -36,6 +36,11 @@ impl fmt::Debug for Request {
 pub type Response = http::Response<Bytes>;
 
 /// Runs requests on the calling thread.
+#[diagnostic::on_unimplemented(
+    message = "this client does not block, so run its calls with `.await`",
+    label = "write `.await` in place of this",
+    note = "`.call()` takes a client whose transport is a `BlockingTransport`, and `{Self}` is not one"
+)]
 pub trait BlockingTransport {
     /// Sends one request and reads its response.
     fn send(&self, request: Request) -> Result<Response, TransportError>;
@@ -44,6 +49,11 @@ pub trait BlockingTransport {
 }
 
 /// Runs requests on an async runtime.
+#[diagnostic::on_unimplemented(
+    message = "this client is not async, so run its calls with `.call()`",
+    label = "write `.call()` in place of this",
+    note = "`.await` takes a client whose transport is an `AsyncTransport`, as that of `lagomorph::tokio::client` is"
+)]
 pub trait AsyncTransport: Send + Sync + 'static {
     /// Sends one request and reads its response.
     fn send(&self, request: Request) -> impl Future<Output = Result<Response, TransportError>> + Send;

@@ -12,7 +12,7 @@ use lagomorph_tests::scenarios::{self, SECRET};
 fn main() -> Result<()> {
     let admin = live::client().vhost("shop");
     admin.vhosts().put(&Vhost::new("shop")).call()?;
-    admin.users().put("watcher", SECRET, &["monitoring"]).call()?;
+    admin.users().put("watcher", SECRET, ["monitoring"]).call()?;
     admin.permissions().put(&Permission::new("watcher")).call()?;
     let watcher = Config::new(&live::url(), Credentials::password("watcher", SECRET))?;
 

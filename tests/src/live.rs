@@ -128,7 +128,7 @@ pub struct TestVhost(Client);
 
 impl TestVhost {
     pub fn new(label: &str) -> Self {
-        let client = client().vhost(&unique(label));
+        let client = client().vhost(unique(label));
         client.vhosts().put(&Vhost::new(client.vhost_name())).call().unwrap();
         Self(client)
     }

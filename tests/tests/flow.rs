@@ -66,7 +66,7 @@ fn a_flow_asks_to_send_and_to_sleep() {
 #[case(client().exchanges().declare(ExchangeDefinition::new("a\rb", ExchangeType::Topic)))]
 #[case(client().bindings().delete(&Binding::to_queue("e", "..")))]
 #[case(client().users().delete("bulk-delete"))]
-#[case(client().users().put("u", "", &[]))]
+#[case(client().users().put("u", "", []))]
 fn a_call_that_would_miss_its_object_is_never_sent(#[case] call: Call<(), ()>) {
     assert!(matches!(run(call, &[]).0, Err(Error::InvalidInput(_))));
 }
@@ -88,7 +88,7 @@ fn a_short_ttl_does_not_become_zero() {
 #[test]
 fn a_password_leaves_only_as_a_freshly_salted_hash() {
     let client = client();
-    let [first, second] = [(); 2].map(|()| body_of(client.users().put("u", "hunter2", &[])).to_string());
+    let [first, second] = [(); 2].map(|()| body_of(client.users().put("u", "hunter2", [])).to_string());
     assert!(first != second && !first.contains("hunter2"));
 }
 
@@ -120,8 +120,8 @@ fn an_export_is_whole_or_an_error(#[case] body: Value, #[case] json_path: &str) 
 #[rstest]
 #[case("4.0.5", |client: &Client| client.health().metadata_store_initialized(), Some("4.0.6"))]
 #[case("4.0.6", |client: &Client| client.health().metadata_store_initialized(), None)]
-#[case("4.1.0", |client: &Client| client.health().protocol_listeners(&["amqp", "http"]), Some("4.1.1"))]
-#[case("4.1.1", |client: &Client| client.health().protocol_listeners(&["amqp", "http"]), None)]
+#[case("4.1.0", |client: &Client| client.health().protocol_listeners(["amqp", "http"]), Some("4.1.1"))]
+#[case("4.1.1", |client: &Client| client.health().protocol_listeners(["amqp", "http"]), None)]
 fn a_pinned_version_decides_without_asking_the_broker(
     #[case] pinned: &str,
     #[case] check: fn(&Client) -> Call<(), HealthCheck>,

@@ -61,7 +61,7 @@ impl Anchors {
             .argument(CONSUMER_TIMEOUT.argument, LONG_TIMEOUT_MILLISECONDS)
             // A policy could otherwise have an anchor expire into a real dead-letter queue.
             .dead_letter_exchange("")
-            .dead_letter_routing_key(&format!("{queue}.nowhere"));
+            .dead_letter_routing_key(format!("{queue}.nowhere"));
         let exclusive = true;
         self.session.create_queue(&definition.into(), exclusive).await?;
         channel.set_prefetch(1).await?;

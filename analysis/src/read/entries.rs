@@ -163,7 +163,7 @@ fn vhost(entry: &Json<'_>) -> Result<Vhost, Fault> {
 }
 
 fn user(entry: &Json<'_>) -> Result<User, Fault> {
-    let mut user = User::new(text(entry, "name")?, &[]);
+    let mut user = User::new(text(entry, "name")?, []);
     user.tags = tags(entry.at("tags"));
     user.password = match entry.at("password") {
         Json::Number(digits) => Some(digits.to_string().into()),

@@ -73,22 +73,22 @@ impl<X> Auth<'_, X> {
     }
 
     /// A node's login counts, by protocol.
-    pub fn attempts(&self, node: &str) -> Call<X, Vec<AuthAttempts>> {
-        self.0.list(Operation::get(["auth", "attempts", node]))
+    pub fn attempts(&self, node: impl AsRef<str>) -> Call<X, Vec<AuthAttempts>> {
+        self.0.list(Operation::get(["auth", "attempts", node.as_ref()]))
     }
 
     /// A node's login counts, by address and user. Empty unless the node has `track_auth_attempt_source` on.
-    pub fn attempts_by_source(&self, node: &str) -> Call<X, Vec<AuthAttempts>> {
-        self.0.list(Operation::get(["auth", "attempts", node, "source"]))
+    pub fn attempts_by_source(&self, node: impl AsRef<str>) -> Call<X, Vec<AuthAttempts>> {
+        self.0.list(Operation::get(["auth", "attempts", node.as_ref(), "source"]))
     }
 
     /// Clears a node's login counts. A repeat would clear newer ones, so it is never retried.
-    pub fn reset_attempts(&self, node: &str) -> Call<X, ()> {
-        self.0.command(Operation::delete(["auth", "attempts", node]).safe_to_repeat(false))
+    pub fn reset_attempts(&self, node: impl AsRef<str>) -> Call<X, ()> {
+        self.0.command(Operation::delete(["auth", "attempts", node.as_ref()]).safe_to_repeat(false))
     }
 
     /// Clears a node's counts by source. The broker clears those by protocol with them. Never retried.
-    pub fn reset_attempts_by_source(&self, node: &str) -> Call<X, ()> {
-        self.0.command(Operation::delete(["auth", "attempts", node, "source"]).safe_to_repeat(false))
+    pub fn reset_attempts_by_source(&self, node: impl AsRef<str>) -> Call<X, ()> {
+        self.0.command(Operation::delete(["auth", "attempts", node.as_ref(), "source"]).safe_to_repeat(false))
     }
 }

@@ -45,18 +45,24 @@ impl<X> Bindings<'_, X> {
     }
 
     /// The bindings that leave an exchange. A missing exchange has none.
-    pub fn list_from_exchange(&self, exchange: &str) -> Call<X, Vec<Binding>> {
-        self.0.list(Operation::get(["exchanges", &self.0.vhost, spelt_out(exchange), "bindings", "source"]))
+    pub fn list_from_exchange(&self, exchange: impl AsRef<str>) -> Call<X, Vec<Binding>> {
+        self.0.list(Operation::get(["exchanges", &self.0.vhost, spelt_out(exchange.as_ref()), "bindings", "source"]))
     }
 
     /// The bindings that lead to an exchange. A missing exchange has none.
-    pub fn list_to_exchange(&self, exchange: &str) -> Call<X, Vec<Binding>> {
-        self.0.list(Operation::get(["exchanges", &self.0.vhost, spelt_out(exchange), "bindings", "destination"]))
+    pub fn list_to_exchange(&self, exchange: impl AsRef<str>) -> Call<X, Vec<Binding>> {
+        self.0.list(Operation::get([
+            "exchanges",
+            &self.0.vhost,
+            spelt_out(exchange.as_ref()),
+            "bindings",
+            "destination",
+        ]))
     }
 
     /// The bindings that lead to a queue, but for that of the default exchange, which even a missing queue is said to have.
-    pub fn list_to_queue(&self, queue: &str) -> Call<X, Vec<Binding>> {
-        let listed = self.0.list::<Binding>(Operation::get(["queues", &self.0.vhost, queue, "bindings"]));
+    pub fn list_to_queue(&self, queue: impl AsRef<str>) -> Call<X, Vec<Binding>> {
+        let listed = self.0.list::<Binding>(Operation::get(["queues", &self.0.vhost, queue.as_ref(), "bindings"]));
         listed.map(|bindings| bindings.into_iter().filter(|binding| !binding.source.is_empty()).collect())
     }
 

@@ -102,12 +102,12 @@ impl<X> Channels<'_, X> {
     }
 
     /// The channels of one connection.
-    pub fn list_of_connection(&self, connection: &str) -> Call<X, Vec<Channel>> {
-        self.0.list(Operation::get(["connections", connection, "channels"]))
+    pub fn list_of_connection(&self, connection: impl AsRef<str>) -> Call<X, Vec<Channel>> {
+        self.0.list(Operation::get(["connections", connection.as_ref(), "channels"]))
     }
 
     /// One channel, with its consumers.
-    pub fn get(&self, name: &str) -> Call<X, Channel> {
-        self.0.object(Operation::get(["channels", name]))
+    pub fn get(&self, name: impl AsRef<str>) -> Call<X, Channel> {
+        self.0.object(Operation::get(["channels", name.as_ref()]))
     }
 }

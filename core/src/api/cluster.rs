@@ -139,8 +139,8 @@ impl<X> Client<X> {
     }
 
     /// Renames the cluster.
-    pub fn set_cluster_name(&self, name: &str) -> Call<X, ()> {
-        self.command(Operation::put(["cluster-name"]).json(ClusterName { name: name.into() }))
+    pub fn set_cluster_name(&self, name: impl AsRef<str>) -> Call<X, ()> {
+        self.command(Operation::put(["cluster-name"]).json(ClusterName { name: name.as_ref().into() }))
     }
 
     /// The version of the node that answers, as it spells it, whatever is pinned. Needs RabbitMQ 4.1.

@@ -142,25 +142,25 @@ impl<X> Connections<'_, X> {
     }
 
     /// One user's connections in every vhost, without statistics.
-    pub fn list_of_user(&self, user: &str) -> Call<X, Vec<Connection>> {
-        self.0.list(Operation::get(["connections", "username", user]))
+    pub fn list_of_user(&self, user: impl AsRef<str>) -> Call<X, Vec<Connection>> {
+        self.0.list(Operation::get(["connections", "username", user.as_ref()]))
     }
 
     /// One connection.
-    pub fn get(&self, name: &str) -> Call<X, Connection> {
-        self.0.object(Operation::get(["connections", name]))
+    pub fn get(&self, name: impl AsRef<str>) -> Call<X, Connection> {
+        self.0.object(Operation::get(["connections", name.as_ref()]))
     }
 
     /// The sessions of an AMQP 1.0 connection. Any other protocol is a bad request. Needs RabbitMQ 4.1.
-    pub fn sessions(&self, name: &str) -> Call<X, Vec<Session>> {
-        self.0.list(Operation::get(["connections", name, "sessions"]).since(4, 1))
+    pub fn sessions(&self, name: impl AsRef<str>) -> Call<X, Vec<Session>> {
+        self.0.list(Operation::get(["connections", name.as_ref(), "sessions"]).since(4, 1))
     }
 
     /// Closes a connection, even one too new to be listed, and tells its client the reason.
     ///
     /// The reason is cut to 200 bytes, and whatever is not printable ASCII in it is percent-encoded.
-    pub fn close(&self, name: &str, reason: &str) -> Call<X, ()> {
-        let operation = closing(["connections", name], reason);
+    pub fn close(&self, name: impl AsRef<str>, reason: impl AsRef<str>) -> Call<X, ()> {
+        let operation = closing(["connections", name.as_ref()], reason.as_ref());
         self.0.workflow(|client| async move {
             match client.command(operation.clone()).optional().await? {
                 Some(()) => Ok(()),
@@ -171,8 +171,8 @@ impl<X> Connections<'_, X> {
     }
 
     /// Closes all of a user's connections, if there are any. A repeat would close newer ones, so it is never retried.
-    pub fn close_of_user(&self, user: &str, reason: &str) -> Call<X, ()> {
-        self.0.command(closing(["connections", "username", user], reason).safe_to_repeat(false))
+    pub fn close_of_user(&self, user: impl AsRef<str>, reason: impl AsRef<str>) -> Call<X, ()> {
+        self.0.command(closing(["connections", "username", user.as_ref()], reason.as_ref()).safe_to_repeat(false))
     }
 }
 

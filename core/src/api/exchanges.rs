@@ -76,8 +76,8 @@ impl<X> Exchanges<'_, X> {
     }
 
     /// One exchange.
-    pub fn get(&self, name: &str) -> Call<X, Exchange> {
-        self.0.object(Operation::get(["exchanges", &self.0.vhost, spelt_out(name)]))
+    pub fn get(&self, name: impl AsRef<str>) -> Call<X, Exchange> {
+        self.0.object(Operation::get(["exchanges", &self.0.vhost, spelt_out(name.as_ref())]))
     }
 
     /// Creates an exchange. One that exists with other properties is a [conflict](crate::error::ApiErrorKind::Conflict).
@@ -96,12 +96,14 @@ impl<X> Exchanges<'_, X> {
     }
 
     /// Deletes an exchange unless it is the source of a binding.
-    pub fn delete_if_unused(&self, name: &str) -> Call<X, ()> {
+    pub fn delete_if_unused(&self, name: impl AsRef<str>) -> Call<X, ()> {
+        let name = name.as_ref();
         self.0.command(Operation::delete(["exchanges", &self.0.vhost, name]).changing(name).query("if-unused", true))
     }
 
     /// Deletes an exchange with its bindings.
-    pub fn delete(&self, name: &str) -> Call<X, ()> {
+    pub fn delete(&self, name: impl AsRef<str>) -> Call<X, ()> {
+        let name = name.as_ref();
         self.0.command(Operation::delete(["exchanges", &self.0.vhost, name]).changing(name))
     }
 }

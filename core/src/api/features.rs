@@ -85,8 +85,8 @@ impl<X> Features<'_, X> {
     }
 
     /// Turns a flag on and waits for its migration. That cannot be undone.
-    pub fn enable(&self, flag: &str) -> Call<X, ()> {
-        self.0.command(Operation::put(["feature-flags", flag, "enable"]).json(json!({})).slow())
+    pub fn enable(&self, flag: impl AsRef<str>) -> Call<X, ()> {
+        self.0.command(Operation::put(["feature-flags", flag.as_ref(), "enable"]).json(json!({})).slow())
     }
 
     /// Every deprecated feature.

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::new_queue::whole;
 use crate::client::{Call, Client};
 use crate::model::{Fields, Parameter};
+use crate::names::Names;
 use crate::operation::Operation;
 
 /// Calls about [federation](https://www.rabbitmq.com/docs/federation). They need the federation management plugin.
@@ -125,14 +126,14 @@ impl<X> Federation<'_, X> {
     }
 
     /// Deletes an upstream, and ends its links.
-    pub fn delete_upstream(&self, name: &str) -> Call<X, ()> {
-        self.0.parameters().delete(Parameter::UPSTREAM, name)
+    pub fn delete_upstream(&self, name: impl AsRef<str>) -> Call<X, ()> {
+        self.0.parameters().delete(Parameter::UPSTREAM, name.as_ref())
     }
 
     /// Creates or replaces a named set of upstreams.
-    pub fn put_upstream_set(&self, name: &str, upstreams: &[&str]) -> Call<X, ()> {
-        let members: Value = upstreams.iter().map(|upstream| json!({ "upstream": upstream })).collect();
-        self.0.parameters().put(&Parameter::new("federation-upstream-set", name, members))
+    pub fn put_upstream_set(&self, name: impl AsRef<str>, upstreams: impl Names) -> Call<X, ()> {
+        let members: Value = upstreams.into_names().iter().map(|upstream| json!({ "upstream": upstream })).collect();
+        self.0.parameters().put(&Parameter::new("federation-upstream-set", name.as_ref(), members))
     }
 
     /// The links in the client's vhost.

@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::client::{Call, Client};
 use crate::decode::{self, Decoded};
 use crate::model::Fields;
+use crate::names::Names;
 use crate::operation::Operation;
 use crate::version::Version;
 
@@ -123,13 +124,13 @@ impl<X> Health<'_, X> {
     }
 
     /// Fails unless the node listens for this protocol, such as `amqp` or `stream`.
-    pub fn protocol_listener(&self, protocol: &str) -> Call<X, HealthCheck> {
-        self.run(check(["protocol-listener", protocol]))
+    pub fn protocol_listener(&self, protocol: impl AsRef<str>) -> Call<X, HealthCheck> {
+        self.run(check(["protocol-listener", protocol.as_ref()]))
     }
 
     /// Fails unless the node listens for all of these protocols. Needs RabbitMQ 4.1.1.
-    pub fn protocol_listeners(&self, protocols: &[&str]) -> Call<X, HealthCheck> {
-        self.run(check_since(Version::new(4, 1, 1), ["protocol-listener", &protocols.join(",")]))
+    pub fn protocol_listeners(&self, protocols: impl Names) -> Call<X, HealthCheck> {
+        self.run(check_since(Version::new(4, 1, 1), ["protocol-listener", &protocols.into_names().join(",")]))
     }
 
     /// Fails if a listener's certificate runs out within this time, rounded up to whole days.

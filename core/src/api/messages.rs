@@ -121,7 +121,8 @@ impl Message {
 
 impl<X> Exchanges<'_, X> {
     /// Publishes one message, and says whether any queue took it. It is never retried once it may have arrived.
-    pub fn publish(&self, exchange: &str, message: &NewMessage) -> Call<X, bool> {
+    pub fn publish(&self, exchange: impl AsRef<str>, message: &NewMessage) -> Call<X, bool> {
+        let exchange = exchange.as_ref();
         #[derive(Deserialize)]
         struct Outcome {
             routed: bool,
@@ -158,7 +159,8 @@ impl<X> Queues<'_, X> {
     /// }
     /// # Ok(()) }
     /// ```
-    pub fn fetch(&self, queue: &str, most: u32, after: AfterFetch) -> Call<X, Vec<Message>> {
+    pub fn fetch(&self, queue: impl AsRef<str>, most: u32, after: AfterFetch) -> Call<X, Vec<Message>> {
+        let queue = queue.as_ref();
         let mode = match after {
             AfterFetch::Requeue => "ack_requeue_true",
             AfterFetch::Remove => "ack_requeue_false",

@@ -78,8 +78,8 @@ impl<T> NewQueue<T> {
     }
 
     /// Sets any argument by the broker's name for it.
-    pub fn argument(mut self, key: &str, value: impl Into<Value>) -> Self {
-        self.definition.arguments.set(key, value);
+    pub fn argument(mut self, key: impl AsRef<str>, value: impl Into<Value>) -> Self {
+        self.definition.arguments.set(key.as_ref(), value);
         self
     }
 
@@ -111,13 +111,13 @@ impl<T: HoldsMessages> NewQueue<T> {
     }
 
     /// Republishes rejected, expired and dropped messages to this exchange. The default exchange is `""`.
-    pub fn dead_letter_exchange(self, exchange: &str) -> Self {
-        self.argument("x-dead-letter-exchange", exchange)
+    pub fn dead_letter_exchange(self, exchange: impl AsRef<str>) -> Self {
+        self.argument("x-dead-letter-exchange", exchange.as_ref())
     }
 
     /// Dead-letters with this key instead of the message's own.
-    pub fn dead_letter_routing_key(self, key: &str) -> Self {
-        self.argument("x-dead-letter-routing-key", key)
+    pub fn dead_letter_routing_key(self, key: impl AsRef<str>) -> Self {
+        self.argument("x-dead-letter-routing-key", key.as_ref())
     }
 
     /// Delivers to one consumer at a time.

@@ -95,30 +95,30 @@ impl<X> Nodes<'_, X> {
     }
 
     /// One node.
-    pub fn get(&self, node: &str) -> Call<X, Node> {
-        self.0.object(Operation::get(["nodes", node]))
+    pub fn get(&self, node: impl AsRef<str>) -> Call<X, Node> {
+        self.0.object(Operation::get(["nodes", node.as_ref()]))
     }
 
     /// A node's memory by category, in bytes. `None` if the node cannot be reached.
-    pub fn memory(&self, node: &str) -> Call<X, Option<MemoryUse>> {
-        self.measure(Operation::get(["nodes", node, "memory"]), "memory")
+    pub fn memory(&self, node: impl AsRef<str>) -> Call<X, Option<MemoryUse>> {
+        self.measure(Operation::get(["nodes", node.as_ref(), "memory"]), "memory")
     }
 
     /// [`memory`](Self::memory) in percent.
-    pub fn memory_percent(&self, node: &str) -> Call<X, Option<MemoryUse>> {
-        self.measure(Operation::get(["nodes", node, "memory", "relative"]), "memory")
+    pub fn memory_percent(&self, node: impl AsRef<str>) -> Call<X, Option<MemoryUse>> {
+        self.measure(Operation::get(["nodes", node.as_ref(), "memory", "relative"]), "memory")
     }
 
     /// The bytes in a node's ETS tables. `None` if the node cannot be reached.
     ///
     /// `owner` keeps the tables of one registered Erlang process, or with `management` those of the statistics.
-    pub fn table_memory(&self, node: &str, owner: Option<&str>) -> Call<X, Option<MemoryUse>> {
-        self.measure(tables(node, owner), TABLES)
+    pub fn table_memory(&self, node: impl AsRef<str>, owner: Option<&str>) -> Call<X, Option<MemoryUse>> {
+        self.measure(tables(node.as_ref(), owner), TABLES)
     }
 
     /// [`table_memory`](Self::table_memory) in percent.
-    pub fn table_memory_percent(&self, node: &str, owner: Option<&str>) -> Call<X, Option<MemoryUse>> {
-        self.measure(tables(node, owner).segment("relative"), TABLES)
+    pub fn table_memory_percent(&self, node: impl AsRef<str>, owner: Option<&str>) -> Call<X, Option<MemoryUse>> {
+        self.measure(tables(node.as_ref(), owner).segment("relative"), TABLES)
     }
 
     fn measure(&self, operation: Operation, key: &'static str) -> Call<X, Option<MemoryUse>> {

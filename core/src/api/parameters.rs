@@ -45,8 +45,8 @@ impl<X> Client<X> {
 
 impl<X> Parameters<'_, X> {
     /// One component's parameters in the client's vhost.
-    pub fn list(&self, component: &str) -> Call<X, Vec<Parameter>> {
-        self.0.list(Operation::get(["parameters", component, &self.0.vhost]))
+    pub fn list(&self, component: impl AsRef<str>) -> Call<X, Vec<Parameter>> {
+        self.0.list(Operation::get(["parameters", component.as_ref(), &self.0.vhost]))
     }
 
     /// Every component's parameters in every vhost that the user may see.
@@ -55,13 +55,13 @@ impl<X> Parameters<'_, X> {
     }
 
     /// One component's parameters in every vhost that the user may see.
-    pub fn list_of_component(&self, component: &str) -> Call<X, Vec<Parameter>> {
-        self.0.list(Operation::get(["parameters", component]))
+    pub fn list_of_component(&self, component: impl AsRef<str>) -> Call<X, Vec<Parameter>> {
+        self.0.list(Operation::get(["parameters", component.as_ref()]))
     }
 
     /// One parameter.
-    pub fn get(&self, component: &str, name: &str) -> Call<X, Parameter> {
-        self.0.object(Operation::get(["parameters", component, &self.0.vhost, name]))
+    pub fn get(&self, component: impl AsRef<str>, name: impl AsRef<str>) -> Call<X, Parameter> {
+        self.0.object(Operation::get(["parameters", component.as_ref(), &self.0.vhost, name.as_ref()]))
     }
 
     /// Creates or replaces a parameter.
@@ -77,8 +77,8 @@ impl<X> Parameters<'_, X> {
     }
 
     /// Deletes a parameter.
-    pub fn delete(&self, component: &str, name: &str) -> Call<X, ()> {
-        self.0.command(Operation::delete(["parameters", component, &self.0.vhost, name]))
+    pub fn delete(&self, component: impl AsRef<str>, name: impl AsRef<str>) -> Call<X, ()> {
+        self.0.command(Operation::delete(["parameters", component.as_ref(), &self.0.vhost, name.as_ref()]))
     }
 }
 
@@ -89,17 +89,17 @@ impl<X> GlobalParameters<'_, X> {
     }
 
     /// One global parameter.
-    pub fn get(&self, name: &str) -> Call<X, GlobalParameter> {
-        self.0.object(Operation::get(["global-parameters", name]))
+    pub fn get(&self, name: impl AsRef<str>) -> Call<X, GlobalParameter> {
+        self.0.object(Operation::get(["global-parameters", name.as_ref()]))
     }
 
     /// Creates or replaces a global parameter.
-    pub fn put(&self, name: &str, value: impl Into<Value>) -> Call<X, ()> {
-        self.0.command(Operation::put(["global-parameters", name]).json(json!({ "value": value.into() })))
+    pub fn put(&self, name: impl AsRef<str>, value: impl Into<Value>) -> Call<X, ()> {
+        self.0.command(Operation::put(["global-parameters", name.as_ref()]).json(json!({ "value": value.into() })))
     }
 
     /// Deletes a global parameter.
-    pub fn delete(&self, name: &str) -> Call<X, ()> {
-        self.0.command(Operation::delete(["global-parameters", name]))
+    pub fn delete(&self, name: impl AsRef<str>) -> Call<X, ()> {
+        self.0.command(Operation::delete(["global-parameters", name.as_ref()]))
     }
 }

@@ -59,13 +59,13 @@ impl<X> Permissions<'_, X> {
     }
 
     /// One user's permissions, in every vhost.
-    pub fn list_of_user(&self, user: &str) -> Call<X, Vec<Permission>> {
-        self.0.list(Operation::get(["users", user, "permissions"]))
+    pub fn list_of_user(&self, user: impl AsRef<str>) -> Call<X, Vec<Permission>> {
+        self.0.list(Operation::get(["users", user.as_ref(), "permissions"]))
     }
 
     /// One user's permission.
-    pub fn get(&self, user: &str) -> Call<X, Permission> {
-        self.0.object(Operation::get(["permissions", &self.0.vhost, user]))
+    pub fn get(&self, user: impl AsRef<str>) -> Call<X, Permission> {
+        self.0.object(Operation::get(["permissions", &self.0.vhost, user.as_ref()]))
     }
 
     /// Grants a permission, in place of the one that the user had.
@@ -78,8 +78,8 @@ impl<X> Permissions<'_, X> {
     }
 
     /// Shuts a user out of the vhost.
-    pub fn delete(&self, user: &str) -> Call<X, ()> {
-        self.0.command(Operation::delete(["permissions", &self.0.vhost, user]))
+    pub fn delete(&self, user: impl AsRef<str>) -> Call<X, ()> {
+        self.0.command(Operation::delete(["permissions", &self.0.vhost, user.as_ref()]))
     }
 }
 
@@ -95,18 +95,19 @@ impl<X> TopicPermissions<'_, X> {
     }
 
     /// One user's topic permissions, in every vhost.
-    pub fn list_of_user(&self, user: &str) -> Call<X, Vec<TopicPermission>> {
-        self.0.list(Operation::get(["users", user, "topic-permissions"]))
+    pub fn list_of_user(&self, user: impl AsRef<str>) -> Call<X, Vec<TopicPermission>> {
+        self.0.list(Operation::get(["users", user.as_ref(), "topic-permissions"]))
     }
 
     /// One user's topic permissions in the client's vhost. Having none is "not found".
-    pub fn get_all(&self, user: &str) -> Call<X, Vec<TopicPermission>> {
-        self.0.list(Operation::get(["topic-permissions", &self.0.vhost, user]))
+    pub fn get_all(&self, user: impl AsRef<str>) -> Call<X, Vec<TopicPermission>> {
+        self.0.list(Operation::get(["topic-permissions", &self.0.vhost, user.as_ref()]))
     }
 
     /// One user's permission on one exchange.
-    pub fn get(&self, user: &str, exchange: &str) -> Call<X, TopicPermission> {
-        let operation = Operation::get(["topic-permissions", &self.0.vhost, user, exchange]);
+    pub fn get(&self, user: impl AsRef<str>, exchange: impl AsRef<str>) -> Call<X, TopicPermission> {
+        let exchange = exchange.as_ref();
+        let operation = Operation::get(["topic-permissions", &self.0.vhost, user.as_ref(), exchange]);
         let (absent, exchange) = (
             ApiError::absent(Method::GET, operation.path(), "the user has no topic permission for this exchange"),
             exchange.to_owned(),
@@ -127,12 +128,12 @@ impl<X> TopicPermissions<'_, X> {
     }
 
     /// Lifts a user's restrictions on one exchange.
-    pub fn delete(&self, user: &str, exchange: &str) -> Call<X, ()> {
-        self.0.command(Operation::delete(["topic-permissions", &self.0.vhost, user, exchange]))
+    pub fn delete(&self, user: impl AsRef<str>, exchange: impl AsRef<str>) -> Call<X, ()> {
+        self.0.command(Operation::delete(["topic-permissions", &self.0.vhost, user.as_ref(), exchange.as_ref()]))
     }
 
     /// Lifts a user's restrictions on every exchange of the client's vhost.
-    pub fn delete_all(&self, user: &str) -> Call<X, ()> {
-        self.0.command(Operation::delete(["topic-permissions", &self.0.vhost, user]))
+    pub fn delete_all(&self, user: impl AsRef<str>) -> Call<X, ()> {
+        self.0.command(Operation::delete(["topic-permissions", &self.0.vhost, user.as_ref()]))
     }
 }

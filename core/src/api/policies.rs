@@ -48,9 +48,9 @@ impl<X> Policies<'_, X> {
     }
 
     /// One policy.
-    pub fn get(&self, name: &str) -> Call<X, Policy> {
+    pub fn get(&self, name: impl AsRef<str>) -> Call<X, Policy> {
         let is_operator = self.are_operators;
-        let policy = self.client.object(Operation::get([self.route(), &self.client.vhost, name]));
+        let policy = self.client.object(Operation::get([self.route(), &self.client.vhost, name.as_ref()]));
         policy.map(move |policy| Policy { is_operator, ..policy })
     }
 
@@ -63,8 +63,8 @@ impl<X> Policies<'_, X> {
     }
 
     /// Deletes a policy.
-    pub fn delete(&self, name: &str) -> Call<X, ()> {
-        self.client.command(Operation::delete([self.route(), &self.client.vhost, name]))
+    pub fn delete(&self, name: impl AsRef<str>) -> Call<X, ()> {
+        self.client.command(Operation::delete([self.route(), &self.client.vhost, name.as_ref()]))
     }
 
     fn route(&self) -> &'static str {

@@ -50,8 +50,8 @@ impl<X> Queues<'_, X> {
     ///
     /// `None` means that there is no count to be had: the queue is a stream, is down or in a minority, or is a quorum
     /// queue whose leader has not reported yet.
-    pub fn depth(&self, name: &str) -> Call<X, Option<Depth>> {
-        let name = name.to_owned();
+    pub fn depth(&self, name: impl AsRef<str>) -> Call<X, Option<Depth>> {
+        let name = name.as_ref().to_owned();
         self.0.workflow(|client| async move {
             let mut views = Views::totals_of(&client, &name).await?;
             if views.has_doubtful_zero() {
@@ -63,8 +63,8 @@ impl<X> Queues<'_, X> {
     }
 
     /// A queue's [depth](Self::depth), with its consumers and rates.
-    pub fn count(&self, name: &str) -> Call<X, QueueCount> {
-        self.counted(name).map(|counted| counted.count)
+    pub fn count(&self, name: impl AsRef<str>) -> Call<X, QueueCount> {
+        self.counted(name.as_ref()).map(|counted| counted.count)
     }
 
     pub(crate) fn counted(&self, name: &str) -> Call<X, Counted> {
@@ -177,7 +177,7 @@ impl Views {
 }
 
 async fn listed_totals(client: &Client<InFlow>, name: &str) -> Result<Option<Queue>> {
-    let listing = client.queues().list_with_own_vhost().name_matches(&only(name));
+    let listing = client.queues().list_with_own_vhost().name_matches(only(name));
     let listed = listing.totals().columns(TOTALS).await?;
     Ok(listed.into_iter().find(|queue| queue.name == name && queue.vhost.as_deref() == Some(client.vhost_name())))
 }

@@ -170,8 +170,8 @@ impl<X> Queues<'_, X> {
     }
 
     /// One queue.
-    pub fn get(&self, name: &str) -> Call<X, Queue> {
-        self.0.object(Operation::get(["queues", &self.0.vhost, name]))
+    pub fn get(&self, name: impl AsRef<str>) -> Call<X, Queue> {
+        self.0.object(Operation::get(["queues", &self.0.vhost, name.as_ref()]))
     }
 
     /// Creates a queue. One that exists with other properties is a [conflict](crate::error::ApiErrorKind::Conflict).
@@ -184,14 +184,16 @@ impl<X> Queues<'_, X> {
     }
 
     /// Drops a queue's ready messages. A repeat would drop newer ones, so it is never retried.
-    pub fn purge(&self, name: &str) -> Call<X, ()> {
+    pub fn purge(&self, name: impl AsRef<str>) -> Call<X, ()> {
+        let name = name.as_ref();
         self.0.command(
             Operation::delete(["queues", &self.0.vhost, name, "contents"]).changing(name).safe_to_repeat(false),
         )
     }
 
     /// Deletes a queue with its messages and bindings.
-    pub fn delete(&self, name: &str) -> Call<X, ()> {
+    pub fn delete(&self, name: impl AsRef<str>) -> Call<X, ()> {
+        let name = name.as_ref();
         self.0.command(Operation::delete(["queues", &self.0.vhost, name]).changing(name))
     }
 
@@ -199,7 +201,8 @@ impl<X> Queues<'_, X> {
     ///
     /// The broker's guards are weak. [`DeleteIf::Empty`] deletes a classic queue that has only unacknowledged messages,
     /// and any stream, however full. A quorum queue refuses both guards, as a bad request.
-    pub fn delete_if(&self, name: &str, guard: DeleteIf) -> Call<X, ()> {
+    pub fn delete_if(&self, name: impl AsRef<str>, guard: DeleteIf) -> Call<X, ()> {
+        let name = name.as_ref();
         let operation = Operation::delete(["queues", &self.0.vhost, name]).changing(name);
         let guards = [("if-empty", guard != DeleteIf::Unused), ("if-unused", guard != DeleteIf::Empty)];
         let guards = guards.into_iter().filter(|(_, wanted)| *wanted);

@@ -74,31 +74,43 @@ impl<X> Client<X> {
 
 impl<X> QuorumQueues<'_, X> {
     /// The members of a queue. A queue of another type is a bad request.
-    pub fn status(&self, queue: &str) -> Call<X, Vec<QuorumMember>> {
-        self.0.list(Operation::get(["queues", "quorum", &self.0.vhost, queue, "status"]))
+    pub fn status(&self, queue: impl AsRef<str>) -> Call<X, Vec<QuorumMember>> {
+        self.0.list(Operation::get(["queues", "quorum", &self.0.vhost, queue.as_ref(), "status"]))
     }
 
     /// Gives a queue a member on a node.
-    pub fn add_member(&self, queue: &str, node: &str) -> Call<X, ()> {
-        self.change_member(Operation::post(["queues", "quorum", &self.0.vhost, queue, "replicas", "add"]), node)
+    pub fn add_member(&self, queue: impl AsRef<str>, node: impl AsRef<str>) -> Call<X, ()> {
+        self.change_member(
+            Operation::post(["queues", "quorum", &self.0.vhost, queue.as_ref(), "replicas", "add"]),
+            node.as_ref(),
+        )
     }
 
     /// Takes away a queue's member on a node. The last member is refused.
-    pub fn delete_member(&self, queue: &str, node: &str) -> Call<X, ()> {
-        self.change_member(Operation::delete(["queues", "quorum", &self.0.vhost, queue, "replicas", "delete"]), node)
+    pub fn delete_member(&self, queue: impl AsRef<str>, node: impl AsRef<str>) -> Call<X, ()> {
+        self.change_member(
+            Operation::delete(["queues", "quorum", &self.0.vhost, queue.as_ref(), "replicas", "delete"]),
+            node.as_ref(),
+        )
     }
 
     /// Gives a member on a node to the queues whose vhost and name match these regular expressions.
     ///
     /// The broker does not report the queues that it failed on: check their [`status`](Self::status).
-    pub fn grow(&self, node: &str, vhost_pattern: &str, queue_pattern: &str, strategy: GrowStrategy) -> Call<X, ()> {
-        let body = json!({ "vhost_pattern": vhost_pattern, "queue_pattern": queue_pattern, "strategy": strategy });
-        self.0.command(Operation::post(["queues", "quorum", "replicas", "on", node, "grow"]).json(body).slow())
+    pub fn grow(
+        &self,
+        node: impl AsRef<str>,
+        vhost_pattern: impl AsRef<str>,
+        queue_pattern: impl AsRef<str>,
+        strategy: GrowStrategy,
+    ) -> Call<X, ()> {
+        let body = json!({ "vhost_pattern": vhost_pattern.as_ref(), "queue_pattern": queue_pattern.as_ref(), "strategy": strategy });
+        self.0.command(Operation::post(["queues", "quorum", "replicas", "on", node.as_ref(), "grow"]).json(body).slow())
     }
 
     /// Takes away a node's members of every queue in every vhost. A queue's last member silently stays.
-    pub fn shrink(&self, node: &str) -> Call<X, ()> {
-        self.0.command(Operation::delete(["queues", "quorum", "replicas", "on", node, "shrink"]).slow())
+    pub fn shrink(&self, node: impl AsRef<str>) -> Call<X, ()> {
+        self.0.command(Operation::delete(["queues", "quorum", "replicas", "on", node.as_ref(), "shrink"]).slow())
     }
 
     /// Starts to spread the leaders of all replicated queues over the nodes, and does not wait for that.

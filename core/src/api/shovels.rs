@@ -237,8 +237,8 @@ impl<X> Shovels<'_, X> {
     }
 
     /// One shovel's settings, with its URIs as they were written.
-    pub fn get(&self, name: &str) -> Call<X, Shovel> {
-        self.0.object(Operation::get(["shovels", "vhost", &self.0.vhost, name]))
+    pub fn get(&self, name: impl AsRef<str>) -> Call<X, Shovel> {
+        self.0.object(Operation::get(["shovels", "vhost", &self.0.vhost, name.as_ref()]))
     }
 
     /// Creates or replaces a shovel. That succeeds even if it cannot log in, so check [its status](Self::statuses).
@@ -251,12 +251,14 @@ impl<X> Shovels<'_, X> {
     }
 
     /// Stops a shovel, and starts it again.
-    pub fn restart(&self, name: &str) -> Call<X, ()> {
-        self.0.command(Operation::delete(["shovels", "vhost", &self.0.vhost, name, "restart"]).safe_to_repeat(false))
+    pub fn restart(&self, name: impl AsRef<str>) -> Call<X, ()> {
+        self.0.command(
+            Operation::delete(["shovels", "vhost", &self.0.vhost, name.as_ref(), "restart"]).safe_to_repeat(false),
+        )
     }
 
     /// Deletes a shovel, if it exists.
-    pub fn delete(&self, name: &str) -> Call<X, ()> {
-        self.0.command(Operation::delete(["shovels", "vhost", &self.0.vhost, name]))
+    pub fn delete(&self, name: impl AsRef<str>) -> Call<X, ()> {
+        self.0.command(Operation::delete(["shovels", "vhost", &self.0.vhost, name.as_ref()]))
     }
 }

@@ -154,13 +154,13 @@ impl<X> Streams<'_, X> {
     }
 
     /// One stream connection.
-    pub fn connection(&self, name: &str) -> Call<X, Connection> {
-        self.0.object(self.of_connection(name))
+    pub fn connection(&self, name: impl AsRef<str>) -> Call<X, Connection> {
+        self.0.object(self.of_connection(name.as_ref()))
     }
 
     /// Closes a stream connection, and gives the broker the reason.
-    pub fn close_connection(&self, name: &str, reason: &str) -> Call<X, ()> {
-        self.0.command(closing(["stream", "connections", &self.0.vhost, name], reason))
+    pub fn close_connection(&self, name: impl AsRef<str>, reason: impl AsRef<str>) -> Call<X, ()> {
+        self.0.command(closing(["stream", "connections", &self.0.vhost, name.as_ref()], reason.as_ref()))
     }
 
     /// The publishers in the client's vhost.
@@ -174,13 +174,13 @@ impl<X> Streams<'_, X> {
     }
 
     /// The publishers to one stream.
-    pub fn publishers_to(&self, stream: &str) -> Call<X, Vec<StreamPublisher>> {
-        self.0.list(Operation::get(["stream", "publishers", &self.0.vhost, stream]))
+    pub fn publishers_to(&self, stream: impl AsRef<str>) -> Call<X, Vec<StreamPublisher>> {
+        self.0.list(Operation::get(["stream", "publishers", &self.0.vhost, stream.as_ref()]))
     }
 
     /// The publishers of one connection.
-    pub fn publishers_of_connection(&self, connection: &str) -> Call<X, Vec<StreamPublisher>> {
-        self.0.list(self.of_connection(connection).segment("publishers"))
+    pub fn publishers_of_connection(&self, connection: impl AsRef<str>) -> Call<X, Vec<StreamPublisher>> {
+        self.0.list(self.of_connection(connection.as_ref()).segment("publishers"))
     }
 
     /// The stream protocol's consumers in the client's vhost.
@@ -194,15 +194,15 @@ impl<X> Streams<'_, X> {
     }
 
     /// The consumers of one connection.
-    pub fn consumers_of_connection(&self, connection: &str) -> Call<X, Vec<StreamConsumer>> {
-        self.0.list(self.of_connection(connection).segment("consumers"))
+    pub fn consumers_of_connection(&self, connection: impl AsRef<str>) -> Call<X, Vec<StreamConsumer>> {
+        self.0.list(self.of_connection(connection.as_ref()).segment("consumers"))
     }
 
     /// The offsets and publishing ids that a stream has stored.
-    pub fn tracking(&self, stream: &str) -> Call<X, StreamTracking> {
+    pub fn tracking(&self, stream: impl AsRef<str>) -> Call<X, StreamTracking> {
         let vhost =
             Operation::get(["stream"]).segment_beside(&self.0.vhost, &["connections", "publishers", "super-streams"]);
-        self.0.object(vhost.segment(stream).segment("tracking").since(3, 13))
+        self.0.object(vhost.segment(stream.as_ref()).segment("tracking").since(3, 13))
     }
 
     /// Creates a super stream. One that exists is a bad request, so this is never retried. Needs RabbitMQ 4.0.

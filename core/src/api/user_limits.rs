@@ -68,18 +68,18 @@ impl<X> UserLimits<'_, X> {
     }
 
     /// One user's limits, by name.
-    pub fn get(&self, user: &str) -> Call<X, Fields> {
-        let sets = self.0.list::<UserLimitSet>(Operation::get(["user-limits", user]));
+    pub fn get(&self, user: impl AsRef<str>) -> Call<X, Fields> {
+        let sets = self.0.list::<UserLimitSet>(Operation::get(["user-limits", user.as_ref()]));
         sets.map(|sets| sets.into_iter().next().map(|set| set.value).unwrap_or_default())
     }
 
     /// Sets a limit.
-    pub fn set(&self, user: &str, limit: UserLimit, value: u64) -> Call<X, ()> {
-        self.0.command(Operation::put(["user-limits", user, limit.as_str()]).json(json!({ "value": value })))
+    pub fn set(&self, user: impl AsRef<str>, limit: UserLimit, value: u64) -> Call<X, ()> {
+        self.0.command(Operation::put(["user-limits", user.as_ref(), limit.as_str()]).json(json!({ "value": value })))
     }
 
     /// Removes a limit, if it is set.
-    pub fn clear(&self, user: &str, limit: UserLimit) -> Call<X, ()> {
-        self.0.command(Operation::delete(["user-limits", user, limit.as_str()]))
+    pub fn clear(&self, user: impl AsRef<str>, limit: UserLimit) -> Call<X, ()> {
+        self.0.command(Operation::delete(["user-limits", user.as_ref(), limit.as_str()]))
     }
 }

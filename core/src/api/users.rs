@@ -7,6 +7,7 @@ use crate::client::{Call, Client};
 use crate::error::ApiErrorKind;
 use crate::listing::{Identity, Listed, Listing};
 use crate::model::User;
+use crate::names::Names;
 use crate::operation::Operation;
 use crate::rules::name::ROUTES_BESIDE_USERS;
 use crate::rules::password::Algorithm;
@@ -52,8 +53,8 @@ impl<X> Users<'_, X> {
     }
 
     /// One user.
-    pub fn get(&self, name: &str) -> Call<X, User> {
-        self.0.object(about(Method::GET, name))
+    pub fn get(&self, name: impl AsRef<str>) -> Call<X, User> {
+        self.0.object(about(Method::GET, name.as_ref()))
     }
 
     /// The name and tags of the user who is calling.
@@ -63,15 +64,16 @@ impl<X> Users<'_, X> {
 
     /// Creates a user, or replaces the password and tags of one. Only a salted SHA-256 hash of the password
     /// is sent, so the broker's password validator does not see it.
-    pub fn put(&self, name: &str, password: impl Into<Secret>, tags: &[&str]) -> Call<X, ()> {
+    pub fn put(&self, name: impl AsRef<str>, password: impl Into<Secret>, tags: impl Names) -> Call<X, ()> {
         let (password, salt) = (password.into(), self.0.entropy().u32(..).to_be_bytes());
         let body = json!({
-            "tags": tags,
+            "tags": tags.into_names(),
             "password_hash": Algorithm::Sha256.hash(salt, password.expose()),
             "hashing_algorithm": Algorithm::Sha256.name(),
         });
         let empty = password.expose().is_empty();
-        let operation = about(Method::PUT, name).json(body).refuse_if(empty, || "the password is empty".into());
+        let operation =
+            about(Method::PUT, name.as_ref()).json(body).refuse_if(empty, || "the password is empty".into());
         self.0.workflow(|client| async move {
             match client.command(operation.clone()).await {
                 // The broker looks for the user and then adds it, and another call came in between. It is there now.
@@ -82,8 +84,8 @@ impl<X> Users<'_, X> {
     }
 
     /// Replaces a user's tags. The broker clears a password that is not sent, so this reads the hash and sends it back.
-    pub fn set_tags(&self, name: &str, tags: &[&str]) -> Call<X, ()> {
-        let (name, tags) = (name.to_owned(), json!(tags));
+    pub fn set_tags(&self, name: impl AsRef<str>, tags: impl Names) -> Call<X, ()> {
+        let (name, tags) = (name.as_ref().to_owned(), tags.into_names());
         self.0.workflow(|client| async move {
             let User { password_hash, hashing_algorithm, .. } = client.users().get(&name).await?;
             let operation = about(Method::PUT, &name).refuse_if(password_hash.is_none(), || {
@@ -98,13 +100,15 @@ impl<X> Users<'_, X> {
     }
 
     /// Deletes several users at once. Names that do not exist are ignored.
-    pub fn delete_many(&self, names: &[&str]) -> Call<X, ()> {
-        self.0.command(Operation::post(["users", "bulk-delete"]).json(json!({ "users": names })).safe_to_repeat(true))
+    pub fn delete_many(&self, names: impl Names) -> Call<X, ()> {
+        self.0.command(
+            Operation::post(["users", "bulk-delete"]).json(json!({ "users": names.into_names() })).safe_to_repeat(true),
+        )
     }
 
     /// Deletes a user and closes their connections.
-    pub fn delete(&self, name: &str) -> Call<X, ()> {
-        self.0.command(about(Method::DELETE, name))
+    pub fn delete(&self, name: impl AsRef<str>) -> Call<X, ()> {
+        self.0.command(about(Method::DELETE, name.as_ref()))
     }
 }
 

@@ -34,8 +34,8 @@ impl<X> Vhosts<'_, X> {
     }
 
     /// One vhost.
-    pub fn get(&self, name: &str) -> Call<X, Vhost> {
-        self.0.object(Operation::get(["vhosts", name]))
+    pub fn get(&self, name: impl AsRef<str>) -> Call<X, Vhost> {
+        self.0.object(Operation::get(["vhosts", name.as_ref()]))
     }
 
     /// Creates a vhost and gives the caller every permission in it, or replaces the metadata of one that exists.
@@ -55,22 +55,24 @@ impl<X> Vhosts<'_, X> {
     }
 
     /// Deletes a vhost and everything in it.
-    pub fn delete(&self, name: &str) -> Call<X, ()> {
-        self.0.command(Operation::delete(["vhosts", name]))
+    pub fn delete(&self, name: impl AsRef<str>) -> Call<X, ()> {
+        self.0.command(Operation::delete(["vhosts", name.as_ref()]))
     }
 
     /// Makes the broker refuse to delete a vhost, until it is [unprotected](Self::unprotect).
-    pub fn protect(&self, name: &str) -> Call<X, ()> {
-        self.0.command(Operation::post(["vhosts", name, "deletion", "protection"]).safe_to_repeat(true).since(4, 1))
+    pub fn protect(&self, name: impl AsRef<str>) -> Call<X, ()> {
+        self.0.command(
+            Operation::post(["vhosts", name.as_ref(), "deletion", "protection"]).safe_to_repeat(true).since(4, 1),
+        )
     }
 
     /// Allows a vhost's deletion again.
-    pub fn unprotect(&self, name: &str) -> Call<X, ()> {
-        self.0.command(Operation::delete(["vhosts", name, "deletion", "protection"]).since(4, 1))
+    pub fn unprotect(&self, name: impl AsRef<str>) -> Call<X, ()> {
+        self.0.command(Operation::delete(["vhosts", name.as_ref(), "deletion", "protection"]).since(4, 1))
     }
 
     /// Starts a vhost on a node where it has stopped.
-    pub fn start(&self, name: &str, node: &str) -> Call<X, ()> {
-        self.0.command(Operation::post(["vhosts", name, "start", node]).safe_to_repeat(true))
+    pub fn start(&self, name: impl AsRef<str>, node: impl AsRef<str>) -> Call<X, ()> {
+        self.0.command(Operation::post(["vhosts", name.as_ref(), "start", node.as_ref()]).safe_to_repeat(true))
     }
 }

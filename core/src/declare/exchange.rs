@@ -163,6 +163,18 @@ impl Exchange {
     }
 }
 
+impl From<String> for Exchange {
+    fn from(name: String) -> Self {
+        Self::new(name)
+    }
+}
+
+impl From<&String> for Exchange {
+    fn from(name: &String) -> Self {
+        Self::new(name)
+    }
+}
+
 impl From<&str> for Exchange {
     fn from(name: &str) -> Self {
         Self::new(name)

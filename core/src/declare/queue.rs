@@ -192,6 +192,11 @@ impl Queue {
         Self { max_priority: Some(priority), ..self }
     }
 
+    /// Has a quorum queue drop or dead-letter a message that has been returned more often than this.
+    pub fn delivery_limit(self, returns: u32) -> Self {
+        self.argument("x-delivery-limit", returns)
+    }
+
     /// Sends dead letters to this exchange. The default exchange is `""`.
     pub fn dead_letter_exchange(self, exchange: impl Into<String>) -> Self {
         Self { dead_letter_exchange: Some(exchange.into()), ..self }
@@ -252,6 +257,18 @@ impl From<&Queue> for QueueDefinition {
 impl From<&Queue> for Queue {
     fn from(queue: &Queue) -> Self {
         queue.clone()
+    }
+}
+
+impl From<String> for Queue {
+    fn from(name: String) -> Self {
+        Self::new(name)
+    }
+}
+
+impl From<&String> for Queue {
+    fn from(name: &String) -> Self {
+        Self::new(name)
     }
 }
 

@@ -3,6 +3,8 @@
 use http::{Method, StatusCode};
 use serde_json::Value;
 
+use crate::redact;
+
 /// A response whose status is not a success.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{method} {path}: {kind} (HTTP {}): {reason}", .status.as_u16())]
@@ -104,7 +106,31 @@ pub enum ApiErrorKind {
 
 const LONGEST_REASON: usize = 1000;
 
+impl ApiErrorKind {
+    /// The status that the broker usually sends for it.
+    fn usual_status(self) -> StatusCode {
+        match self {
+            Self::BadRequest | Self::Conflict | Self::PreconditionFailed => StatusCode::BAD_REQUEST,
+            Self::Unauthorized | Self::Forbidden => StatusCode::UNAUTHORIZED,
+            Self::NotFound => StatusCode::NOT_FOUND,
+            Self::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
+            Self::Unprocessable => StatusCode::UNPROCESSABLE_ENTITY,
+            Self::TooManyRequests => StatusCode::TOO_MANY_REQUESTS,
+            Self::Server => StatusCode::INTERNAL_SERVER_ERROR,
+            Self::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Redirect => StatusCode::MOVED_PERMANENTLY,
+        }
+    }
+}
+
 impl ApiError {
+    /// An error of this kind for `GET /api`, whose fields can then be set. Any login in a URI is removed from the reason.
+    pub fn new(kind: ApiErrorKind, reason: impl std::fmt::Display) -> Self {
+        let reason = redact::text(&reason.to_string());
+        let access_problem = AccessProblem::of(kind, &reason);
+        Self { kind, method: Method::GET, path: "/api".into(), status: kind.usual_status(), reason, access_problem }
+    }
+
     /// Whether a queue refused a message that was published over HTTP. Other queues may have taken their copies.
     pub fn is_nack(&self) -> bool {
         self.kind == ApiErrorKind::BadRequest && self.reason.contains("Unable to publish message")

@@ -109,6 +109,49 @@ impl Error {
     pub fn is_not_found(&self) -> bool {
         self.api_kind() == Some(ApiErrorKind::NotFound) || self.amqp_kind() == Some(AmqpErrorKind::NotFound)
     }
+
+    /// Whether the object exists with other properties than those that were declared.
+    pub fn is_conflict(&self) -> bool {
+        self.api_kind() == Some(ApiErrorKind::Conflict) || self.amqp_kind() == Some(AmqpErrorKind::Conflict)
+    }
+
+    /// Whether the same call may succeed later: the broker was away, slow or overloaded, or a queue was full.
+    ///
+    /// It is false for [`OutcomeUnknown`](Self::OutcomeUnknown), where a second try could act twice. A message whose
+    /// publish has failed may still have arrived, so sending it again can make a duplicate.
+    pub fn is_retryable(&self) -> bool {
+        match self {
+            Self::Transport(error) => {
+                matches!(error.kind, TransportErrorKind::Timeout | TransportErrorKind::Connection)
+            }
+            Self::Api(error) => {
+                error.is_nack() || matches!(error.kind, ApiErrorKind::Unavailable | ApiErrorKind::TooManyRequests)
+            }
+            Self::Amqp(error) => {
+                matches!(error.kind, AmqpErrorKind::Connection | AmqpErrorKind::Timeout | AmqpErrorKind::Nacked)
+            }
+            _ => false,
+        }
+    }
+}
+
+impl ApiErrorKind {
+    /// An [`Error`] of this kind, such as a test double for a client would return.
+    ///
+    /// ```
+    /// # use lagomorph_core::error::ApiErrorKind;
+    /// assert!(ApiErrorKind::Conflict.because("inequivalent arg 'durable'").is_conflict());
+    /// ```
+    pub fn because(self, reason: impl std::fmt::Display) -> Error {
+        ApiError::new(self, reason).into()
+    }
+}
+
+impl TransportErrorKind {
+    /// An [`Error`] of this kind, such as a test double for a client would return.
+    pub fn because(self, detail: impl std::fmt::Display) -> Error {
+        TransportError::new(self, detail).into()
+    }
 }
 
 impl AmqpErrorKind {

@@ -34,7 +34,7 @@ pub enum TransportErrorKind {
     /// The body is larger than the configured limit.
     #[error("response too large")]
     TooLarge,
-    /// A replay was sent a request that its recording does not hold next.
+    /// A replay was sent a request that its recording does not hold.
     #[error("replay failed")]
     Replay,
 }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::fields::Fields;
 use super::origin::Origin;
 use crate::decode;
+use crate::names::Names;
 use crate::secret::Secret;
 
 /// A user.
@@ -38,10 +39,10 @@ pub struct User {
 
 impl User {
     /// A user for a desired state, who keeps whatever password they have.
-    pub fn new(name: impl Into<String>, tags: &[&str]) -> Self {
+    pub fn new(name: impl Into<String>, tags: impl Names) -> Self {
         Self {
             name: name.into(),
-            tags: tags.iter().map(|tag| (*tag).into()).collect(),
+            tags: tags.into_names(),
             password: None,
             password_hash: None,
             hashing_algorithm: None,

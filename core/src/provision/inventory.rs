@@ -261,7 +261,7 @@ fn plain_vhost(vhost: &Vhost) -> Vhost {
 }
 
 fn plain_user(user: &User) -> User {
-    let mut plain = User::new(&user.name, &[]);
+    let mut plain = User::new(&user.name, []);
     plain.tags = sorted(user.tags.clone());
     plain.password = user.password.clone();
     if let Some(hash) = &user.password_hash {

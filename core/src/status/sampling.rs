@@ -69,7 +69,7 @@ impl Batch {
         let (age, step) = (QueueHistory::SPAN.as_secs(), STEP.as_secs());
         let operation = operation.query("lengths_age", age).query("lengths_incr", step);
         let operation = operation.query("msg_rates_age", age).query("msg_rates_incr", step);
-        Listing::new(client, operation).columns(COLUMNS).name_matches(&format!("(?s)^({})$", self.names))
+        Listing::new(client, operation).columns(COLUMNS).name_matches(format!("(?s)^({})$", self.names))
     }
 }
 

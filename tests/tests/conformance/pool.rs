@@ -69,9 +69,9 @@ fn a_dropped_future_closes_its_connection(
         future::or(async { streams.recv().await.unwrap() }, async { panic!("the call ended: {:?}", call.await) })
     };
     let mut stream = match &client {
-        AnyClient::Tokio(client) => TOKIO.block_on(abandon(client.cluster_name().into_future())),
-        AnyClient::Smol(client) => smol::block_on(abandon(client.cluster_name().into_future())),
-        AnyClient::AsyncStd(client) => async_std::task::block_on(abandon(client.cluster_name().into_future())),
+        AnyClient::Tokio(client) => TOKIO.block_on(abandon(Box::pin(client.cluster_name()))),
+        AnyClient::Smol(client) => smol::block_on(abandon(Box::pin(client.cluster_name()))),
+        AnyClient::AsyncStd(client) => async_std::task::block_on(abandon(Box::pin(client.cluster_name()))),
         AnyClient::Blocking(_) => unreachable!("it has no futures"),
     };
     stream.set_read_timeout(Some(PATIENCE)).unwrap();

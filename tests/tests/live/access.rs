@@ -43,7 +43,7 @@ fn users_have_limits_and_go_in_bulk() {
     assert_eq!(vhost.permissions().list_of_user(&user.name).call().unwrap(), [granted]);
     vhost.permissions().delete(&user.name).call().unwrap();
     assert!(vhost.users().list_without_permissions().call().unwrap().iter().any(|listed| listed.name == user.name));
-    vhost.users().delete_many(&[&user.name, "lagomorph-nobody"]).call().unwrap();
+    vhost.users().delete_many([&user.name, "lagomorph-nobody"]).call().unwrap();
     assert_eq!(vhost.users().get(&user.name).optional().call().unwrap(), None);
 }
 

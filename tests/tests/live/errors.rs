@@ -79,7 +79,7 @@ fn one_user_can_be_put_from_many_threads_at_once() {
     let client = live::client();
     for round in 0..10 {
         let name = format!("lagomorph-race-{round}");
-        let put = || client.users().put(&name, "secret", &[]).call();
+        let put = || client.users().put(&name, "secret", []).call();
         let outcomes = std::thread::scope(|scope| [(); 8].map(|()| scope.spawn(put)).map(|put| put.join().unwrap()));
         client.users().delete(&name).call().unwrap();
         assert!(outcomes.iter().all(Result::is_ok), "{outcomes:?}");

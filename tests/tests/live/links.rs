@@ -88,7 +88,7 @@ fn a_federation_link_runs_and_a_broken_one_is_down() {
         .put_upstream(&Upstream::new("bad", &format!("{}/lagomorph-absent", live::amqp_url())).queue("q"))
         .call()
         .unwrap();
-    federation.put_upstream_set("both", &["good", "bad"]).call().unwrap();
+    federation.put_upstream_set("both", ["good", "bad"]).call().unwrap();
     assert!(federation.upstreams().call().unwrap().iter().any(|listed| listed.settings == good.settings));
     assert!(
         down.parameters()

@@ -10,6 +10,7 @@ mod cluster_members;
 mod differential;
 mod errors;
 mod failover;
+mod first_lines;
 mod frameworks;
 mod imports;
 mod link_rights;

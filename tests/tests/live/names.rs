@@ -81,7 +81,7 @@ fn a_key_reaches_its_own_binding() {
 #[ignore = "needs a broker"]
 fn a_vhost_whose_name_is_not_ascii_exports() {
     let plain = TestVhost::new("export");
-    let other = plain.vhost(&format!("{}-日本", plain.name()));
+    let other = plain.vhost(format!("{}-日本", plain.name()));
     other.vhosts().put(&Vhost::new(other.vhost_name())).call().unwrap();
     let declared = [&plain, &other].map(|client| client.queues().declare(NewQueue::classic("q")).call());
     let exported = other.export_vhost_definitions().call();

@@ -79,7 +79,7 @@ fn a_listed_binding_deletes_itself_and_no_other() {
 fn new_tags_keep_the_password() {
     let vhost = TestVhost::new("users");
     let user = vhost.user(&["management"]);
-    vhost.users().set_tags(&user.name, &["monitoring"]).call().unwrap();
+    vhost.users().set_tags(&user.name, ["monitoring"]).call().unwrap();
     assert_eq!(user.client().users().current().call().unwrap().tags, ["monitoring"]);
     assert!(vhost.users().list().call().unwrap().iter().any(|listed| listed.name == user.name));
 

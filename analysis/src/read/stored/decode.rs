@@ -109,7 +109,7 @@ fn add_user(reading: &mut Reading, stored: v1::User) {
     if let Some(verdict) = verdict {
         reading.facts.passwords.push(JudgedPassword { user: stored.name.clone(), verdict, place: None });
     }
-    let mut user = User::new(stored.name, &[]);
+    let mut user = User::new(stored.name, []);
     user.tags = stored.tags;
     reading.definitions.users.push(user);
 }

@@ -38,7 +38,7 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
     async fn make_courier(&mut self) -> Result<()> {
         let name = &self.scaffold.name;
         let password = self.amqp.new_password()?;
-        self.admin.users().put(name, password.clone(), &TAGS).await?;
+        self.admin.users().put(name, password.clone(), TAGS).await?;
         self.admin.permissions().put(&Permission::unrestricted(name)).await?;
         let login = Credentials::password(name, password.clone());
         self.courier = self.admin.reconfigured(self.admin.shared.config.clone().with_credentials(login)?);

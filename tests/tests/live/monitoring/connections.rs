@@ -89,7 +89,7 @@ fn closing_a_user_spares_the_others() {
     live::eventually("both connections", || {
         (connections.list_of_user(&user.name).call().unwrap().len() == 2).then_some(())
     });
-    connections.close_of_user(&user.name, &"nouvelle clé\n".repeat(500)).call().unwrap();
+    connections.close_of_user(&user.name, "nouvelle clé\n".repeat(500)).call().unwrap();
     closed.iter().for_each(await_close);
     block_on(spared.create_channel()).unwrap();
 }

@@ -25,7 +25,7 @@ fn a_healthy_node_passes_every_check() {
         health.node(Some(&node())),
     ];
     let newer = [
-        health.protocol_listeners(&["amqp", "http"]),
+        health.protocol_listeners(["amqp", "http"]),
         health.metadata_store_initialized(),
         health.metadata_store_has_data(),
         health.is_in_service(),
@@ -55,7 +55,7 @@ fn a_missing_listener_is_a_verdict_in_one_shape() {
     assert_eq!(port.failure().unwrap().reason.as_deref(), Some("No active listener"));
     assert_eq!(port.failure().unwrap().missing, ["1"]);
     assert_eq!(client.health().protocol_listener("mqtt").call().unwrap().failure().unwrap().missing, ["mqtt"]);
-    if let Some(several) = since((4, 1), client.health().protocol_listeners(&["amqp", "stomp"]).call()) {
+    if let Some(several) = since((4, 1), client.health().protocol_listeners(["amqp", "stomp"]).call()) {
         assert_eq!(several.failure().unwrap().missing, ["stomp"]);
     }
 }

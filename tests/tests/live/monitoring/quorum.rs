@@ -11,7 +11,7 @@ fn only_a_quorum_queue_has_members() {
     vhost.queues().declare(NewQueue::stream("s")).call().unwrap();
     for queue in ["c", "s"] {
         assert_bad_request(vhost.quorum_queues().status(queue).call());
-        assert_bad_request(vhost.quorum_queues().add_member(queue, &node()).call());
+        assert_bad_request(vhost.quorum_queues().add_member(queue, node()).call());
     }
     assert!(vhost.quorum_queues().status("absent").call().unwrap_err().is_not_found());
 }

@@ -258,7 +258,7 @@ mod slow {
             let response = send(request)?;
             if uri.contains("/queues/") && uri.contains("page=1") {
                 let number = shifts.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
-                scene.vhost.queues().delete(&format!("q{number:03}")).call().unwrap();
+                scene.vhost.queues().delete(format!("q{number:03}")).call().unwrap();
                 scene.vhost.queues().declare(NewQueue::classic(format!("z{number}"))).call().unwrap();
             }
             Ok(response)

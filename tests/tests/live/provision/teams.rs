@@ -121,7 +121,7 @@ fn a_run_is_not_upset_by_the_deletions_of_another_team() {
             let theirs = TestVhost::new("churn");
             theirs.queues().declare(NewQueue::classic("q")).call().unwrap();
             scene.vhost.queues().declare(NewQueue::classic(format!("theirs{number}"))).call().unwrap();
-            scene.vhost.queues().delete(&format!("theirs{number}")).call().unwrap();
+            scene.vhost.queues().delete(format!("theirs{number}")).call().unwrap();
         }
     };
     let maker = member(&scene.vhost, "policymaker");

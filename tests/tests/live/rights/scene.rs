@@ -21,7 +21,7 @@ impl Scene {
         let vhost = TestVhost::new("rights");
         let users = Vec::from_iter((0..users).map(|number| format!("{}.{number}", vhost.name())));
         for user in &users {
-            vhost.users().put(user, PASSWORD, &[]).call().unwrap();
+            vhost.users().put(user, PASSWORD, []).call().unwrap();
         }
         let version = vhost.overview().call().unwrap().rabbitmq_version;
         Self { definitions: json!({"rabbit_version": version, "vhosts": [{"name": vhost.name()}]}), vhost, users }

@@ -66,7 +66,7 @@ struct Churning {
 impl BlockingTransport for Churning {
     fn send(&self, request: Request) -> Result<Response, TransportError> {
         if let Some(number) = self.requests.fetch_add(1, Ordering::Relaxed).checked_sub(1) {
-            self.admin.exchanges().delete(&format!("x{number:04}")).call().unwrap();
+            self.admin.exchanges().delete(format!("x{number:04}")).call().unwrap();
             let last = ExchangeDefinition::new(format!("xz{number}"), ExchangeType::Direct);
             self.admin.exchanges().declare(last).call().unwrap();
         }

@@ -179,7 +179,7 @@ fn connect_as(user: &TestUser, shop: &Shop) -> Connection {
 #[ignore = "needs a broker"]
 fn an_impersonator_keeps_anothers_user_id_for_good() {
     let (shop, user) = signed_by_another(2);
-    shop.http.users().set_tags(&user.name, &["impersonator"]).call().unwrap();
+    shop.http.users().set_tags(&user.name, ["impersonator"]).call().unwrap();
     peek_often(&connect_as(&user, &shop), &shop, 5, 1);
     assert_eq!(shop.take("dead").properties()["user_id"], live::login().0);
 }
