@@ -38,9 +38,11 @@ cd "$work/packages"
 echo '[patch.crates-io]' >.cargo/config.toml
 for crate in "${crates[@]}"; do
   tar -xzf "$CARGO_TARGET_DIR/package/$crate-$version.crate" --touch
-  for file in LICENSE README.md; do
-    cmp "$work/repository/$file" "$crate-$version/$file" || fail "$crate lacks $file."
-  done
+  cmp "$work/repository/LICENSE" "$crate-$version/LICENSE" || fail "$crate lacks the licence."
+  grep -qx "# $crate" "$crate-$version/README.md" || fail "$crate lacks a README of its own."
+  while read -r link; do
+    [[ -f $crate-$version/$link ]] || fail "The README of $crate links to $link, which its package lacks."
+  done < <(grep -oP '\]\(\K(?!https:)[^)#]+' "$crate-$version/README.md")
   [[ $crate == lagomorph-cli ]] || echo "$crate.path = '$PWD/$crate-$version'" >>.cargo/config.toml
 done
 

@@ -10,9 +10,12 @@ pub mod relay;
 pub mod scenarios;
 pub mod server;
 
-/// Compiles the Rust in the README and the manual.
+/// Compiles the Rust in the READMEs and the manual.
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../core/README.md")]
+#[doc = include_str!("../../analysis/README.md")]
+#[doc = include_str!("../../adapters/README.md")]
 #[doc = include_str!("../../docs/client.md")]
 #[doc = include_str!("../../docs/runtimes.md")]
 #[doc = include_str!("../../docs/provisioning.md")]

@@ -5,6 +5,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use lagomorph_core::Result;
+use lagomorph_core::rules::QueueKind;
 
 use super::call::Call;
 use super::delivery::{Delivery, Taken};
@@ -16,10 +17,13 @@ use crate::channel::{Channel, Settlement};
 ///
 /// Settling one that was fetched waits until the broker has that. For one from a consumer it does not wait. Either
 /// fails if the connection has broken since, and the queue then delivers the message again.
+///
+/// A stream keeps its messages whatever their readers say, so there each way to settle one only lets the next come.
 #[must_use = "it goes back to its queue unless it is acknowledged"]
 pub struct Unsettled {
     taken: Taken,
     is_settled: bool,
+    is_from_a_stream: bool,
     fetched_on: Option<OwnChannel>,
 }
 
@@ -31,13 +35,13 @@ struct OwnChannel {
 
 impl Unsettled {
     pub(super) fn fetched(taken: Taken, channel: Channel, session: Arc<Session>) -> Self {
-        Self { taken, is_settled: false, fetched_on: Some(OwnChannel { channel, session }) }
+        Self { taken, is_settled: false, is_from_a_stream: false, fetched_on: Some(OwnChannel { channel, session }) }
     }
 
     /// One that a consumer has got. With `no_ack`, it is acknowledged here.
-    pub(crate) fn consumed(taken: Taken, no_ack: bool) -> Self {
+    pub(crate) fn consumed(taken: Taken, kind: QueueKind, no_ack: bool) -> Self {
         let is_settled = no_ack && taken.acker.settle(Settlement::Ack).is_ok();
-        Self { taken, is_settled, fetched_on: None }
+        Self { taken, is_settled, is_from_a_stream: kind == QueueKind::Stream, fetched_on: None }
     }
 
     /// Removes it from the queue.
@@ -75,7 +79,7 @@ impl Unsettled {
         if self.is_settled {
             return Ok(());
         }
-        self.taken.acker.settle(settlement)?;
+        self.send(settlement)?;
         if let Some(OwnChannel { channel, session }) = &self.fetched_on {
             // A settlement has no answer, so the answer to a harmless request after it shows that it has arrived.
             session.in_time(channel.set_prefetch(0)).await?;
@@ -83,13 +87,17 @@ impl Unsettled {
         self.is_settled = true;
         Ok(())
     }
+
+    fn send(&self, settlement: Settlement) -> Result<()> {
+        self.taken.acker.settle(if self.is_from_a_stream { Settlement::Ack } else { settlement })
+    }
 }
 
 impl Drop for Unsettled {
     fn drop(&mut self) {
         // One that was fetched goes back as its channel closes, and so has any whose channel has closed already.
         if !self.is_settled && self.fetched_on.is_none() {
-            drop(self.taken.acker.settle(Settlement::Requeue));
+            drop(self.send(Settlement::Requeue));
         }
     }
 }

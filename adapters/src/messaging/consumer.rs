@@ -69,7 +69,7 @@ impl Stream for Consumer {
             match next {
                 Ok(taken) if inbox.is_ours(&taken) => {
                     let no_ack = inbox.source().queue.no_ack;
-                    return Poll::Ready(Some(Ok(Unsettled::consumed(taken, no_ack))));
+                    return Poll::Ready(Some(Ok(Unsettled::consumed(taken, inbox.kind(), no_ack))));
                 }
                 Ok(_taken_back) => {}
                 Err(error) => {

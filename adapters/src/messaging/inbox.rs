@@ -156,6 +156,10 @@ impl Inbox {
         &self.source
     }
 
+    pub fn kind(&self) -> QueueKind {
+        self.kind
+    }
+
     pub fn is_stream(&self) -> bool {
         self.kind == QueueKind::Stream
     }

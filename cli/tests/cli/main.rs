@@ -19,6 +19,7 @@ mod github;
 mod graph;
 mod kubernetes;
 mod limits;
+mod manual_links;
 mod migrate;
 mod mutation;
 mod ownership;

@@ -81,3 +81,20 @@ fn an_outage_before_the_first_message_skips_nothing() {
         assert_eq!(next(attempts), ["a", "b"]);
     });
 }
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_consumer_of_a_stream_goes_on_however_a_message_is_settled() {
+    let shop = Shop::new();
+    let stream = Queue::new("log").argument("x-queue-type", "stream").consumer_argument("x-stream-offset", "first");
+    let log = shop.amqp.commands(stream).prefetch(1);
+    for body in ["dropped", "rejected", "requeued", "last"] {
+        log.send(lagomorph::amqp::Message::new(body)).call().unwrap();
+    }
+    let mut consumer = log.consume().call().unwrap();
+    let mut next = || consumer.receive().timeout(PATIENCE).call().unwrap().unwrap();
+    drop(next());
+    next().reject().call().unwrap();
+    next().requeue().call().unwrap();
+    assert_eq!(text(&next()), "last");
+}
