@@ -7,7 +7,7 @@ mod definitions;
 mod outages;
 mod urls;
 
-use lagomorph::amqp::{Call, Connection, Delivery, Message};
+use lagomorph::amqp::{Connection, Delivery, Message, Server};
 use lagomorph::declare::Queue;
 use lagomorph::memory::Broker;
 
@@ -25,7 +25,7 @@ fn ready(broker: &Broker, queue: &str) -> String {
 }
 
 /// Runs a server beside the test, and then closes its connection, which must end it.
-fn serving(connection: &Connection, server: Call<'_, ()>, test: impl FnOnce()) {
+fn serving(connection: &Connection, server: Server<'_>, test: impl FnOnce()) {
     std::thread::scope(|scope| {
         let server = scope.spawn(|| server.call());
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(test));
