@@ -70,6 +70,11 @@ impl Exchanges {
         self.inbound.get(&bond.destination).is_some_and(|bonds| bonds.contains(bond))
     }
 
+    #[cfg(test)]
+    pub fn remembers(&self, destination: &Destination) -> bool {
+        self.inbound.contains_key(destination)
+    }
+
     pub fn bind(&mut self, bond: Bond) {
         let Some(source) = self.by_name.get_mut(&bond.source) else { return };
         source.outbound.entry(bond.key.clone()).or_default().insert(bond.clone());

@@ -8,6 +8,8 @@ mod policies;
 mod publishing;
 mod queues;
 mod state;
+#[cfg(test)]
+mod tests;
 mod time;
 
 pub use contents::Contents;
