@@ -15,6 +15,7 @@ mod frameworks;
 mod imports;
 mod link_rights;
 mod links;
+mod memory;
 mod messages;
 mod messaging;
 mod migrate;

@@ -1,0 +1,114 @@
+//! Runs a script in memory, and then holds RabbitMQ to what was seen there.
+
+use std::fmt::Write;
+use std::time::{Duration, Instant};
+
+use lagomorph::memory::Broker;
+use lagomorph_tests::live::{self, TestVhost};
+use serde_json::{Value, json};
+
+use super::client::Client;
+use super::script::Script;
+
+/// How long RabbitMQ is left alone after a step, at the least.
+#[derive(Debug, Clone, Copy)]
+pub struct Pace(Duration);
+
+impl Pace {
+    pub const BRISK: Self = Self(Duration::from_millis(12));
+    pub const EVER_SLOWER: [Self; 3] = [Self::BRISK, Self(Duration::from_millis(60)), Self(Duration::from_millis(240))];
+
+    pub fn short_ttl(self) -> Duration {
+        self.0 / 2
+    }
+
+    /// How long it is given to come to the same state.
+    fn patience(self) -> Duration {
+        Duration::from_secs(1) + self.0 * 10
+    }
+}
+
+/// All that a client sees of one step, once the broker is at rest.
+#[derive(Default, PartialEq)]
+pub struct Observation {
+    answer: Value,
+    deliveries: Vec<Value>,
+    depths: Vec<Value>,
+}
+
+impl Observation {
+    fn look_again(&mut self, client: &mut Client, script: &Script) {
+        self.depths = script.queues.iter().map(|queue| client.depth(queue)).collect();
+        self.deliveries.extend(client.collect_deliveries());
+        // Each consumer has its own connection, so only the order of its own messages is certain.
+        self.deliveries.sort_by_key(|delivery| delivery["consumer"].as_u64());
+    }
+
+    pub fn answers(&self) -> String {
+        json!([self.answer, self.deliveries]).to_string()
+    }
+
+    fn in_full(&self) -> String {
+        format!("{}, leaving {}", self.answers(), json!(self.depths))
+    }
+}
+
+/// What is seen of the setup, and then of each step.
+pub fn in_memory(script: &Script, pace: Pace) -> Vec<Observation> {
+    let broker = Broker::from_definitions(&script.definitions).unwrap();
+    broker.stop_clock();
+    let mut client = Client::new(&broker.url());
+    let mut observations = vec![set_up(&mut client, script)];
+    for step in &script.steps {
+        let mut observation = Observation { answer: client.carry_out(step), ..Observation::default() };
+        // This is enough for a short TTL to run out in each queue of a chain, in turn.
+        broker.advance(pace.short_ttl() * 4);
+        observation.look_again(&mut client, script);
+        observations.push(observation);
+    }
+    observations
+}
+
+fn set_up(client: &mut Client, script: &Script) -> Observation {
+    Observation { answer: script.setup.iter().map(|step| client.carry_out(step)).collect(), ..Observation::default() }
+}
+
+/// Where RabbitMQ first parts from what is expected, if it does.
+pub fn disagreement(script: &Script, expected: &[Observation], pace: Pace) -> Option<String> {
+    let vhost = TestVhost::new("memory");
+    vhost.import_vhost_definitions(&script.definitions).call().unwrap();
+    let mut client = Client::new(&format!("{}/{}", live::amqp_url(), vhost.name()));
+    let seen = set_up(&mut client, script);
+    if seen != expected[0] {
+        return Some(account(script, &expected[..1], &seen));
+    }
+    for (step, number) in script.steps.iter().zip(1..) {
+        let mut seen = Observation { answer: client.carry_out(step), ..Observation::default() };
+        let deadline = Instant::now() + pace.patience();
+        while seen != expected[number] {
+            if seen.answer != expected[number].answer || Instant::now() > deadline {
+                return Some(account(script, &expected[..=number], &seen));
+            }
+            std::thread::sleep(pace.0);
+            seen.look_again(&mut client, script);
+        }
+    }
+    None
+}
+
+/// Writes all that led to a disagreement to a file, and returns the gist.
+fn account(script: &Script, expected: &[Observation], seen: &Observation) -> String {
+    let mut story = format!("{}\n", json!(script.definitions));
+    for step in &script.setup {
+        writeln!(story, "{step:?}").unwrap();
+    }
+    writeln!(story, "counted: {:?}", script.queues).unwrap();
+    for (step, observation) in script.steps.iter().zip(&expected[1..]) {
+        writeln!(story, "{step:?}\n    {}", observation.in_full()).unwrap();
+    }
+    let path = format!("{}/memory-{:08x}.txt", env!("CARGO_TARGET_TMPDIR"), fastrand::u32(..));
+    std::fs::write(&path, story).unwrap();
+    let step = script.steps[..expected.len() - 1].last();
+    let in_memory = expected.last().unwrap().in_full();
+    format!("{path}\n  step:     {step:?}\n  memory:   {in_memory}\n  RabbitMQ: {}", seen.in_full())
+}
