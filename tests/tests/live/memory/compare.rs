@@ -110,5 +110,9 @@ fn account(script: &Script, expected: &[Observation], seen: &Observation) -> Str
     std::fs::write(&path, story).unwrap();
     let step = script.steps[..expected.len() - 1].last();
     let in_memory = expected.last().unwrap().in_full();
-    format!("{path}\n  step:     {step:?}\n  memory:   {in_memory}\n  RabbitMQ: {}", seen.in_full())
+    let in_rabbitmq = seen.in_full();
+    let alike = in_memory.chars().zip(in_rabbitmq.chars()).take_while(|(one, other)| one == other).count();
+    let [in_memory, in_rabbitmq] =
+        [in_memory, in_rabbitmq].map(|text| String::from_iter(text.chars().skip(alike.saturating_sub(100)).take(300)));
+    format!("{path}\n  step:     {step:?}\n  memory:   {in_memory}\n  RabbitMQ: {in_rabbitmq}")
 }

@@ -115,10 +115,10 @@ impl Writer {
     fn message(&mut self) -> Message {
         self.published += 1;
         let mut message = Message::new(format!("{}{}", self.published, ".".repeat(self.rng.usize(..6))));
+        // It never has both, since a classic queue is late to notice the TTL of a message that has overtaken others.
         if self.rng.bool() {
             message = message.with_priority(self.pick(&[0, 1, 4, 5, 7, 200]));
-        }
-        if self.one_in(5) {
+        } else if self.one_in(3) {
             message = message.with_expiration(self.pick(&[Duration::ZERO, self.short_ttl, self.short_ttl, LONG_TTL]));
         }
         message

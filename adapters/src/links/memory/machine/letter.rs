@@ -29,6 +29,8 @@ pub struct Letter {
     pub body: Arc<[u8]>,
     /// Its own TTL.
     pub ttl: Option<Duration>,
+    /// How many of its deliveries had failed in quorum queues when it last died.
+    pub failures: u64,
     /// The latest comes first. What a publisher has written in `x-death` is no part of this.
     deaths: Vec<DeathRecord>,
     first_death: Option<DeathRecord>,
@@ -69,6 +71,7 @@ impl Letter {
             ttl: properties.expiration.as_ref().map(ttl_of).transpose()?,
             properties,
             body: message.body.into(),
+            failures: 0,
             deaths: Vec::new(),
             first_death: None,
         })

@@ -20,6 +20,8 @@ pub struct Entry {
     pub(super) expires: Option<Moment>,
     /// How often it has gone back.
     pub(super) returns: u64,
+    /// How often a client of a quorum queue has rejected it, or has lost its channel while it held it.
+    pub(super) failures: u64,
 }
 
 impl Entry {
@@ -31,18 +33,28 @@ impl Entry {
         self.letter.properties.priority.unwrap_or(0)
     }
 
+    /// The message as it leaves for another queue, with its failures.
+    pub(super) fn into_letter(mut self) -> Arc<Letter> {
+        if self.letter.failures != self.failures {
+            Arc::make_mut(&mut self.letter).failures = self.failures;
+        }
+        self.letter
+    }
+
     /// The message as a client gets it from a queue of this type.
     pub fn to_arrival(&self, tag: u64, kind: QueueKind) -> Arrival {
         let Letter { exchange, routing_key, properties, body, .. } = self.letter.as_ref();
         let mut properties = properties.clone();
-        if kind == QueueKind::Quorum && self.returns > 0 {
-            let count = FieldValue::Integer(self.returns.try_into().unwrap_or(i64::MAX));
+        // Until a dead letter has gone back here, a quorum queue shows the failures that it has had in others.
+        let earlier = if kind == QueueKind::Quorum && self.returns == 0 { self.failures } else { self.returns };
+        if kind == QueueKind::Quorum && earlier > 0 {
+            let count = FieldValue::Integer(earlier.try_into().unwrap_or(i64::MAX));
             // This fails only for a name that is too long.
             drop(properties.headers.get_or_insert_default().insert(RETURNS, &count));
         }
         Arrival {
             tag,
-            redelivered: self.returns > 0,
+            redelivered: earlier > 0,
             exchange: exchange.clone(),
             routing_key: routing_key.clone(),
             properties,

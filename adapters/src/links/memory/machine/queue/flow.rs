@@ -133,7 +133,7 @@ impl Queue {
         let ttl = [self.settings.message_ttl.set().map(Duration::from_millis), own_ttl].into_iter().flatten().min();
         let expires = ttl.map(|ttl| turn.now.saturating_add(ttl));
         let was_empty = self.ready.is_empty();
-        self.ready.add(Entry { letter, number: self.numbers.next(), expires, returns: 0 });
+        self.ready.add(Entry { failures: letter.failures, letter, number: self.numbers.next(), expires, returns: 0 });
         // A consumer that waits gets the message before any limit applies, even a TTL of zero.
         if was_empty {
             self.deliver_one(turn);
@@ -173,7 +173,7 @@ impl Queue {
         }
         match settlement {
             Settlement::Ack => {}
-            Settlement::Reject => self.give_up(entry, Death::Rejection, turn),
+            Settlement::Reject => self.give_up(self.failed(entry), Death::Rejection, turn),
             Settlement::Requeue => {
                 entry.returns += 1;
                 match self.settings.delivery_limit {
@@ -184,6 +184,16 @@ impl Queue {
                 }
             }
         }
+    }
+
+    /// The same for a message whose channel has ended.
+    pub fn take_back(&mut self, entry: Entry, turn: &mut Turn) {
+        self.settle(self.failed(entry), None, Settlement::Requeue, turn);
+    }
+
+    fn failed(&self, mut entry: Entry) -> Entry {
+        entry.failures += u64::from(self.kind == QueueKind::Quorum);
+        entry
     }
 
     /// Does all that is due: expires messages, delivers them, and keeps to the limits.
@@ -232,7 +242,7 @@ impl Queue {
     }
 
     fn give_up(&self, entry: Entry, death: Death, turn: &mut Turn) {
-        turn.departures.push_back(Departure::Died { from: self.id, letter: entry.letter, death });
+        turn.departures.push_back(Departure::Died { from: self.id, letter: entry.into_letter(), death });
     }
 
     fn review_publishers(&mut self) {

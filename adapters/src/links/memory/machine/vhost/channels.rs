@@ -7,7 +7,6 @@ use lagomorph_core::error::AmqpErrorKind as Kind;
 use lagomorph_core::{Error, Result};
 
 use super::state::{Channel, Connection, Lifeline, Vhost};
-use crate::channel::Settlement;
 use crate::links::memory::machine::ids::{ChannelId, ConnectionId, Counter};
 use crate::links::memory::machine::queue::Queue;
 
@@ -107,9 +106,7 @@ impl Vhost {
             }
             for held in channel.held.into_values() {
                 affected.insert(held.queue);
-                self.change(held.queue, |queue, turn| {
-                    queue.settle(held.entry, held.consumer, Settlement::Requeue, turn)
-                });
+                self.change(held.queue, |queue, turn| queue.take_back(held.entry, turn));
             }
         }
         for queue in affected {
