@@ -65,8 +65,8 @@ on_three_nodes() {
 first_half() { with_broker 4.2.5 with_redis and_kubernetes on_half 0; }
 second_half() { with_broker 4.2.5 with_redis on_half 1; }
 on_4_2() { with_broker 4.2.5 with_redis and_kubernetes on_one_node; }
-on_4_1() { with_broker 4.1.3 on_one_node --skip redis:: --skip differential::; }
-on_3_13() { with_broker 3.13.7 on_one_node --skip redis::; }
+on_4_1() { with_broker 4.1.3 on_one_node --skip redis:: --skip memory:: --skip differential::; }
+on_3_13() { with_broker 3.13.7 on_one_node --skip redis:: --skip memory::; }
 
 on_several_nodes() {
   with_cluster 4.2.5 on_three_nodes

@@ -1,5 +1,6 @@
 //! Runs a script in memory, and then holds RabbitMQ to what was seen there.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::time::{Duration, Instant};
 
@@ -9,6 +10,9 @@ use serde_json::{Value, json};
 
 use super::client::Client;
 use super::script::Script;
+
+/// Counting is most of the cost, so at the other steps only the queues whose length should have changed are counted.
+const STEPS_BETWEEN_FULL_COUNTS: usize = 10;
 
 /// How long RabbitMQ is left alone after a step, at the least.
 #[derive(Debug, Clone, Copy)]
@@ -33,12 +37,12 @@ impl Pace {
 pub struct Observation {
     answer: Value,
     deliveries: Vec<Value>,
-    depths: Vec<Value>,
+    depths: BTreeMap<String, Value>,
 }
 
 impl Observation {
-    fn look_again(&mut self, client: &mut Client, script: &Script) {
-        self.depths = script.queues.iter().map(|queue| client.depth(queue)).collect();
+    fn look_again<'a>(&mut self, client: &mut Client, queues: impl IntoIterator<Item = &'a String>) {
+        self.depths = queues.into_iter().map(|queue| (queue.clone(), client.depth(queue))).collect();
         self.deliveries.extend(client.collect_deliveries());
         // Each consumer has its own connection, so only the order of its own messages is certain.
         self.deliveries.sort_by_key(|delivery| delivery["consumer"].as_u64());
@@ -59,11 +63,16 @@ pub fn in_memory(script: &Script, pace: Pace) -> Vec<Observation> {
     broker.stop_clock();
     let mut client = Client::new(&broker.url());
     let mut observations = vec![set_up(&mut client, script)];
-    for step in &script.steps {
+    let mut earlier_depths = BTreeMap::new();
+    for (number, step) in script.steps.iter().enumerate() {
         let mut observation = Observation { answer: client.carry_out(step), ..Observation::default() };
         // This is enough for a short TTL to run out in each queue of a chain, in turn.
         broker.advance(pace.short_ttl() * 4);
-        observation.look_again(&mut client, script);
+        observation.look_again(&mut client, &script.queues);
+        let before = std::mem::replace(&mut earlier_depths, observation.depths.clone());
+        if !(script.steps.len() - 1 - number).is_multiple_of(STEPS_BETWEEN_FULL_COUNTS) {
+            observation.depths.retain(|queue, depth| before.get(queue) != Some(depth));
+        }
         observations.push(observation);
     }
     observations
@@ -85,12 +94,15 @@ pub fn disagreement(script: &Script, expected: &[Observation], pace: Pace) -> Op
     for (step, number) in script.steps.iter().zip(1..) {
         let mut seen = Observation { answer: client.carry_out(step), ..Observation::default() };
         let deadline = Instant::now() + pace.patience();
-        while seen != expected[number] {
+        loop {
+            std::thread::sleep(pace.0);
+            seen.look_again(&mut client, expected[number].depths.keys());
+            if seen == expected[number] {
+                break;
+            }
             if seen.answer != expected[number].answer || Instant::now() > deadline {
                 return Some(account(script, &expected[..=number], &seen));
             }
-            std::thread::sleep(pace.0);
-            seen.look_again(&mut client, script);
         }
     }
     None
@@ -102,7 +114,6 @@ fn account(script: &Script, expected: &[Observation], seen: &Observation) -> Str
     for step in &script.setup {
         writeln!(story, "{step:?}").unwrap();
     }
-    writeln!(story, "counted: {:?}", script.queues).unwrap();
     for (step, observation) in script.steps.iter().zip(&expected[1..]) {
         writeln!(story, "{step:?}\n    {}", observation.in_full()).unwrap();
     }

@@ -1,7 +1,7 @@
 //! Seeded sequences of operations, on RabbitMQ and on a broker in memory, through the same client.
 //!
 //! After each step, both must have given the same answer, delivered the same messages to the same consumers, and be left
-//! with the same number in each queue. In the end every queue is emptied, and its messages are compared whole.
+//! with queues of the same lengths. In the end every queue is emptied, and its messages are compared whole.
 
 mod client;
 mod compare;
@@ -38,15 +38,6 @@ const FEATURES: [&str; 16] = [
     r#""refused":"PreconditionFailed""#,
 ];
 
-/// A broker in memory follows 4.2, and older ones differ from that in many small ways.
-fn is_comparable() -> bool {
-    let is_comparable = live::version() == (4, 2);
-    if !is_comparable {
-        eprintln!("skipped: a broker in memory is compared only with RabbitMQ 4.2");
-    }
-    is_comparable
-}
-
 #[test]
 #[ignore = "needs a broker"]
 fn random_sequences_give_the_same_results() {
@@ -66,9 +57,6 @@ mod slow {
     #[test]
     #[ignore = "needs a broker"]
     fn a_broker_in_memory_that_lacks_the_policies_is_found_out() {
-        if !is_comparable() {
-            return;
-        }
         let is_found_out = |number| {
             let script = Script::generate(number, Pace::BRISK.short_ttl());
             let mut without_policies = script.clone();
@@ -81,9 +69,7 @@ mod slow {
 }
 
 fn agree_on(numbers: Range<u64>) {
-    if !is_comparable() {
-        return;
-    }
+    assert_eq!(live::version(), (4, 2), "a broker in memory follows RabbitMQ 4.2, so skip `memory::` on any other");
     let seeds: Vec<u64> = numbers.map(|number| (live::seed() << 32) + number).collect();
     let outcomes: Vec<Result<String, String>> = std::thread::scope(|scope| {
         let shares = seeds.chunks(seeds.len().div_ceil(AT_ONCE));

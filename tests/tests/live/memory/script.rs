@@ -26,7 +26,7 @@ const PATTERNS: [&str; 9] = ["a", "a.b", "", "*", "#", "a.*", "a.#", "#.a", "*.#
 pub struct Script {
     /// The policies.
     pub definitions: Definitions,
-    /// The queues that are counted after each step.
+    /// The queues that are counted.
     pub queues: Vec<String>,
     /// These only declare and bind, so nothing happens in the background.
     pub setup: Vec<Step>,
@@ -247,6 +247,9 @@ impl Writer {
         if self.one_in(3) {
             let (name, value) = self.pick(&arguments);
             queue = queue.argument(name, value);
+        } else if queue.kind.is_none() && self.one_in(6) {
+            // A quorum queue looks at its lease only every few seconds.
+            queue = queue.expires(self.short_ttl);
         }
         queue
     }
