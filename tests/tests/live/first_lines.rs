@@ -38,7 +38,7 @@ fn both_clients_tell_a_conflict_from_what_may_pass() {
 
     vhost.queues().declare(NewQueue::classic("full").max_length(0).overflow(Overflow::RejectPublish)).call().unwrap();
     let full = connection.commands(Queue::new("full").no_declare());
-    let over_amqp = full.send(&Message::json(&1).unwrap()).call().unwrap_err();
+    let over_amqp = full.send(Message::json(&1).unwrap()).call().unwrap_err();
     let over_http = vhost.exchanges().publish("", &NewMessage::new("full", "1")).call().unwrap_err();
     for error in [over_amqp, over_http] {
         assert!(error.is_retryable() && !error.is_conflict(), "{error}");
