@@ -76,5 +76,8 @@ fn main() {
     };
     let label = format!("{COUNT} messages consumed and acknowledged on Redis, prefetch {PREFETCH} / kombu");
     compare(&label, ROUNDS, TWICE_AS_FAST, || after_filling(&consume), || after_filling(&|| kombu("consume")));
+    let label = format!("{COUNT} messages published one at a time and then consumed on Redis / kombu");
+    let ours = || leaving(0, publish(&connection, 1) + consume());
+    compare(&label, ROUNDS, TWICE_AS_FAST, ours, || leaving(0, kombu("publish") + kombu("consume")));
     connection.delete_queue(&jobs()).call().unwrap();
 }

@@ -1,5 +1,6 @@
 //! The work of a link's thread. It goes in rounds, each of which sends all that has gathered during the one before.
 
+use std::cell::Cell;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -26,8 +27,8 @@ use crate::channel::{Arrival, Settlement};
 /// A round takes no more orders, or bytes to publish, than this, so that it does not hold up Redis's other clients.
 const MOST_ORDERS: usize = 512;
 const MOST_BYTES: usize = 1 << 20;
-/// A server that takes longer than this over one round is taken for dead.
-const LONGEST_ROUND: Duration = Duration::from_secs(60);
+/// A server is taken for dead if no round ends in one such period.
+const LONGEST_ROUND: Duration = Duration::from_secs(30);
 
 pub struct Driver {
     link: Arc<LinkState>,
@@ -36,6 +37,8 @@ pub struct Driver {
     consumers: Consumers,
     listener: Listener,
     next_beat: Instant,
+    /// Wakes an idle driver at that time.
+    alarm: Timer,
     /// Whether it has read a queue that others may share. Until then it leaves the messages that they hold alone.
     is_a_reader: bool,
 }
@@ -59,22 +62,33 @@ impl Driver {
             consumers: Consumers::default(),
             listener: Listener::default(),
             next_beat: Instant::now(),
+            alarm: Timer::after(Duration::ZERO),
             is_a_reader: false,
         }
     }
 
     /// Runs until the link is closed or fails.
     pub async fn run(&mut self) -> Result<()> {
-        loop {
-            let round = self.gather().await?;
-            let silence = async {
-                Timer::after(LONGEST_ROUND).await;
-                Err(AmqpErrorKind::Connection.because("Redis has stopped answering"))
-            };
-            if self.carry_out(round).or(silence).await?.is_break() {
-                return Ok(());
+        let has_progressed = Cell::new(false);
+        let work = async {
+            loop {
+                let round = self.gather().await?;
+                if self.carry_out(round).await?.is_break() {
+                    return Ok(());
+                }
+                has_progressed.set(true);
             }
-        }
+        };
+        // Setting a timer costs several system calls, so one watches over all rounds. Each beat is a round.
+        let watch = async {
+            loop {
+                Timer::after(LONGEST_ROUND).await;
+                if !has_progressed.replace(false) {
+                    return Err(AmqpErrorKind::Connection.because("Redis has stopped answering"));
+                }
+            }
+        };
+        work.or(watch).await
     }
 
     /// Drops the orders that will never be carried out, which tells those who wait for them.
@@ -88,7 +102,7 @@ impl Driver {
         let mut round = Round::default();
         if !self.consumers.has_work() {
             let beat = async {
-                Timer::at(self.next_beat).await;
+                (&mut self.alarm).await;
                 None
             };
             if let Some(order) = async { self.orders.recv().await.ok() }.or(beat).await {
@@ -258,6 +272,7 @@ impl Driver {
     /// Gives a sign of life, and clears up after those who have given none.
     async fn beat(&mut self) -> Result<()> {
         self.next_beat = Instant::now() + self.link.settings.beat();
+        self.alarm = Timer::at(self.next_beat);
         let server = &self.link.server;
         let request = json!({ "listening": self.listener.exchanges() });
         let (now, unneeded): (i64, Vec<String>) = server.call("beat", &request).await?;

@@ -19,7 +19,9 @@ const SCAN_STEP: u32 = 5000;
 #[derive(Clone)]
 pub struct Server {
     connection: MultiplexedConnection,
-    script_digest: Arc<str>,
+    /// The digests by which Redis knows the two forms of the script.
+    whole_script: Arc<str>,
+    publishing_script: Arc<str>,
     /// The name by which all links know this one.
     pub link: Arc<str>,
     pub database: u32,
@@ -35,14 +37,20 @@ impl Server {
         let mut setup = redis::pipe();
         setup.cmd("CLIENT").arg("SETNAME").arg(name).ignore();
         setup.cmd("CLIENT").arg("TRACKING").arg("ON").arg("OPTIN").ignore();
-        setup.cmd("SCRIPT").arg("LOAD").arg(script::SOURCE);
-        let (script_digest,): (String,) = setup.query_async(&mut connection).await.map_err(from_redis)?;
+        setup.cmd("SCRIPT").arg("LOAD").arg(script::WHOLE);
+        setup.cmd("SCRIPT").arg("LOAD").arg(script::FOR_PUBLISHING);
+        let (whole, publishing): (String, String) = setup.query_async(&mut connection).await.map_err(from_redis)?;
 
         let link = layout::unique_name();
         // A full Redis refuses this, and must still be drained. The link is then known to be alive only by its beats.
         let is_subscribed = connection.subscribe(&link).await.is_ok();
-        let server =
-            Self { connection, script_digest: script_digest.into(), link: link.into(), database: endpoint.database };
+        let server = Self {
+            connection,
+            whole_script: whole.into(),
+            publishing_script: publishing.into(),
+            link: link.into(),
+            database: endpoint.database,
+        };
         server.call::<()>("join", &json!({ "is_subscribed": is_subscribed })).await?;
         Ok(server)
     }
@@ -80,8 +88,9 @@ impl Server {
 
     fn command(&self, operation: &str, request: &impl Serialize) -> Result<Cmd> {
         let request = serde_json::to_vec(request).map_err(|error| Error::InvalidInput(error.to_string()))?;
+        let script = if operation == "publish" { &self.publishing_script } else { &self.whole_script };
         let mut command = redis::cmd("EVALSHA");
-        command.arg(&*self.script_digest).arg(0).arg(operation).arg(&*self.link).arg(request);
+        command.arg(&**script).arg(0).arg(operation).arg(&*self.link).arg(request);
         Ok(command)
     }
 

@@ -1,9 +1,5 @@
 -- Queues. Redis has no empty list, so a queue that is declared or read here has a record.
 
-local function is_recorded(queue)
-  return redis.call('HEXISTS', QUEUES, queue) == 1
-end
-
 -- This also keeps every operation off a key that somebody else uses for something else.
 local function count_ready(queue)
   local ready = 0
@@ -20,19 +16,6 @@ end
 
 local function count_consumers(queue)
   return redis.call('SCARD', CONSUMERS_OF .. queue)
-end
-
--- All that shows of a queue that only kombu has declared is its messages and its bindings.
-local function queue_exists(queue)
-  if is_recorded(queue) then
-    return true
-  end
-  for _, step in ipairs(PRIORITY_STEPS) do
-    if redis.call('TYPE', list_of(queue, step)).ok == 'list' then
-      return true
-    end
-  end
-  return #bindings_to(queue) > 0
 end
 
 local function refuse_as_locked(queue)
