@@ -55,6 +55,12 @@ impl Budget {
         self.spent.get()
     }
 
+    /// Takes over what has been spent from another budget, and whether that gave up.
+    pub fn absorb(&self, other: &Self) {
+        self.spent.set(self.spent().saturating_add(other.spent()));
+        self.gave_up.set(self.gave_up() || other.gave_up());
+    }
+
     /// Allows the whole limit again, and returns what had been spent. It still remembers having given up.
     pub fn renew(&self) -> u64 {
         self.spent.take()

@@ -200,8 +200,10 @@ impl<'a> Context<'a> {
                 MoveKind::Shovel(shovel) => subjects.push(topology.shovels[shovel].entry.subject()),
                 MoveKind::DeadLetter(queue) => {
                     let settings = topology.queue_settings(&topology[queue]);
-                    let policies = CAUSES_OF_DEATH.into_iter().filter_map(|key| settings.setter(key));
-                    subjects.extend(policies.map(|policy| policy.subject()));
+                    if choices(settings).flat_map(|choice| &choice.candidates).any(Option::is_some) {
+                        let policies = CAUSES_OF_DEATH.into_iter().filter_map(|key| settings.setter(key));
+                        subjects.extend(policies.map(|policy| policy.subject()));
+                    }
                 }
             }
         }

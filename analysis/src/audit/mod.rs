@@ -16,6 +16,7 @@ mod rule;
 mod rules;
 mod scoped;
 mod status;
+mod traffic;
 mod violation;
 
 use std::sync::Arc;
@@ -32,14 +33,15 @@ pub use options::AuditOptions;
 pub use rule::Rule;
 use rules::Lane;
 pub use status::Status;
+use traffic::Traffic;
 
 use crate::facts::Base;
-use crate::flow::{Flow, rings};
 use crate::gate::{Gate, Placed};
 use crate::read::locate;
-use crate::routing::{Budgets, Router};
+use crate::routing::Router;
 use crate::source::Source;
-use crate::topology::{Regions, Topology};
+use crate::text::Set;
+use crate::topology::{Region, Regions, Topology};
 
 impl Topology {
     /// Runs every rule.
@@ -51,13 +53,20 @@ impl Topology {
     /// # Ok::<(), lagomorph_core::Error>(())
     /// ```
     pub fn audit(&self, options: &AuditOptions) -> Audit {
+        self.audit_sparing(&Set::default(), options)
+    }
+
+    /// An audit that follows no keys in these vhosts, so it says nothing reliable about their routes.
+    pub(crate) fn audit_sparing(&self, vhosts: &Set<&str>, options: &AuditOptions) -> Audit {
         let target = options.target_version.or(options.gate.target_version);
         let rebuilt = target.and_then(|version| self.rebuilt_on(version));
         let topology = rebuilt.as_ref().unwrap_or(self);
         // The notes of a part can be counted only once those of its base are taken away.
         let listing_all =
             self.home().facts.base.as_ref().map(|_| AuditOptions { list_from: Severity::Note, ..options.clone() });
-        let mut audit = run_rules(topology, target, listing_all.as_ref().unwrap_or(options));
+        let mut regions = Regions::around(topology, options.vhost.as_deref());
+        regions.retain(|region| !region.is_within(topology, vhosts));
+        let mut audit = Run { topology, target, regions, options: listing_all.as_ref().unwrap_or(options) }.audit();
         if let Some(base) = &self.home().facts.base {
             leave_out_what_was_there(&mut audit, base, options);
         }
@@ -93,59 +102,54 @@ fn leave_out_what_was_there(audit: &mut Audit, base: &Base, options: &AuditOptio
     }
 }
 
-fn run_rules(topology: &Topology, target: Option<Version>, options: &AuditOptions) -> Audit {
-    let clusters = &topology.clusters[..];
-    let regions = &Regions::around(topology, options.vhost.as_deref());
-    let router = Arc::new(Router::new(topology));
-    let judge_objects = || {
-        let budgets = &Budgets::for_each_part(router.layout(), options.effort);
-        let flow = &Flow::expected(&router, &[], budgets);
-        let cx = Context { topology, clusters, options, target, regions, flow, rings: &[], budgets, live: None };
-        run_lane(Lane::Objects, &cx, Tally::default())
-    };
-    let judge_routes = || {
-        let budgets = Budgets::for_each_part(router.layout(), options.effort);
-        let flow = Flow::expected(&router, regions, &budgets);
-        budgets.renew();
-        let rings = rings::find(&flow, &budgets);
-        let cx = Context {
-            topology,
-            clusters,
-            options,
-            target,
-            regions,
-            flow: &flow,
-            rings: &rings,
-            budgets: &budgets,
-            live: None,
-        };
-        (run_lane(Lane::Routes, &cx, Tally::default()), flow, rings, budgets)
-    };
-    let ((of_routes, flow, rings, budgets), of_objects) = topology.threads().join(judge_routes, judge_objects);
-    let cx = Context {
-        topology,
-        clusters,
-        options,
-        target,
-        regions,
-        flow: &flow,
-        rings: &rings,
-        budgets: &budgets,
-        live: None,
-    };
-    run_lane(Lane::Last, &cx, of_routes.followed_by(of_objects)).into_audit(&cx)
+/// What all the lanes of one audit share.
+struct Run<'a> {
+    topology: &'a Topology,
+    target: Option<Version>,
+    regions: Vec<Region>,
+    options: &'a AuditOptions,
 }
 
-fn run_lane(lane: Lane, cx: &Context<'_>, so_far: Tally) -> Tally {
-    let of_each = Vec::from_iter(cx.clusters.chunks(1).map(|clusters| Context { clusters, ..*cx }));
-    let mut found = Findings::new(cx, so_far);
-    for rule in Rule::in_lane(lane) {
-        for cx in if rule.judges_each_cluster() { &of_each } else { std::slice::from_ref(cx) } {
-            cx.budgets.renew();
-            rule.run(cx, &mut found);
+impl Run<'_> {
+    fn audit(&self) -> Audit {
+        let router = Arc::new(Router::new(self.topology));
+        let traffic = Traffic::of(&router, &self.regions, self.options.effort);
+        let cx = self.context(&traffic);
+        let judge_routes = || self.lane(Lane::Routes, &cx, Tally::default());
+        let judge_objects = || {
+            let no_traffic = Traffic::of(&router, &[], self.options.effort);
+            self.lane(Lane::Objects, &self.context(&no_traffic), Tally::default())
+        };
+        let (of_routes, of_objects) = self.topology.threads().join(judge_routes, judge_objects);
+        self.lane(Lane::Last, &cx, of_routes.followed_by(of_objects)).into_audit(&cx)
+    }
+
+    fn context<'c>(&'c self, Traffic { flow, rings, budgets }: &'c Traffic<'c>) -> Context<'c> {
+        let Self { topology, target, regions, options } = self;
+        Context {
+            topology,
+            clusters: &topology.clusters,
+            options,
+            target: *target,
+            regions,
+            flow,
+            rings,
+            budgets,
+            live: None,
         }
     }
-    found.into_tally()
+
+    fn lane(&self, lane: Lane, cx: &Context<'_>, so_far: Tally) -> Tally {
+        let of_each = Vec::from_iter(cx.clusters.chunks(1).map(|clusters| Context { clusters, ..*cx }));
+        let mut found = Findings::new(cx, so_far);
+        for rule in Rule::in_lane(lane) {
+            for cx in if rule.judges_each_cluster() { &of_each } else { std::slice::from_ref(cx) } {
+                cx.budgets.renew();
+                rule.run(cx, &mut found);
+            }
+        }
+        found.into_tally()
+    }
 }
 
 impl Gate {

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use smallvec::SmallVec;
 
 use super::class::{Class, Evidence, Sender};
-use super::stage::{Move, MoveId, MoveKind, MovesByStage, Stage, StageId};
+use super::stage::{ClassId, Move, MoveId, MoveKind, MovesByStage, Stage, StageId};
 use super::step::Way;
 use crate::budget::{Budget, TooHard};
 use crate::keys::{Index, Keys};
@@ -61,6 +61,52 @@ impl<'a> Flow<'a> {
             entering: MovesByStage::default(),
             entering_by_keys: RefCell::default(),
         }
+    }
+
+    /// Adds the flow of other regions. The result is as if they had been followed after its own.
+    pub fn append(&mut self, later: Self) {
+        let Self {
+            topology: _,
+            router: _,
+            stages,
+            moves,
+            blind_spots,
+            classes,
+            keys,
+            entrances,
+            held,
+            passed,
+            entered,
+            unfinished,
+            leaving,
+            entering,
+            entering_by_keys: _,
+        } = later;
+        let (earlier_stages, earlier_moves) = (self.stages.len(), self.moves.len());
+        let class_ids = Vec::from_iter(classes.into_iter().map(|class| self.classes.insert_full(class).0 as ClassId));
+        self.stages.extend(stages.into_iter().map(|stage| Stage {
+            class: class_ids[stage.class as usize],
+            first_move: stage.first_move.map(|id| id.after(earlier_moves)),
+            ..stage
+        }));
+        self.moves.extend(moves.into_iter().map(|own| Move {
+            from: own.from.after(earlier_stages),
+            to: own.to.after(earlier_stages),
+            class: class_ids[own.class as usize],
+            ..own
+        }));
+        self.blind_spots.extend(blind_spots);
+        self.keys.extend(keys.into_iter().map(|(stage, keys)| (stage.after(earlier_stages), keys)));
+        self.entrances.extend(entrances.into_iter().map(|(stage, keys)| (stage.after(earlier_stages), keys)));
+        self.held.reserve(held.len());
+        for (queue, stages) in held {
+            self.held.insert(queue, stages.iter().map(|stage| stage.after(earlier_stages)).collect());
+        }
+        self.passed.extend(passed);
+        self.entered.extend(entered);
+        self.unfinished.extend(unfinished);
+        self.leaving.append(&leaving);
+        self.entering.append(&entering);
     }
 
     pub fn each_move(&self) -> impl Iterator<Item = MoveId> + use<> {

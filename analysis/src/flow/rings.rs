@@ -49,6 +49,15 @@ pub(crate) fn find(flow: &Flow<'_>, budgets: &Budgets) -> Vec<Ring> {
     search.rings
 }
 
+/// Adds the rings of a flow that is [appended](Flow::append) to one with so many moves, in the order that [`find`] has.
+pub(crate) fn append(rings: &mut Vec<Ring>, mut later: Vec<Ring>, earlier_moves: usize) {
+    for id in later.iter_mut().flat_map(|ring| ring.lap.iter_mut().chain(&mut ring.knot)) {
+        *id = id.after(earlier_moves);
+    }
+    rings.append(&mut later);
+    rings.sort_by_key(|ring| (!ring.is_shown, ring.fate));
+}
+
 /// A knot is a set of moves in which every stage leads to every other.
 struct Search<'a> {
     flow: &'a Flow<'a>,

@@ -12,6 +12,20 @@ pub(crate) struct StageId(pub u32);
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct MoveId(pub u32);
 
+impl StageId {
+    /// Its id once so many stages have been put before it.
+    pub(super) fn after(self, stages: usize) -> Self {
+        Self(self.0 + stages as u32)
+    }
+}
+
+impl MoveId {
+    /// Its id once so many moves have been put before it.
+    pub(super) fn after(self, moves: usize) -> Self {
+        Self(self.0 + moves as u32)
+    }
+}
+
 /// A position among the kinds of class that a flow has met.
 pub(super) type ClassId = u32;
 
@@ -83,6 +97,13 @@ impl MovesByStage {
             sorted[*place as usize] = MoveId(id as u32);
         }
         Self { moves: sorted, starts }
+    }
+
+    /// Adds those of the stages and moves that come after its own.
+    pub fn append(&mut self, later: &Self) {
+        let earlier = self.moves.len();
+        self.moves.extend(later.moves.iter().map(|id| id.after(earlier)));
+        self.starts.extend(later.starts.iter().skip(1).map(|start| start + earlier as u32));
     }
 
     pub fn of(&self, stage: StageId) -> &[MoveId] {

@@ -55,6 +55,14 @@ impl Budgets {
         self.spent_earlier.set(self.spent_earlier.get() + spent);
     }
 
+    /// Takes over what has happened to budgets for the same parts, as if it had happened to these.
+    pub fn absorb(&self, other: &Self) {
+        self.spent_earlier.set(self.spent_earlier.get() + other.spent_earlier.get());
+        for (own, other) in self.budgets.iter().zip(&other.budgets) {
+            own.absorb(other);
+        }
+    }
+
     /// The parts in which some search gave up.
     pub fn unfinished_parts(&self, topology: &Topology) -> Vec<Part> {
         if !self.budgets.iter().any(Budget::gave_up) {

@@ -7,12 +7,29 @@ use lagomorph_core::model::Gap;
 use petgraph::unionfind::UnionFind;
 
 use super::{Destination, ExchangeId, QueueId, Topology, VhostId};
+use crate::text::Set;
 
 /// The exchanges and queues of some vhosts that no shovel or federation link connects with any other.
 #[derive(Debug, Default)]
 pub(crate) struct Region {
     pub exchanges: Vec<ExchangeId>,
     pub queues: Vec<QueueId>,
+}
+
+impl Region {
+    pub fn size(&self) -> usize {
+        self.exchanges.len() + self.queues.len()
+    }
+
+    /// Its vhosts, each at least once. Every vhost has exchanges.
+    pub fn vhosts(&self, topology: &Topology) -> impl Iterator<Item = VhostId> {
+        self.exchanges.iter().map(|&id| topology[id].vhost)
+    }
+
+    /// Whether all its vhosts are among those with these names.
+    pub fn is_within(&self, topology: &Topology, names: &Set<&str>) -> bool {
+        self.vhosts(topology).all(|vhost| names.contains(topology.vhosts[vhost].name.as_str()))
+    }
 }
 
 /// A topology, divided so that no message passes from one region to another.
@@ -39,6 +56,10 @@ impl Regions {
     /// A number below that of the vhosts, which is the same for the vhosts of one region.
     pub fn number(&self, vhost: VhostId) -> usize {
         self.leaders[vhost]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Region> {
+        self.all.iter()
     }
 
     pub fn of(&self, vhost: VhostId) -> &Region {

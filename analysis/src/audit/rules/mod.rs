@@ -65,7 +65,7 @@ use crate::text;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Lane {
     Routes,
-    /// Its rules look at one object at a time. They are given no flow and no rings, so they need not wait for those.
+    /// Its rules look at one object at a time. They are given no flow and no rings, which stay on one thread.
     Objects,
     Last,
     /// Its rules read a broker's statistics, so they run for a status and not in an audit.

@@ -12,7 +12,7 @@ const MOST_STRAYS: usize = 20;
 
 pub(super) fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     let topology = cx.topology;
-    for (id, exchange) in topology.each_exchange().filter(|(_, own)| own.dead_letters_from.len() > 1) {
+    for (id, exchange) in topology.each_exchange().filter(|(_, own)| is_shared(own)) {
         // A fanout whose queues are bound with keys has a finding of its own.
         let is_unkeyed = || exchange.bindings.iter().all(|&binding| matches!(&*topology[binding].key, "" | "#"));
         if !(exchange.kind.routes_by_key() || (exchange.kind == ExchangeKind::Fanout && is_unkeyed())) {
@@ -28,6 +28,11 @@ pub(super) fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
             found.report(&SharedKey { exchange: id, strays });
         }
     }
+}
+
+/// Whether several queues dead-letter to an exchange, and it has more than one way on.
+fn is_shared(exchange: &Exchange) -> bool {
+    exchange.dead_letters_from.len() > 1 && exchange.bindings.len() > 1
 }
 
 /// The queue that each of an exchange's queues is named after, as `mailer.dead` is after `mailer`.
@@ -47,7 +52,8 @@ fn stem(name: &str) -> String {
         "queue", "dlq", "dlx", "dead", "letters", "letter", "errors", "error", "parking", "parked", "lot", "failed",
         "poison",
     ];
-    let mut stem = name.to_lowercase().replace(['.', '-', '_', ':'], "");
+    let mut stem = name.to_lowercase();
+    stem.retain(|character| !matches!(character, '.' | '-' | '_' | ':'));
     while let Some(rest) = KINDS.iter().find_map(|kind| stem.strip_suffix(kind).or(stem.strip_prefix(kind))) {
         stem = rest.into();
     }
