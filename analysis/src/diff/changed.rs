@@ -22,11 +22,11 @@ pub(super) struct Changed<'a> {
 type Feeders = Map<ExchangeId, Vec<ExchangeId>>;
 
 impl<'a> Changed<'a> {
-    pub fn between(sides: Sides<&'a Topology>) -> Self {
+    pub fn between(sides: Sides<&'a Topology>, untouched: &Set<&str>) -> Self {
         let mut own = Set::default();
         let mut affected = Set::default();
         for side in Side::BOTH {
-            affected.extend(affected_queues(sides[side], sides[side.other()], &mut own));
+            affected.extend(affected_queues(sides[side], sides[side.other()], untouched, &mut own));
         }
         let feeders = sides.map(feeders);
         let reachable = closure(own.iter().copied().collect(), |address, pending| {
@@ -51,16 +51,23 @@ impl<'a> Changed<'a> {
 }
 
 /// The queues behind the routes that `other` lacks. The exchanges that have such routes are added to `differing`.
-fn affected_queues<'a>(topology: &'a Topology, other: &Topology, differing: &mut Set<Address<'a>>) -> Vec<Target<'a>> {
+fn affected_queues<'a>(
+    topology: &'a Topology,
+    other: &Topology,
+    untouched: &Set<&str>,
+    differing: &mut Set<Address<'a>>,
+) -> Vec<Target<'a>> {
     let mut ends = Vec::new();
-    for (id, exchange) in topology.each_exchange().filter(|(_, exchange)| exchange.presence.exists()) {
+    let may_differ = Vec::from_iter(topology.vhosts.iter().map(|vhost| !untouched.contains(vhost.name.as_str())));
+    for (id, exchange) in topology.each_exchange().filter(|(_, own)| may_differ[own.vhost] && own.presence.exists()) {
         if let Some(own_ends) = differing_routes(topology, id, other) {
             differing.insert(Address::of_exchange(exchange));
             ends.extend(own_ends);
         }
     }
     // The default exchange routes by the names of the queues.
-    for queue in topology.queues().filter(|queue| Address::of_queue(queue).queue_in(other).is_none()) {
+    let queues = topology.queues().filter(|queue| may_differ[queue.vhost]);
+    for queue in queues.filter(|queue| Address::of_queue(queue).queue_in(other).is_none()) {
         differing.insert(Address { vhost: queue.vhost(), name: "" });
     }
     let downstream = closure(ends, |node, pending| {

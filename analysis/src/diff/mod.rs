@@ -20,6 +20,7 @@ mod settings;
 mod sides;
 mod ties;
 mod tolerance;
+mod untouched;
 mod wording;
 mod writers;
 
@@ -28,10 +29,11 @@ use comparison::Comparison;
 pub use effect::{Effect, EffectKind};
 use facts::Fact;
 use serde::Serialize;
-use sides::Sides;
+use sides::{Side, Sides};
 pub use tolerance::Tolerance;
 
 use crate::audit::{AuditOptions, Finding};
+use crate::text::Set;
 use crate::topology::Topology;
 
 /// What going from one topology to another does to messages.
@@ -91,7 +93,9 @@ impl Topology {
         let settled = Sides::from_fn(|side| ties::settle(given[side], given[side.other()]));
         let sides = Sides::from_fn(|side| settled[side].as_ref().unwrap_or(given[side]));
 
-        let (findings, facts) = after.threads().join(|| findings::compare(sides, options), || compare(sides, options));
+        let untouched = untouched::vhosts(sides);
+        let compare_findings = || findings::compare(sides, &untouched, options);
+        let (findings, facts) = after.threads().join(compare_findings, || compare(sides, &untouched, options));
         let is_unfinished = facts.iter().any(|fact| matches!(fact, Fact::Unfinished(_)));
         let mut effects: Vec<_> = facts.into_iter().map(|fact| wording::effect(fact, sides)).collect();
         let replaced =
@@ -108,14 +112,18 @@ impl Topology {
     }
 }
 
-fn compare<'a>(sides: Sides<&'a Topology>, options: &AuditOptions) -> Vec<Fact<'a>> {
+fn compare<'a>(sides: Sides<&'a Topology>, untouched: &Set<&str>, options: &AuditOptions) -> Vec<Fact<'a>> {
     let mut comparison = Comparison::new(sides, options.vhost.as_deref(), options.effort);
+    comparison.queues.retain(|&(old, _)| !untouched.contains(sides.old[old].vhost()));
+    for side in Side::BOTH {
+        comparison.regions[side].retain(|region| !region.is_within(sides[side], untouched));
+    }
     comparison.compare_objects();
     comparison.compare_settings();
     comparison.compare_declarations();
     comparison.compare_shovels();
     comparison.compare_rights();
-    let changed = Changed::between(sides);
+    let changed = Changed::between(sides, untouched);
     comparison.compare_routes(&changed);
     // Routes that were too hard must not use up the steps for dead letters.
     comparison.budgets.old.renew();

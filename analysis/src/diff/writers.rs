@@ -23,6 +23,9 @@ impl Comparison<'_> {
             return;
         }
         let mut queues = Vec::from_iter(self.rerouted_queues());
+        if queues.is_empty() {
+            return;
+        }
         let mut unknown = queues.split_off(queues.len().min(MOST_QUEUES));
         let inquiries = Sides::from_fn(|side| Inquiry::new(&self.routers[side], effort));
         for queue in queues {

@@ -37,6 +37,8 @@ pub(crate) struct Formula {
     /// Stands for the whole formula in comparisons, which would otherwise visit a shared part once for each path to it.
     digest: u128,
     depth: usize,
+    /// Whether some operand has no [bound](Keys::bound). A wide union is asked that by every search that it is in.
+    has_unbounded_operand: bool,
     /// A member, once one has been found.
     pub(super) example: OnceLock<String>,
     lookup: OnceLock<Box<Lookup>>,
@@ -108,6 +110,7 @@ impl Keys {
             operator,
             digest: digest(&(operator, sum)),
             depth: 1 + operands.iter().map(Self::depth).max().unwrap_or(0),
+            has_unbounded_operand: operands.iter().any(|operand| operand.bound().is_none()),
             operands,
             example: OnceLock::new(),
             lookup: OnceLock::new(),
@@ -165,6 +168,11 @@ impl Keys {
     /// A pattern that each of its keys matches.
     pub(super) fn bound(&self) -> Option<&Pattern> {
         self.patterns().last()
+    }
+
+    /// Whether it is a union, and some part of it has no [bound](Self::bound).
+    pub(super) fn has_unbounded_part(&self) -> bool {
+        self.as_formula(Operator::AnyOf).is_some_and(|union| union.has_unbounded_operand)
     }
 
     /// Whether `part` is one of its [parts](Self::parts).

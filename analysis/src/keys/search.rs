@@ -44,8 +44,7 @@ impl Keys {
         let conditions = self.conditions();
         let has_wide_union = conditions.iter().any(|condition| condition.excluded().unwrap_or(condition).is_wide());
         let unions = conditions.iter().filter(|condition| condition.parts().len() > 1);
-        let has_unbounded_part = |union: &Self| union.parts().iter().any(|part| part.bound().is_none());
-        let easiest_to_split = unions.min_by_key(|union| (has_unbounded_part(union), union.parts().len()));
+        let easiest_to_split = unions.min_by_key(|union| (union.has_unbounded_part(), union.parts().len()));
         match easiest_to_split {
             Some(union) if has_wide_union && splits_left > 0 => {
                 let rest = Self::all_of(conditions.iter().filter(|&condition| condition != union).cloned().collect());
