@@ -8,6 +8,7 @@ mod wording;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
+use std::slice;
 use std::sync::Arc;
 
 pub use arrivals::Arrival;
@@ -21,12 +22,12 @@ pub(crate) use settings::explained_keys;
 pub use settings::{Loser, PassedOver, PolicyChoice, Setting};
 
 use crate::flow::leaks::Leaks;
-use crate::flow::{Flow, MoveKind, Stepper};
+use crate::flow::{Catchment, Flow, MoveKind, Stepper};
 use crate::graph::{Link, Route};
 use crate::keys::{KeySet, Keys};
 use crate::routing::{Budgets, Router};
 use crate::text::Map;
-use crate::topology::{ExchangeId, Node, Presence, QueueId, Region, Regions, Topology, VhostId};
+use crate::topology::{ExchangeId, Node, Presence, QueueId, Regions, Topology, VhostId};
 
 /// Explains objects of one topology. It keeps what it works out, so ask one explainer about many.
 ///
@@ -50,10 +51,14 @@ pub struct Explainer<'a> {
     budgets: OnceCell<Budgets>,
     links: OnceCell<Map<Node, Vec<Link>>>,
     most_exchanges: Option<usize>,
+    lists_routes: bool,
+    is_for_one_question: bool,
 }
 
 #[derive(Default)]
 struct Flows<'a> {
+    /// What they are kept to, if not their whole region.
+    catchment: Option<Catchment>,
     expected: OnceCell<Box<Flow<'a>>>,
     possible: OnceCell<Box<Flow<'a>>>,
     /// Those of the expected flow.
@@ -125,7 +130,16 @@ impl<'a> Explainer<'a> {
             budgets: OnceCell::new(),
             links: OnceCell::new(),
             most_exchanges: None,
+            lists_routes: true,
+            is_for_one_question: false,
         }
+    }
+
+    /// An explainer that follows only the messages that can reach a queue, and keeps nothing for the next one.
+    ///
+    /// That is much quicker for one queue among many, and much slower for all of them.
+    pub fn for_one_question(topology: &'a Topology) -> Self {
+        Self { is_for_one_question: true, ..Self::new(topology) }
     }
 
     /// Lists a queue's arrivals from at most this many exchanges beyond those that it is bound to, and with at most
@@ -135,6 +149,12 @@ impl<'a> Explainer<'a> {
     #[must_use]
     pub fn nearest_exchanges(self, most: usize) -> Self {
         Self { most_exchanges: Some(most), ..self }
+    }
+
+    /// Leaves each explanation's [`routes`](Explanation::routes) empty, for a caller that has the graph.
+    #[must_use]
+    pub fn without_routes(self) -> Self {
+        Self { lists_routes: false, ..self }
     }
 
     /// Explains a queue.
@@ -169,15 +189,30 @@ impl<'a> Explainer<'a> {
     }
 
     fn queue_within(&self, id: QueueId, most_exchanges: Option<usize>) -> Explanation {
+        let vhost = self.topology[id].vhost;
+        if self.is_for_one_question {
+            let catchment = Catchment::of(self.topology, self.regions.of(vhost), id);
+            let flows = Flows { catchment: Some(catchment), ..Flows::default() };
+            let explanation = self.queue_by(&flows, id, most_exchanges);
+            self.flow_budgets().renew();
+            // Which key is the example of a loss depends on the dead letters of other queues too.
+            if explanation.dead_letters.as_ref().is_none_or(|route| route.lost_key.is_none()) {
+                return explanation;
+            }
+        }
+        self.queue_by(&self.flows[self.regions.number(vhost)], id, most_exchanges)
+    }
+
+    fn queue_by(&self, flows: &Flows<'a>, id: QueueId, most_exchanges: Option<usize>) -> Explanation {
         let queue = &self.topology[id];
         let sources = self.topology.queue_settings(queue);
         let node = Node::Queue(id);
-        let possible = self.flow(queue.vhost, &self.flows_of(queue.vhost).possible, Flow::possible);
+        let possible = self.possible_flow(flows, queue.vhost);
         let mut truncated = possible.is_cut_short_at(node);
         let effort = if truncated { EFFORT_WHEN_CUT_SHORT } else { 1.0 };
         let budgets = Budgets::for_one(self.router.layout(), node, effort);
-        let dead_letters = self.dead_letters(id, &budgets);
-        truncated |= dead_letters.is_some() && self.expected_flow(queue.vhost).is_cut_short_at(node);
+        let dead_letters = self.dead_letters(flows, id, &budgets);
+        truncated |= dead_letters.is_some() && self.expected_flow(flows, queue.vhost).is_cut_short_at(node);
         budgets.renew();
         let mut arrivals = Arrivals::new(possible, most_exchanges, budgets.at(node));
         truncated |= arrivals.search(id).is_err() || budgets.at(node).gave_up();
@@ -218,6 +253,13 @@ impl<'a> Explainer<'a> {
     }
 
     fn routes(&self, node: Node) -> Vec<Route> {
+        if !self.lists_routes {
+            return Vec::new();
+        }
+        if self.is_for_one_question {
+            let own = self.topology.links().into_iter().filter(|link| link.from == node || link.to == node);
+            return own.map(|link| self.topology.route(link)).collect();
+        }
         let by_node = self.links.get_or_init(|| {
             let mut by_node = Map::<Node, Vec<Link>>::default();
             for link in self.topology.links() {
@@ -231,33 +273,35 @@ impl<'a> Explainer<'a> {
         by_node.get(&node).into_iter().flatten().map(|link| self.topology.route(*link)).collect()
     }
 
-    fn flows_of(&self, vhost: VhostId) -> &Flows<'a> {
-        &self.flows[self.regions.number(vhost)]
-    }
-
-    fn expected_flow(&self, vhost: VhostId) -> &Flow<'a> {
-        self.flow(vhost, &self.flows_of(vhost).expected, Flow::expected)
-    }
-
-    fn flow<'f>(
-        &self,
-        vhost: VhostId,
-        cell: &'f OnceCell<Box<Flow<'a>>>,
-        follow: fn(&Arc<Router<'a>>, &[Region], &Budgets) -> Flow<'a>,
-    ) -> &'f Flow<'a> {
-        cell.get_or_init(|| {
-            // A part is followed at most twice, once for each kind of flow, so twice its budget serves both.
-            let budgets = self.budgets.get_or_init(|| Budgets::for_each_part(self.router.layout(), 2.0));
-            Box::new(follow(&self.router, std::slice::from_ref(self.regions.of(vhost)), budgets))
+    fn expected_flow<'f>(&self, flows: &'f Flows<'a>, vhost: VhostId) -> &'f Flow<'a> {
+        flows.expected.get_or_init(|| {
+            Box::new(match &flows.catchment {
+                Some(catchment) => Flow::expected_in(&self.router, catchment, self.flow_budgets()),
+                None => Flow::expected(&self.router, slice::from_ref(self.regions.of(vhost)), self.flow_budgets()),
+            })
         })
     }
 
-    fn dead_letters(&self, id: QueueId, budgets: &Budgets) -> Option<DeadLetters> {
+    fn possible_flow<'f>(&self, flows: &'f Flows<'a>, vhost: VhostId) -> &'f Flow<'a> {
+        flows.possible.get_or_init(|| {
+            Box::new(match &flows.catchment {
+                Some(catchment) => Flow::possible_in(&self.router, catchment, self.flow_budgets()),
+                None => Flow::possible(&self.router, slice::from_ref(self.regions.of(vhost)), self.flow_budgets()),
+            })
+        })
+    }
+
+    /// A part is followed at most twice, once for each kind of flow, so twice its budget serves both.
+    fn flow_budgets(&self) -> &Budgets {
+        self.budgets.get_or_init(|| Budgets::for_each_part(self.router.layout(), 2.0))
+    }
+
+    fn dead_letters(&self, flows: &Flows<'a>, id: QueueId, budgets: &Budgets) -> Option<DeadLetters> {
         let topology = self.topology;
         let queue = &topology[id];
         let route = queue.behaviour.dead_letter.as_ref()?;
-        let flow = self.expected_flow(queue.vhost);
-        let leak = self.flows_of(queue.vhost).leaks.borrow_mut().of(flow, id, MoveKind::DeadLetter(id), budgets);
+        let flow = self.expected_flow(flows, queue.vhost);
+        let leak = flows.leaks.borrow_mut().of(flow, id, MoveKind::DeadLetter(id), budgets);
         let mut reach = BTreeSet::new();
         for death in flow.deaths_in(id) {
             let Ok(keys) = flow.keys_after(death, budgets.at(Node::Queue(id))) else { continue };

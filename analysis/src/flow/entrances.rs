@@ -1,8 +1,10 @@
 //! Which publishes a flow starts from.
 
 use std::cmp::Reverse;
+use std::slice;
 use std::sync::Arc;
 
+use super::catchment::Catchment;
 use super::class::{Class, Evidence, Sender};
 use super::explore::Explorer;
 use super::graph::Flow;
@@ -20,15 +22,22 @@ impl<'a> Flow<'a> {
     /// A client may publish to a dead-letter exchange too, but few do. So an exchange that routes lead into counts as an
     /// entrance only if it has a binding that nothing else explains, and likewise a queue's name.
     pub fn expected(router: &Arc<Router<'a>>, regions: &[Region], budgets: &Budgets) -> Self {
-        let explorer = Explorer::new(router, budgets, HeaderGuesses::Few);
-        explorer.each_region(regions, Explorer::enter_expected)
+        Explorer::new(router, budgets, HeaderGuesses::Few).each_region(regions, Explorer::enter_expected)
+    }
+
+    /// As much of that as bears on one queue.
+    pub fn expected_in(router: &Arc<Router<'a>>, catchment: &Catchment, budgets: &Budgets) -> Self {
+        Explorer::new(router, budgets, HeaderGuesses::Few).catchment(catchment, Explorer::enter_expected)
     }
 
     /// Every message that a client could publish, with one key. It tells which keys get where, and gives no witnesses.
     pub fn possible(router: &Arc<Router<'a>>, regions: &[Region], budgets: &Budgets) -> Self {
-        let mut explorer = Explorer::new(router, budgets, HeaderGuesses::Latest);
-        explorer.merges_single_keys = true;
-        explorer.each_region(regions, Explorer::enter_possible)
+        Explorer::of_possible(router, budgets).each_region(regions, Explorer::enter_possible)
+    }
+
+    /// As much of that as bears on one queue.
+    pub fn possible_in(router: &Arc<Router<'a>>, catchment: &Catchment, budgets: &Budgets) -> Self {
+        Explorer::of_possible(router, budgets).catchment(catchment, Explorer::enter_possible)
     }
 
     /// Every message that a client could publish to these exchanges, followed only as far as it stays `within`.
@@ -62,7 +71,18 @@ impl<'a> Flow<'a> {
     }
 }
 
-impl Explorer<'_, '_> {
+impl<'a, 'b> Explorer<'a, 'b> {
+    fn of_possible(router: &Arc<Router<'a>>, budgets: &'b Budgets) -> Self {
+        let mut explorer = Self::new(router, budgets, HeaderGuesses::Latest);
+        explorer.merges_single_keys = true;
+        explorer
+    }
+
+    fn catchment(mut self, catchment: &'b Catchment, enter: fn(&mut Self, &Region)) -> Flow<'a> {
+        self.within = Some(&catchment.within);
+        self.each_region(slice::from_ref(&catchment.upstream), enter)
+    }
+
     fn enter_expected(&mut self, region: &Region) {
         let topology = self.flow.topology;
         let (mut inner, front): (Vec<_>, Vec<_>) =

@@ -1,5 +1,6 @@
 //! Builds a flow, by following publishes until nothing new arrives anywhere.
 
+use std::cell::OnceCell;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -24,7 +25,7 @@ const SHOWN: ClassId = 1;
 
 pub(super) struct Explorer<'a, 'b> {
     pub flow: Flow<'a>,
-    budgets: &'b Budgets,
+    pub budgets: &'b Budgets,
     guesses: HeaderGuesses,
     /// Whether single keys join the sets. The flow then tells which keys get where, but has no laps or witnesses.
     pub merges_single_keys: bool,
@@ -34,7 +35,9 @@ pub(super) struct Explorer<'a, 'b> {
     stage_ids: Map<Place, StageId>,
     /// The stages whose messages all move alike, and so are left once and in any order.
     simple: VecDeque<StageId>,
-    frontier: Frontier<StageId>,
+    pub frontier: Frontier<StageId>,
+    /// Few flows need to know, so it is worked out when one does.
+    pub routes_by_kept_name: OnceCell<bool>,
 }
 
 /// What tells one stage from another.
@@ -68,6 +71,7 @@ impl<'a, 'b> Explorer<'a, 'b> {
             stage_ids: Map::default(),
             simple: VecDeque::new(),
             frontier: Frontier::new(),
+            routes_by_kept_name: OnceCell::new(),
         }
     }
 
@@ -106,7 +110,8 @@ impl<'a, 'b> Explorer<'a, 'b> {
                 self.leave(stage, &class);
             }
             let Some(stage) = self.frontier.next_place() else { break };
-            match self.frontier.take(stage, self.budgets.at(self.flow.stages[stage].at)) {
+            let taken = self.frontier.take(stage, self.budgets.at(self.flow.stages[stage].at));
+            match taken.and_then(|keys| self.without_covered_names(stage, keys)) {
                 Ok(keys) if keys.is_nothing() => {}
                 Ok(keys) => {
                     let class = self.flow.kind_at(stage).with_keys(keys);

@@ -55,6 +55,11 @@ impl<P: Copy + Ord + Hash> Frontier<P> {
         }
     }
 
+    /// The sets that have come to a place so far, whether or not they have gone on.
+    pub fn offered_to(&self, place: P) -> impl Iterator<Item = &Keys> {
+        self.places.get(&place).into_iter().flat_map(|own| own.waiting.iter().chain([&own.passed]))
+    }
+
     /// The place whose turn it is.
     pub fn next_place(&mut self) -> Option<P> {
         let Reverse(Turn { sweep, rank, place }) = self.turns.pop()?;

@@ -5,6 +5,7 @@
 //! finds such keys, and `witness` and `laps` the ways that they take.
 
 mod approaches;
+mod catchment;
 mod class;
 mod delays;
 mod deliveries;
@@ -15,6 +16,7 @@ mod frontier;
 mod graph;
 mod laps;
 pub(crate) mod leaks;
+mod names;
 mod pulls;
 pub(crate) mod rings;
 mod spread;
@@ -24,6 +26,7 @@ mod upstream;
 mod witness;
 
 pub(crate) use approaches::{Aid, Approaches, Waypoint};
+pub(crate) use catchment::Catchment;
 pub(crate) use class::{Class, Sender};
 pub use deliveries::Deliveries;
 pub(crate) use graph::Flow;

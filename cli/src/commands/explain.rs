@@ -43,12 +43,15 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
         return Ok(ExitCode::SUCCESS);
     }
     let Loaded { topology, vhost, .. } = args.source.load(connection)?;
-    let explainer = Explainer::new(&topology);
+    let explainer = Explainer::for_one_question(&topology);
     let explanation = match &args.queue {
         Some(queue) => explainer.queue(&vhost, queue)?,
         None => explainer.exchange(&vhost, args.exchange.as_deref().unwrap_or_default())?,
     };
     let gaps = topology.routing_gaps(Some(&vhost));
     render::gaps::print_answer(args.format, &explanation, &gaps, render::explain::write)?;
+    // The process is about to end, and freeing a large topology piece by piece takes long.
+    std::mem::forget(explainer);
+    std::mem::forget(topology);
     Ok(ExitCode::SUCCESS)
 }
