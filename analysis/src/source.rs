@@ -209,9 +209,9 @@ pub(crate) fn position(text: &str, offset: usize) -> Position {
 
 /// The position after `text`, which starts at `from`.
 pub(crate) fn advance(from: Position, text: &str) -> Position {
-    let Some(last_break) = text.rfind(['\n', '\r']) else {
+    let Some(last_break) = memchr::memrchr2(b'\n', b'\r', text.as_bytes()) else {
         return Position { column: from.column + text.chars().count(), ..from };
     };
-    let breaks = text.matches(['\n', '\r']).count() - text.matches("\r\n").count();
+    let breaks = memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()).count() - text.matches("\r\n").count();
     Position { line: from.line + breaks, column: text[last_break..].chars().count() }
 }

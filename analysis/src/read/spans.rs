@@ -9,13 +9,13 @@ use serde_saphyr::Spanned;
 
 use super::syntax::yaml_options;
 use crate::source::Source;
-use crate::text::Map;
+use crate::text::{Map, Name};
 
 /// A member of an object, or an item of a list.
 #[derive(Clone)]
 pub(super) struct Child<T> {
     /// It is empty for an item of a list.
-    pub key: String,
+    pub key: Name,
     /// For an item of a list, this is its first byte.
     pub key_span: Range<usize>,
     pub value: T,
@@ -29,7 +29,7 @@ pub(super) trait Tree: Copy {
 impl<T: Tree> Child<T> {
     fn item(value: T) -> Self {
         let start = value.span().start;
-        Self { key: String::new(), key_span: start..start + 1, value }
+        Self { key: Name::default(), key_span: start..start + 1, value }
     }
 }
 
@@ -67,35 +67,38 @@ impl<'a, T: Tree> Paths<'a, T> {
 #[derive(Clone, Copy)]
 pub(super) struct JsonTree<'a> {
     text: &'a str,
-    raw: &'a RawValue,
+    raw: &'a str,
 }
 
 impl<'a> JsonTree<'a> {
-    pub fn parse(text: &'a str) -> Option<Self> {
-        Some(Self { text, raw: serde_json::from_str(text).ok()? })
+    /// The whole of a text. One that is not JSON has no children.
+    pub fn of(text: &'a str) -> Self {
+        Self { text, raw: text.trim_ascii() }
+    }
+
+    /// The text of a string.
+    fn unquoted(self) -> Name {
+        match serde_json::from_str::<&str>(self.raw) {
+            Ok(plain) => plain.into(),
+            Err(_) => serde_json::from_str(self.raw).unwrap_or_default(),
+        }
     }
 }
 
-impl Tree for JsonTree<'_> {
+impl<'a> Tree for JsonTree<'a> {
     fn span(self) -> Range<usize> {
-        let start = self.raw.get().as_ptr().addr() - self.text.as_ptr().addr();
-        start..start + self.raw.get().len()
+        let start = self.raw.as_ptr().addr() - self.text.as_ptr().addr();
+        start..start + self.raw.len()
     }
 
     fn children(self) -> Vec<Child<Self>> {
-        let Ok(Members::<&RawValue, &RawValue>(members)) = serde_json::from_str(self.raw.get()) else {
+        let Ok(Members::<&RawValue, &RawValue>(members)) = serde_json::from_str(self.raw) else {
             return Vec::new();
         };
-        let child = |(key, raw): (Option<_>, _)| match key {
-            None => Child::item(Self { raw, ..self }),
-            Some(key) => {
-                let key = Self { raw: key, ..self };
-                Child {
-                    key: serde_json::from_str(key.raw.get()).unwrap_or_default(),
-                    key_span: key.span(),
-                    value: Self { raw, ..self },
-                }
-            }
+        let part = |raw: &'a RawValue| Self { raw: raw.get(), ..self };
+        let child = |(key, value): (Option<_>, _)| match key.map(part) {
+            None => Child::item(part(value)),
+            Some(key) => Child { key: key.unquoted(), key_span: key.span(), value: part(value) },
         };
         members.into_iter().map(child).collect()
     }
@@ -131,7 +134,7 @@ impl Tree for &YamlTree {
         for (key, value) in self.members() {
             children.push(match key {
                 None => Child::item(value),
-                Some(key) => Child { key: key.value.clone(), key_span: bytes(key), value },
+                Some(key) => Child { key: key.value.as_str().into(), key_span: bytes(key), value },
             });
         }
         children

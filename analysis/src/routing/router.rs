@@ -1,6 +1,7 @@
 //! Which bindings of an exchange a message passes, with indexes for the exchanges that have many.
 
 use std::borrow::Cow;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use lagomorph_core::model::Fields;
@@ -15,6 +16,9 @@ use crate::topology::{
     Binding, BindingId, Destination, Exchange, ExchangeId, ExchangeKind, QueueId, Topology, VhostId,
 };
 
+/// An index of an exchange's keys costs about as much as trying each of its bindings this many times.
+const SCANS_PER_INDEX: usize = 4;
+
 pub(crate) struct Router<'a> {
     pub topology: &'a Topology,
     /// One for each exchange. They are boxed and lazy, since few exchanges are large enough to need any.
@@ -28,6 +32,8 @@ pub(crate) struct Router<'a> {
 #[derive(Default)]
 struct Lookups {
     by_key: OnceLock<Index<BindingId>>,
+    /// How often single keys have been matched here.
+    scans: AtomicUsize,
     by_headers: OnceLock<HeaderIndex>,
     by_name: OnceLock<Index<QueueId>>,
     unbound_keys: OnceLock<Keys>,
@@ -150,7 +156,8 @@ impl<'a> Router<'a> {
         match self.topology[exchange].kind {
             ExchangeKind::Direct | ExchangeKind::Topic => {
                 for key in keys {
-                    let candidates = candidates(&Keys::exact(key.clone()));
+                    let near = if self.is_matched_often(exchange) { Keys::exact(key.clone()) } else { Keys::All };
+                    let candidates = candidates(&near);
                     found.extend(candidates.iter().filter(|&&id| self.pattern(id).matches(key)));
                 }
                 found.sort_unstable();
@@ -162,6 +169,12 @@ impl<'a> Router<'a> {
             _ => found.extend(&self.topology[exchange].bindings),
         }
         found
+    }
+
+    /// Counts one match, and says whether an index pays by now. It does not for the one message of a trace.
+    fn is_matched_often(&self, exchange: ExchangeId) -> bool {
+        self.topology[exchange].bindings.len() > Index::<BindingId>::FEW
+            && self.lookups(exchange).scans.fetch_add(1, Ordering::Relaxed) >= SCANS_PER_INDEX
     }
 
     /// The binding that a message came closest to passing.
