@@ -22,6 +22,7 @@ mod source;
 mod state_file;
 mod targets;
 mod text_file;
+mod threads;
 mod units;
 
 use std::process::ExitCode;
@@ -30,6 +31,10 @@ use clap::Parser;
 
 use crate::commands::Cli;
 use crate::failure::Failure;
+
+/// A large estate is millions of small values. This allocator makes them sooner than the system's, and in fewer pages.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     match Cli::try_parse() {

@@ -1,5 +1,6 @@
 //! Results go to standard output or a file, and everything else to standard error.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::fs;
 use std::io::{self, BufWriter, Write};
@@ -48,8 +49,11 @@ const SCHEMA: u32 = 1;
 /// Prints an object as a versioned JSON document.
 pub fn print_json(content: &impl Serialize) -> Result<(), WriteError> {
     print(|out| {
-        serde_json::to_writer_pretty(&mut *out, &Document { schema: SCHEMA, content })?;
-        writeln!(out)
+        // The serialiser writes a few bytes at a time, which is much quicker where it knows the writer's type.
+        let mut out = BufWriter::with_capacity(1 << 16, out);
+        serde_json::to_writer_pretty(&mut out, &Document { schema: SCHEMA, content })?;
+        writeln!(out)?;
+        out.flush()
     })
 }
 
@@ -73,15 +77,29 @@ pub fn note(line: impl Display) {
 
 /// Escapes the characters by which a name or a server's words could drive a terminal or reorder its text.
 pub fn printable(text: &str) -> String {
+    escaped(text).into_owned()
+}
+
+/// The same as [`printable`], without a copy of a text that is safe as it is.
+pub fn escaped(text: &str) -> Cow<'_, str> {
+    // Without an early exit, this tests many bytes at once.
+    let is_plain_ascii = text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~'));
+    if is_plain_ascii || !text.contains(is_unprintable) {
+        return text.into();
+    }
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
-        if character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+        if is_unprintable(character) {
             safe.extend(character.escape_default());
         } else {
             safe.push(character);
         }
     }
-    safe
+    safe.into()
+}
+
+fn is_unprintable(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// `1 queue` or `2 queues`.

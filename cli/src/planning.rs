@@ -56,7 +56,11 @@ pub enum Goal {
 
 impl PlanArgs {
     pub fn read(&self, path: &str, connection: &Connection) -> Result<Inputs, Failure> {
-        let project = self.reading.project()?;
+        self.read_in(self.reading.project()?, path, connection)
+    }
+
+    /// The same, where the project has been read already.
+    pub fn read_in(&self, project: Project, path: &str, connection: &Connection) -> Result<Inputs, Failure> {
         let files = self.reading.only_files(path)?;
         let saved = if let [file] = &files[..] { file.saved_plan()? } else { None };
         let goal = match saved {

@@ -9,6 +9,7 @@ use crate::output::{self, Format};
 use crate::render::diff::DiffView;
 use crate::render::{gaps, markdown};
 use crate::source::{Reading, is_url, require_one_standard_input};
+use crate::threads;
 
 const EXAMPLES: &str = "Examples:
   lagomorph diff production.json definitions.json
@@ -43,7 +44,13 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let load = |source| args.reading.load(Some(source), project.loader(), connection);
     let (old, new) = match &args.new {
         Some(new) => {
-            let (old, new) = (load(&args.old)?, load(new)?);
+            // A broker may ask for a password, so only files are read side by side.
+            let (old, new) = if is_url(&args.old) || is_url(new) {
+                (load(&args.old)?, load(new)?)
+            } else {
+                let (old, new) = threads::both(|| load(&args.old), || load(new));
+                (old?, new?)
+            };
             args.reading.require_a_choice(old.has_chosen || new.has_chosen)?;
             (old.clusters, new.clusters)
         }
@@ -68,5 +75,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
         ReviewFormat::Json => gaps::print_answer(Format::Json, &view, &gaps, DiffView::write_alone)?,
         ReviewFormat::Text => gaps::print_answer(Format::Text, &view, &gaps, DiffView::write_alone)?,
     }
+    // The process is about to end, and freeing large topologies piece by piece takes long.
+    std::mem::forget((old, new));
     Ok(if args.fail_on.tolerance().failing(&diff).is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use lagomorph::model::DEFAULT_VHOST;
+use lagomorph::provision::Snapshot;
 use lagomorph_analysis::Source;
 
 use crate::connection::Connection;
@@ -14,6 +15,7 @@ use crate::planning::{Goal, PlanArgs};
 use crate::render::plan::Reviewed;
 use crate::render::{join, markdown};
 use crate::source::{is_url, require_one_standard_input};
+use crate::threads;
 
 const EXAMPLES: &str = r"Examples:
   lagomorph plan billing.yaml --prune --check
@@ -47,19 +49,23 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     if args.output.as_deref() == Some(Path::new("-")) {
         return Err(Failure::input("--output takes a file, since standard output shows the plan"));
     }
-    let inputs = args.plan.read(&args.file, connection)?;
+    let can_migrate = cfg!(feature = "amqp");
+    let project = args.plan.reading.project()?;
+    let vhost = args.plan.options(&project, can_migrate).vhost;
+    let read_base = |path| -> Result<Snapshot, Failure> {
+        Ok(Source::snapshot(&args.plan.reading.files(path)?, vhost.as_deref().unwrap_or(DEFAULT_VHOST))?)
+    };
+    let base_file = args.against.as_deref().filter(|against| !is_url(against));
+    let (inputs, base) =
+        threads::both(|| args.plan.read_in(project, &args.file, connection), || base_file.map(read_base));
+    let inputs = inputs?;
     if args.output.is_some() && matches!(inputs.goal, Goal::Saved(_)) {
         return Err(Failure::input("this file is already a saved plan; leave out --output"));
     }
-    let can_migrate = cfg!(feature = "amqp");
-    let reviewed = match args.against.as_deref() {
-        Some(path) if !is_url(path) => {
-            let vhost = args.plan.options(&inputs.project, can_migrate).vhost;
-            let base = Source::snapshot(&args.plan.reading.files(path)?, vhost.as_deref().unwrap_or(DEFAULT_VHOST))?;
-            args.plan.plan(inputs, base, can_migrate)?
-        }
-        url => {
-            let client = connection.client(url)?;
+    let reviewed = match base {
+        Some(base) => args.plan.plan(inputs, base?, can_migrate)?,
+        None => {
+            let client = connection.client(args.against.as_deref())?;
             let mut reviewed = args.plan.plan(inputs, client.snapshot().call()?, can_migrate)?;
             reviewed.foresee(&client)?;
             reviewed

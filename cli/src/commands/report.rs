@@ -37,5 +37,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let scope = html::Scope { title, vhost: args.source.reading.vhost.as_deref(), local_hosts: &local_hosts };
     let page = html::page(&scope, &topology, &audit)?;
     output::write_file(&args.output, page.as_bytes())?;
+    // The process is about to end, and freeing a large topology piece by piece takes long.
+    std::mem::forget((topology, audit));
     Ok(ExitCode::SUCCESS)
 }

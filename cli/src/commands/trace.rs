@@ -72,6 +72,8 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let gaps = topology.routing_gaps(Some(&publish.vhost));
     render::gaps::print_answer(args.format, &answer, &gaps, render::trace::write)?;
     let all_arrive = answer.expected.iter().all(|own| own.arrives == Some(true));
+    // The process is about to end, and freeing a large topology piece by piece takes long.
+    std::mem::forget(topology);
     Ok(if all_arrive { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

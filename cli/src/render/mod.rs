@@ -33,13 +33,14 @@ pub mod trace;
 pub mod trace_command;
 pub mod watch;
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::sync::LazyLock;
 
 use anstyle::{AnsiColor, Style};
 use serde_json::{Map, Value};
 
-use crate::output::printable;
+use crate::output::{escaped, printable};
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
@@ -53,7 +54,10 @@ pub const BLUE: Style = AnsiColor::BrightBlue.on_default().bold();
 pub fn paint(style: Style, text: impl Display) -> String {
     static IN_COLOUR: LazyLock<bool> =
         LazyLock::new(|| anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never);
-    let text = printable(&text.to_string());
+    let mut text = text.to_string();
+    if let Cow::Owned(safe) = escaped(&text) {
+        text = safe;
+    }
     if *IN_COLOUR && style != PLAIN { format!("{style}{text}{style:#}") } else { text }
 }
 

@@ -31,15 +31,14 @@ pub struct Explained {
 impl<'a> Explanations<'a> {
     pub fn new(topology: &'a Topology) -> Self {
         Self {
-            explainer: Explainer::new(topology).nearest_exchanges(NEAREST_EXCHANGES),
+            // The page lists the routes from its edges, in full and as links.
+            explainer: Explainer::new(topology).nearest_exchanges(NEAREST_EXCHANGES).without_routes(),
             shared_bytes_left: SHARED_BYTES,
         }
     }
 
     pub fn of(&mut self, subject: &Subject) -> Result<Explained, TopologyError> {
-        let mut explanation = self.search(subject)?;
-        // The page lists the routes from its edges, in full and as links.
-        explanation.routes.clear();
+        let explanation = self.search(subject)?;
         let whole = plain_text(&explanation, Extent::Whole);
         let excess = whole.len().saturating_sub(OWN_BYTES);
         if excess <= self.shared_bytes_left {
@@ -64,8 +63,9 @@ impl<'a> Explanations<'a> {
 }
 
 fn plain_text(explanation: &Explanation, extent: Extent) -> String {
-    let mut text = Vec::new();
+    let mut text = Vec::with_capacity(OWN_BYTES / 2);
     // Writing to memory cannot fail.
     drop(explain::write_to_extent(&mut text, explanation, extent));
-    anstream::adapter::strip_str(&String::from_utf8_lossy(&text)).to_string()
+    let text = String::from_utf8(text).unwrap_or_default();
+    if text.contains('\x1b') { anstream::adapter::strip_str(&text).to_string() } else { text }
 }

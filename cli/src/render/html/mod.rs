@@ -2,12 +2,15 @@
 
 mod explanations;
 mod packer;
+mod rows;
 mod shovels;
+mod texts;
 
 use lagomorph_analysis::{Audit, Topology, TopologyError};
 use serde_json::{Value, json};
 
-use self::packer::Packer;
+use self::packer::Packed;
+use self::rows::Data;
 use super::gaps;
 use crate::output::printable;
 
@@ -51,20 +54,29 @@ pub fn page(scope: &Scope<'_>, topology: &Topology, audit: &Audit) -> Result<Str
     let graph = topology.graph(scope.vhost);
     let shovels = shovels::undrawn(topology, &graph, scope.vhost, scope.local_hosts);
     let vhosts = topology.vhosts().filter(|&name| scope.vhost.is_none_or(|only| only == name));
-    let mut data = Packer::new(topology, audit).pack(&graph, &shovels, audit)?;
-    data["title"] = printable(scope.title).into();
-    data["version"] = json!(topology.version().map(|version| version.to_string()));
-    data["onlyVhost"] = json!(scope.vhost.map(printable));
-    data["vhosts"] = vhosts.map(printable).collect();
-    if topology.joined_clusters().next().is_some() {
-        let version = |name| topology.version_of(name).map(|version| version.to_string());
-        data["clusters"] =
-            topology.joined_clusters().map(|name| json!({"name": name, "version": version(name)})).collect();
-        data["onlyCluster"] = json!(topology.looked_at());
-    }
-    data["caveats"] = caveats(topology, audit, scope.vhost);
-    // Only `<` can end a script element or start a comment in it.
-    let data = data.to_string().replace('<', "\\u003c");
+    let Packed { nodes, edges, findings, hidden, homes, lists, texts } =
+        packer::pack(topology, &graph, &shovels, audit)?;
+    let is_joined = homes.is_some();
+    let cluster = |name| json!({"name": name, "version": topology.version_of(name).map(|version| version.to_string())});
+    let data = Data {
+        caveats: caveats(topology, audit, scope.vhost),
+        clusters: is_joined.then(|| topology.joined_clusters().map(cluster).collect()),
+        edges,
+        findings,
+        hidden,
+        homes,
+        lists,
+        nodes,
+        only_cluster: is_joined.then(|| json!(topology.looked_at())),
+        only_vhost: scope.vhost.map(printable),
+        sentences: texts.sentences,
+        strings: texts.strings,
+        title: printable(scope.title),
+        version: topology.version().map(|version| version.to_string()),
+        vhosts: vhosts.map(printable).collect(),
+    };
+    // Serialising numbers and text cannot fail. Only `<` can end a script element or start a comment in it.
+    let data = serde_json::to_string(&data).unwrap_or_default().replace('<', "\\u003c");
 
     // The data goes in last, so that a name is never taken for a slot.
     Ok(PAGE

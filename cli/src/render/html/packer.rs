@@ -1,172 +1,143 @@
-//! Packs objects, routes and findings as JSON for the page. `assets/data.js` unpacks them.
+//! Packs objects, routes and findings as numbers for the page. `assets/data.js` unpacks them.
 
-use std::collections::{BTreeSet, HashMap};
-use std::hash::Hash;
+use std::collections::BTreeSet;
 
+use foldhash::HashMap;
 use lagomorph_analysis::{
-    Audit, Evidence, Finding, Graph, GraphEdge, HiddenBy, Hop, RouteKind, Subject, Topology, TopologyError,
+    Audit, Evidence, Finding, Graph, GraphNode, HiddenBy, Hop, RouteKind, Subject, Topology, TopologyError, Trace,
 };
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::explanations::{Explained, Explanations};
+use super::rows::{FindingRow, HiddenRow, HopRow, Members, NodeRow};
 use super::shovels::{End, Shovel};
+use super::texts::{Table, Texts};
 use crate::output::printable;
 use crate::render::audit::clusters_of;
 use crate::render::{in_cluster, json_table, picture};
+use crate::threads;
 
 /// An explanation's sentences always name this many objects of a list. A longer list is packed whole.
 const ALWAYS_NAMED: usize = 3;
 
-/// Stores each item once, and gives out its number.
+/// Each object as a row of numbers, which keeps the page of a large estate small.
 #[derive(Default)]
-struct Table<T> {
-    numbers: HashMap<T, usize>,
-    items: Vec<T>,
-}
-
-impl<T: Clone + Eq + Hash> Table<T> {
-    fn number(&mut self, item: T) -> usize {
-        *self.numbers.entry(item).or_insert_with_key(|item| {
-            self.items.push(item.clone());
-            self.items.len() - 1
-        })
-    }
-}
-
-/// The objects of a list.
-#[derive(Clone, Default, PartialEq, Eq, Hash, serde::Serialize)]
-struct Members {
-    nodes: BTreeSet<usize>,
-    /// The sentences that name those that are not drawn as nodes, such as shovels.
-    others: BTreeSet<usize>,
-}
-
-/// Turns each object into an array of numbers, which keeps the page of a large estate small.
-pub struct Packer<'a> {
-    explanations: Explanations<'a>,
-    evidence: Evidence<'a>,
-    /// Where each queue and exchange of this cluster is among the nodes.
-    positions: HashMap<Subject, usize>,
-    /// The positions of the two ends of each shovel that the graph leaves out.
-    shovel_ends: HashMap<Subject, [usize; 2]>,
+pub struct Packed {
+    pub nodes: Vec<NodeRow>,
+    /// The positions of the two ends, the kind and the label.
+    pub edges: Vec<[usize; 4]>,
+    pub findings: Vec<FindingRow>,
+    pub hidden: Vec<HiddenRow>,
     /// The cluster of each node, if clusters are joined.
-    homes: Vec<usize>,
-    is_joined: bool,
+    pub homes: Option<Vec<usize>>,
     /// The many queues behind one dead-letter exchange share their list.
-    lists: Table<Members>,
-    strings: Table<String>,
-    /// Each is a pattern, then the names that go between its backticks. Thousands of objects share a few patterns.
-    sentences: Table<Vec<usize>>,
+    pub lists: Table<Members>,
+    pub texts: Texts,
+}
+
+pub fn pack(topology: &Topology, graph: &Graph, shovels: &[Shovel], audit: &Audit) -> Result<Packed, TopologyError> {
+    let mut packer = Packer {
+        packed: Packed { homes: topology.joined_clusters().next().map(|_| Vec::new()), ..Packed::default() },
+        positions: graph.nodes.iter().map(|node| &node.subject).zip(0..).collect(),
+        shovel_ends: HashMap::default(),
+    };
+    let mut explanations = Explanations::new(topology);
+    packer.add_graph(graph, &mut explanations)?;
+    packer.add_shovels(shovels, &mut explanations);
+    packer.add_findings(audit, &Evidence::new(topology, audit))?;
+    Ok(packer.packed)
+}
+
+struct Packer<'a> {
+    packed: Packed,
+    /// Where each queue and exchange of this cluster is among the nodes.
+    positions: HashMap<&'a Subject, usize>,
+    /// The positions of the two ends of each shovel that the graph leaves out.
+    shovel_ends: HashMap<&'a Subject, [usize; 2]>,
 }
 
 impl<'a> Packer<'a> {
-    pub fn new(topology: &'a Topology, audit: &Audit) -> Self {
-        Self {
-            explanations: Explanations::new(topology),
-            evidence: Evidence::new(topology, audit),
-            positions: HashMap::new(),
-            shovel_ends: HashMap::new(),
-            homes: Vec::new(),
-            is_joined: topology.joined_clusters().next().is_some(),
-            lists: Table::default(),
-            strings: Table::default(),
-            sentences: Table::default(),
+    fn add_graph(&mut self, graph: &Graph, explanations: &mut Explanations<'_>) -> Result<(), TopologyError> {
+        let explained = graph.nodes.iter().map(|node| (node, node.exists.then(|| explanations.of(&node.subject))));
+        threads::ahead(explained, |(GraphNode { subject, kind, .. }, explained)| {
+            let node = match explained {
+                Some(explained) => self.known_node(explained?),
+                None => self.absent_node(subject, kind),
+            };
+            self.packed.nodes.push(node);
+            Ok::<_, TopologyError>(())
+        })?;
+        for edge in &graph.edges {
+            self.add_edge(edge.ends.into(), edge.route.kind, &picture::detail(&edge.route));
         }
+        Ok(())
     }
 
-    pub fn pack(mut self, graph: &Graph, shovels: &[Shovel], audit: &Audit) -> Result<Value, TopologyError> {
-        self.positions = graph.nodes.iter().map(|node| node.subject.clone()).zip(0..).collect();
-        let mut nodes = Vec::new();
-        for node in &graph.nodes {
-            nodes.push(if node.exists {
-                let explained = self.explanations.of(&node.subject)?;
-                self.known_node(explained)
-            } else {
-                self.absent_node(&node.subject, &node.kind)
-            });
-        }
-        let mut edges: Vec<Value> = graph.edges.iter().map(|edge| self.edge(edge)).collect();
-
-        let mut added = HashMap::new();
+    fn add_shovels(&mut self, shovels: &'a [Shovel], explanations: &mut Explanations<'_>) {
+        let mut added = HashMap::default();
         for shovel in shovels {
-            let [from, to] = [&shovel.from, &shovel.to].map(|end| {
+            let ends = [&shovel.from, &shovel.to].map(|end| {
                 let drawn = self.positions.get(&end.subject).filter(|_| end.host.is_none()).copied();
                 drawn.unwrap_or_else(|| {
                     *added.entry(end).or_insert_with(|| {
-                        nodes.push(self.end_node(end));
-                        nodes.len() - 1
+                        let node = self.end_node(end, explanations);
+                        self.packed.nodes.push(node);
+                        self.packed.nodes.len() - 1
                     })
                 })
             });
-            edges.push(json!([from, to, self.word(RouteKind::Shovel), self.string(&shovel.label)]));
-            self.shovel_ends.insert(shovel.subject.clone(), [from, to]);
+            self.add_edge(ends, RouteKind::Shovel, &shovel.label);
+            self.shovel_ends.insert(&shovel.subject, ends);
         }
         let local = added.into_iter().filter(|(end, _)| end.host.is_none());
-        self.positions.extend(local.map(|(end, position)| (end.subject.clone(), position)));
-
-        // The large parts are moved in, since `json!` would copy them.
-        let mut data = json!({});
-        data["nodes"] = nodes.into();
-        data["edges"] = edges.into();
-        data["findings"] = audit.findings.iter().map(|finding| self.finding(finding)).collect();
-        data["hidden"] = audit.hidden.iter().map(|hidden| self.hidden(&hidden.finding, &hidden.by)).collect();
-        if self.is_joined {
-            data["homes"] = json!(self.homes);
-        }
-        data["lists"] = json!(self.lists.items);
-        data["strings"] = self.strings.items.into();
-        data["sentences"] = self.sentences.items.into();
-        Ok(data)
+        self.positions.extend(local.map(|(end, position)| (&end.subject, position)));
     }
 
-    fn string(&mut self, text: &str) -> usize {
-        self.strings.number(printable(text))
+    fn add_edge(&mut self, [from, to]: [usize; 2], kind: RouteKind, label: &str) {
+        let Packed { edges, texts, .. } = &mut self.packed;
+        edges.push([from, to, texts.word(kind), texts.string(label)]);
     }
 
-    /// An enum's variant as JSON spells it.
-    fn word(&mut self, variant: impl serde::Serialize) -> usize {
-        self.string(json!(variant).as_str().unwrap_or_default())
-    }
-
-    fn sentence(&mut self, text: &str) -> usize {
-        let mut pattern = Vec::new();
-        let mut names = Vec::new();
-        for (position, part) in text.split('`').enumerate() {
-            let is_between_backticks = position % 2 == 1;
-            if is_between_backticks {
-                names.push(part);
-                pattern.push("");
+    fn add_findings(&mut self, audit: &Audit, evidence: &Evidence<'_>) -> Result<(), TopologyError> {
+        let listed = audit.findings.iter().map(|finding| (finding, None));
+        let hidden = audit.hidden.iter().map(|hidden| (&hidden.finding, Some(&hidden.by)));
+        let traced = listed.chain(hidden).map(|(finding, by)| (finding, by, evidence.of(finding).unwrap_or_default()));
+        threads::ahead(traced, |(finding, hidden_by, trace)| {
+            if let Some(by) = hidden_by {
+                let row = self.hidden(finding, &trace, by);
+                self.packed.hidden.push(row);
             } else {
-                pattern.push(part);
+                let row = self.finding(finding, &trace);
+                self.packed.findings.push(row);
             }
-        }
-        let mut numbers = vec![self.string(&pattern.join("`"))];
-        numbers.extend(names.into_iter().map(|name| self.string(name)));
-        self.sentences.number(numbers)
+            Ok(())
+        })
     }
 
-    /// The fields that every node starts with.
-    fn node(&mut self, subject: &Subject, type_name: &str, text: &str) -> Vec<Value> {
-        let lines: Vec<usize> = text.lines().map(|line| self.sentence(line)).collect();
-        if self.is_joined {
-            let home = self.string(subject.cluster.as_deref().unwrap_or_default());
-            self.homes.push(home);
+    /// A node that does not exist, until the caller says otherwise.
+    fn node(&mut self, subject: &Subject, type_name: &str, text: &str) -> NodeRow {
+        let Packed { texts, homes, .. } = &mut self.packed;
+        let lines = text.lines().map(|line| texts.sentence(line)).collect();
+        if let Some(homes) = homes {
+            homes.push(texts.string(subject.cluster.as_deref().unwrap_or_default()));
         }
-        let kind = self.word(subject.kind);
-        let vhost = self.string(subject.vhost.as_deref().unwrap_or_default());
-        let name = self.string(if subject.name.is_empty() { "(default)" } else { &subject.name });
-        vec![kind.into(), vhost.into(), name.into(), self.string(type_name).into(), lines.into()]
+        NodeRow {
+            kind: texts.word(subject.kind),
+            vhost: texts.string(subject.vhost.as_deref().unwrap_or_default()),
+            name: texts.string(if subject.name.is_empty() { "(default)" } else { &subject.name }),
+            type_name: texts.string(type_name),
+            lines,
+            exists: false,
+            extras: None,
+        }
     }
 
-    fn known_node(&mut self, Explained { explanation, text, is_cut }: Explained) -> Value {
+    fn known_node(&mut self, Explained { explanation, text, is_cut }: Explained) -> NodeRow {
         let senders = self.long_list(explanation.arrivals.iter().flat_map(|arrival| &arrival.senders));
         let reach = self.long_list(explanation.dead_letters.iter().flat_map(|route| &route.reach));
-        let mut node = self.node(&explanation.subject, &explanation.kind, &text);
-        node.push(1.into());
-        if senders.is_some() || reach.is_some() || is_cut {
-            node.push(json!({"senders": senders, "reach": reach, "isCut": is_cut}));
-        }
-        node.into()
+        let has_extras = senders.is_some() || reach.is_some() || is_cut;
+        let extras = has_extras.then(|| json!({"senders": senders, "reach": reach, "isCut": is_cut}));
+        NodeRow { exists: true, extras, ..self.node(&explanation.subject, &explanation.kind, &text) }
     }
 
     /// The number of a list, if it is too long for a sentence to name all of its members.
@@ -175,64 +146,57 @@ impl<'a> Packer<'a> {
         for subject in subjects {
             match self.positions.get(subject) {
                 Some(&position) => members.nodes.insert(position),
-                None => members.others.insert(self.sentence(&format!("{subject:#}"))),
+                None => members.others.insert(self.packed.texts.sentence(&format!("{subject:#}"))),
             };
         }
-        (members.nodes.len() + members.others.len() > ALWAYS_NAMED).then(|| self.lists.number(members))
+        (members.nodes.len() + members.others.len() > ALWAYS_NAMED).then(|| self.packed.lists.number(&members))
     }
 
-    fn absent_node(&mut self, subject: &Subject, type_name: &str) -> Value {
+    fn absent_node(&mut self, subject: &Subject, type_name: &str) -> NodeRow {
         let vhost = subject.vhost.as_deref().unwrap_or_default();
         let heading = printable(&format!(
             "{subject} in vhost `{vhost}`{} is {type_name}",
             in_cluster(subject.cluster.as_deref())
         ));
         let text = format!("{heading}\n\nWhy it is drawn\n  A route names it, and the source does not declare it.");
-        let mut node = self.node(subject, type_name, &text);
-        node.push(0.into());
-        node.into()
+        self.node(subject, type_name, &text)
     }
 
-    fn end_node(&mut self, End { subject, host }: &End) -> Value {
+    fn end_node(&mut self, End { subject, host }: &End, explanations: &mut Explanations<'_>) -> NodeRow {
         let Some(host) = host else {
-            return match self.explanations.of(subject) {
+            return match explanations.of(subject) {
                 Ok(explained) => self.known_node(explained),
                 Err(_) => self.absent_node(subject, "undeclared"),
             };
         };
         let vhost = subject.vhost.as_deref().unwrap_or_default();
         let heading = printable(&format!("{subject} in vhost `{vhost}` on {host}"));
+        let is_joined = self.packed.homes.is_some();
         let (cluster, setting) =
-            if self.is_joined { ("one of these clusters", "its `hosts`") } else { ("this cluster", "`local-hosts`") };
+            if is_joined { ("one of these clusters", "its `hosts`") } else { ("this cluster", "`local-hosts`") };
         let text = format!(
             "{heading}\n\nWhy it is drawn\n  A shovel names it. Its host is not known to be {cluster}, so it was not checked.\n  \
              If the host is {cluster}, add it to {setting} in `lagomorph.toml`."
         );
-        let mut node = self.node(subject, "remote", &text);
-        node.extend([0.into(), json!({"host": printable(host)})]);
-        node.into()
+        NodeRow { extras: Some(json!({"host": printable(host)})), ..self.node(subject, "remote", &text) }
     }
 
-    fn edge(&mut self, edge: &GraphEdge) -> Value {
-        let (from, to) = edge.ends;
-        json!([from, to, self.word(edge.route.kind), self.string(&picture::detail(&edge.route))])
-    }
-
-    fn hidden(&mut self, finding: &Finding, by: &HiddenBy) -> Value {
+    fn hidden(&mut self, finding: &Finding, trace: &Trace, by: &HiddenBy) -> HiddenRow {
         let (by, reasons) = match by {
             HiddenBy::Suppression { reasons } => ("suppression", &reasons[..]),
             HiddenBy::Baseline => ("baseline", &[][..]),
             HiddenBy::Base => ("against", &[][..]),
         };
-        let reasons: Vec<usize> = reasons.iter().map(|reason| self.string(reason)).collect();
-        json!([self.finding(finding), self.string(by), reasons])
+        let reasons = reasons.iter().map(|reason| self.packed.texts.string(reason)).collect();
+        HiddenRow { finding: self.finding(finding, trace), by: self.packed.texts.string(by), reasons }
     }
 
-    fn finding(&mut self, finding: &Finding) -> Value {
-        let rule = self.string(finding.rule);
-        let severity = self.word(finding.severity);
-        let message = self.sentence(&finding.message);
-        let help = self.sentence(&finding.help);
+    fn finding(&mut self, finding: &Finding, trace: &Trace) -> FindingRow {
+        let texts = &mut self.packed.texts;
+        let rule = texts.string(finding.rule);
+        let severity = texts.word(finding.severity);
+        let message = texts.sentence(&finding.message);
+        let help = texts.sentence(&finding.help);
 
         let mut nodes = Vec::new();
         let mut others = Vec::new();
@@ -241,24 +205,21 @@ impl<'a> Packer<'a> {
             if let Some(&position) = self.positions.get(subject) {
                 nodes.push(position);
             } else {
-                others.push(self.sentence(&format!("{subject:#}")));
+                others.push(texts.sentence(&format!("{subject:#}")));
                 nodes.extend(self.shovel_ends.get(subject).into_iter().flatten());
             }
             if let Some(vhost) = subject.home() {
-                vhosts.insert(self.string(vhost));
+                vhosts.insert(texts.string(vhost));
             }
         }
-        let location = finding.location.as_ref().map(|location| json!([self.string(&location.file), location.line]));
+        let location = finding.location.as_ref().map(|location| [texts.string(&location.file), location.line]);
 
         let headers = finding.witness.as_ref().and_then(|witness| json_table(&witness.headers));
-        let headers = self.string(&headers.unwrap_or_default());
-        let trace = self.evidence.of(finding).unwrap_or_default();
-        let hops: Value = trace.hops.iter().map(|hop| self.hop(hop)).collect();
+        let headers = texts.string(&headers.unwrap_or_default());
+        let hops = trace.hops.iter().map(|hop| self.hop(hop)).collect();
+        let texts = &mut self.packed.texts;
         let edits = finding.fix.iter().flat_map(|fix| &fix.edits);
-        let edits: Vec<usize> = edits.map(|edit| self.sentence(&edit.to_string())).collect();
-        let items = Vec::from_iter(finding.items.iter().map(|item| self.sentence(item)));
-        let clusters = Vec::from_iter(clusters_of(finding).into_iter().map(|name| self.string(name)));
-        json!([
+        FindingRow {
             rule,
             severity,
             message,
@@ -268,23 +229,30 @@ impl<'a> Packer<'a> {
             location,
             headers,
             hops,
-            trace.truncated,
-            finding.fingerprint,
+            is_cut: trace.truncated,
+            fingerprint: finding.fingerprint.clone(),
             others,
-            edits,
-            clusters,
-            items
-        ])
+            edits: edits.map(|edit| texts.sentence(&edit.to_string())).collect(),
+            items: finding.items.iter().map(|item| texts.sentence(item)).collect(),
+            clusters: clusters_of(finding).into_iter().map(|name| texts.string(name)).collect(),
+        }
     }
 
-    fn hop(&mut self, hop: &Hop) -> Value {
+    fn hop(&mut self, hop: &Hop) -> HopRow {
         // A trace stops at a shovel that leaves the cluster, and the page goes on to its destination.
         let far_end = |to| self.shovel_ends.get(to).map(|[_, destination]| destination);
         let leaves = hop.end == Some(lagomorph_analysis::End::Leaves);
         let node = hop.to.as_ref().and_then(|to| if leaves { far_end(to) } else { self.positions.get(to) }).copied();
-        let to = self.sentence(&hop.to.as_ref().map(|to| format!("{to:#}")).unwrap_or_default());
-        let because = self.sentence(&hop.because);
-        let detail = self.sentence(hop.detail.as_deref().unwrap_or_default());
-        json!([hop.parent, node, to, self.word(hop.cause), because, self.word(hop.branch), self.word(hop.end), detail])
+        let texts = &mut self.packed.texts;
+        HopRow {
+            parent: hop.parent,
+            node,
+            to: texts.sentence(&hop.to.as_ref().map(|to| format!("{to:#}")).unwrap_or_default()),
+            because: texts.sentence(&hop.because),
+            detail: texts.sentence(hop.detail.as_deref().unwrap_or_default()),
+            cause: texts.word(hop.cause),
+            branch: texts.word(hop.branch),
+            end: texts.word(hop.end),
+        }
     }
 }
