@@ -20,11 +20,14 @@ pub fn compare(
     mut base: impl FnMut() -> Duration,
 ) {
     let (ours, base): (Vec<_>, Vec<_>) = (0..rounds).map(|_| (ours(), base())).unzip();
-    let [ours, base] = [ours, base].map(|mut times| {
-        times.sort();
-        times[rounds / 2]
-    });
+    let [ours, base] = [ours, base].map(median);
     println!("{label}: {ours:.2?} / {base:.2?} = {}", verdict(ours.div_duration_f64(base), target));
+}
+
+/// The middle one of some times.
+pub fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times[times.len() / 2]
 }
 
 /// A ratio, and whether it is within its target.

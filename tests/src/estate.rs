@@ -117,6 +117,19 @@ pub fn chain(exchanges: usize) -> Value {
     estate.document
 }
 
+/// One line of queues, each of which expires into the next one's topic exchange. Nothing is wrong with it.
+pub fn relay(queues: usize) -> Value {
+    let mut estate = Estate::default();
+    estate.vhost("relay");
+    for number in 0..queues {
+        let (exchange, queue) = (format!("x{number}"), format!("q{number}"));
+        let onward = json!({"x-message-ttl": 1000, "x-dead-letter-exchange": format!("x{}", number + 1)});
+        let arguments = if number + 1 < queues { onward } else { json!({}) };
+        estate.exchange(&exchange, "topic").queue(&queue, arguments).bind(&exchange, &queue, "#");
+    }
+    estate.document
+}
+
 /// Endpoints behind the 28 levels of delay that Celery and NServiceBus declare. Nothing is wrong with it.
 ///
 /// A key spells the delay in seconds as 28 binary digits, and then names the endpoint.

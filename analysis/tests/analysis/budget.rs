@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 use lagomorph_analysis::*;
+use rstest::rstest;
 
 use crate::support::*;
 
@@ -224,4 +225,29 @@ fn a_loss_behind_a_ladder_is_found() {
         "topic deliver; queue sales dlx=dead; bind deliver sales #.sales; direct dead; queue d; bind dead d sales";
     let audit = audit(&topology(&format!("{}; {endpoint}", ladder(28, "deliver"))));
     assert!(has(&audit, "dead-letter-unroutable", "sales"), "{:?}", audit.findings);
+}
+
+#[rstest]
+fn explaining_a_line_of_wait_queues_takes_memory_in_proportion(#[values("#", "q.#")] pattern: &str) {
+    let [short, long] = [200, 800].map(|length| {
+        let stop = |n| format!("topic x{n}; queue q.{n} ttl=5 dlx=x{}; bind x{n} q.{n} {pattern}; ", n + 1);
+        let topology = topology(&(0..length).map(stop).collect::<String>());
+        let explain = || assert!(!Explainer::new(&topology).queue("/", "q.150").unwrap().truncated);
+        allocation_counter::measure(explain).bytes_max
+    });
+    assert!(long < 5 * short, "{long} bytes against {short}");
+}
+
+#[test]
+fn the_retries_of_other_vhosts_use_up_no_room_for_cycles() {
+    let topology = topology(
+        "vhost z; queue work dlx=\"\" key=wait; queue wait ttl=5 dlx=\"\" key=work; \
+         fanout a vhost=z; fanout b vhost=z; bind a b vhost=z; bind b a vhost=z; \
+         fanout out; fanout back; queue one dlx=out; queue two ttl=5 dlx=back; bind out two; bind back one",
+    );
+    let audit = audit_with(&topology, |options| {
+        options.vhost = Some("z".into());
+        options.max_cycles = 1;
+    });
+    assert!(!audit.truncated && audit.findings.iter().any(|finding| finding.rule == "structural-cycle"), "{audit:?}");
 }

@@ -31,4 +31,5 @@ mod saved;
 mod status;
 mod support;
 mod terraform;
+mod threads;
 mod trace;

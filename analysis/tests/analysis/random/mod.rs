@@ -5,6 +5,7 @@ mod fixes;
 mod flows;
 mod generate;
 mod graphs;
+mod shortcuts;
 
 use lagomorph_analysis::{Cause, Hop, Subject, SubjectKind, Trace};
 

@@ -1,0 +1,68 @@
+//! Each way of doing less work gives the answer that doing all of it gives.
+
+use lagomorph_analysis::{AuditOptions, Explainer, Finding, Source, Topology};
+use serde_json::{Value, json};
+
+use super::Tally;
+use super::generate::{QUEUES, Sketch, loader, sketches};
+
+/// One topology with each sketch in a vhost of its own, and with no shovels to join those.
+fn side_by_side(sketches: &[(&str, &Sketch)]) -> Topology {
+    let mut all = json!({"vhosts": [], "exchanges": [], "queues": [], "bindings": [], "policies": []});
+    for (vhost, sketch) in sketches {
+        let own = sketch.definitions();
+        for (section, entries) in all.as_object_mut().unwrap() {
+            for mut entry in own[section].as_array().cloned().unwrap_or_default() {
+                entry[if section == "vhosts" { "name" } else { "vhost" }] = Value::from(*vhost);
+                entries.as_array_mut().unwrap().push(entry);
+            }
+        }
+    }
+    loader().load([Source::text("sketches.json", all.to_string())]).unwrap()
+}
+
+#[test]
+fn an_explainer_for_one_question_answers_as_any_other() {
+    let mut tally = Tally::default();
+    for sketch in sketches(300) {
+        let topology = sketch.topology();
+        for queue in QUEUES {
+            let explainers = [Explainer::for_one_question(&topology), Explainer::new(&topology)];
+            let [quick, whole] = explainers.map(|explainer| json!(explainer.queue("/", queue).unwrap()));
+            tally.check(quick == whole, || format!("{queue} in {sketch}:\n{quick}\n{whole}"));
+        }
+    }
+    tally.finish(1000);
+}
+
+/// The later vhosts are followed apart from the earlier ones, and their flow is then appended.
+#[test]
+fn a_vhost_has_the_same_findings_beside_others() {
+    let options = AuditOptions::default();
+    let findings_in_b = |topology: Topology| {
+        let is_in_b = |finding: &Finding| finding.subjects.iter().all(|subject| subject.home() == Some("b"));
+        let own = topology.audit(&options).findings.into_iter().filter(is_in_b);
+        Vec::from_iter(own.map(|finding| json!([finding.message, finding.fingerprint, finding.witness])))
+    };
+    let mut tally = Tally::default();
+    for (other, sketch) in sketches(200).skip(1).zip(sketches(200).map(Sketch::with_slips)) {
+        let other = other.with_slips();
+        let alone = findings_in_b(side_by_side(&[("b", &sketch)]));
+        let beside = findings_in_b(side_by_side(&[("a", &other), ("a2", &other), ("b", &sketch)]));
+        tally.check(alone == beside, || format!("{sketch}:\n{alone:?}\n{beside:?}"));
+    }
+    tally.finish(150);
+}
+
+#[test]
+fn a_vhost_that_stays_the_same_makes_no_difference_to_a_diff() {
+    let mut tally = Tally::default();
+    for (other, before) in sketches(200).skip(1).zip(sketches(200)) {
+        let (other, after) = (other.with_slips(), before.changed());
+        let alone = side_by_side(&[("b", &before)]).diff(&side_by_side(&[("b", &after)]));
+        let [old, new] = [&before, &after].map(|own| side_by_side(&[("a", &other), ("b", own)]));
+        let [alone, beside] = [json!(alone), json!(old.diff(&new))];
+        tally.check(alone == beside, || format!("{before} to {after}:\n{alone}\n{beside}"));
+    }
+    tally.finish(150);
+}
