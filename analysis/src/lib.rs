@@ -48,6 +48,7 @@ mod fix;
 mod flow;
 mod gate;
 mod graph;
+mod id_map;
 mod keys;
 mod live;
 mod read;

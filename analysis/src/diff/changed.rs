@@ -5,7 +5,7 @@ use std::iter::zip;
 
 use lagomorph_core::model::Fields;
 
-use super::sides::{Address, Side, Sides};
+use super::sides::{Address, Namesakes, Side, Sides};
 use crate::text::{Map, Set};
 use crate::topology::{BindingId, Exchange, ExchangeId, ExchangeKind, Node, Presence, Topology};
 
@@ -66,8 +66,9 @@ fn affected_queues<'a>(
         }
     }
     // The default exchange routes by the names of the queues.
+    let mut namesakes = Namesakes::among(other);
     let queues = topology.queues().filter(|queue| may_differ[queue.vhost]);
-    for queue in queues.filter(|queue| Address::of_queue(queue).queue_in(other).is_none()) {
+    for queue in queues.filter(|queue| namesakes.of(queue).is_none()) {
         differing.insert(Address { vhost: queue.vhost(), name: "" });
     }
     let downstream = closure(ends, |node, pending| {

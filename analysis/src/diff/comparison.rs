@@ -6,7 +6,7 @@ use lagomorph_core::model::Fields;
 
 use super::facts::Fact;
 use super::reach::Entry;
-use super::sides::{Address, Side, Sides};
+use super::sides::{Address, Namesakes, Side, Sides};
 use crate::flow::{Class, Stepper};
 use crate::keys::Keys;
 use crate::routing::{Budgets, Router};
@@ -39,9 +39,10 @@ impl<'a> Comparison<'a> {
         let (hidden, vhosts): (Set<_>, Set<_>) =
             asked_about.partition(|vhost| sides.iter().any(|topology| hides(topology, vhost)));
         let mut queues = Vec::new();
+        let mut namesakes = Namesakes::among(sides.new);
         for (id, queue) in sides.old.each_queue() {
             if queue.is_listed() && vhosts.contains(queue.vhost()) {
-                queues.push((id, Address::of_queue(queue).queue_in(sides.new)));
+                queues.push((id, namesakes.of(queue)));
             }
         }
         let routers = sides.map(|topology| Arc::new(Router::new(topology)));

@@ -31,6 +31,27 @@ pub(super) struct InVhost<'a, T> {
     pub what: T,
 }
 
+/// Finds the queues of one side on the other. Both have them in name order, so the next is usually beside the last.
+pub(super) struct Namesakes<'a> {
+    other: &'a Topology,
+    next: QueueId,
+}
+
+impl<'a> Namesakes<'a> {
+    pub fn among(other: &'a Topology) -> Self {
+        Self { other, next: QueueId(0) }
+    }
+
+    pub fn of(&mut self, queue: &Queue) -> Option<QueueId> {
+        let address = Address::of_queue(queue);
+        let is_it = |own: &Queue| own.is_listed() && Address::of_queue(own) == address;
+        let is_next = self.other.queues.get(self.next.0 as usize).is_some_and(is_it);
+        let found = if is_next { self.next } else { address.queue_in(self.other)? };
+        self.next = QueueId(found.0 + 1);
+        Some(found)
+    }
+}
+
 impl Side {
     pub const BOTH: [Self; 2] = [Self::Old, Self::New];
 

@@ -7,8 +7,8 @@ use std::hash::Hash;
 use smallvec::SmallVec;
 
 use crate::budget::{Budget, TooHard};
+use crate::id_map::OrderedIdMap;
 use crate::keys::Keys;
-use crate::text::OrderedMap;
 
 /// The places that keys have come to and not yet left.
 ///
@@ -17,7 +17,7 @@ use crate::text::OrderedMap;
 pub(super) struct Frontier<P> {
     turns: BinaryHeap<Reverse<Turn<P>>>,
     /// Places tend to be left in the order that they were reached, so this order reads memory in sequence.
-    places: OrderedMap<P, Keysets>,
+    places: OrderedIdMap<P, Keysets>,
     /// The sweep and the rank of the place that was left last.
     now: Option<Turn<()>>,
 }
@@ -31,14 +31,14 @@ struct Turn<P> {
 
 #[derive(Default)]
 struct Keysets {
-    waiting: SmallVec<[Keys; 1]>,
+    waiting: SmallVec<[Keys; 2]>,
     /// Those that have gone on from here.
     passed: Keys,
 }
 
 impl<P: Copy + Ord + Hash> Frontier<P> {
     pub fn new() -> Self {
-        Self { turns: BinaryHeap::new(), places: OrderedMap::default(), now: None }
+        Self { turns: BinaryHeap::new(), places: OrderedIdMap::default(), now: None }
     }
 
     pub fn offer(&mut self, place: P, rank: u32, keys: Keys) {

@@ -11,9 +11,10 @@ use super::class::{Class, Evidence, Sender};
 use super::stage::{ClassId, Move, MoveId, MoveKind, MovesByStage, Stage, StageId};
 use super::step::Way;
 use crate::budget::{Budget, TooHard};
+use crate::id_map::{IdMap, OrderedIdMap};
 use crate::keys::{Index, Keys};
 use crate::routing::{PartId, Router};
-use crate::text::{Map, OrderedMap, Set};
+use crate::text::{Map, Set};
 use crate::topology::{BindingId, ExchangeId, LinkId, Node, QueueId, Topology};
 
 pub(crate) struct Flow<'a> {
@@ -25,15 +26,15 @@ pub(crate) struct Flow<'a> {
     pub blind_spots: Vec<Node>,
     pub(super) classes: IndexSet<Class, foldhash::fast::RandomState>,
     /// The keys of each stage that has many, as sets that together make them up.
-    pub(super) keys: OrderedMap<StageId, SmallVec<[Keys; 1]>>,
+    pub(super) keys: OrderedIdMap<StageId, SmallVec<[Keys; 1]>>,
     /// The keys that are published at each stage where a publish starts.
-    pub(super) entrances: Map<StageId, Keys>,
+    pub(super) entrances: IdMap<StageId, Keys>,
     /// Each queue's stages.
-    pub(super) held: Map<QueueId, SmallVec<[StageId; 4]>>,
+    pub(super) held: IdMap<QueueId, SmallVec<[StageId; 4]>>,
     /// For each binding of an exchange that routes lead into, the best evidence of a class that passes it.
-    pub(super) passed: Map<BindingId, Evidence>,
+    pub(super) passed: IdMap<BindingId, Evidence>,
     /// The exchanges that anything enters, each with the first of its senders. A client comes first.
-    pub(super) entered: Map<ExchangeId, Sender>,
+    pub(super) entered: IdMap<ExchangeId, Sender>,
     /// The parts of the topology that were not followed to the end.
     pub(super) unfinished: Set<PartId>,
     pub(super) leaving: MovesByStage,
@@ -51,11 +52,11 @@ impl<'a> Flow<'a> {
             moves: Vec::new(),
             blind_spots: Vec::new(),
             classes: IndexSet::default(),
-            keys: OrderedMap::default(),
-            entrances: Map::default(),
-            held: Map::default(),
-            passed: Map::default(),
-            entered: Map::default(),
+            keys: OrderedIdMap::default(),
+            entrances: IdMap::default(),
+            held: IdMap::default(),
+            passed: IdMap::default(),
+            entered: IdMap::default(),
             unfinished: Set::default(),
             leaving: MovesByStage::default(),
             entering: MovesByStage::default(),

@@ -2,7 +2,7 @@
 
 use petgraph::graph::DiGraph;
 
-use crate::text::Map;
+use crate::id_map::IdMap;
 
 /// With more node numbers than this for each edge, a table of all nodes costs more than it saves.
 const MOST_NODES_PER_EDGE: usize = 64;
@@ -50,7 +50,7 @@ pub(crate) fn cyclic<E: Copy>(edges: impl IntoIterator<Item = E>, ends: impl Fn(
 
 /// Numbers the nodes from zero, so that the search is in proportion to those that are left. Returns how many there are.
 fn renumber(all: &mut [Ends]) -> usize {
-    let mut numbers = Map::with_capacity_and_hasher(all.len(), Default::default());
+    let mut numbers = IdMap::with_capacity_and_hasher(all.len(), Default::default());
     for Ends { from, to } in all {
         for node in [from, to] {
             let next = numbers.len() as u32;

@@ -73,7 +73,11 @@ impl Keys {
         if sets.iter().all(|set| *set == sets[0]) {
             return sets.swap_remove(0);
         }
-        let mut seen = Set::with_capacity_and_hasher(sets.len(), Default::default());
+        if let [Self::Matching(_), Self::Matching(_)] = sets[..] {
+            return Self::combine(Operator::AnyOf, sets.into_vec());
+        }
+        let count = sets.iter().map(|set| set.parts().len()).sum();
+        let mut seen = Set::with_capacity_and_hasher(count, Default::default());
         let mut parts: Vec<_> = sets.iter().flat_map(Self::parts).filter(|&part| seen.insert(part)).collect();
         // A part that only narrows another adds nothing.
         parts.retain(|part| part.conditions().len() == 1 || !part.conditions().iter().any(|own| seen.contains(own)));

@@ -1,5 +1,7 @@
 //! Finds, among many patterns, those that may share a key with another, without a scan of them all.
 
+use smallvec::SmallVec;
+
 use super::pattern::{Pattern, Token};
 use crate::budget::{Budget, TooHard};
 use crate::text::{Map, Name};
@@ -53,18 +55,19 @@ struct Trie<T> {
     by_word: Map<(usize, Name), usize>,
 }
 
+/// Most branches have one child or one item, which take no allocation.
 struct Branch<T> {
-    children: Vec<usize>,
+    children: SmallVec<[usize; 2]>,
     star: Option<usize>,
     /// The items whose pattern ends here.
-    ending: Vec<T>,
+    ending: SmallVec<[T; 2]>,
     /// The items whose pattern has its first `#` here. Their rest is not indexed.
-    open: Vec<T>,
+    open: SmallVec<[T; 2]>,
 }
 
 impl<T> Branch<T> {
     fn new() -> Self {
-        Self { children: Vec::new(), star: None, ending: Vec::new(), open: Vec::new() }
+        Self { children: SmallVec::new(), star: None, ending: SmallVec::new(), open: SmallVec::new() }
     }
 }
 
@@ -96,16 +99,16 @@ impl<T: Copy> Trie<T> {
         while let Some((at, tokens)) = pending.pop() {
             let branch = &self.branches[at];
             let found_before = found.len();
-            found.extend(&branch.open);
+            found.extend_from_slice(&branch.open);
             match tokens {
-                [] => found.extend(&branch.ending),
+                [] => found.extend_from_slice(&branch.ending),
                 [Token::Word(word), rest @ ..] => {
                     let by_word = self.by_word.get(&(at, Name::from(*word))).copied();
                     pending.extend(by_word.into_iter().chain(branch.star).map(|child| (child, rest)));
                 }
                 [Token::One, rest @ ..] => pending.extend(branch.children.iter().map(|&child| (child, rest))),
                 [Token::Many, ..] => {
-                    found.extend(&branch.ending);
+                    found.extend_from_slice(&branch.ending);
                     pending.extend(branch.children.iter().map(|&child| (child, tokens)));
                 }
             }

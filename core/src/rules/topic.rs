@@ -31,8 +31,35 @@ pub enum Token<'a> {
 /// The words of a routing key. The empty key has none, and any other keeps its empty ones.
 #[inline]
 pub fn words(key: &str) -> impl DoubleEndedIterator<Item = &str> + Clone {
-    // For short words, a plain scan beats the search that a `char` pattern sets up.
-    key.split(['.']).filter(move |_| !key.is_empty())
+    Words { rest: Some(key).filter(|key| !key.is_empty()) }
+}
+
+/// For short words, a plain scan of the bytes beats each way in which `str::split` searches.
+#[derive(Clone)]
+struct Words<'a> {
+    rest: Option<&'a str>,
+}
+
+impl<'a> Iterator for Words<'a> {
+    type Item = &'a str;
+
+    #[inline]
+    fn next(&mut self) -> Option<&'a str> {
+        let rest = self.rest.take()?;
+        let Some(dot) = rest.bytes().position(|byte| byte == b'.') else { return Some(rest) };
+        self.rest = Some(&rest[dot + 1..]);
+        Some(&rest[..dot])
+    }
+}
+
+impl<'a> DoubleEndedIterator for Words<'a> {
+    #[inline]
+    fn next_back(&mut self) -> Option<&'a str> {
+        let rest = self.rest.take()?;
+        let Some(dot) = rest.bytes().rposition(|byte| byte == b'.') else { return Some(rest) };
+        self.rest = Some(&rest[..dot]);
+        Some(&rest[dot + 1..])
+    }
 }
 
 /// Whether a topic exchange would read some word of this binding key as a wildcard.
