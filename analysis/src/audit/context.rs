@@ -5,6 +5,7 @@ use lagomorph_core::model::{Policy, Subject, SubjectKind};
 use lagomorph_core::rules::federation::is_link_object;
 use lagomorph_core::rules::{Choice, Offer, PolicyId};
 
+use super::baseline::BaselineIndex;
 use super::options::AuditOptions;
 use crate::flow::rings::{Fate, Ring};
 use crate::flow::{Flow, MoveId, MoveKind};
@@ -25,6 +26,8 @@ pub(super) struct Context<'a> {
     /// All of the topology's, or just one for a rule that [judges each](super::Rule::judges_each_cluster) by itself.
     pub clusters: &'a [Cluster],
     pub options: &'a AuditOptions,
+    /// That of the options.
+    pub baseline: &'a BaselineIndex<'a>,
     /// The version that the topology must work on, if one was asked for.
     pub target: Option<Version>,
     /// The objects that the audit is about. Only these are in the flow.

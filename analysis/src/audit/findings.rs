@@ -1,6 +1,5 @@
 //! Where rules report. It decides which violations are listed, and puts only those into words.
 
-use super::baseline::BaselineIndex;
 use super::context::Context;
 use super::finding::{Audit, Finding, Hidden, HiddenBy, Severity, Skipped, Work, fingerprint};
 use super::violation::{Blame, Violation};
@@ -14,7 +13,6 @@ pub(super) struct Findings<'a> {
     cx: &'a Context<'a>,
     rule: Running<'a>,
     audit: Audit,
-    baseline: BaselineIndex<'a>,
     suppressor: Suppressor<'a>,
     used_suppressions: Set<usize>,
 }
@@ -76,9 +74,8 @@ struct Running<'a> {
 
 impl<'a> Findings<'a> {
     pub fn new(cx: &'a Context<'a>, Tally { audit, memo, used_suppressions }: Tally) -> Self {
-        let baseline = BaselineIndex::new(&cx.options.baseline);
         let suppressor = Suppressor::new(&cx.options.gate.suppressions);
-        Self { memo, cx, rule: Running::default(), audit, baseline, suppressor, used_suppressions }
+        Self { memo, cx, rule: Running::default(), audit, suppressor, used_suppressions }
     }
 
     pub fn start_rule(&mut self, id: &'static str, cx: &'a Context<'a>, unjudged: Vec<&'a str>) {
@@ -108,7 +105,7 @@ impl<'a> Findings<'a> {
             return;
         }
         let severity = self.severity_of(violation);
-        if self.rule.subjects_matter && self.baseline.knows(self.rule.id, &blame.aspect, &blame.subjects, severity) {
+        if self.rule.subjects_matter && self.cx.baseline.knows(self.rule.id, &blame.aspect, &blame.subjects, severity) {
             self.audit.in_baseline += 1;
             self.hide(violation, blame, HiddenBy::Baseline);
         } else if severity < self.cx.options.list_from {

@@ -66,7 +66,9 @@ impl Topology {
             self.home().facts.base.as_ref().map(|_| AuditOptions { list_from: Severity::Note, ..options.clone() });
         let mut regions = Regions::around(topology, options.vhost.as_deref());
         regions.retain(|region| !region.is_within(topology, vhosts));
-        let mut audit = Run { topology, target, regions, options: listing_all.as_ref().unwrap_or(options) }.audit();
+        let baseline = BaselineIndex::new(&options.baseline);
+        let mut audit =
+            Run { topology, target, regions, options: listing_all.as_ref().unwrap_or(options), baseline }.audit();
         if let Some(base) = &self.home().facts.base {
             leave_out_what_was_there(&mut audit, base, options);
         }
@@ -108,6 +110,7 @@ struct Run<'a> {
     target: Option<Version>,
     regions: Vec<Region>,
     options: &'a AuditOptions,
+    baseline: BaselineIndex<'a>,
 }
 
 impl Run<'_> {
@@ -125,11 +128,12 @@ impl Run<'_> {
     }
 
     fn context<'c>(&'c self, Traffic { flow, rings, budgets }: &'c Traffic<'c>) -> Context<'c> {
-        let Self { topology, target, regions, options } = self;
+        let Self { topology, target, regions, options, baseline } = self;
         Context {
             topology,
             clusters: &topology.clusters,
             options,
+            baseline,
             target: *target,
             regions,
             flow,

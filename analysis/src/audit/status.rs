@@ -6,6 +6,7 @@ use lagomorph_core::status::Vitals;
 use lagomorph_core::{Call, Client, Reach};
 use serde::Serialize;
 
+use super::baseline::BaselineIndex;
 use super::context::Context;
 use super::finding::Audit;
 use super::findings::{Findings, Tally};
@@ -72,6 +73,7 @@ impl Status {
             topology,
             clusters,
             options,
+            baseline: &BaselineIndex::new(&options.baseline),
             target: None,
             regions: &[],
             flow,

@@ -65,7 +65,8 @@ impl<'a> Document<'a> {
     /// Reads each entry into the model as it is parsed, and shows it to `inspect`, so that no tree of them all is built.
     pub fn parse(source: &'a Source, number: u32, inspect: Inspector<'_>) -> Result<Self, TopologyError> {
         let mut objection = None;
-        let mut entries = Entries::default();
+        let likely_entries = source.text.len() / USUAL_ENTRY_BYTES;
+        let mut entries = Entries::with_room_for(likely_entries);
         let mut counts = [0; Section::ALL.len()];
         let mut usable_entries = 0;
         let read_entry = |&Entry { section, value: ref entry }: &Entry<'a>| {
@@ -78,7 +79,7 @@ impl<'a> Document<'a> {
                 objection = inspect(place, entry);
             }
         };
-        let threads = Threads::for_objects(source.text.len() / USUAL_ENTRY_BYTES);
+        let threads = Threads::for_objects(likely_entries);
         let (root, later_roots) = match threads.pipe(|sink| syntax::parse(source, Reader::Document(sink)), read_entry) {
             Ok(root) => (root, Vec::new()),
             Err(error) => several_manifests(source, error).map_err(|error| unrendered::explain(source, error))?,

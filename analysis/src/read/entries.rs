@@ -3,8 +3,8 @@
 use std::hash::BuildHasher;
 
 use lagomorph_core::model::{
-    ApplyTo, Binding, DestinationType, ExchangeDefinition, ExchangeType, Fields, GlobalParameter, Origin, Parameter,
-    Permission, Place, Policy, QueueDefinition, QueueType, Section, TopicPermission, User, Vhost,
+    ApplyTo, Binding, Definitions, DestinationType, ExchangeDefinition, ExchangeType, Fields, GlobalParameter, Origin,
+    Parameter, Permission, Place, Policy, QueueDefinition, QueueType, Section, TopicPermission, User, Vhost,
 };
 
 use super::json::{Json, Member};
@@ -14,6 +14,8 @@ use crate::text::Map;
 
 /// Few enough to stay in the processor's cache. Arguments that repeat are soon seen again.
 const MOST_SHARED: usize = 512;
+/// Lists that are no longer than this are cheap to grow.
+const MOST_WITHOUT_ROOM: usize = 10_000;
 
 #[derive(Default)]
 pub(super) struct Entries {
@@ -23,6 +25,17 @@ pub(super) struct Entries {
 }
 
 impl Entries {
+    /// A long list that is left to grow is copied each time, while room that is never filled takes no memory.
+    pub fn with_room_for(count: usize) -> Self {
+        let mut entries = Self::default();
+        if count > MOST_WITHOUT_ROOM {
+            let Definitions { queues, bindings, .. } = &mut entries.reading.definitions;
+            // Without the room, they grow as usual.
+            drop(bindings.try_reserve_exact(count).and_then(|()| queues.try_reserve_exact(count)));
+        }
+        entries
+    }
+
     /// Adds an entry, unless its meaning cannot be told.
     pub fn add(&mut self, section: Section, place: Place, entry: &Json<'_>) -> Result<(), Fault> {
         // This gives an object its origin and its vhost, which have the same names in every type.
