@@ -33,8 +33,9 @@ pub(super) fn compare(sides: Sides<&Topology>, untouched: &Set<&str>, options: &
     let asked_for = options.target_version.or(options.gate.target_version);
     let target_version = asked_for.or(sides.new.version()).or(sides.old.version());
     let options = AuditOptions { locate: false, list_from: Severity::Note, target_version, ..options.clone() };
-    // One after the other, since two flows at once would take too much memory.
-    let audits = sides.map(|topology| topology.audit_sparing(untouched, &options));
+    let audit = |topology: &Topology| topology.audit_sparing(untouched, &options);
+    let (old, new) = sides.new.threads().join(|| audit(sides.old), || audit(sides.new));
+    let audits = Sides { old, new };
 
     let forms = sides.map(|topology| (topology.home().facts.form, topology.home().facts.anchors.is_empty()));
     // Before a first apply, there is nothing to have a form.

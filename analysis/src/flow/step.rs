@@ -113,6 +113,9 @@ impl<'a> Stepper<'a> {
         let topology = self.router.topology;
         let exchange = &topology[id];
         let candidates = self.router.candidates(id, &class.keys, &class.headers, self.most_guesses(class), budget)?;
+        if class.keys == Keys::All && self.only_to.is_none() {
+            step.onward.reserve(candidates.len().min(self.most_ways));
+        }
         for &binding in candidates.iter() {
             if step.onward.len() >= self.most_ways {
                 return Ok(());
