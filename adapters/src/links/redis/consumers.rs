@@ -13,7 +13,7 @@ use serde_json::json;
 use super::channel_state::{ChannelState, Holder};
 use super::link_state::LinkState;
 use super::order::Subscription;
-use super::server::Server;
+use super::server::{Server, Watched};
 use super::{envelope, layout};
 use crate::channel::{Arrival, ConsumerId};
 
@@ -38,10 +38,10 @@ struct Consumed {
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Outlook {
-    /// It may have got messages, or been deleted.
+    /// Its consumers have changed, or it has been deleted.
     #[default]
     Changed,
-    /// It had as many messages as were asked for.
+    /// It may have messages.
     Stocked,
     /// It has run out, and Redis will say when that changes.
     Empty,
@@ -73,7 +73,6 @@ struct Supply {
     /// The consumers that went when it was deleted.
     gone: Vec<u64>,
     envelopes: Vec<Vec<u8>>,
-    has_run_out: bool,
 }
 
 impl Consumers {
@@ -101,8 +100,12 @@ impl Consumers {
 
     /// Notes that a key has changed.
     pub fn stir(&mut self, key: &str) {
-        if let Some(queue) = self.queues.get_mut(layout::queue_of(key)) {
+        if let Some(queue) = key.strip_prefix(layout::CONSUMERS_OF).and_then(|name| self.queues.get_mut(name)) {
             queue.outlook = Outlook::Changed;
+        } else if let Some(queue) = self.queues.get_mut(layout::queue_of(key))
+            && queue.outlook == Outlook::Empty
+        {
+            queue.outlook = Outlook::Stocked;
         }
     }
 
@@ -145,15 +148,16 @@ impl Consumers {
             return self.flush(server).await;
         }
         let acknowledged = std::mem::take(&mut self.acknowledged);
-        let supplies: Vec<Supply> =
-            server.call_and_watch("take", &Take { acknowledged: &acknowledged, demands: &demands }).await?;
-        for (demand, supply) in demands.iter().zip(supplies) {
+        let take = Take { acknowledged: &acknowledged, demands: &demands };
+        let queues: Vec<_> = demands.iter().map(|demand| demand.queue.as_str()).collect();
+        let watched: Watched<Vec<Supply>> = server.call_and_watch("take", &take, &queues).await?;
+        for ((demand, supply), is_empty) in demands.iter().zip(watched.answer).zip(watched.is_empty) {
             if !supply.gone.is_empty() {
                 self.remove(|subscription| supply.gone.contains(&subscription.subscriber.id.0));
                 continue;
             }
             if let Some(queue) = self.queues.get_mut(&demand.queue) {
-                queue.outlook = if supply.has_run_out { Outlook::Empty } else { Outlook::Stocked };
+                queue.outlook = if is_empty { Outlook::Empty } else { Outlook::Stocked };
             }
             for (tag, stored) in (demand.first..).zip(&supply.envelopes) {
                 if let Some(arrival) = self.open(link, &demand.queue, stored, tag).await? {
@@ -246,7 +250,7 @@ impl Consumer {
 
 impl FromRedisValue for Supply {
     fn from_redis_value(value: Value) -> Result<Self, ParsingError> {
-        let (gone, envelopes, has_run_out) = FromRedisValue::from_redis_value(value)?;
-        Ok(Self { gone, envelopes, has_run_out })
+        let (gone, envelopes) = FromRedisValue::from_redis_value(value)?;
+        Ok(Self { gone, envelopes })
     }
 }

@@ -12,7 +12,8 @@ pub const SEPARATOR: &str = "\x06\x16";
 pub const EVERY_TABLE: &str = "_kombu.binding.*";
 /// The list of unacknowledged entries that could not be put back. With a queue's name, it is what that queue held.
 pub const UNREADABLE: &str = "_lagomorph.unreadable";
-const CONSUMERS_OF: &str = "_lagomorph.consumers.";
+/// With a queue's name, it is the set of that queue's consumers.
+pub const CONSUMERS_OF: &str = "_lagomorph.consumers.";
 /// How the names start that this transport makes up.
 pub const OWN_PREFIX: &str = "lagomorph-";
 
@@ -21,9 +22,13 @@ pub fn priority_step(priority: Option<u8>) -> u8 {
     priority.unwrap_or(0).min(9) / 3 * 3
 }
 
-/// The queue that a key is a list of, or names the consumers of.
-pub fn queue_of(key: &str) -> &str {
-    let list = key.strip_prefix(CONSUMERS_OF).unwrap_or(key);
+/// The keys of a queue's four lists.
+pub fn lists_of(queue: &str) -> [String; 4] {
+    [0, 3, 6, 9].map(|step| if step == 0 { queue.to_owned() } else { format!("{queue}{SEPARATOR}{step}") })
+}
+
+/// The queue that a key is a list of.
+pub fn queue_of(list: &str) -> &str {
     list.split_once(SEPARATOR).map_or(list, |(queue, _step)| queue)
 }
 

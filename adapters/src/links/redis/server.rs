@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use lagomorph_core::{Error, Result};
 use redis::aio::MultiplexedConnection;
-use redis::{Cmd, FromRedisValue};
+use redis::{Cmd, FromRedisValue, Pipeline, Value};
 use serde::Serialize;
 use serde_json::json;
 
@@ -25,6 +25,13 @@ pub struct Server {
     /// The name by which all links know this one.
     pub link: Arc<str>,
     pub database: u32,
+}
+
+/// What an operation has returned, and how it has left the queues that are watched.
+pub struct Watched<T> {
+    pub answer: T,
+    /// For each queue, in order.
+    pub is_empty: Vec<bool>,
 }
 
 impl Server {
@@ -74,16 +81,27 @@ impl Server {
         command.query_async(&mut self.connection.clone()).await.map_err(from_redis)
     }
 
-    /// Runs an operation, and has Redis send a notice when a key that it has read is next changed.
+    /// Runs an operation, and has Redis send a notice when the lists or the consumers of these queues next change.
+    ///
+    /// The watch is set by plain commands, since older versions of Redis do not track what a script reads.
     pub async fn call_and_watch<T: FromRedisValue>(
         &self,
         operation: &str,
         request: &(impl Serialize + Sync),
-    ) -> Result<T> {
+        queues: &[&str],
+    ) -> Result<Watched<T>> {
         let mut commands = redis::pipe();
-        commands.cmd("CLIENT").arg("CACHING").arg("YES").ignore().add_command(self.command(operation, request)?);
-        let (answer,) = commands.query_async(&mut self.connection.clone()).await.map_err(from_redis)?;
-        Ok(answer)
+        let consumers: Vec<_> = queues.iter().map(|queue| format!("{}{queue}", layout::CONSUMERS_OF)).collect();
+        watch(&mut commands, &consumers).ignore();
+        commands.add_command(self.command(operation, request)?);
+        for queue in queues {
+            watch(&mut commands, &layout::lists_of(queue));
+        }
+        let answers: Vec<Value> = commands.query_async(&mut self.connection.clone()).await.map_err(from_redis)?;
+        let mut answers = answers.into_iter();
+        let answer =
+            T::from_redis_value(answers.next().unwrap_or_default()).map_err(|error| from_redis(error.into()))?;
+        Ok(Watched { answer, is_empty: answers.map(|lists| lists == Value::Int(0)).collect() })
     }
 
     fn command(&self, operation: &str, request: &impl Serialize) -> Result<Cmd> {
@@ -119,4 +137,9 @@ impl Server {
     pub async fn stop_listening(&self, pattern: &str) -> Result<()> {
         self.connection.clone().punsubscribe(pattern).await.map_err(from_redis)
     }
+}
+
+/// Adds the commands that watch some keys. Their answer is how many of those exist.
+fn watch<'a>(commands: &'a mut Pipeline, keys: &[String]) -> &'a mut Pipeline {
+    commands.cmd("CLIENT").arg("CACHING").arg("YES").ignore().cmd("EXISTS").arg(keys)
 }

@@ -13,7 +13,7 @@ fn connect(url: String) -> lagomorph::Result<Connection> {
 fn a_user_logs_in_to_a_database_and_no_error_shows_the_password() {
     let redis = Redis::start();
     let host = format!("127.0.0.1:{}", redis.port);
-    redis.run(&["ACL", "SETUSER", "shop", "on", ">hunter/2", "~*", "&*", "+@all", "-@dangerous"]);
+    redis.run(&["ACL", "SETUSER", "shop", "on", ">hunter/2", "~*", "&*", "+@all", "-@dangerous", "+client"]);
     redis.run(&["ACL", "SETUSER", "cache", "on", ">hunter2", "~cache.*", "&*", "+@all"]);
     let shop = connect(format!("redis://shop:hunter%2F2@{host}/{}", redis.database)).unwrap();
     serve_rpc(&shop, "loud");

@@ -46,7 +46,7 @@ fn a_killed_process_leaves_nothing_behind() {
 
     redis.await_count(&["LLEN", "jobs"], 3);
     assert_eq!(drain(&connection, "jobs"), ["a", "b", "c"]);
-    assert_eq!(kind_of(connection.rpc("loud").request(&Message::new("")).call()), Some(Kind::Unroutable));
+    assert_eq!(kind_of(connection.rpc("loud").request(Message::new("")).call()), Some(Kind::Unroutable));
     connection.close().call().unwrap();
     assert_eq!(redis.ask::<Vec<String>>(&["HKEYS", "_lagomorph.queues"]), ["jobs"]);
     let mut keys: BTreeSet<String> = redis.ask(&["KEYS", "*"]);
@@ -91,7 +91,7 @@ fn kombu_restores_what_our_killed_consumer_held() {
     for name in ["jobs", "audit"] {
         connection.declare_queue(&Queue::new(name).exchange(&work).routing_key("#")).call().unwrap();
     }
-    connection.publish(&work, "job.a", &Message::new("a")).call().unwrap();
+    connection.publish(&work, "job.a", Message::new("a")).call().unwrap();
     connection.close().call().unwrap();
     let process = victim(&redis, "hold");
     redis.await_count(&["HLEN", "unacked"], 1);
@@ -111,7 +111,7 @@ fn we_restore_what_kombus_killed_consumer_held() {
     let queue = json!({"name": "jobs", "exchange": "work", "kind": "topic", "key": "job.*"});
     let peer = kombu_consumer(&redis, json!({"queue": queue, "then": "hold"}));
     let publisher = redis.connect_with("visibility_timeout=100ms");
-    publisher.publish(&Exchange::topic("work"), "job.a", &Message::new("a").with_priority(6)).call().unwrap();
+    publisher.publish(&Exchange::topic("work"), "job.a", Message::new("a").with_priority(6)).call().unwrap();
     peer.expect("job.a");
     drop(peer);
 
@@ -142,14 +142,14 @@ fn consumers_return_after_a_restart(#[values(false, true)] keeps_data: bool) {
     let old_subscribers: Vec<String> = redis.ask(&["SMEMBERS", "_kombu.binding.news"]);
     redis.restart();
 
-    eventually("the binding", || client.publish(&Exchange::topic("work"), "job.a", &Message::new("a")).call().ok());
+    eventually("the binding", || client.publish(&Exchange::topic("work"), "job.a", Message::new("a")).call().ok());
     assert_eq!(text(&handled.recv_timeout(PATIENCE).unwrap()), "a");
-    eventually("the server", || client.rpc("loud").request(&Message::new("")).call().ok());
+    eventually("the server", || client.rpc("loud").request(Message::new("")).call().ok());
     eventually("a new subscriber", || {
         let subscribers: Vec<String> = redis.ask(&["SMEMBERS", "_kombu.binding.news"]);
         (!subscribers.is_empty() && !subscribers.contains(&old_subscribers[0])).then_some(())
     });
-    client.pub_sub("news").publish(&Message::new("back")).call().unwrap();
+    client.pub_sub("news").publish(Message::new("back")).call().unwrap();
     assert_eq!(text(&subscription.receive().call().unwrap().unwrap()), "back");
     assert_eq!(redis.ask::<u32>(&["LLEN", "other"]), u32::from(keeps_data));
     server.close().call().unwrap();

@@ -15,7 +15,7 @@ fn every_subscriber_of_either_side_gets_each_message_once() {
     kombu(&redis, "publish", json!({"exchange": "news", "kind": "fanout", "keys": ["", "keyed"]}));
     assert_eq!([next(0), next(0), next(1), next(1)], ["", "keyed", "", "keyed"]);
     for body in ["first", "last"] {
-        connections[0].pub_sub("news").publish(&Message::new(body)).call().unwrap();
+        connections[0].pub_sub("news").publish(Message::new(body)).call().unwrap();
         assert_eq!([next(0), next(1)], [body, body]);
         theirs.expect(body);
     }
@@ -53,18 +53,18 @@ fn a_lasting_queue_is_bound_only_if_the_url_allows_it() {
     for refusal in [wary.declare_queue(&archive).call().unwrap_err(), by_name_alone.unwrap_err()] {
         assert!(refusal.to_string().contains("durable_fanout=true"), "{refusal}");
     }
-    assert_eq!(kind_of(wary.publish(&news, "", &Message::new("")).call()), Some(Kind::Unroutable));
+    assert_eq!(kind_of(wary.publish(&news, "", Message::new("")).call()), Some(Kind::Unroutable));
 
     let declarer = redis.connect_with("durable_fanout=true");
     declarer.declare_queue(&archive).call().unwrap();
     declarer.close().call().unwrap();
-    wary.publish(&news, "any", &Message::new("while away")).call().unwrap();
+    wary.publish(&news, "any", Message::new("while away")).call().unwrap();
 
     let server = redis.connect_with("durable_fanout=true");
     let handled = serve(&server, &archive);
     let next = || text(&handled.recv_timeout(PATIENCE).unwrap());
     assert_eq!(next(), "while away");
-    wary.publish(&news, "", &Message::new("ours")).call().unwrap();
+    wary.publish(&news, "", Message::new("ours")).call().unwrap();
     kombu(&redis, "publish", json!({"exchange": "news", "kind": "fanout", "keys": ["theirs"]}));
     assert_eq!([next(), next()], ["ours", "theirs"]);
     server.close().call().unwrap();

@@ -162,7 +162,7 @@ fn what_only_kombu_has_declared_can_be_used() {
 
     // An exchange that is given by its name alone is used as it is.
     for key in ["job", "job.a"] {
-        connection.publish(&Exchange::new("work"), key, &Message::new(key)).call().unwrap();
+        connection.publish(&Exchange::new("work"), key, Message::new(key)).call().unwrap();
     }
     let copies = [kombu(&redis, "drain", json!({"queue": "all"})), kombu(&redis, "drain", json!({"queue": "some"}))];
     let tags: BTreeSet<_> = copies.iter().flatten().map(|copy| copy["properties"]["delivery_tag"].as_str()).collect();
@@ -180,7 +180,7 @@ fn either_side_calls_the_others_procedure() {
     let connection = redis.connect();
     let queue = json!({"name": "theirs", "exchange": "procedures", "key": "theirs"});
     let _server = kombu_consumer(&redis, json!({"queue": queue, "then": "reply"}));
-    assert_eq!(text(&connection.rpc("theirs").request(&Message::new("rust")).call().unwrap()), "RUST");
+    assert_eq!(text(&connection.rpc("theirs").request(Message::new("rust")).call().unwrap()), "RUST");
 
     serve_rpc(&connection, "ours");
     let reply = &kombu(&redis, "request", json!({"queue": "ours", "body": "python"}))[0];

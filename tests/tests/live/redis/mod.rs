@@ -81,7 +81,7 @@ fn serve_rpc(connection: &Connection, name: &str) {
     let shout =
         |request: Delivery| async move { Ok::<_, lagomorph::Error>(Message::new(text(&request).to_uppercase())) };
     std::thread::spawn(move || rpc.serve(shout).call());
-    eventually("a server", || connection.rpc(name).request(&Message::new("")).call().ok());
+    eventually("a server", || connection.rpc(name).request(Message::new("")).call().ok());
 }
 
 fn kind_of<T>(outcome: lagomorph::Result<T>) -> Option<Kind> {

@@ -15,9 +15,9 @@ fn queues_are_declared_purged_and_deleted() {
     assert_eq!(kind_of(other.declare_queue(&jobs.clone().auto_delete()).call()), Some(Kind::Conflict));
     assert_eq!(kind_of(other.declare_exchange(&Exchange::fanout("work")).call()), Some(Kind::Conflict));
     assert_eq!(kind_of(other.delete_exchange_if_unused(&work).call()), Some(Kind::PreconditionFailed));
-    assert_eq!(kind_of(other.publish(&work, "job", &Message::new("")).call()), Some(Kind::Unroutable));
+    assert_eq!(kind_of(other.publish(&work, "job", Message::new("")).call()), Some(Kind::Unroutable));
     let missing = Exchange::new("missing").no_declare();
-    assert_eq!(kind_of(other.publish(&missing, "", &Message::new("")).call()), Some(Kind::NotFound));
+    assert_eq!(kind_of(other.publish(&missing, "", Message::new("")).call()), Some(Kind::NotFound));
 
     let private = connection.declare_queue(&Queue::server_named()).call().unwrap();
     assert_eq!(kind_of(other.purge(&Queue::new(private)).call()), Some(Kind::Locked));
@@ -26,10 +26,10 @@ fn queues_are_declared_purged_and_deleted() {
     let held = fetch(&other, "jobs").unwrap();
     assert_eq!(kind_of(connection.delete_queue_if(&jobs, DeleteIf::Empty).call()), Some(Kind::PreconditionFailed));
     assert_eq!(connection.purge(&jobs).call().unwrap(), 2);
-    other.publish(&work, "job.a", &Message::new("c")).call().unwrap();
+    other.publish(&work, "job.a", Message::new("c")).call().unwrap();
     assert_eq!(connection.delete_queue(&jobs).call().unwrap(), 1);
     held.requeue().call().unwrap();
-    assert_eq!(kind_of(other.publish(&work, "job.a", &Message::new("")).call()), Some(Kind::Unroutable));
+    assert_eq!(kind_of(other.publish(&work, "job.a", Message::new("")).call()), Some(Kind::Unroutable));
 
     connection.delete_exchange(&work).call().unwrap();
     connection.close().call().unwrap();
@@ -63,7 +63,7 @@ fn an_idle_consumer_waits_for_a_notice() {
     let (connection, server) = (redis.connect(), redis.connect());
     let handled = serve(&server, "jobs");
     for priority in [0, 3, 6, 9, 0] {
-        connection.commands("jobs").send(&Message::new("").with_priority(priority)).call().unwrap();
+        connection.commands("jobs").send(Message::new("").with_priority(priority)).call().unwrap();
         handled.recv_timeout(PATIENCE).unwrap();
     }
     redis.await_count(&["HLEN", "unacked"], 0);
@@ -125,7 +125,7 @@ fn a_message_that_has_expired_is_not_delivered() {
 fn a_request_with_no_server_is_unroutable() {
     let redis = Redis::start();
     let (client, server) = (redis.connect(), redis.connect());
-    let call = || client.rpc("loud").request(&Message::new("a")).call();
+    let call = || client.rpc("loud").request(Message::new("a")).call();
     assert_eq!(kind_of(call()), Some(Kind::Unroutable));
     serve_rpc(&server, "loud");
     assert_eq!(text(&call().unwrap()), "A");
@@ -140,7 +140,7 @@ fn a_full_redis_refuses_publishes_and_can_be_drained() {
     let publisher = redis.connect();
     send(&publisher, "jobs", &["a", "b"]);
     redis.run(&["CONFIG", "SET", "maxmemory", "1"]);
-    assert_eq!(kind_of(publisher.commands("jobs").send(&Message::new("c")).call()), Some(Kind::Nacked));
+    assert_eq!(kind_of(publisher.commands("jobs").send(Message::new("c")).call()), Some(Kind::Nacked));
     assert_eq!(drain(&redis.connect(), "jobs"), ["a", "b"]);
 }
 
@@ -157,7 +157,7 @@ fn a_stored_database_opens_and_a_newer_one_is_refused() {
     let work = Exchange::topic("work");
     assert_eq!(kind_of(connection.declare_exchange(&work.clone().transient()).call()), Some(Kind::Conflict));
     assert_eq!(kind_of(connection.declare_queue(&Queue::new("jobs").auto_delete()).call()), Some(Kind::Conflict));
-    connection.publish(&work, "job.c", &Message::new("new")).call().unwrap();
+    connection.publish(&work, "job.c", Message::new("new")).call().unwrap();
     assert_eq!(drain(&connection, "jobs"), ["held", "ready", "new"]);
     assert_eq!(kind_of(connection.purge(&Queue::new("private")).call()), Some(Kind::NotFound));
 

@@ -30,7 +30,7 @@ fn a_setting_is_refused_by_name_whether_or_not_the_queue_exists() {
             let commands = connection.commands(queue);
             let outcomes = [
                 connection.declare_queue(queue).call().map(drop),
-                commands.send(&Message::new("")).call(),
+                commands.send(Message::new("")).call(),
                 commands.serve(|_: Delivery| async { Ok::<_, lagomorph::Error>(()) }).call(),
             ];
             for refusal in outcomes.map(Result::unwrap_err) {
@@ -74,7 +74,7 @@ fn a_key_with_another_use_is_left_alone() {
         assert!(connection.purge(&queue).call().is_err(), "{name}");
         assert!(connection.delete_queue(&queue).call().is_err(), "{name}");
         assert_eq!(
-            kind_of(connection.publish(&Exchange::new(""), name, &Message::new("")).call()),
+            kind_of(connection.publish(&Exchange::new(""), name, Message::new("")).call()),
             Some(Kind::Unroutable)
         );
     }

@@ -5,7 +5,7 @@ local MOST_BYTES = 4 * 1024 * 1024
 -- One call reads no more overdue messages than this.
 local MOST_OVERDUE = 100
 
--- Takes messages, numbers them from `first`, and also returns whether the queue has run out.
+-- Takes messages, and numbers them from `first`.
 local function take_from(queue, count, first)
   -- kombu restores a message by publishing it again. The default exchange leads it to this queue and to no other.
   local address = ',"",' .. cjson.encode(queue) .. ']'
@@ -13,7 +13,7 @@ local function take_from(queue, count, first)
   for _, step in ipairs(PRIORITY_STEPS) do
     while true do
       if #taken == count or bytes > MOST_BYTES then
-        return taken, false
+        return taken
       end
       local envelope = redis.call('RPOP', list_of(queue, step))
       if not envelope then
@@ -27,18 +27,16 @@ local function take_from(queue, count, first)
       bytes = bytes + #envelope
     end
   end
-  return taken, true
+  return taken
 end
 
 function operations.take_one()
   require_queue(request.queue)
   adopt(request.queue)
-  return (take_from(request.queue, 1, request.first))
+  return take_from(request.queue, 1, request.first)
 end
 
 -- Acknowledges messages. Then it answers each demand with the consumers that are gone, and messages if none is.
---
--- Redis tells the client when a key that this has read is next changed, and that is what an idle consumer waits for.
 function operations.take()
   for _, number in ipairs(request.acknowledged) do
     local tag = numbered(number)
@@ -53,13 +51,7 @@ function operations.take()
         table.insert(gone, number)
       end
     end
-    local taken, has_run_out = take_from(demand.queue, #gone == 0 and demand.count or 0, demand.first)
-    if has_run_out then
-      for _, step in ipairs(PRIORITY_STEPS) do
-        redis.call('LLEN', list_of(demand.queue, step))
-      end
-    end
-    supplies[index] = { gone, taken, has_run_out and 1 or 0 }
+    supplies[index] = { gone, take_from(demand.queue, #gone == 0 and demand.count or 0, demand.first) }
   end
   return supplies
 end

@@ -40,10 +40,6 @@ local function quoted(name)
   return '"' .. name .. '"'
 end
 
-local function starts_with(text, prefix)
-  return text:sub(1, #prefix) == prefix
-end
-
 -- The server's time, in seconds since 1970.
 local function now()
   local time = redis.call('TIME')

@@ -27,7 +27,7 @@ end
 local function succeeds(...)
   local reply = redis.pcall(...)
   local fault = type(reply) == 'table' and reply.err
-  if fault and not (starts_with(fault, 'OOM') or starts_with(fault, 'WRONGTYPE')) then
+  if fault and not (fault:find('OOM command') or fault:find('WRONGTYPE')) then
     error(reply)
   end
   return not fault
