@@ -1,23 +1,29 @@
 //! The AMQP side of one run.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use base64::Engine;
-use futures_util::future::join;
+use futures_util::future::{OptionFuture, join4};
 use lagomorph_core::api::{Binding, DeleteIf, NewQueue, QueueDefinition};
 use lagomorph_core::dead_letter::Occupancy;
 use lagomorph_core::error::AmqpErrorKind;
-use lagomorph_core::migrate::{Amqp, CONNECTION_NAME, Integers, Moved, Publisher, Transfer};
+use lagomorph_core::migrate::{
+    Amqp, Arrivals, CONNECTION_NAME, Integers, Moved, Publisher, Replacement, Traces, Transfer,
+};
 use lagomorph_core::rules::QueueKind;
 use lagomorph_core::{Error, Result, Secret};
 
 use super::packing::{Packing, Signatures};
 use crate::amqp::bundle::{Bundle, Keyed};
-use crate::amqp::{self, Config, Delivery, Route, Session};
+use crate::amqp::{self, Config, Delivery, Message, Route, Session};
 use crate::channel::{Consumer, Table};
 use crate::tls::Tls;
 use crate::transfer::{Allowance, Conveyor, Packer, Parcel, occupancy, survivable};
+
+/// After this many stretches in a row with no message, another consumer is taken to have the queue to itself.
+const MOST_DRY_STRETCHES: u32 = 10;
 
 pub(super) struct Connections {
     config: Config,
@@ -27,13 +33,15 @@ pub(super) struct Connections {
     /// A consumer keeps a policy with `expires` from deleting the lock under its owner.
     locks: BTreeMap<String, Consumer>,
     conveyor: Option<Conveyor>,
+    /// Its key is random, so that nobody can make one message pass for another.
+    hasher: RandomState,
 }
 
 impl Connections {
     pub async fn open(config: &Config, vhost: &str) -> Result<Self> {
         let config = config.clone().with_vhost(vhost).with_name(CONNECTION_NAME);
         let own = session(config.clone()).await?;
-        Ok(Self { config, own, courier: None, locks: BTreeMap::new(), conveyor: None })
+        Ok(Self { config, own, courier: None, locks: BTreeMap::new(), conveyor: None, hasher: RandomState::new() })
     }
 
     /// Returns once the broker has removed the locks. A connection that is lost has none left.
@@ -50,18 +58,20 @@ impl Connections {
     }
 
     /// Takes as many messages as a queue has now, since it may go on filling.
-    async fn read_through(&self, queue: &str, mut packer: impl Packer) -> Result<()> {
+    async fn read_through(&self, queue: &str, mut packer: impl Packer, most_dry_stretches: u32) -> Result<()> {
         let session = self.working();
         let mut unread = occupancy(session, queue).await?.ready;
         if unread == 0 {
             return Ok(());
         }
         let mut conveyor = Conveyor::open(session.clone(), queue).await?;
-        while unread > 0 {
+        let mut dry_stretches = 0;
+        while unread > 0 && dry_stretches < most_dry_stretches {
             let moved = conveyor.run(Allowance::ANY, &mut packer).await?;
             if moved.messages == 0 && occupancy(session, queue).await?.ready == 0 {
                 break;
             }
+            dry_stretches = if moved.messages == 0 { dry_stretches + 1 } else { 0 };
             unread = unread.saturating_sub(moved.messages);
         }
         conveyor.close().await
@@ -76,6 +86,16 @@ impl Connections {
 /// A session is never made again, as a connection's would be.
 async fn session(config: Config) -> Result<Arc<Session>> {
     amqp::connect(config).await?.live_session().await
+}
+
+fn hash_of(hasher: &RandomState, message: &Message) -> u64 {
+    hasher.hash_one((&message.properties, message.body()))
+}
+
+/// The channel on which a traced message was published, by the broker's name for it.
+fn channel_of(trace: &Delivery) -> Option<String> {
+    let connection = trace.header("connection")?;
+    Some(format!("{} ({})", connection.as_str()?, trace.header("channel")?))
 }
 
 impl Amqp for Connections {
@@ -181,32 +201,69 @@ impl Amqp for Connections {
             publishers.insert(Publisher { connection: text("connection"), user: text("user") });
             None
         };
-        self.read_through(tap, note).await?;
+        self.read_through(tap, note, u32::MAX).await?;
         Ok(publishers.into_iter().collect())
     }
 
-    async fn rescue(&mut self, tap: &str, queue: &str, to: &str) -> Result<u64> {
+    async fn rescue(&mut self, tap: &str, mut traces: Traces, queue: &str, to: &str) -> Result<u64> {
         let mut signatures = self.signatures();
         let mut rescued = 0;
+        let mut channels = BTreeSet::new();
         let rebuild = |trace: &Delivery| {
+            if traces == Traces::FirstOfEachChannel && channel_of(trace).is_some_and(|own| !channels.insert(own)) {
+                return None;
+            }
             let Keyed { message, key } = trace.traced_publish(queue)?;
+            let copy = message.held(key == queue.as_bytes());
+            if let Traces::AllBut(arrived) = &mut traces
+                && arrived.take(hash_of(&self.hasher, &copy))
+            {
+                return None;
+            }
             rescued += 1;
-            Some(signatures.check(Parcel { copy: message.held(key == queue.as_bytes()), exchange: to.into(), key }))
+            Some(signatures.check(Parcel { copy, exchange: to.into(), key }))
         };
-        self.read_through(tap, rebuild).await?;
+        self.read_through(tap, rebuild, u32::MAX).await?;
         Ok(rescued)
     }
 
-    async fn replace(&mut self, old: &QueueDefinition, new: &QueueDefinition) -> Result<()> {
+    async fn take_arrivals(&mut self, queue: &str, to: &str) -> Result<Arrivals> {
+        let mut signatures = self.signatures();
+        let mut arrivals = Arrivals::default();
+        let note = |original: &Delivery| {
+            let came_by_name = original.came_by_the_name(queue);
+            let copy = original.renewed().held(came_by_name);
+            if came_by_name {
+                arrivals.add(hash_of(&self.hasher, &copy));
+            }
+            Some(signatures.check(Parcel { copy, exchange: to.into(), key: original.current_key().to_vec() }))
+        };
+        self.read_through(queue, note, MOST_DRY_STRETCHES).await?;
+        Ok(arrivals)
+    }
+
+    async fn replace(&mut self, replacement: &Replacement<'_>) -> Result<()> {
         self.check_locks()?;
-        let is_classic = QueueKind::on_declaring(old, QueueKind::Classic) == QueueKind::Classic;
+        let Replacement { old, new, switch, .. } = replacement;
+        let is_classic = old.is_some_and(|old| QueueKind::on_declaring(old, QueueKind::Classic) == QueueKind::Classic);
         let exclusive = false;
         let replacing = self.working().ask(|channel| async move {
-            // A refusal of the first closes the channel, and the broker then ignores the second.
-            let deletion = channel.delete_queue(&old.name, is_classic.then_some(DeleteIf::Empty));
-            let (deleted, declared) = join(deletion, channel.declare_queue(new, exclusive)).await;
-            deleted.and(declared)
+            let deletion = old.map(|old| channel.delete_queue(&old.name, is_classic.then_some(DeleteIf::Empty)));
+            let binding = switch.as_ref().map(|switch| channel.bind(&switch.on));
+            let unbinding = switch.as_ref().map(|switch| channel.unbind(&switch.off));
+            // A refusal closes the channel, and the broker then ignores the requests behind it.
+            let (deleted, declared, bound, unbound) = join4(
+                OptionFuture::from(deletion),
+                channel.declare_queue(new, exclusive),
+                OptionFuture::from(binding),
+                OptionFuture::from(unbinding),
+            )
+            .await;
+            deleted.transpose()?;
+            declared?;
+            bound.transpose()?;
+            unbound.transpose().map(drop)
         });
-        replacing.await.map(drop)
+        replacing.await
     }
 }

@@ -1,5 +1,6 @@
 //! What a migration needs of AMQP. All else it does through the management API.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::dead_letter::Occupancy;
@@ -54,11 +55,71 @@ pub trait Amqp: Send {
     /// Empties a queue of the broker's traces, and says who has published to `queue` by its name.
     fn listen(&mut self, tap: &str, queue: &str) -> impl Future<Output = Result<Vec<Publisher>>> + Send;
 
-    /// Empties it too, but rebuilds each of those messages, sends it to an exchange as on [`Leg::Out`], and counts them.
-    fn rescue(&mut self, tap: &str, queue: &str, to: &str) -> impl Future<Output = Result<u64>> + Send;
+    /// Empties it too, but rebuilds those messages, sends them to an exchange as on [`Leg::Out`], and counts them.
+    fn rescue(&mut self, tap: &str, traces: Traces, queue: &str, to: &str) -> impl Future<Output = Result<u64>> + Send;
 
-    /// Deletes one queue, if a classic one is empty, and declares another. Both requests are sent at once.
-    fn replace(&mut self, old: &QueueDefinition, new: &QueueDefinition) -> impl Future<Output = Result<()>> + Send;
+    /// Moves what a queue has ready to an exchange as on [`Leg::Out`], and tells which of it came by the queue's name.
+    ///
+    /// It leaves what the queue's consumers keep it from.
+    fn take_arrivals(&mut self, queue: &str, to: &str) -> impl Future<Output = Result<Arrivals>> + Send;
+
+    /// Sends all of its requests at once and on one channel. The broker ignores the rest if it refuses one, or if this
+    /// client dies while it is at work on one.
+    fn replace(&mut self, replacement: &Replacement<'_>) -> impl Future<Output = Result<()>> + Send;
+}
+
+/// Which of a queue's traces are looked at. The others are dropped.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Traces {
+    /// All but one for each of these messages.
+    AllBut(Arrivals),
+    /// The first from each channel, whichever queue it was for.
+    FirstOfEachChannel,
+}
+
+impl Traces {
+    /// Every one.
+    pub const ALL: Self = Self::AllBut(Arrivals(BTreeMap::new()));
+}
+
+/// Messages that are known to have arrived, by a hash of their bodies and properties. Equal ones are counted.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Arrivals(BTreeMap<u64, u64>);
+
+impl Arrivals {
+    /// Notes one more message.
+    pub fn add(&mut self, hash: u64) {
+        *self.0.entry(hash).or_default() += 1;
+    }
+
+    /// Strikes one out. It is false if there is none left with this hash.
+    pub fn take(&mut self, hash: u64) -> bool {
+        let Some(count) = self.0.get_mut(&hash).filter(|count| **count > 0) else { return false };
+        *count -= 1;
+        true
+    }
+}
+
+/// The requests of a swap, in their order.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Replacement<'a> {
+    /// The queue to delete, on condition that it is empty if it is a classic one.
+    pub old: Option<&'a QueueDefinition>,
+    /// The queue to declare.
+    pub new: &'a QueueDefinition,
+    /// The bindings to change once that exists.
+    pub switch: Option<Switch>,
+}
+
+/// A change of route that drops nothing.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Switch {
+    /// The binding that is made first.
+    pub on: Binding,
+    /// The binding that is then removed.
+    pub off: Binding,
 }
 
 /// The AMQP types that a client gives to the whole numbers among a binding's arguments.

@@ -49,7 +49,9 @@ mod scaffold;
 mod shovel;
 mod unfinished;
 
-pub use amqp::{Amqp, Integers, Leg, MOST_IN_HAND, Moved, Publisher, StretchEnd, Transfer};
+pub use amqp::{
+    Amqp, Arrivals, Integers, Leg, MOST_IN_HAND, Moved, Publisher, Replacement, StretchEnd, Switch, Traces, Transfer,
+};
 pub use changes::Changes;
 pub(crate) use changes::are_alike;
 pub use outcome::{Ending, Outcome, Progress, Tally};

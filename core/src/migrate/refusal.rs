@@ -88,6 +88,8 @@ pub enum Refusal {
     OpenTransactions(Vec<String>),
     /// A client declares it again each time that it is deleted.
     Redeclared,
+    /// A client binds it again and again, which would double each publish during the move.
+    Rebound,
     /// The queue has no room for the messages that are held for it.
     NoRoom,
     /// Another run is working on it.
@@ -159,6 +161,7 @@ impl Refusal {
             Self::FeederStillBusy(_) => "Stop that queue's consumers, and run it again when that queue is empty.",
             Self::OpenTransactions(_) => "Run the migration again when those are committed.",
             Self::Redeclared => "Stop that client until the migration is done, or change its declaration.",
+            Self::Rebound => "Stop that client until the migration is done, or have it bind only when it connects.",
             Self::NoRoom => "Start a consumer, or raise the limit if a policy sets it, and run it again.",
             Self::Locked => "Wait for that run. One that is frozen loses its lock after three heartbeats.",
             Self::OtherUnfinished => {
@@ -240,6 +243,7 @@ impl fmt::Display for Refusal {
                 write!(f, "channel {} has publishes that are not committed", list(channels))
             }
             Self::Redeclared => f.write_str("a client declares it again each time that it is deleted"),
+            Self::Rebound => f.write_str("a client keeps binding it, so each publish would arrive twice"),
             Self::NoRoom => f.write_str("it is at its limit, and has no room for the messages that are held for it"),
             Self::Locked => f.write_str("another run is migrating it"),
             Self::OtherUnfinished => f.write_str("its migration to another definition is unfinished"),

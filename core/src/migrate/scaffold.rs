@@ -13,8 +13,8 @@ pub(super) const PREFIX: &str = "lagomorph.migrate.";
 pub(super) const TURN: &str = "lagomorph.migrate.turn";
 /// The argument by which a gate names its queue, for those who cannot read the record.
 pub(super) const GATE_OF: &str = "x-lagomorph-gate-of";
-/// The two locks, the tap and the three holding queues.
-pub(super) const QUEUES_AT_ONCE: u64 = 6;
+/// The two locks, the tap, its tail and the three holding queues.
+pub(super) const QUEUES_AT_ONCE: u64 = 7;
 /// The one that holds the locks, and the courier's.
 pub(super) const CONNECTIONS_AT_ONCE: u64 = 2;
 /// A policy must set something, and no queue reaches this limit.
@@ -47,6 +47,11 @@ pub(super) struct Scaffold {
     pub overdue: String,
     /// Holds the broker's traces of what is published through the default exchange.
     pub tap: String,
+    /// Holds those traces in the tap's place, once the new queue exists.
+    pub tail: String,
+    /// An exchange that routes nothing. The old queue is bound to it before a swap, so while that binding lasts, the
+    /// queue has not been missing.
+    pub witness: String,
 }
 
 impl Scaffold {
@@ -64,6 +69,8 @@ impl Scaffold {
             live: part("live"),
             overdue: part("overdue"),
             tap: part("tap"),
+            tail: part("tail"),
+            witness: part("witness"),
             name,
         }
     }

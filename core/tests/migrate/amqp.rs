@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use lagomorph_core::dead_letter::Occupancy;
 use lagomorph_core::error::AmqpErrorKind;
-use lagomorph_core::migrate::{Amqp, Integers, MOST_IN_HAND, Moved, Publisher, StretchEnd, Transfer};
-use lagomorph_core::model::{Binding, QueueDefinition};
+use lagomorph_core::migrate::{
+    Amqp, Arrivals, Integers, MOST_IN_HAND, Moved, Publisher, Replacement, StretchEnd, Traces, Transfer,
+};
+use lagomorph_core::model::Binding;
 use lagomorph_core::{Result, Secret};
 use serde_json::json;
 
@@ -24,7 +26,9 @@ impl Broker {
             }
         }
         if count > 0 {
+            self.state().clients.held_from_consumer = if from == "orders" { count as usize } else { 0 };
             self.step().await;
+            self.state().clients.held_from_consumer = 0;
             self.state().queues.get_mut(from).unwrap().messages.drain(..count as usize);
         }
         Ok(count)
@@ -32,7 +36,8 @@ impl Broker {
 
     fn occupancy_of(&self, queue: &str) -> Result<Occupancy> {
         let ready = self.state().queues.get(queue).map(|own| own.messages.len() as u64);
-        Ok(Occupancy { ready: ready.ok_or_else(|| AmqpErrorKind::NotFound.because(queue))?, consumers: 0 })
+        let consumers = u64::from(queue == "orders" && self.state().clients.consumer.is_some());
+        Ok(Occupancy { ready: ready.ok_or_else(|| AmqpErrorKind::NotFound.because(queue))?, consumers })
     }
 }
 
@@ -77,7 +82,9 @@ impl Amqp for Broker {
             false if messages == transfer.most_messages => StretchEnd::HeldUp,
             false => StretchEnd::TimeUp,
         };
-        Ok(Moved { messages, end, elapsed: Duration::from_millis(500), ..Moved::default() })
+        let elapsed = Duration::from_millis(500);
+        self.state().clock += elapsed;
+        Ok(Moved { messages, end, elapsed, ..Moved::default() })
     }
 
     async fn takes_bundles(&mut self, _: &str) -> Result<bool> {
@@ -93,18 +100,46 @@ impl Amqp for Broker {
         Ok(Vec::from_iter((messages > 0).then(|| Publisher { connection: "busy".into(), user: "app".into() })))
     }
 
-    async fn rescue(&mut self, tap: &str, _: &str, to: &str) -> Result<u64> {
-        self.carry(tap, Some(to), u64::MAX).await
+    async fn rescue(&mut self, tap: &str, traces: Traces, _: &str, to: &str) -> Result<u64> {
+        if let Traces::AllBut(mut arrived) = traces {
+            self.state().queues.get_mut(tap).unwrap().messages.retain(|message| !arrived.take(*message));
+            return self.carry(tap, Some(to), u64::MAX).await;
+        }
+        // All that is published by name comes from one channel.
+        let rescued = self.carry(tap, Some(to), 1).await?;
+        self.carry(tap, None, u64::MAX).await?;
+        Ok(rescued)
     }
 
-    async fn replace(&mut self, old: &QueueDefinition, new: &QueueDefinition) -> Result<()> {
-        self.step().await;
-        if self.occupancy_of(&old.name)?.ready > 0 {
-            return Err(AmqpErrorKind::PreconditionFailed.because("not empty"));
+    async fn take_arrivals(&mut self, queue: &str, to: &str) -> Result<Arrivals> {
+        let mut arrivals = Arrivals::default();
+        let mut unread = self.occupancy_of(queue)?.ready;
+        self.state().queues[queue].messages.iter().for_each(|message| arrivals.add(*message));
+        while unread > 0 {
+            unread = unread.saturating_sub(self.carry(queue, Some(to), MOST_IN_HAND).await?.max(1));
         }
-        self.state().delete_queue(&old.name);
+        Ok(arrivals)
+    }
+
+    async fn replace(&mut self, replacement: &Replacement<'_>) -> Result<()> {
+        if let Some(old) = replacement.old {
+            self.step().await;
+            let mut state = self.state();
+            if !state.queues[&old.name].messages.is_empty() {
+                return Err(AmqpErrorKind::PreconditionFailed.because("not empty"));
+            }
+            state.delete_queue(&old.name);
+        }
         self.step().await;
-        let is_declared = self.state().declare(&new.name, json!(new));
-        if is_declared { Ok(()) } else { Err(AmqpErrorKind::Conflict.because("inequivalent")) }
+        if !self.state().declare(&replacement.new.name, json!(replacement.new)) {
+            return Err(AmqpErrorKind::Conflict.because("inequivalent"));
+        }
+        self.step().await;
+        if let Some(switch) = &replacement.switch {
+            let mut state = self.state();
+            state.bind(switch.on.clone());
+            state.objects.bindings.retain(|own| *own != switch.off);
+        }
+        Ok(())
     }
 }

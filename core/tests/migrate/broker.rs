@@ -3,10 +3,13 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 use lagomorph_core::model::{Binding, Permission, Policy};
 use lagomorph_core::rules::Pattern;
 use serde_json::{Value, json};
+
+use crate::clients::Clients;
 
 pub const BACKLOG: u64 = 120;
 
@@ -40,6 +43,14 @@ pub struct State {
     pub redeclarations: u32,
     /// Whether a client publishes by name all the time.
     pub has_publisher_by_name: bool,
+    /// Whether it starts to as soon as the new queue exists.
+    pub has_publisher_after_the_swap: bool,
+    /// Whether the trace of the next publish that finds no queue is routed only after the switch to the tail.
+    pub has_slow_channel: bool,
+    /// That trace, until then.
+    pub unrouted_trace: Option<u64>,
+    pub clients: Clients,
+    pub clock: Duration,
 }
 
 #[derive(Clone)]
@@ -92,11 +103,17 @@ fn classic() -> Value {
 impl State {
     pub fn let_clients_act(&mut self) {
         self.publish();
+        self.let_connected_clients_act();
+        let is_switched = self.objects.bindings.iter().any(|own| own.destination.ends_with("tail"));
+        if let Some(message) = self.unrouted_trace.take_if(|_| is_switched) {
+            self.trace(message);
+        }
         let is_missing = !self.queues.contains_key("orders");
         let permission = self.objects.permissions["app"].clone();
         // A silent publisher picks the worst moment.
         let may_publish_by_name = self.has_busy_channel || allows(&permission.write, "amq.default");
-        if (is_missing || self.has_publisher_by_name) && may_publish_by_name {
+        let is_at_it = self.has_publisher_by_name || (self.has_publisher_after_the_swap && self.is_swapped());
+        if (is_missing || is_at_it) && may_publish_by_name && self.unrouted_trace.is_none() {
             self.publish_by_name();
         }
         if is_missing && self.redeclarations > 0 && allows(&permission.configure, "orders") {
@@ -108,12 +125,16 @@ impl State {
         }
     }
 
+    pub fn is_swapped(&self) -> bool {
+        self.queues.get("orders").is_some_and(|own| own.definition["arguments"]["x-queue-type"] == "quorum")
+    }
+
     pub fn restart(&mut self) {
         self.objects.is_tracing = false;
         self.has_busy_channel = false;
     }
 
-    fn next_message(&mut self) -> u64 {
+    pub fn next_message(&mut self) -> u64 {
         let number = self.confirmed.len() as u64;
         self.confirmed.push(number);
         number
@@ -126,14 +147,33 @@ impl State {
 
     fn publish_by_name(&mut self) {
         let message = self.next_message();
-        if self.objects.is_tracing {
-            self.route("amq.rabbitmq.trace", message);
+        if self.has_slow_channel && !self.queues.contains_key("orders") {
+            self.unrouted_trace = Some(message);
+        } else {
+            self.trace(message);
         }
         self.enqueue("orders", message);
     }
 
-    /// Every exchange is a fanout. It is false if the message reaches no queue.
+    fn trace(&mut self, message: u64) {
+        let is_a_tap = |own: &&Binding| own.source == "amq.rabbitmq.trace" && own.routing_key == "publish.";
+        let taps = Vec::from_iter(self.objects.bindings.iter().filter(is_a_tap).map(|own| own.destination.clone()));
+        if self.objects.is_tracing {
+            taps.iter().for_each(|tap| self.enqueue(tap, message));
+        }
+    }
+
+    /// It is false if the message reaches no queue.
     pub fn route(&mut self, exchange: &str, message: u64) -> bool {
+        let queues = self.reached_from(exchange);
+        for queue in &queues {
+            self.enqueue(queue, message);
+        }
+        !queues.is_empty()
+    }
+
+    /// Every exchange is a fanout.
+    pub fn reached_from(&self, exchange: &str) -> BTreeSet<String> {
         let mut queues = BTreeSet::new();
         let mut open = vec![exchange.to_owned()];
         while let Some(exchange) = open.pop() {
@@ -149,13 +189,10 @@ impl State {
                 }
             }
         }
-        for queue in &queues {
-            self.enqueue(queue, message);
-        }
-        !queues.is_empty()
+        queues
     }
 
-    fn enqueue(&mut self, name: &str, message: u64) {
+    pub fn enqueue(&mut self, name: &str, message: u64) {
         let is_cut = ["policies/", "operator-policies/"].into_iter().any(|kind| {
             let own = self.objects.documents.iter().filter(|(path, _)| path.starts_with(kind));
             let matching = own.filter(|(_, policy)| allows(policy["pattern"].as_str().unwrap(), name));
@@ -198,6 +235,7 @@ impl State {
 
     pub fn delete_queue(&mut self, name: &str) {
         self.queues.remove(name);
+        self.clients.note_deletion(name);
         self.objects.bindings.retain(|own| !own.is_to_queue() || own.destination != name);
     }
 }

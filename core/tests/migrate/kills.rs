@@ -12,7 +12,7 @@ use rstest::rstest;
 use crate::broker::{BACKLOG, Broker};
 
 /// There is no outcome if the run is killed, after this many steps.
-fn run(broker: &Broker, life: Option<u64>, is_abort: bool) -> Option<Outcome> {
+pub fn run(broker: &Broker, life: Option<u64>, is_abort: bool) -> Option<Outcome> {
     broker.state().life = life;
     let config = Config::new("http://simulated", Credentials::password("guest", "guest")).unwrap();
     let client = Client::new(config, broker.clone(), 1);
@@ -32,7 +32,13 @@ fn run(broker: &Broker, life: Option<u64>, is_abort: bool) -> Option<Outcome> {
     }
 }
 
-fn assert_whole(broker: &Broker, kind: &str, kills: usize, context: u64) {
+pub fn assert_whole(broker: &Broker, kind: &str, kills: usize, context: u64) {
+    let firsts = assert_whole_in_any_order(broker, kind, kills, context);
+    assert_eq!(firsts[..BACKLOG as usize], Vec::from_iter(0..BACKLOG), "out of order at step {context}");
+}
+
+/// Returns the queue's messages without their repeats.
+pub fn assert_whole_in_any_order(broker: &Broker, kind: &str, kills: usize, context: u64) -> Vec<u64> {
     let fresh = Broker::new();
     let state = broker.state();
     assert_eq!(state.objects, fresh.state().objects, "at step {context}");
@@ -45,8 +51,8 @@ fn assert_whole(broker: &Broker, kind: &str, kills: usize, context: u64) {
     let mut seen = BTreeSet::new();
     let firsts: Vec<u64> = found.iter().copied().filter(|message| seen.insert(*message)).collect();
     assert_eq!(Vec::from_iter(seen), state.confirmed, "lost at step {context}");
-    assert_eq!(firsts[..BACKLOG as usize], state.confirmed[..BACKLOG as usize], "out of order at step {context}");
     assert!(found.len() - firsts.len() <= 100 * kills, "{} duplicates at step {context}", found.len() - firsts.len());
+    firsts
 }
 
 #[rstest]
@@ -126,8 +132,8 @@ fn empty_scaffolding_that_somebody_has_deleted_is_built_again() {
         assert!(run(&broker, Some(life), false).is_none());
         let queues = broker.state().queues.clone();
         for (name, _) in queues.iter().filter(|(name, queue)| is_scaffolding(name) && queue.messages.is_empty()) {
-            // Without these two, what is published before the next run is lost by the deletion itself.
-            if !name.ends_with("live") && !name.ends_with("tap") {
+            // Without these, what is published before the next run is lost by the deletion itself.
+            if !name.ends_with("live") && !name.ends_with("tap") && !name.ends_with("tail") {
                 broker.state().delete_queue(name);
             }
         }

@@ -3,6 +3,9 @@
 
 mod amqp;
 mod broker;
+mod clients;
+mod duplicates;
 mod kills;
 mod management;
 mod plans;
+mod transactions;

@@ -31,7 +31,8 @@ impl AsyncTransport for Broker {
         Ok(http::Response::builder().status(status).body(body.to_string().into()).unwrap())
     }
 
-    async fn sleep(&self, _: Duration) {
+    async fn sleep(&self, duration: Duration) {
+        self.state().clock += duration;
         self.step().await;
     }
 }
@@ -46,7 +47,9 @@ impl State {
             ["vhosts"] => json!({"name": "/", "default_queue_type": "classic", "tracing": objects.is_tracing}),
             ["vhosts", "permissions"] => json!(Vec::from_iter(objects.permissions.values())),
             ["permissions", user] => json!(objects.permissions.get(user)?),
-            ["vhosts", "channels"] | ["consumers"] | ["connections"] => json!([]),
+            ["connections"] | ["vhosts", "connections"] => self.clients.connections(),
+            ["vhosts", "channels"] => self.clients.channels(self.clock),
+            ["consumers"] => json!([]),
             [kind @ ("policies" | "operator-policies")] => json!(self.policies(kind)),
             ["global-parameters", name] => {
                 json!({"name": name, "value": objects.documents.get(&path.join("/"))?["value"]})

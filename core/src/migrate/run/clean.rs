@@ -3,7 +3,7 @@
 use super::fencing::Stage;
 use super::state::{Attempt, MOMENT, Run};
 use crate::dead_letter::Occupancy;
-use crate::migrate::amqp::Amqp;
+use crate::migrate::amqp::{Amqp, Arrivals};
 use crate::transport::AsyncTransport;
 
 impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
@@ -14,13 +14,13 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         // What was routed to the gate before its bindings went must still find it open.
         self.sleep(MOMENT).await?;
         if self.may_have_diverted {
-            self.await_statistics_of(self.slept).await?;
+            self.await_statistics_of(self.elapsed).await?;
             self.await_transactions().await?;
         }
         self.courier.exchanges().delete(&scaffold.gate).optional().await?;
         // Nobody confirms a trace, so one from the gap may have come late.
         if !self.record.is_going_back && self.look(&scaffold.backlog).await?.is_some() {
-            self.rescue_from_tap().await?;
+            self.rescue_from_tap(Arrivals::default()).await?;
         }
         // What expires in `live` goes to `overdue`, so that one is the last.
         for holding in [&scaffold.backlog, &scaffold.live, &scaffold.overdue] {
@@ -32,11 +32,13 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
             self.courier.exchanges().delete(holding).optional().await?;
         }
         self.courier.exchanges().delete(&scaffold.back).optional().await?;
+        self.courier.exchanges().delete(&scaffold.witness).optional().await?;
 
         // These two take a lock, for which a vhost at its limit of queues has room only now.
         self.stop_tap().await?;
         self.fence(Stage::Open).await?;
         self.courier.queues().delete(&scaffold.tap).optional().await?;
+        self.courier.queues().delete(&scaffold.tail).optional().await?;
         self.admin.policies().delete(&scaffold.name).optional().await?;
         self.admin.operator_policies().delete(&scaffold.name).optional().await?;
         self.dismiss_courier().await?;

@@ -42,6 +42,7 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         };
         self.shut_gate(&name).await?;
         self.keep_diverted(&name).await?;
+        self.relay_to_consumers(&old.definition).await?;
         self.consider_bundles(&name).await?;
         if self.record.refuses_publishers_by_name() && !self.nodes.are_all_tapped() && self.keeps_growing(&name).await?
         {

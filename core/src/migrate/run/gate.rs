@@ -4,7 +4,7 @@
 //! and then removed once. Only the gate's own bindings record what the queue had.
 
 use super::fencing::Stage;
-use super::state::{Attempt, MOMENT, Run};
+use super::state::{Attempt, Run};
 use crate::error::Result;
 use crate::migrate::amqp::Amqp;
 use crate::migrate::record::Phase;
@@ -21,8 +21,8 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         self.fence(Stage::Diverted).await?;
         self.move_bindings_to_gate(&queue).await?;
         self.require_copyable_bindings().await?;
-        // A message that was routed by a binding of its own must not meet a gate that has shut meanwhile.
-        self.sleep(MOMENT).await?;
+        // This takes a moment, so no message that was routed by a binding of its own meets a gate that has shut meanwhile.
+        self.refuse_constant_binding(&queue).await?;
         Ok(Phase::Draining)
     }
 
@@ -32,12 +32,6 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
 
     pub async fn shut_gate(&mut self, queue: &str) -> Result<()> {
         self.courier.bindings().remove(&Binding::to_queue(&self.scaffold.gate, queue)).await
-    }
-
-    /// Removes what a client has bound past the shut gate. The fence does not stop a channel that has stayed busy.
-    pub async fn keep_diverted(&mut self, queue: &str) -> Result<()> {
-        self.tally.rebound += self.move_bindings_to_gate(queue).await?;
-        Ok(())
     }
 
     pub async fn require_copyable_bindings(&mut self) -> Attempt<()> {
@@ -56,7 +50,7 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
     }
 
     /// One that cannot be copied stays where it is.
-    async fn move_bindings_to_gate(&mut self, queue: &str) -> Result<u64> {
+    pub async fn move_bindings_to_gate(&mut self, queue: &str) -> Result<u64> {
         let mut copied = Vec::new();
         for binding in self.own_bindings(queue).await? {
             if self.copy_binding(&binding, self.scaffold.to_gate(&binding)).await? {

@@ -94,12 +94,14 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
 
     pub async fn build_scaffolding(&mut self) -> Result<()> {
         self.courier.queues().declare(self.scaffold.queue(&self.scaffold.tap)).await?;
+        self.courier.queues().declare(self.scaffold.queue(&self.scaffold.tail)).await?;
         for name in self.scaffold.holding_queues() {
             self.courier.exchanges().declare(fanout(&name)).await?;
             self.courier.queues().declare(self.scaffold.queue(&name)).await?;
             self.courier.bindings().declare(&Binding::to_queue(&name, &name)).await?;
         }
         self.courier.exchanges().declare(fanout(&self.scaffold.back)).await?;
+        self.courier.exchanges().declare(fanout(&self.scaffold.witness).internal()).await?;
         self.courier.exchanges().declare(self.scaffold.gate_exchange(&self.record.from.name)).await
     }
 }

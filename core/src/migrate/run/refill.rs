@@ -105,6 +105,16 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
     }
 
     async fn move_back(&mut self, holding: &str, room: &mut Room) -> Result<Stretch> {
+        let stretch = self.send_back(holding, room).await?;
+        self.tally.moved += stretch.moved.messages;
+        if self.record.phase == Phase::Refilling {
+            self.keep_diverted(&room.queue).await?;
+        }
+        Ok(stretch)
+    }
+
+    /// One stretch from a holding queue, of no more than fits.
+    pub async fn send_back(&mut self, holding: &str, room: &mut Room) -> Result<Stretch> {
         // The count also keeps a queue with `x-expires` from going while it has no consumer.
         let free = room.free(self.amqp.occupancy(&room.queue).await?.ready);
         let keeps_its_name = room.queue == self.record.from.name;
@@ -119,10 +129,6 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         };
         let stretch = self.transfer(&transfer).await?;
         room.note_sent(stretch.moved.bytes);
-        self.tally.moved += stretch.moved.messages;
-        if self.record.phase == Phase::Refilling {
-            self.keep_diverted(&room.queue).await?;
-        }
         Ok(stretch)
     }
 }

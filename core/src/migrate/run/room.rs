@@ -51,6 +51,11 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
             self.tally.vanished += 1;
             self.courier.queues().declare(destination.clone()).await?;
         }
+        self.room_in(destination).await
+    }
+
+    /// Opens the way back into a queue, and finds out what fits there.
+    pub async fn room_in(&mut self, destination: QueueDefinition) -> Result<Room> {
         self.courier.bindings().declare(&Binding::to_queue(&self.scaffold.back, &destination.name)).await?;
         let mut room = Room { limits: self.limits_of(&destination).await?, queue: destination.name, bytes: 0 };
         if room.limits.bytes < u64::MAX && self.amqp.occupancy(&room.queue).await?.ready > 0 {

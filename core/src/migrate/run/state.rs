@@ -106,8 +106,10 @@ pub(super) struct Run<'a, X, A> {
     pub bytes_moved_out: u64,
     /// The connections that it has closed.
     pub closed: BTreeSet<String>,
-    /// How long it has slept in all. It has no clock, but knows that at least this much time has passed.
-    pub slept: Duration,
+    /// How long it has slept and moved messages in all. It has no clock, but knows that at least this much time has passed.
+    pub elapsed: Duration,
+    /// The last time at which an exchange may have routed to the old queue, once this run has shut the gate.
+    pub last_routed_at: Option<Duration>,
     /// The nodes on which an earlier run turned tracing on, and which this one cannot reach.
     pub still_tracing: BTreeSet<String>,
 }
@@ -137,7 +139,8 @@ impl<'a, X: AsyncTransport, A: Amqp> Run<'a, X, A> {
             spellings: BTreeMap::new(),
             bytes_moved_out: 0,
             closed: BTreeSet::new(),
-            slept: Duration::ZERO,
+            elapsed: Duration::ZERO,
+            last_routed_at: None,
             still_tracing: BTreeSet::new(),
         }
     }
@@ -163,7 +166,7 @@ impl<'a, X: AsyncTransport, A: Amqp> Run<'a, X, A> {
     }
 
     pub async fn sleep(&mut self, duration: Duration) -> Result<()> {
-        self.slept += duration;
+        self.elapsed += duration;
         self.admin.sleep(duration).await
     }
 
@@ -184,6 +187,7 @@ impl<'a, X: AsyncTransport, A: Amqp> Run<'a, X, A> {
     pub async fn transfer(&mut self, transfer: &Transfer) -> Result<Stretch> {
         let moved = self.amqp.transfer(transfer).await?;
         let left = self.amqp.occupancy(&transfer.from).await?;
+        self.elapsed += moved.elapsed;
         self.moved_in_phase += moved.messages;
         self.tally.altered += moved.altered;
         self.report(left.ready.saturating_mul(moved.most_bundled.max(1)));

@@ -5,21 +5,25 @@
 use super::fencing::Stage;
 use super::state::{Attempt, MOMENT, Run};
 use super::tap::LISTENING;
-use crate::error::{AmqpErrorKind, ApiErrorKind, Error, Result};
-use crate::migrate::amqp::Amqp;
+use crate::error::{AmqpErrorKind, Error, Result};
+use crate::migrate::amqp::{Amqp, Arrivals, Replacement, Traces};
 use crate::migrate::changes::are_alike;
 use crate::migrate::record::Phase;
 use crate::migrate::refusal::Refusal;
-use crate::model::QueueDefinition;
+use crate::model::{Binding, QueueDefinition};
 use crate::transport::AsyncTransport;
 
 const MOST_SWAPS: u32 = 5;
 
 impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
     pub async fn guard_the_gap(&mut self, old: &QueueDefinition) -> Attempt<()> {
-        self.start_tap().await?;
-        let mut tapped_at = self.slept;
         let must_see_all_transactions = self.could_swap_lose_a_commit(old).await;
+        // Even where a commit would only fail, that must not happen to one that came through an exchange.
+        if !must_see_all_transactions {
+            self.await_statistics_of(self.last_routed_at.unwrap_or(self.elapsed)).await?;
+        }
+        self.start_tap().await?;
+        let mut tapped_at = self.elapsed;
         // The tap shows any that begins from now on, so this wait needs no fence.
         if must_see_all_transactions && self.nodes.are_all_tapped() {
             self.await_statistics_of(tapped_at).await?;
@@ -28,7 +32,7 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         if self.is_the_reserve_needed().await? {
             self.call_up_the_reserve().await?;
             self.start_tap().await?;
-            tapped_at = self.slept;
+            tapped_at = self.elapsed;
             self.sleep(LISTENING).await?;
         }
         let mut doubts = self.doubts(&self.nodes.untapped.clone()).await?;
@@ -68,15 +72,20 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
     /// Tries once to replace a queue that was just seen to be empty.
     pub async fn swap(&mut self, old: &QueueDefinition) -> Attempt<()> {
         self.amqp.let_go().await?;
+        self.courier.bindings().declare(&Binding::to_queue(&self.scaffold.witness, &old.name)).await?;
         self.enter(Phase::Swapping).await?;
         if self.amqp.occupancy(&old.name).await?.ready > 0 {
             return Ok(());
         }
-        match self.amqp.replace(old, &self.record.to).await {
-            // From here on, what the tap catches has also arrived.
-            Ok(()) => self.stop_tap().await,
+        Ok(self.replace(Some(old), &self.record.to.clone()).await?)
+    }
+
+    async fn replace(&mut self, old: Option<&QueueDefinition>, new: &QueueDefinition) -> Result<()> {
+        // After a rename, nothing that is published by the old name arrives, so all of it is for the tap.
+        let switch = (new.name == self.record.from.name).then(|| self.switch_to_tail());
+        match self.amqp.replace(&Replacement { old, new, switch }).await {
             Err(error) if was_overtaken(&error) => Ok(()),
-            Err(error) => Err(error.into()),
+            outcome => outcome,
         }
     }
 
@@ -91,12 +100,22 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         let must_empty_it = is_old_name_in_use && self.failed_swaps < 2 && !self.record.is_going_back;
         let is_swapped = self.has_new_queue().await? && !must_empty_it;
 
-        self.stop_tap().await?;
-        self.sleep(MOMENT).await?;
-        self.rescue_from_tap().await?;
         if is_swapped {
+            // This also gives the traces of the gap a moment to come. One that is later still is found in the last phase.
+            self.watch_returning_consumers(&old_name).await?;
+            let arrived = self.take_traced_arrivals().await?;
+            self.stop_tap().await?;
+            self.rescue_from_tap(arrived).await?;
             self.record.is_going_back = false;
             return Ok(Phase::Refilling);
+        }
+        let is_in_doubt = self.may_have_been_missing().await?;
+        let arrived = if is_in_doubt { self.take_traced_arrivals().await? } else { Arrivals::default() };
+        self.stop_tap().await?;
+        self.sleep(MOMENT).await?;
+        // A node of a cluster may have heard of the deletion only meanwhile.
+        if is_in_doubt || self.may_have_been_missing().await? {
+            self.rescue_from_tap(arrived).await?;
         }
         self.failed_swaps += 1;
         if self.failed_swaps >= MOST_SWAPS && !self.record.is_going_back {
@@ -110,11 +129,15 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         Ok(found.is_some_and(|queue| are_alike(&queue, &self.record.to)))
     }
 
+    /// Its definition does not tell the old queue from one that a client has declared in the gap, but its witness does.
+    async fn may_have_been_missing(&mut self) -> Result<bool> {
+        Ok(self.courier.bindings().list_from_exchange(&self.scaffold.witness).await?.is_empty())
+    }
+
     async fn fill_the_gap(&mut self) -> Result<()> {
-        match self.courier.queues().declare(self.record.destination().clone()).await {
-            Err(error) if error.api_kind() == Some(ApiErrorKind::Conflict) => Ok(()),
-            outcome => outcome,
-        }
+        // If the tail has any trace, it is the new queue that has gone, and those messages with it.
+        self.rescue(&self.scaffold.tail.clone(), Traces::ALL).await?;
+        self.replace(None, &self.record.destination().clone()).await
     }
 }
 

@@ -68,7 +68,8 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         Ok(())
     }
 
-    /// Whether a commit that nobody has foreseen could be confirmed and lost in the swap. Elsewhere it would fail.
+    /// Whether a commit that nobody has foreseen could be confirmed and lost in the swap. Elsewhere it would fail,
+    /// which only a publish by name may.
     ///
     /// A quorum queue cannot be deleted on condition that it is empty.
     pub async fn could_swap_lose_a_commit(&mut self, old: &QueueDefinition) -> bool {
@@ -76,12 +77,12 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         kind_of(old) == QueueKind::Quorum || version.is_none_or(drops_a_commit_to_no_queue)
     }
 
-    /// Waits until the statistics show every transaction that was open when the run had slept for `then`.
+    /// Waits until the statistics show every transaction that was open when `then` of the run had elapsed.
     ///
     /// Any client can begin one on a new channel, whatever it has done so far.
     pub async fn await_statistics_of(&mut self, then: Duration) -> Result<()> {
         let mut present = BTreeSet::from_iter(self.clients().await?.into_iter().map(|client| client.name));
-        while !present.is_empty() && self.slept < then + STATISTICS_LAG {
+        while !present.is_empty() && self.elapsed < then + STATISTICS_LAG {
             self.sleep(POLL).await?;
             let clients = self.clients().await?;
             present.retain(|name| clients.iter().any(|client| client.name == *name));

@@ -12,8 +12,8 @@ import time
 import pika
 
 URL, ROLE, OPTIONS = sys.argv[1], sys.argv[2], json.loads(sys.argv[3])
-seen = {"confirmed": [], "received": [], "refusals": 0, "disconnects": 0}
-counters = {"sent": 0, "announced": False}
+seen = {"confirmed": [], "received": [], "refusals": 0, "disconnects": 0, "longest_wait": 0}
+counters = {"sent": 0, "announced": False, "served_at": None}
 
 
 class Stopped(Exception):
@@ -60,6 +60,8 @@ def publish(connection):
         if OPTIONS.get("silent"):
             connection.sleep(0.01)
             continue
+        if "bind" in OPTIONS:
+            channel.queue_bind(*OPTIONS["bind"])
         body = send(channel, OPTIONS["exchange"], OPTIONS["key"])
         connection.sleep(OPTIONS.get("pause", 0.005))
         if OPTIONS.get("transaction"):
@@ -89,6 +91,9 @@ def consume(connection):
     queue = OPTIONS["queue"]
 
     def on_message(channel, method, _properties, body):
+        now = time.monotonic()
+        seen["longest_wait"] = max(seen["longest_wait"], now - (counters["served_at"] or now))
+        counters["served_at"] = now
         if not OPTIONS.get("hold"):
             time.sleep(OPTIONS.get("pause", 0))
             channel.basic_ack(method.delivery_tag)
@@ -111,6 +116,8 @@ def consume(connection):
             if order() == "stop":
                 return
             connection.process_data_events(0.02)
+            if OPTIONS.get("stays_busy"):
+                channel.basic_publish("amq.fanout", "", "")
 
 
 while True:

@@ -33,15 +33,16 @@ pub fn kill_in_phase(scene: &Scene, words: &str, phase: &str) {
     child.kill().and_then(|()| child.wait()).unwrap();
 }
 
-/// A request that changes something.
+/// A request to the management API.
 pub struct Request {
+    pub is_a_change: bool,
     pub route: String,
     pub body: String,
 }
 
 type Verdict = Arc<Mutex<dyn FnMut(&Request) -> bool + Send>>;
 
-/// Tells of the first change that is fatal, once the broker has made it, and never answers that.
+/// Tells of the first request that is fatal, once the broker has dealt with it, and never answers that.
 struct Mortal {
     real: lagomorph::smol::Transport,
     is_fatal: Verdict,
@@ -59,7 +60,7 @@ impl AsyncTransport for Mortal {
         }
         let body = String::from_utf8_lossy(request.http.body()).into();
         let response = self.real.send(request).await;
-        if is_a_change && self.is_fatal.lock().unwrap()(&Request { route, body }) {
+        if self.is_fatal.lock().unwrap()(&Request { is_a_change, route, body }) {
             self.died.send(()).await.unwrap();
             std::future::pending::<()>().await;
         }
@@ -71,7 +72,7 @@ impl AsyncTransport for Mortal {
     }
 }
 
-/// Migrates `orders` to a quorum queue. There is no outcome if the run is dropped at a fatal change.
+/// Migrates `orders` to a quorum queue. There is no outcome if the run is dropped at a fatal request.
 fn run(scene: &Scene, is_fatal: Verdict, refuses_users: bool) -> Option<Outcome> {
     let (died, death) = smol::channel::bounded(1);
     let real = lagomorph::smol::Transport::new(&live::config()).unwrap();
@@ -102,7 +103,7 @@ pub fn kill_at_every_step(scene: &Scene) {
         let is_of_courier = request.route.contains("users/")
             || request.route.contains("/lagomorph.migrate.") && request.route.contains("permissions/");
         let context = if is_of_courier { String::new() } else { format!("{phase} {}", request.body) };
-        made.insert(format!("{} {context}", request.route))
+        request.is_a_change && made.insert(format!("{} {context}", request.route))
     }));
     let mut kills = 0;
     while run(scene, is_new.clone(), false).is_none() {

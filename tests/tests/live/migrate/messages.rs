@@ -1,5 +1,6 @@
 //! What becomes of the queue and of its messages.
 
+use lagomorph::Version;
 use lagomorph::amqp::{self, Migrator};
 use lagomorph::api::{ApplyTo, Binding, NewQueue, Policy, QueueType, Vhost, VhostLimit};
 use lagomorph::migrate::{Changes, Ending};
@@ -261,6 +262,7 @@ mod slow {
 
     #[rstest]
     #[case::into_the_old_queue("quorum", "classic", "diverting", 16)]
+    #[case::into_an_old_classic_queue("classic", "quorum", "diverting", 16)]
     #[case::into_a_holding_queue("classic", "quorum", "refilling", 6)]
     #[ignore = "needs a broker"]
     fn a_first_transaction_that_begins_during_the_run_arrives(
@@ -277,6 +279,25 @@ mod slow {
         expect(run.wait_with_output().unwrap(), 0);
         let confirmed = client.stop().undisturbed();
         assert_eq!(duplicates(&[&backlog, &confirmed], &scene.bodies("orders")), 0);
+    }
+
+    #[test]
+    #[ignore = "needs a broker"]
+    fn a_consumer_gets_all_in_order_while_the_run_waits_for_transactions_to_show() {
+        let scene = Scene::new(json!({}));
+        let consumer = scene.start("consume", json!({"queue": "orders"}));
+        let traffic = scene.traffic();
+        scene.run("migrate --queue orders --type quorum --yes", 0);
+        let confirmed = traffic.stop().undisturbed();
+        let seen = consumer.stop();
+        println!("the consumer waited at most {:?}", seen.longest_wait);
+        let found = [seen.received, scene.bodies("orders")].concat();
+        assert!(duplicates(&[&confirmed], &found) <= 10);
+        assert_comes_first(&confirmed[..confirmed.len() / 4], &found);
+        // Older brokers could lose a commit by name, so there the wait cannot be hidden.
+        if scene.vhost.version().call().unwrap() >= Version::new(4, 2, 5) {
+            assert!(seen.longest_wait.as_secs() < 10, "{:?}", seen.longest_wait);
+        }
     }
 
     /// The limit comes after the bundles are made, and is reached in the middle of one.

@@ -4,6 +4,7 @@ mod bindings;
 mod by_name;
 mod cluster;
 mod consumers;
+mod duplicates;
 mod killed;
 mod messages;
 mod plans;

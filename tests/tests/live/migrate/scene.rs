@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Output, Stdio};
+use std::time::Duration;
 
 use futures_util::StreamExt;
 use lagomorph::api::{Binding, ExchangeDefinition, ExchangeType, Permission, QueueDefinition, QueueType, Vhost};
@@ -87,7 +88,7 @@ impl Scene {
     /// Empties a queue.
     pub fn take_all(&self, queue: &str) -> Vec<Delivery> {
         // What a client that has just gone was holding takes a moment to come back.
-        std::thread::sleep(std::time::Duration::from_millis(300));
+        std::thread::sleep(Duration::from_millis(300));
         let count = self.ready(queue) as usize;
         self.with_channel(async |channel| {
             let options = BasicConsumeOptions { no_ack: true, ..Default::default() };
@@ -180,6 +181,8 @@ pub struct Seen {
     pub received: Vec<String>,
     pub refusals: u64,
     pub disconnects: u64,
+    /// The longest time between two deliveries.
+    pub longest_wait: Duration,
 }
 
 impl App {
@@ -217,6 +220,7 @@ impl App {
             received: list("received"),
             refusals: number("refusals"),
             disconnects: number("disconnects"),
+            longest_wait: Duration::from_secs_f64(seen["longest_wait"].as_f64().unwrap()),
         }
     }
 }
