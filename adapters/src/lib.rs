@@ -69,6 +69,7 @@
 pub use lagomorph_core::*;
 
 #[cfg(feature = "_messaging")]
+#[cfg_attr(not(feature = "amqp"), allow(dead_code, unused_imports, reason = "only migrations use some of it"))]
 pub mod amqp;
 #[cfg(feature = "memory")]
 pub mod memory;
@@ -88,6 +89,10 @@ pub mod async_std {
 }
 
 #[cfg(feature = "_messaging")]
+#[cfg_attr(
+    not(all(feature = "amqp", feature = "memory", feature = "redis")),
+    allow(dead_code, unused_imports, reason = "each transport uses another part of it")
+)]
 mod channel;
 #[cfg(any(feature = "blocking", feature = "smol", feature = "tokio"))]
 mod http;
@@ -102,4 +107,5 @@ mod migration;
 #[cfg(any(feature = "amqp", feature = "blocking", feature = "redis", feature = "smol", feature = "tokio"))]
 mod tls;
 #[cfg(feature = "_messaging")]
+#[cfg_attr(not(feature = "amqp"), allow(dead_code, unused_imports, reason = "only migrations use some of it"))]
 mod transfer;

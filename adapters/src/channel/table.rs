@@ -76,7 +76,6 @@ impl Table {
     }
 
     /// Each name with its value.
-    #[cfg(feature = "redis")]
     pub fn entries(&self) -> impl Iterator<Item = (&[u8], FieldValue)> {
         self.iter().map(|entry| (entry.name, entry.value))
     }
@@ -103,7 +102,6 @@ impl Table {
     }
 
     /// Adds a value under a name that the table does not have yet.
-    #[cfg(feature = "redis")]
     pub fn push(&mut self, name: &str, value: &FieldValue) -> Result<()> {
         self.0.extend_from_slice(value.encode(Encoder::default().short(&ShortBytes::new(name)?)).bytes());
         Ok(())

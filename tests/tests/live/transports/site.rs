@@ -50,9 +50,11 @@ impl Site {
         let mut answers = [0; 10];
         socket.read_exact(&mut answers).unwrap();
         assert_eq!(&answers, b"+OK\r\n+OK\r\n");
-        // What a broken connection held comes back only after this many seconds.
         let cable = Cable::to(&format!("redis://{address}/{DATABASE}"));
-        Self::at(format!("{}?visibility_timeout=2", cable.url()), Place::Redis { cable, _turn: turn })
+        Self::at(
+            format!("{}?visibility_timeout=2&durable_fanout=true", cable.url()),
+            Place::Redis { cable, _turn: turn },
+        )
     }
 
     fn at(url: String, place: Place) -> Self {

@@ -12,8 +12,8 @@ end
 -- Returns the exchange's record, which is the request's unless there was one.
 function operations.declare_exchange()
   local found, wanted = type_of(request.name), request.record.type
-  local is_recorded = redis.call('HEXISTS', EXCHANGES, request.name) == 1
-  if not is_recorded and found ~= 'missing' and (found == 'topic') ~= (wanted == 'topic') then
+  local is_declared = redis.call('HEXISTS', EXCHANGES, request.name) == 1
+  if not is_declared and found ~= 'missing' and (found == 'topic') ~= (wanted == 'topic') then
     local kind = found == 'topic' and 'topic' or 'direct or fanout'
     refuse('CONFLICT', 'the `type` of the exchange ' .. quoted(request.name) .. ' is ' .. kind .. ', not ' .. wanted)
   end
