@@ -126,7 +126,7 @@ impl Config {
         &self.options.vhost
     }
 
-    /// Whether the URL starts with `amqps://`.
+    /// Whether the URL asks for TLS, as `amqps://` and `rediss://` do.
     pub fn uses_tls(&self) -> bool {
         self.nodes.iter().all(|node| node.uses_tls())
     }

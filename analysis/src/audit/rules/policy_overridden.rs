@@ -15,7 +15,7 @@ pub(super) const RULE: Rule = Rule {
     details: "The argument does not always win. For TTLs and limits the smaller value holds, and for `overflow` a \
         quorum queue follows the policy. An operator policy is a ceiling, so it is reported only when it \
         overrides the argument.",
-    fix: "Set it in one place. An argument can be changed only by deleting the queue, so prefer the policy.",
+    fix: "Set it in one place. An argument can be changed only by replacing or migrating the queue, so prefer the policy.",
     needs: POLICIES,
     reports_absence: false,
     check,

@@ -22,7 +22,7 @@ pub(super) const RULE: Rule = Rule {
         duplicate entries. A quorum queue treats `reject-publish-dlx` as `drop-head`, and makes nothing of an \
         `x-delivery-limit` in quotes. Custom arguments and \
         comments are left alone.",
-    fix: "Spell it as the finding says. An existing queue must be deleted to change its arguments.",
+    fix: "Spell it as the finding says. To change the arguments of an existing queue, migrate it.",
     needs: &["queues", "exchanges", "bindings"],
     reports_absence: false,
     check,
