@@ -135,15 +135,15 @@ fn table(directory: &Path) {
         let value = median(parses.iter().map(|parse| parse.into_value).collect());
         let validating = median(parses.iter().map(|parse| parse.only_validating).collect());
         let size = megabytes(&file);
-        println!("{} {}, {size:.0} MB: Value {value:.0?}, only validating {validating:.0?}", shape.name, shape.size);
+        println!("{} {}, {size:.0} MB: Value {value:.2?}, only validating {validating:.2?}", shape.name, shape.size);
         for Row { name, target, times, .. } in rows {
             let taken = median(times);
             let against_value = verdict(taken.div_duration_f64(value), target);
             let against_validating = taken.div_duration_f64(validating);
-            println!("  {name:20} {taken:>6.0?}  / Value = {against_value:29} / validating = {against_validating:.1}");
+            println!("  {name:20} {taken:>8.2?}  / Value = {against_value:29} / validating = {against_validating:.1}");
         }
         let peak = peak_megabytes("audit FILE", &file);
-        println!("  {:20} {peak:>4.0}MB  / file  = {}", "audit, peak memory", verdict(peak / size, 3.0));
+        println!("  {:20} {peak:>6.0}MB  / file  = {}", "audit, peak memory", verdict(peak / size, 3.0));
     }
 }
 
