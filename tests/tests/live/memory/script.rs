@@ -48,7 +48,13 @@ impl Script {
         names.extend(PASSING_QUEUES.map(String::from));
         setup.extend((0..10).map(|_| writer.lasting_binding()));
 
-        let mut steps: Vec<Step> = (0..RANDOM_STEPS).map(|_| writer.step()).collect();
+        let mut steps = Vec::new();
+        while steps.len() < RANDOM_STEPS {
+            let step = writer.step();
+            // It takes several returns in a row to reach a delivery limit.
+            let times = if matches!(step, Step::Churn { fate: Fate::Requeue, .. }) { 3 } else { 1 };
+            steps.extend(vec![step; times]);
+        }
         steps.extend(vec![Step::EndConsumer(0); MOST_CONSUMERS]);
         steps.extend(names.iter().cloned().map(Step::Drain));
         Self { definitions: writer.layout.definitions, queues: names, setup, steps }
