@@ -23,7 +23,7 @@ struct Work {
 fn start() -> Duration {
     time(|| {
         let connection = Broker::new().connect().call().unwrap();
-        connection.commands("jobs").send(&Message::new(BODY)).call().unwrap();
+        connection.commands("jobs").send(Message::new(BODY)).call().unwrap();
         connection
     })
 }

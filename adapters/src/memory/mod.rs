@@ -13,7 +13,7 @@
 //! let broker = Broker::new();
 //! let connection = broker.connect().call()?;
 //! let offers = connection.commands(Queue::new("offers").message_ttl(Duration::from_secs(3600)));
-//! offers.send(&Message::new("half price")).call()?;
+//! offers.send(Message::new("half price")).call()?;
 //! assert_eq!(broker.queue("offers")?.ready.len(), 1);
 //!
 //! broker.advance(Duration::from_secs(3600));

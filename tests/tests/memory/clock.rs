@@ -27,7 +27,7 @@ fn a_command_goes_round_a_retry_ring_as_the_clock_is_moved() {
     let connection = broker.connect().call().unwrap();
     let retry = Retry::new(Queue::quorum("jobs"), MINUTE).attempts(3);
     let jobs = connection.commands_with_retry(&retry);
-    jobs.send(&Message::new("a")).call().unwrap();
+    jobs.send(Message::new("a")).call().unwrap();
     serving(&connection, jobs.serve(|job: Delivery| async move { job.parse::<u32>().map(drop) }), || {
         for attempt in 1..=2 {
             let waiting = broker.wait_for("jobs.wait", |queue| !queue.is_empty()).call().unwrap();

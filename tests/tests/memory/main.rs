@@ -12,7 +12,7 @@ use lagomorph::declare::Queue;
 use lagomorph::memory::Broker;
 
 fn send(connection: &Connection, queue: impl Into<Queue>, body: &str) {
-    connection.commands(queue).send(&Message::new(body)).call().unwrap();
+    connection.commands(queue).send(Message::new(body)).call().unwrap();
 }
 
 fn bodies(messages: &[Delivery]) -> Vec<&str> {

@@ -40,7 +40,7 @@ fn a_cut_counts_as_one_return_although_another_consumer_had_room() {
     let never_ends = |_: Delivery| std::future::pending::<lagomorph::Result<()>>();
     let test = async {
         broker.wait_for("jobs", |queue| queue.consumers == 2).await?;
-        first.send(&Message::new("a")).await?;
+        first.send(Message::new("a")).await?;
         broker.go_offline();
         assert_eq!(broker.queue("jobs")?.ready[0].header("x-delivery-count"), Some(1.into()));
         Ok(())
@@ -62,7 +62,7 @@ fn a_server_comes_back_once_the_broker_does() {
         broker.wait_for("jobs", |queue| queue.consumers == 1).call().unwrap();
         broker.go_offline();
         assert_eq!(broker.connect().call().unwrap_err().amqp_kind(), Some(AmqpErrorKind::Connection));
-        assert!(sender.commands("jobs").send(&Message::new("refused")).call().is_err());
+        assert!(sender.commands("jobs").send(Message::new("refused")).call().is_err());
         assert_eq!(broker.queue("jobs").unwrap().consumers, 0);
 
         broker.go_online();

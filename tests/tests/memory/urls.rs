@@ -77,7 +77,7 @@ fn a_loop_that_never_has_to_wait_still_lets_its_thread_do_other_work() {
     let jobs = connection.commands(Queue::new("jobs").max_length(1));
     let flood = async {
         for _ in 0..10_000 {
-            jobs.send(&Message::new("a")).await.unwrap();
+            jobs.send(Message::new("a")).await.unwrap();
         }
         "the loop ended first"
     };
@@ -88,7 +88,7 @@ fn a_loop_that_never_has_to_wait_still_lets_its_thread_do_other_work() {
 fn a_body_that_rabbitmq_would_refuse_for_its_size_is_refused() {
     let connection = Broker::new().connect().call().unwrap();
     let jobs = connection.commands("jobs");
-    jobs.send(&Message::new(vec![0; 16 << 20])).call().unwrap();
-    let error = jobs.send(&Message::new(vec![0; (16 << 20) + 1])).call().unwrap_err();
+    jobs.send(Message::new(vec![0; 16 << 20])).call().unwrap();
+    let error = jobs.send(Message::new(vec![0; (16 << 20) + 1])).call().unwrap_err();
     assert_eq!(error.amqp_kind(), Some(AmqpErrorKind::PreconditionFailed));
 }

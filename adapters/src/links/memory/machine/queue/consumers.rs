@@ -41,6 +41,8 @@ struct Seat {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Position {
     priority: Reverse<i64>,
+    /// Of those that wait to become its active consumer, a quorum queue prefers the one that takes most at once.
+    appetite: Reverse<u16>,
     ticket: u64,
 }
 
@@ -140,7 +142,11 @@ impl Consumers {
 
     fn join_line(&mut self, id: ConsumerId) {
         let Some(seat) = self.seats.get_mut(&id).filter(|seat| seat.position.is_none()) else { return };
-        let position = Position { priority: Reverse(seat.consumer.priority), ticket: self.tickets.next() };
+        let Consumer { priority, prefetch, .. } = seat.consumer;
+        let heeds_appetite = self.is_single_active && self.kind == QueueKind::Quorum;
+        let appetite = if heeds_appetite && prefetch > 0 { prefetch } else { u16::MAX };
+        let position =
+            Position { priority: Reverse(priority), appetite: Reverse(appetite), ticket: self.tickets.next() };
         seat.position = Some(position);
         self.line.insert(position, id);
     }
