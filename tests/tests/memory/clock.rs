@@ -28,7 +28,8 @@ fn a_command_goes_round_a_retry_ring_as_the_clock_is_moved() {
     let retry = Retry::new(Queue::quorum("jobs"), MINUTE).attempts(3);
     let jobs = connection.commands_with_retry(&retry);
     jobs.send(Message::new("a")).call().unwrap();
-    serving(&connection, jobs.serve(|job: Delivery| async move { job.parse::<u32>().map(drop) }), || {
+    let fails = |_: Delivery| async { Err::<(), _>(std::io::Error::other("the bank is away")) };
+    serving(&connection, jobs.serve(fails), || {
         for attempt in 1..=2 {
             let waiting = broker.wait_for("jobs.wait", |queue| !queue.is_empty()).call().unwrap();
             assert_eq!(waiting.ready[0].history().rejections_in("jobs"), attempt);

@@ -176,6 +176,11 @@ fn draft(rng: &mut Rng, name: &str, short_ttl: Duration) -> Draft {
     }
     if one_in(rng, 8) {
         draft.set(true, "single-active-consumer", true);
+        // RabbitMQ 4.2.5 keeps a consumer that has gone, if it was about to give way to a higher priority and its last
+        // message reached the limit as it went. A broker in memory does not copy that fault.
+        draft.queue.arguments.remove("x-delivery-limit");
+        draft.policy.definition.remove("delivery-limit");
+        draft.operator_policy.definition.remove("delivery-limit");
     }
     draft
 }
