@@ -9,7 +9,7 @@ use futures_util::{FutureExt, Stream, StreamExt};
 use lagomorph_core::Result;
 
 use super::custody::Custody;
-use super::inbox::{Inbox, Source};
+use super::inbox::Source;
 use super::readiness::{Readiness, Reporter};
 use crate::amqp::{Call, Connection, Unsettled};
 
@@ -39,9 +39,9 @@ pub struct Consumer {
 
 impl Consumer {
     pub(super) async fn open(connection: Connection, source: Source) -> Result<Self> {
-        let inbox = Inbox::open(&connection, source, Reporter::default()).await?;
+        let inbox = Custody::open(&connection, source, Reporter::default()).await?;
         let closing = async move { connection.closing().await }.boxed();
-        Ok(Self { readiness: inbox.readiness(), inbox: Some(Custody::new(inbox)), closing })
+        Ok(Self { readiness: inbox.readiness(), inbox: Some(inbox), closing })
     }
 
     /// Waits for the next message. `None` means that the stream has ended.

@@ -5,9 +5,13 @@
 
 use std::ops::{Deref, DerefMut};
 
+use futures_channel::oneshot;
 use futures_util::future::join_all;
+use lagomorph_core::Result;
+use lagomorph_core::error::AmqpErrorKind;
 
-use super::inbox::{Inbox, USUAL_PREFETCH};
+use super::inbox::{Inbox, Source, USUAL_PREFETCH};
+use super::readiness::Reporter;
 use crate::amqp::Connection;
 use crate::amqp::delivery::Taken;
 
@@ -20,8 +24,20 @@ pub(super) struct Custody {
 }
 
 impl Custody {
-    pub fn new(inbox: Inbox) -> Self {
-        Self { inbox, watched: Vec::new(), most_watched: 0 }
+    /// Subscribes. A message may be on its way before that has ended, so it goes on even if the caller is dropped.
+    pub async fn open(connection: &Connection, source: Source, reporter: Reporter) -> Result<Self> {
+        // While the broker is away nothing can be on its way, so this wait is the caller's to give up.
+        connection.live_session().await?;
+        let connection = connection.clone();
+        let serving = connection.begin_serving();
+        let (caller, opened) = oneshot::channel();
+        let opening = async move {
+            let inbox = Inbox::open(&connection, source, reporter).await;
+            drop(caller.send(inbox.map(|inbox| Self { inbox, watched: Vec::new(), most_watched: 0 })));
+            drop(serving);
+        };
+        smol::spawn(opening).detach();
+        opened.await.unwrap_or_else(|_| Err(AmqpErrorKind::Closed.because("subscribing was cut short")))
     }
 
     /// Notes a message whose holder will be dropped together with this.
@@ -79,7 +95,7 @@ async fn give_back(connection: &Connection, queue: &str, in_hand: &[Taken]) {
 }
 
 /// Swaps a message for a copy at the back of its queue, whose returns are counted afresh.
-pub(super) async fn renew(connection: &Connection, queue: &str, taken: &Taken) -> lagomorph_core::Result<()> {
+pub(super) async fn renew(connection: &Connection, queue: &str, taken: &Taken) -> Result<()> {
     let copy = taken.delivery.readdressed(queue);
     connection.live_session().await?.move_to_back(queue, copy, &taken.acker).await
 }

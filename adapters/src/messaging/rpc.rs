@@ -111,9 +111,11 @@ impl Rpc {
         };
         let rpc = self.clone();
         let handler = Attempts::new(&self.queue.name, handler);
-        Server::new(&self.connection, source, move |inbox, stop| async move {
-            rpc.answer_all(Custody::new(inbox), &stop, &handler).await
-        })
+        Server::new(
+            &self.connection,
+            source,
+            move |inbox, stop| async move { rpc.answer_all(inbox, &stop, &handler).await },
+        )
     }
 
     async fn answer_all(&self, mut inbox: Custody, stop: &Stop, handler: &Attempts<'_, Message>) -> Result<()> {

@@ -9,7 +9,8 @@ use lagomorph_core::Result;
 use smol::future::or;
 use smol::lock::OnceCell;
 
-use super::inbox::{Inbox, Source};
+use super::custody::Custody;
+use super::inbox::Source;
 use super::readiness::{Readiness, Reporter};
 use crate::amqp::{Call, Connection};
 
@@ -39,7 +40,7 @@ impl<'a> Server<'a> {
     pub(super) fn new<Work>(
         connection: &Connection,
         source: Source,
-        work: impl FnOnce(Inbox, Stop) -> Work + Send + 'a,
+        work: impl FnOnce(Custody, Stop) -> Work + Send + 'a,
     ) -> Self
     where
         Work: Future<Output = Result<()>> + Send,
@@ -50,10 +51,11 @@ impl<'a> Server<'a> {
         let own_stop = stop.clone();
         let serving = async move {
             let _serving = stop.connection.begin_serving();
-            match stop.unless_stopping(Inbox::open(&stop.connection, source, reporter)).await {
-                Some(inbox) => work(inbox?, stop.clone()).await,
-                None => Ok(()),
-            }
+            // Only the wait for the broker is cut short. What comes once subscribing has begun must be dealt with.
+            let Some(session) = stop.unless_stopping(stop.connection.live_session()).await else { return Ok(()) };
+            drop(session?);
+            let inbox = Custody::open(&stop.connection, source, reporter).await?;
+            work(inbox, stop.clone()).await
         };
         Self { work: Call::new(serving), stop: own_stop, readiness }
     }

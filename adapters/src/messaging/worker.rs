@@ -15,7 +15,7 @@ use smol::future::or;
 use super::custody::{Custody, renew};
 use super::failures::Failures;
 use super::handler::Attempts;
-use super::inbox::{Inbox, USUAL_PREFETCH};
+use super::inbox::USUAL_PREFETCH;
 use super::server::Stop;
 use super::verdict::Failure;
 use crate::amqp::delivery::Taken;
@@ -63,10 +63,10 @@ enum Event {
 }
 
 impl<'a, 'h> Worker<'a, 'h> {
-    pub fn new(inbox: Inbox, stop: &'a Stop, handler: &'a Attempts<'h, ()>, failures: &'a Failures<'a>) -> Self {
+    pub fn new(inbox: Custody, stop: &'a Stop, handler: &'a Attempts<'h, ()>, failures: &'a Failures<'a>) -> Self {
         Self {
             stop,
-            inbox: Custody::new(inbox),
+            inbox,
             handler,
             failures,
             waiting: VecDeque::new(),

@@ -83,7 +83,7 @@ print(signed + '.' + text(hmac.digest(sys.argv[1].encode(), signed.encode(), 'sh
                 let node = PathBuf::from(live::variable("LAGOMORPH_TEST_NODE_DIR"));
                 let setup = format!(
                     r#"Plugin = rabbitmq_auth_backend_oauth2,
-                    rabbit_plugins:ensure([Plugin | rabbit_plugins:enabled_plugins()]),
+                    rabbit_plugins:ensure([Plugin | rabbit_plugins:active()]),
                     Key = #{{<<"kty">> => <<"oct">>, <<"alg">> => <<"HS256">>, <<"k">> => base64:encode(<<"{KEY}">>)}},
                     application:set_env(Plugin, resource_server_id, <<"rabbitmq">>),
                     application:set_env(Plugin, key_config, [{{signing_keys, #{{<<"k">> => {{map, Key}}}}}}]),
