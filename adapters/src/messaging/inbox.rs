@@ -23,6 +23,9 @@ pub(super) const USUAL_PREFETCH: u16 = 32;
 /// How long a message that a quorum queue has just sent is given to arrive before its consumer is cancelled.
 const IN_FLIGHT: Duration = Duration::from_millis(100);
 
+/// After this many messages, other tasks get a turn. A queue in memory would otherwise never make its consumer wait.
+const LONGEST_STREAK: u8 = 64;
+
 /// What to consume, and how much of it at once.
 pub(super) struct Source {
     pub queue: Queue,
@@ -42,6 +45,8 @@ pub(super) struct Inbox {
     position: StreamPosition,
     /// How often it has broken or failed to open since the last delivery.
     setbacks: u32,
+    /// How many messages it has given since it last let other tasks run.
+    streak: u8,
     reporter: Reporter,
 }
 
@@ -122,6 +127,7 @@ impl Inbox {
             state: State::Open(open),
             position,
             setbacks: 0,
+            streak: 0,
             reporter,
         })
     }
@@ -136,6 +142,7 @@ impl Inbox {
             kind: self.kind,
             position: self.position,
             setbacks: 0,
+            streak: 0,
             reporter: Reporter::default(),
         }
     }
@@ -183,6 +190,10 @@ impl Inbox {
     ///
     /// One that came just before an outage is no longer [held](crate::channel::Acker::is_held).
     pub async fn next(&mut self) -> Result<Taken> {
+        if self.streak >= LONGEST_STREAK {
+            self.streak = 0;
+            smol::future::yield_now().await;
+        }
         loop {
             match &mut self.state {
                 State::Open(open) => match open.next().await {
@@ -211,6 +222,7 @@ impl Inbox {
     fn take(&mut self, received: Received) -> Taken {
         let taken = Taken::from(received);
         self.setbacks = 0;
+        self.streak = self.streak.saturating_add(1);
         if self.kind == QueueKind::Stream {
             self.position.advance_past(&taken.delivery);
         }

@@ -100,7 +100,7 @@ fn what_it_does_not_run_is_listed_and_fails_when_it_is_used() {
     connection.commands("log").send(Message::new("kept").with_expiration(Duration::ZERO)).call().unwrap();
     assert_eq!(ready(&broker, "log"), "kept");
     for error in [
-        connection.publish(&Exchange::new("shards"), "1", &Message::new("a")).call().unwrap_err(),
+        connection.publish(&Exchange::new("shards"), "1", Message::new("a")).call().unwrap_err(),
         connection.fetch(&Queue::new("log"), &[]).call().unwrap_err(),
         connection.declare_queue(&Queue::new("new").argument("x-queue-type", "stream")).call().unwrap_err(),
     ] {

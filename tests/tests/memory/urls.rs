@@ -66,7 +66,7 @@ fn a_call_is_answered_by_direct_reply() {
     let answer = |request: Delivery| async move { Ok::<_, lagomorph::Error>(Message::new(request.body())) };
     serving(&server, echo.serve(answer), || {
         broker.wait_for("echo", |queue| queue.consumers == 1).call().unwrap();
-        assert_eq!(client.rpc("echo").request(&Message::new("hello")).call().unwrap().body(), b"hello");
+        assert_eq!(client.rpc("echo").request(Message::new("hello")).call().unwrap().body(), b"hello");
         assert_eq!(broker.queue_names(), ["echo"]);
     });
 }

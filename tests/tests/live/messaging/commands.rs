@@ -13,7 +13,7 @@ type Seen = Arc<Mutex<Vec<String>>>;
 
 /// Sends each word, and serves with a handler that fails on `fail` and panics on `panic`.
 fn serve(shop: &Shop, commands: &Commands, words: &str, test: impl FnOnce(&Seen)) {
-    words.split_whitespace().for_each(|word| commands.send(&Message::new(word)).call().unwrap());
+    words.split_whitespace().for_each(|word| commands.send(Message::new(word)).call().unwrap());
     let seen = Seen::default();
     let record = seen.clone();
     let handler = blocking(move |command| {
@@ -47,7 +47,7 @@ fn a_failed_command_is_dead_lettered_by_the_queue_as_it_is(
         assert!(headers["x-death"][0]["time"].take().is_u64());
         ["x-death", "x-first-death-queue", "x-first-death-reason"].map(|name| headers[name].take())
     };
-    shop.amqp.commands("jobs").send(&Message::new("rejected")).call().unwrap();
+    shop.amqp.commands("jobs").send(Message::new("rejected")).call().unwrap();
     shop.amqp.fetch(&"jobs".into(), &[]).call().unwrap().accepted().unwrap().reject().call().unwrap();
     let by_the_broker = next_death();
     serve(&shop, &shop.amqp.commands("jobs"), "fail panic good", |seen| {
@@ -110,10 +110,10 @@ fn a_queue_that_somebody_deletes_comes_back() {
         await_count(seen, "first:", 1);
         shop.http.queues().delete("jobs").call().unwrap();
         shop.http.exchanges().delete("events").call().unwrap();
-        commands.send(&Message::new("second")).call().unwrap();
+        commands.send(Message::new("second")).call().unwrap();
         await_count(seen, "second:", 1);
     });
-    assert_eq!(kind(commands.send(&Message::new("late"))), AmqpErrorKind::Closed);
+    assert_eq!(kind(commands.send(Message::new("late"))), AmqpErrorKind::Closed);
 }
 
 #[test]
@@ -160,7 +160,7 @@ fn one_commands_route_is_not_trusted_for_other_headers() {
     let urgent = Binding::new(Exchange::headers("dlx"), "").argument("urgent", true);
     shop.declare(Queue::new("dead").binding(urgent));
     let commands = shop.amqp.commands(Queue::new("jobs").dead_letter_exchange("dlx")).prefetch(1);
-    commands.send(&Message::new("panic").with_header("urgent", true)).call().unwrap();
+    commands.send(Message::new("panic").with_header("urgent", true)).call().unwrap();
     serve(&shop, &commands, "fail", |seen| await_count(seen, "fail:jobs", 2));
     assert_eq!(text(&reconnected(shop).take("dead")), "panic");
 }
@@ -213,7 +213,7 @@ fn a_dead_letter_route_that_goes_away_loses_nothing() {
     serve(&shop, &commands, "panic", |seen| {
         assert_eq!(text(&shop.take("dead")), "panic");
         shop.http.queues().delete("dead").call().unwrap();
-        commands.send(&Message::new("fail")).call().unwrap();
+        commands.send(Message::new("fail")).call().unwrap();
         await_count(seen, "fail:jobs", 2);
     });
     assert_eq!(text(&reconnected(shop).take("jobs")), "fail");
@@ -226,7 +226,7 @@ fn rejections_are_counted_round_a_ring_of_the_users_own() {
     let wait = Queue::new("wait").exchange("dlx").routing_key("jobs").message_ttl(Duration::from_millis(10));
     shop.declare(wait.dead_letter_exchange(""));
     let commands = shop.amqp.commands(Queue::new("jobs").dead_letter_exchange("dlx"));
-    commands.send(&Message::new("a")).call().unwrap();
+    commands.send(Message::new("a")).call().unwrap();
     let (sender, counts) = std::sync::mpsc::channel();
     let handler = blocking(move |command| {
         let rejections = command.history().rejections_in("jobs");
@@ -258,7 +258,7 @@ fn a_pattern_is_never_published_as_a_key(#[case] events: Exchange) {
     let bystander = shop.declared(Queue::new("audit").exchange(&events).routing_key("order.#"));
     let commands = shop.amqp.commands(Queue::new("jobs").exchange(&events).routing_key("order.*.paid"));
     serve(&shop, &commands, "sent", |seen| {
-        shop.amqp.publish(&events, "order.eu.paid", &Message::new("published")).call().unwrap();
+        shop.amqp.publish(&events, "order.eu.paid", Message::new("published")).call().unwrap();
         await_count(seen, "published:order.eu.paid", 1);
         await_count(seen, "sent:jobs", 1);
         assert_eq!(shop.amqp.purge(&bystander).call().unwrap(), 1);

@@ -87,7 +87,7 @@ impl Shop {
 
     fn kill(&self, queue: &str, bodies: &str) {
         for body in bodies.split(' ') {
-            self.amqp.publish(&Exchange::new(""), queue, &Message::new(body)).call().unwrap();
+            self.amqp.publish(&Exchange::new(""), queue, Message::new(body)).call().unwrap();
             self.reject(queue);
         }
     }
@@ -184,7 +184,7 @@ fn what_cannot_be_delivered_stays() {
     shop.kill("small", "b c");
     shop.kill("billing", "d");
     shop.await_depth("dead", 4);
-    shop.amqp.publish(&Exchange::new(""), "dead", &Message::new("e")).call().unwrap();
+    shop.amqp.publish(&Exchange::new(""), "dead", Message::new("e")).call().unwrap();
     shop.http.queues().delete("audit").call().unwrap();
     let outcome = shop.json("replay --queue dead --yes", 1);
     assert_eq!((&outcome["to"], outcome["left"].as_array().unwrap().len()), (&json!({"billing": 1, "small": 1}), 3));
@@ -228,7 +228,7 @@ fn it_refuses_where_a_second_death_would_be_lost() {
     shop.declare(Queue::new("dead").exchange(Exchange::topic("dlx")).routing_key("order.#"));
     shop.declare(Queue::new("billing").dead_letter_exchange("dlx"));
     // Neither its own key nor the queue's name has a route.
-    shop.amqp.publish(&Exchange::new(""), "dead", &Message::new("a")).call().unwrap();
+    shop.amqp.publish(&Exchange::new(""), "dead", Message::new("a")).call().unwrap();
     assert!(shop.run("replay --queue dead --yes --to billing", 1).contains("second death"));
     assert_eq!(shop.bodies("dead"), "a");
     // The model is right: the broker does lose it.

@@ -115,8 +115,8 @@ fn values_work_over_amqp() {
         amqp.purge(&Queue::server_named()).call().err(),
         amqp.declare_queue(&Queue::new(&long)).call().err(),
         amqp.declare_queue(&Queue::new("a\nb")).call().err(),
-        amqp.publish(&mirror, "", &Message::new("").with_header(&long, 1)).call().err(),
-        amqp.publish(&mirror, "", &Message::new("").with_header("big", "x".repeat(200_000))).call().err(),
+        amqp.publish(&mirror, "", Message::new("").with_header(&long, 1)).call().err(),
+        amqp.publish(&mirror, "", Message::new("").with_header("big", "x".repeat(200_000))).call().err(),
     ];
     assert!(refused.iter().all(|error| matches!(error, Some(lagomorph::Error::InvalidInput(_)))), "{refused:?}");
     assert!(shop.has_queue(&other), "the connection broke");

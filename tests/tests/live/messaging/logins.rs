@@ -43,7 +43,7 @@ fn a_rotated_password_is_used_to_reconnect() {
     let [asking, told, stale] = [config().with_password_from(read_vault), config(), config()]
         .map(|config| amqp::connect(config).call().unwrap());
 
-    shop.http.users().put(&user.name, "rotated-0123456789", &["management"]).call().unwrap();
+    shop.http.users().put(&user.name, "rotated-0123456789", ["management"]).call().unwrap();
     *vault.lock().unwrap() = "rotated-0123456789".into();
     told.set_login(&user.name, "rotated-0123456789").call().unwrap();
     assert!(told.is_ready() && cable.connections() == 3);

@@ -23,7 +23,7 @@ fn a_refusal_does_not_outlive_its_channel(#[values(1, 16)] channel_max: u16) {
     for number in 0..20 {
         // Each first send asks for a queue that is not there, which closes a channel.
         let queue = Queue::new(format!("jobs{number}"));
-        amqp.commands(&queue).send(&Message::new("a")).call().unwrap();
+        amqp.commands(&queue).send(Message::new("a")).call().unwrap();
         assert_eq!(amqp.purge(&queue).call().unwrap(), 1);
     }
     assert_eq!(cable.connections(), 1);
@@ -37,7 +37,7 @@ fn callers_take_turns_when_there_are_more_of_them_than_channel_ids() {
     let queue = shop.declared(Queue::new("jobs"));
     let commands = amqp.commands(&queue);
     let round_trip = || async {
-        commands.send(&Message::new("a")).await?;
+        commands.send(Message::new("a")).await?;
         amqp.fetch(&queue, &[]).await?.accepted().unwrap().ack().await
     };
     smol::block_on(join_all((0..100).map(|_| round_trip()))).into_iter().for_each(Result::unwrap);
@@ -80,10 +80,10 @@ fn consumers_come_back_once_a_connection_limit_is_lifted(#[values("user", "vhost
         cable.cut();
         eventually("some refused attempts", || (cable.connections() > 4).then_some(()));
         set_limit(100);
-        commands.send(&Message::new("a")).call().unwrap();
+        commands.send(Message::new("a")).call().unwrap();
         assert_eq!(handled.recv_timeout(PATIENCE).unwrap(), "a");
         eventually("the subscription", || {
-            news.publish(&Message::new("b")).call().unwrap();
+            news.publish(Message::new("b")).call().unwrap();
             subscription.receive().timeout(Duration::from_millis(100)).call().ok()?
         });
     });
@@ -137,7 +137,7 @@ mod slow {
             let cable = Cable::to(&shop.url());
             let amqp = amqp::connect(cable.config("").with_timeout(Duration::from_secs(3))).call().unwrap();
             let commands = amqp.commands("jobs");
-            let send = || commands.send(&Message::new("a")).call();
+            let send = || commands.send(Message::new("a")).call();
             send().unwrap();
             set_memory_limit("0");
             let held_up = (0..1000).find_map(|_| send().err());

@@ -35,7 +35,7 @@ async fn shout(request: Delivery) -> Result<Message, &'static str> {
 }
 
 fn await_server(shop: &Shop, name: &str) {
-    eventually("a server", || shop.amqp.rpc(name).request(&Message::new("")).call().ok());
+    eventually("a server", || shop.amqp.rpc(name).request(Message::new("")).call().ok());
 }
 
 /// pika starts each exchange, and then Lagomorph does.
@@ -63,13 +63,13 @@ fn in_both_directions(shop: &Shop, between: impl FnOnce()) {
             pika(shop, "call loud hello").expect("got HELLO");
 
             let subscriber = pika(shop, "subscribe theirs");
-            shop.amqp.pub_sub("theirs").publish(&Message::json(&[1]).unwrap().with_header("a", 2)).call().unwrap();
+            shop.amqp.pub_sub("theirs").publish(Message::json(&[1]).unwrap().with_header("a", 2)).call().unwrap();
             subscriber.expect("got [1] mode=None headers={'a': 2");
             let worker = pika(shop, "work chores");
-            shop.amqp.commands("chores").send(&Message::new("dry")).call().unwrap();
+            shop.amqp.commands("chores").send(Message::new("dry")).call().unwrap();
             worker.expect("got dry mode=2");
             let _server = pika(shop, "serve upper");
-            assert_eq!(text(&shop.amqp.rpc("upper").request(&Message::new("hi")).call().unwrap()), "HI");
+            assert_eq!(text(&shop.amqp.rpc("upper").request(Message::new("hi")).call().unwrap()), "HI");
         });
     });
     assert!(subscription.receive().call().unwrap().is_none());
@@ -86,9 +86,9 @@ fn each_pattern_works_with_pika() {
 fn every_subscriber_gets_every_message_in_order() {
     let shop = Shop::new();
     let news = shop.amqp.pub_sub("news");
-    news.publish(&Message::new("to nobody")).call().unwrap();
+    news.publish(Message::new("to nobody")).call().unwrap();
     let subscriptions = [(); 2].map(|()| news.subscribe().call().unwrap());
-    (0..600).for_each(|number| news.publish(&Message::json(&number).unwrap()).call().unwrap());
+    (0..600).for_each(|number| news.publish(Message::json(&number).unwrap()).call().unwrap());
     for subscription in subscriptions {
         let next = || subscription.receive().timeout(PATIENCE).call().unwrap().unwrap().parse::<u32>().unwrap();
         assert!((0..600).all(|number| next() == number));
@@ -104,9 +104,9 @@ fn concurrent_requests_each_get_their_own_answer() {
     shop.serving(loud.serve(shout), || {
         await_server(&shop, "loud");
         let hasty = loud.clone().timeout(Duration::from_millis(200));
-        assert_eq!(kind(hasty.request(&Message::new("slow"))), AmqpErrorKind::Timeout);
-        assert_eq!(kind(loud.request(&Message::new("panic"))), AmqpErrorKind::Remote);
-        assert!(loud.request(&Message::new("fail")).call().unwrap_err().to_string().contains("no such order"));
+        assert_eq!(kind(hasty.request(Message::new("slow"))), AmqpErrorKind::Timeout);
+        assert_eq!(kind(loud.request(Message::new("panic"))), AmqpErrorKind::Remote);
+        assert!(loud.request(Message::new("fail")).call().unwrap_err().to_string().contains("no such order"));
         let requests: Vec<_> = (0..900).map(|number| Message::new(format!("n{number}"))).collect();
         let calls =
             requests.iter().enumerate().map(|(number, request)| [&loud, &loud, &absent][number % 3].request(request));
@@ -131,9 +131,9 @@ fn a_subscriber_gets_every_key_once(#[case] exchange: Exchange, #[case] is_told_
     shop.amqp.declare_exchange(&exchange).call().unwrap();
     let news = if is_told_the_type { shop.amqp.pub_sub_on(exchange.clone()) } else { shop.amqp.pub_sub("news") };
     let subscription = news.subscribe().call().unwrap();
-    news.publish(&Message::new("first")).call().unwrap();
-    shop.amqp.publish(&exchange, "order.eu.paid", &Message::new("second")).call().unwrap();
-    news.publish(&Message::new("third")).call().unwrap();
+    news.publish(Message::new("first")).call().unwrap();
+    shop.amqp.publish(&exchange, "order.eu.paid", Message::new("second")).call().unwrap();
+    news.publish(Message::new("third")).call().unwrap();
     let next = |()| text(&subscription.receive().timeout(PATIENCE).call().unwrap().unwrap());
     assert_eq!([(); 3].map(next), ["first", "second", "third"]);
 }
@@ -147,7 +147,7 @@ mod restart {
         let shop = Shop::new();
         in_both_directions(&shop, || {
             let (early, late) = (shop.amqp.commands("early"), Message::new("sent while it was down"));
-            early.send(&Message::new("sent before")).call().unwrap();
+            early.send(Message::new("sent before")).call().unwrap();
             let forgotten = shop.declared(Queue::new("forgotten"));
             shop.http.queues().delete("forgotten").call().unwrap();
             std::thread::scope(|scope| {

@@ -131,7 +131,7 @@ fn closing_leaves_the_commands_that_a_queue_with_no_ack_has_not_handed_out() {
 fn a_fetch_does_not_wear_out_a_message_that_it_does_not_accept() {
     let shop = Shop::new();
     let queue = Queue::quorum("jobs").argument("x-delivery-limit", 1);
-    shop.amqp.commands(&queue).send(&Message::json(&1).unwrap()).call().unwrap();
+    shop.amqp.commands(&queue).send(Message::json(&1).unwrap()).call().unwrap();
     for _ in 0..5 {
         shop.await_depth("jobs", 1);
         assert!(shop.amqp.fetch(&queue, &["text/plain"]).call().unwrap().accepted().is_none());

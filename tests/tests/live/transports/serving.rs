@@ -126,3 +126,12 @@ pub async fn a_server_that_is_dropped_loses_no_command(site: &Site) -> Result<()
     assert_eq!([text(site.take("jobs").await?), text(site.take("jobs").await?)], ["running", "waiting"]);
     Ok(())
 }
+
+pub async fn a_shutdown_is_heard_in_the_middle_of_a_backlog(site: &Site) -> Result<()> {
+    site.send("jobs", &["job"; 1000]).await?;
+    let (begun, beginning) = unbounded();
+    let server = site.connection.commands("jobs").serve(async |_| begun.send(()).await);
+    server.until(beginning.recv()).await?;
+    assert!(beginning.len() < 100, "{} more were handled", beginning.len());
+    Ok(())
+}

@@ -26,7 +26,7 @@ fn same_outcome(letters: &amqp::DeadLetters, to: Option<&str>) -> String {
 
 fn shop_with_one_from_billing() -> Shop {
     let shop = Shop::with_dead_letters(Queue::new("dead"));
-    shop.amqp.publish(&Exchange::fanout("events"), "paid", &Message::new("one")).call().unwrap();
+    shop.amqp.publish(&Exchange::fanout("events"), "paid", Message::new("one")).call().unwrap();
     shop.reject("billing");
     shop.await_depth("dead", 1);
     shop

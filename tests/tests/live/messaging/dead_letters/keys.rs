@@ -23,7 +23,7 @@ impl Shop {
     /// Has a message with each key come through `events`, and die in `billing`.
     fn kill_keyed(&self, keys: &[&str]) {
         for key in keys {
-            self.amqp.publish(&Exchange::new("events"), key, &Message::new("a")).call().unwrap();
+            self.amqp.publish(&Exchange::new("events"), key, Message::new("a")).call().unwrap();
             self.reject("billing");
         }
         self.await_depth("dead", keys.len() as u64);
@@ -83,7 +83,7 @@ fn pika_sees_each_key_in_order_and_no_other_queue_gets_a_copy(#[values("classic"
 #[ignore = "needs a broker"]
 fn with_no_history_it_keeps_its_current_key() {
     let shop = Shop::with_dead_letters(Queue::new("dead"));
-    shop.amqp.publish(&Exchange::fanout("dlx"), "audit", &Message::new("a")).call().unwrap();
+    shop.amqp.publish(&Exchange::fanout("dlx"), "audit", Message::new("a")).call().unwrap();
     shop.run("replay --queue dead --yes --to billing", 0);
     assert_eq!((shop.keys_in("billing"), shop.ready("audit")), (vec!["audit".to_owned()], 0));
 }

@@ -153,7 +153,7 @@ fn it_stays_where_a_shovel_would_find_no_route() {
     // The model is right: of these and one more that has the right key, only that one arrives.
     shop.run("replay --queue dead --to to --yes --force", 0);
     shop.bind("in", "to");
-    shop.amqp.publish(&Exchange::new("in"), "k", &Message::new("50")).call().unwrap();
+    shop.amqp.publish(&Exchange::new("in"), "k", Message::new("50")).call().unwrap();
     assert_eq!((text(&shop.take("next")).as_str(), shop.ready("dead")), ("50", 0));
 }
 
