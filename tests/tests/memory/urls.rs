@@ -46,7 +46,9 @@ fn a_broker_is_freed_with_its_last_user_even_while_a_deadline_is_pending() {
     assert_eq!(ready(&Broker::at(&url).unwrap(), "jobs"), "a");
 
     drop(connection);
-    assert!(Config::new(&url).unwrap_err().to_string().contains("dropped"));
+    // The task that mends a connection lets go of it on another thread.
+    let refusal = lagomorph_tests::live::eventually("the broker to be freed", || Config::new(&url).err());
+    assert!(refusal.to_string().contains("dropped"));
 }
 
 #[test]
