@@ -12,8 +12,10 @@ use crate::model::{ObjectId, ObjectKind as Kind};
 use crate::provision::refusal::Harm;
 use crate::provision::requests;
 
-/// A quorum queue's count, and any counter of publishes, is reported every five seconds.
-pub(super) const REPORTING_SECONDS: u32 = 7;
+/// How often a quorum queue's count, and any counter of publishes, is reported.
+const REPORTING_INTERVAL_SECONDS: u32 = 5;
+/// Within this time, a report is sure to have been made.
+pub(super) const REPORTING_SECONDS: u32 = REPORTING_INTERVAL_SECONDS + 2;
 /// After this long, the statistics show all that happened before it, such as a new consumer, and no longer what was over.
 const STATISTICS_SECONDS: u32 = 11;
 /// Beyond this many queues in a vhost, one listing is cheaper than asking for each.
@@ -251,12 +253,16 @@ impl Sight {
     /// How many messages a queue gains each second, at most. It is unknown until the counts have had time to show that.
     pub fn growth(&self, has_consumers: bool) -> Option<f64> {
         let seconds = Some(self.counted_at - self.first.second).filter(|seconds| *seconds >= REPORTING_SECONDS)?;
-        let per_second = |now: u64, then: u64| now.saturating_sub(then) as f64 / f64::from(seconds);
-        let counted = per_second(self.depth?.total(), self.first.messages?);
+        let per_second = |now: u64, then: u64, seconds: u32| now.saturating_sub(then) as f64 / f64::from(seconds);
+        // Two reports can lie closer together than the two looks at them, and the growth would then seem slower.
+        let is_current = self.kind == Some(QueueType::Classic);
+        let between_counts = if is_current { seconds } else { seconds - seconds % REPORTING_INTERVAL_SECONDS };
+        let counted = per_second(self.depth?.total(), self.first.messages?, between_counts);
         if has_consumers {
             return Some(counted);
         }
-        let logged = self.activity.log_index.zip(self.first.log_index).map_or(0.0, |(now, then)| per_second(now, then));
+        let indexes = self.activity.log_index.zip(self.first.log_index);
+        let logged = indexes.map_or(0.0, |(now, then)| per_second(now, then, seconds));
         Some(counted.max(logged).max(self.rate))
     }
 
@@ -291,4 +297,21 @@ async fn log_index(client: &Client<InFlow>, queue: &str) -> Result<Option<u64>> 
     let members = client.quorum_queues().status(queue).optional().await?.unwrap_or_default();
     let leaders = members.iter().filter(|member| member.raft_state.as_deref() == Some("leader"));
     Ok(leaders.filter_map(|leader| leader.last_log_index).max())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn growth_after_seven_seconds(kind: QueueType, messages: u64) -> Option<f64> {
+        let first = FirstSight { second: 0, messages: Some(200), log_index: None };
+        let depth = Some(Depth::new(messages, 0));
+        Sight { kind: Some(kind), depth, first, counted_at: 7, ..Sight::default() }.growth(true)
+    }
+
+    #[test]
+    fn a_quorum_queue_grows_as_fast_as_a_classic_one_although_its_count_is_older() {
+        assert_eq!(growth_after_seven_seconds(QueueType::Classic, 270), Some(10.0));
+        assert_eq!(growth_after_seven_seconds(QueueType::Quorum, 250), Some(10.0));
+    }
 }
