@@ -38,6 +38,8 @@ pub enum Binder {
     Constant,
     /// It binds the new queue once, and not before this many turns of the clients have passed.
     AfterTheSwap(u32),
+    /// It binds the old queue once, when the gate has been shut for this long.
+    BehindTheGate(Duration),
     Done,
 }
 
@@ -82,6 +84,12 @@ impl State {
         if reached.contains("orders") && reached.iter().any(|queue| queue.ends_with("live")) {
             self.clients.doubled_for += self.clock - self.clients.last_acted_at;
         }
+        if let Some(Binder::BehindTheGate(left)) = self.clients.binder
+            && !reached.contains("orders")
+        {
+            let left = left.saturating_sub(self.clock - self.clients.last_acted_at);
+            self.clients.binder = Some(Binder::BehindTheGate(left));
+        }
         self.clients.last_acted_at = self.clock;
         self.consume();
         self.bind_past_the_fence();
@@ -100,6 +108,7 @@ impl State {
     fn bind_past_the_fence(&mut self) {
         match self.clients.binder {
             Some(Binder::Constant) if self.queues.contains_key("orders") => {}
+            Some(Binder::BehindTheGate(Duration::ZERO)) => self.clients.binder = Some(Binder::Done),
             Some(Binder::AfterTheSwap(0)) if self.is_swapped() => self.clients.binder = Some(Binder::Done),
             Some(Binder::AfterTheSwap(turns)) if self.is_swapped() => {
                 self.clients.binder = Some(Binder::AfterTheSwap(turns - 1));

@@ -65,3 +65,15 @@ fn a_binding_that_answers_the_swap_is_removed_at_once() {
         assert!(doubled_for <= Duration::from_millis(20), "{doubled_for:?} after {turns} turns");
     }
 }
+
+#[test]
+fn a_binding_that_is_made_during_a_wait_for_statistics_is_removed_within_a_moment() {
+    for seconds in 1..=10 {
+        let broker = Broker::new();
+        broker.state().clients.binder = Some(Binder::BehindTheGate(Duration::from_secs(seconds)));
+        let outcome = run(&broker, None, false).unwrap();
+        assert_eq!((outcome.ending, outcome.tally.rebound), (Ending::Migrated, 1));
+        let doubled_for = broker.state().clients.doubled_for;
+        assert!(doubled_for <= Duration::from_millis(500), "{doubled_for:?} after {seconds} s");
+    }
+}

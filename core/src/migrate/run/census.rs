@@ -55,7 +55,7 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         if present.is_empty() {
             return Ok(Doubts::default());
         }
-        self.sleep(STATISTICS_LAG).await?;
+        self.wait(STATISTICS_LAG).await?;
         let mut doubts = self.doubts_so_far(nodes).await?;
         doubts.unseen.retain(|client| present.contains(&client.connection));
         Ok(doubts)

@@ -120,10 +120,10 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
 
     /// Where no tap has listened, a publisher by name shows in a queue that grows behind the shut gate.
     async fn keeps_growing(&mut self, queue: &str) -> Result<bool> {
-        self.sleep(MOMENT).await?;
+        self.wait(MOMENT).await?;
         let mut before = self.amqp.occupancy(queue).await?;
         for _ in 0..2 {
-            self.sleep(Duration::from_secs(1)).await?;
+            self.wait(Duration::from_secs(1)).await?;
             let now = self.amqp.occupancy(queue).await?;
             if now.ready <= before.ready {
                 return Ok(false);
@@ -137,7 +137,7 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         let mut time_left = HEAD_START;
         let mut before = self.amqp.occupancy(queue).await?;
         while before.is_draining() && !time_left.is_zero() {
-            self.sleep(MOMENT).await?;
+            self.wait(MOMENT).await?;
             time_left = time_left.saturating_sub(MOMENT);
             let now = self.amqp.occupancy(queue).await?;
             let moments_left = (time_left.as_millis() / MOMENT.as_millis()) as u64;

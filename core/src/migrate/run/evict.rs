@@ -21,7 +21,7 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         let mut waited = Duration::ZERO;
         while waited < STATISTICS_LAG && self.amqp.occupancy(queue).await?.consumers > 0 {
             self.evict(queue, Evict::AllConsumers).await?;
-            self.sleep(POLL).await?;
+            self.wait(POLL).await?;
             waited += POLL;
         }
         Ok(())

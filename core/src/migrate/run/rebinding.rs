@@ -10,6 +10,7 @@ use super::state::{Attempt, MOMENT, Run};
 use super::tap::LISTENING;
 use crate::error::Result;
 use crate::migrate::amqp::Amqp;
+use crate::migrate::record::Phase;
 use crate::migrate::refusal::Refusal;
 use crate::transport::AsyncTransport;
 
@@ -28,6 +29,21 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
             self.last_routed_at = Some(self.elapsed);
         }
         Ok(rebound > 0)
+    }
+
+    /// Sleeps. While the gate is shut, it keeps the queue diverted meanwhile.
+    pub async fn wait(&mut self, duration: Duration) -> Result<()> {
+        let queue = match self.record.phase {
+            Phase::Draining => self.record.from.name.clone(),
+            Phase::Refilling => self.record.destination().name.clone(),
+            _ => return self.sleep(duration).await,
+        };
+        let end = self.elapsed + duration;
+        while self.elapsed < end {
+            self.sleep(MOMENT.min(end - self.elapsed)).await?;
+            self.keep_diverted(&queue).await?;
+        }
+        Ok(())
     }
 
     /// Takes at least a moment from the last binding that it moves. The gate must still be open.

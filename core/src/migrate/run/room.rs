@@ -59,7 +59,7 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         self.courier.bindings().declare(&Binding::to_queue(&self.scaffold.back, &destination.name)).await?;
         let mut room = Room { limits: self.limits_of(&destination).await?, queue: destination.name, bytes: 0 };
         if room.limits.bytes < u64::MAX && self.amqp.occupancy(&room.queue).await?.ready > 0 {
-            self.sleep(STATISTICS_LAG).await?;
+            self.wait(STATISTICS_LAG).await?;
             self.weigh(&mut room).await?;
         }
         Ok(room)

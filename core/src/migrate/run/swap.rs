@@ -33,7 +33,7 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
             self.call_up_the_reserve().await?;
             self.start_tap().await?;
             tapped_at = self.elapsed;
-            self.sleep(LISTENING).await?;
+            self.wait(LISTENING).await?;
         }
         let mut doubts = self.doubts(&self.nodes.untapped.clone()).await?;
         if self.record.pauses_clients {

@@ -61,7 +61,7 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
             let current = self.current_connections().await?;
             unknown.retain(|name| current.iter().any(|own| own.name == *name));
             if unknown.len() > own_unknown {
-                self.sleep(POLL).await?;
+                self.wait(POLL).await?;
                 waited += POLL;
             }
         }
@@ -83,7 +83,7 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
     pub async fn await_statistics_of(&mut self, then: Duration) -> Result<()> {
         let mut present = BTreeSet::from_iter(self.clients().await?.into_iter().map(|client| client.name));
         while !present.is_empty() && self.elapsed < then + STATISTICS_LAG {
-            self.sleep(POLL).await?;
+            self.wait(POLL).await?;
             let clients = self.clients().await?;
             present.retain(|name| clients.iter().any(|client| client.name == *name));
         }
@@ -95,7 +95,7 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         if self.transactional_channels().await?.is_empty() {
             return Ok(());
         }
-        self.sleep(STATISTICS_LAG).await?;
+        self.wait(STATISTICS_LAG).await?;
         let is_open = |channel: &Channel| channel.extra["messages_uncommitted"].as_u64() > Some(0);
         let mut open = self.transactional_channels().await?;
         let mut waited = Duration::ZERO;
@@ -113,7 +113,7 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
             if waited > PATIENCE {
                 return Err(Refusal::OpenTransactions(open.into_iter().map(|channel| channel.name).collect()).into());
             }
-            self.sleep(POLL).await?;
+            self.wait(POLL).await?;
             waited += POLL;
         }
     }
