@@ -6,6 +6,8 @@ pub(crate) mod memory;
 mod rabbitmq;
 #[cfg(feature = "redis")]
 mod redis;
+#[cfg(any(feature = "amqp", feature = "redis"))]
+mod tls;
 
 use std::sync::Arc;
 

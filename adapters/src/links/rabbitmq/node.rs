@@ -1,6 +1,5 @@
 //! The node that an `amqp://` or `amqps://` URL names.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use amq_protocol_uri::{AMQPScheme, AMQPUri};
@@ -10,7 +9,7 @@ use lagomorph_core::{Error, Result};
 use super::handshake::Endpoint;
 use super::link::TcpLink;
 use crate::channel::{Link, Login, Node, Options};
-use crate::tls::{self, Tls};
+use crate::links::tls;
 
 pub struct RabbitMqNode {
     uri: AMQPUri,
@@ -25,17 +24,6 @@ impl RabbitMqNode {
             return Err(Error::InvalidInput(problem.into()));
         };
         Ok(Self { uri })
-    }
-
-    fn tls(&self, options: &Options) -> Result<Option<Arc<rustls::ClientConfig>>> {
-        let material = Tls::new(options.ca_pem.as_deref(), options.certificate.as_ref())?;
-        if self.uses_tls() {
-            return Ok(Some(Arc::new(tls::client_config(material, true)?)));
-        }
-        if material.authorities.is_some() || material.identity.is_some() {
-            return Err(Error::InvalidInput("a certificate is set, but the URL does not start with amqps://".into()));
-        }
-        Ok(None)
     }
 }
 
@@ -63,7 +51,7 @@ impl Node for RabbitMqNode {
     }
 
     async fn open(&self, options: &Options) -> Result<Box<dyn Link>> {
-        let endpoint = Endpoint { uri: &self.uri, options, tls: self.tls(options)? };
+        let endpoint = Endpoint { uri: &self.uri, options, tls: tls::settings(options, self.uses_tls(), "amqps")? };
         Ok(Box::new(TcpLink::open(&endpoint).await?))
     }
 }

@@ -1,7 +1,5 @@
 //! The node that a `redis://` or `rediss://` URL names.
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
 use lagomorph_core::{Error, Result};
 use percent_encoding::percent_decode_str;
@@ -11,7 +9,7 @@ use super::link::RedisLink;
 use super::settings::Settings;
 use super::socket::Endpoint;
 use crate::channel::{Link, Login, Node, Options};
-use crate::tls::{self, Tls};
+use crate::links::tls;
 
 const USUAL_PORT: u16 = 6379;
 
@@ -41,17 +39,6 @@ impl RedisNode {
             settings: Settings::from_query(&url)?,
         })
     }
-
-    fn tls(&self, options: &Options) -> Result<Option<Arc<rustls::ClientConfig>>> {
-        let material = Tls::new(options.ca_pem.as_deref(), options.certificate.as_ref())?;
-        if self.uses_tls {
-            return Ok(Some(Arc::new(tls::client_config(material, true)?)));
-        }
-        if material.authorities.is_some() || material.identity.is_some() {
-            return Err(Error::InvalidInput("a certificate is set, but the URL does not start with rediss://".into()));
-        }
-        Ok(None)
-    }
 }
 
 #[async_trait]
@@ -76,7 +63,7 @@ impl Node for RedisNode {
         let endpoint = Endpoint {
             host: self.host.trim_start_matches('[').trim_end_matches(']'),
             port: self.port,
-            tls: self.tls(options)?,
+            tls: tls::settings(options, self.uses_tls, "rediss")?,
             login: &options.login,
             database: database_named(&options.vhost)?,
             name: &options.name,
