@@ -22,12 +22,14 @@ use crate::render;
 /// How long a purge waits for an AMQP port, which a firewall may hide.
 const PATIENCE: Duration = Duration::from_secs(5);
 
+const FORCE: &str = "With --save, go ahead where reading a message could destroy it, or where that cannot be checked";
+
 const EXAMPLES: &str = r"Examples:
   lagomorph purge --vhost shop --queue orders.dead --save dead.jsonl
   lagomorph purge --vhost shop --match '^tmp\.' --yes";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_arg("force", |force| force.help(FORCE)))]
 pub struct Args {
     #[command(flatten)]
     which: Which,
