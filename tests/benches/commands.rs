@@ -1,45 +1,18 @@
 //! A command queue, and a consumer as a stream, against plain lapin, with the same confirms and prefetch.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+mod workload;
 
 use futures_util::future::{join_all, try_join_all};
 use futures_util::{StreamExt, TryStreamExt};
-use lagomorph::amqp::{self, Config, Delivery, Message};
+use lagomorph::amqp::{self, Config, Message};
 use lagomorph::declare::Queue;
 use lagomorph_tests::bench::{compare, time};
 use lagomorph_tests::live::{self, TestVhost};
 use lapin::options::BasicPublishOptions;
+use workload::{BODY, Work};
 
-const BODY: &[u8] = &[7; 200];
 const BACKLOG: usize = 30_000;
 const STREAM_PREFETCH: u16 = 200;
-
-struct Work {
-    queue: Queue,
-    count: usize,
-    batch: usize,
-    prefetch: u16,
-}
-
-/// Sends `count` commands, waiting for the confirms of each batch, while a consumer on a second connection takes them.
-fn ours(url: &str, work: &Work) -> std::time::Duration {
-    let Work { ref queue, count, batch, prefetch } = *work;
-    let [sender, server] = [(); 2].map(|()| amqp::connect(Config::new(url).unwrap()).call().unwrap());
-    let (jobs, served) = (sender.commands(queue), server.commands(queue).prefetch(prefetch));
-    let (messages, seen, (finish, finished)) =
-        (vec![Message::new(BODY); batch], AtomicUsize::new(0), smol::channel::bounded(1));
-    let handler = |_: Delivery| async {
-        if seen.fetch_add(1, Ordering::Relaxed) + 1 == count { finish.send(()).await } else { Ok(()) }
-    };
-    time(|| {
-        std::thread::scope(|scope| {
-            scope.spawn(|| served.serve(handler).call().unwrap());
-            (0..count / batch).for_each(|_| jobs.send_all(&messages).call().unwrap());
-            finished.recv_blocking().unwrap();
-            server.close().call().unwrap();
-        })
-    })
-}
 
 fn plain(url: &str, work: &Work) -> std::time::Duration {
     let Work { ref queue, count, batch, prefetch } = *work;
@@ -108,17 +81,8 @@ async fn plain_stream(url: &str, queue: &Queue) {
 fn main() {
     let vhost = TestVhost::new("bench");
     let url = format!("{}/{}", live::amqp_url(), vhost.name());
-    let works = [
-        Work { queue: Queue::new("classic"), count: 2_000, batch: 1, prefetch: 200 },
-        Work { queue: Queue::new("classic"), count: 30_000, batch: 100, prefetch: 200 },
-        // By default a server holds one command from a quorum queue.
-        Work { queue: Queue::quorum("quorum"), count: 2_000, batch: 100, prefetch: 1 },
-        Work { queue: Queue::quorum("quorum"), count: 20_000, batch: 100, prefetch: 32 },
-    ];
-    for work in &works {
-        let Work { queue: Queue { name, .. }, count, batch, prefetch } = work;
-        let label = format!("{count} commands, {name}, confirmed {batch} at a time, prefetch {prefetch} / plain lapin");
-        compare(&label, 9, 1.0 / 0.9, || ours(&url, work), || plain(&url, work));
+    for work in Work::all() {
+        compare(&format!("{work} / plain lapin"), 9, 1.0 / 0.9, || work.time_on(&url), || plain(&url, &work));
     }
     for queue in &[Queue::new("classic-backlog"), Queue::quorum("quorum-backlog")] {
         let label = format!("{BACKLOG} messages from {} as a stream / plain lapin", queue.name);

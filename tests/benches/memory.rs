@@ -1,23 +1,19 @@
 //! A broker in memory: how soon it starts, and its commands a second beside RabbitMQ's, through the same client.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+mod workload;
+
+use std::process::Command;
 use std::time::Duration;
 
-use lagomorph::amqp::{self, Config, Delivery, Message};
-use lagomorph::declare::Queue;
+use lagomorph::amqp::Message;
 use lagomorph::memory::Broker;
-use lagomorph_tests::bench::{compare, time, verdict};
+use lagomorph_tests::bench::{compare, median, time, verdict};
 use lagomorph_tests::live::{self, TestVhost};
+use workload::{BODY, Work};
 
-const BODY: &[u8] = &[7; 200];
 const START_TARGET: Duration = Duration::from_millis(1);
-
-struct Work {
-    queue: Queue,
-    count: usize,
-    batch: usize,
-    prefetch: u16,
-}
+/// Has this program print the time of one start instead, since only a new process can have a first one.
+const START_ONCE: &str = "LAGOMORPH_BENCH_START_ONCE";
 
 /// From nothing to a command that a new queue has confirmed.
 fn start() -> Duration {
@@ -28,52 +24,27 @@ fn start() -> Duration {
     })
 }
 
-/// Sends `count` commands, waiting for the confirms of each batch, while a server on a second connection handles them.
-fn commands(url: &str, work: &Work) -> Duration {
-    let [sender, server] = [(); 2].map(|()| amqp::connect(Config::new(url).unwrap()).call().unwrap());
-    let jobs = sender.commands(&work.queue);
-    let served = server.commands(&work.queue).prefetch(work.prefetch);
-    let messages = vec![Message::new(BODY); work.batch];
-    let handled = AtomicUsize::new(0);
-    let (finish, finished) = smol::channel::bounded(1);
-    let handler = |_: Delivery| async {
-        if handled.fetch_add(1, Ordering::Relaxed) + 1 == work.count { finish.send(()).await } else { Ok(()) }
-    };
-    std::thread::scope(|scope| {
-        let elapsed = time(|| {
-            scope.spawn(|| served.serve(handler).call().unwrap());
-            for _ in 0..work.count / work.batch {
-                jobs.send_all(&messages).call().unwrap();
-            }
-            finished.recv_blocking().unwrap();
-        });
-        server.close().call().unwrap();
-        elapsed
-    })
+fn start_in_a_new_process() -> Duration {
+    let output = Command::new(std::env::current_exe().unwrap()).env(START_ONCE, "").output().unwrap();
+    Duration::from_secs_f64(String::from_utf8(output.stdout).unwrap().parse().unwrap())
 }
 
-fn report_start(label: &str, elapsed: Duration) {
+fn report_start(label: &str, start: fn() -> Duration) {
+    let elapsed = median((0..101).map(|_| start()).collect());
     println!("{label}: {elapsed:.2?} / {START_TARGET:?} = {}", verdict(elapsed.div_duration_f64(START_TARGET), 1.0));
 }
 
 fn main() {
-    report_start("the first start in a process, to a confirmed command", start());
-    let mut later: Vec<Duration> = (0..1001).map(|_| start()).collect();
-    later.sort();
-    report_start("a later start", later[later.len() / 2]);
+    if std::env::var_os(START_ONCE).is_some() {
+        return print!("{}", start().as_secs_f64());
+    }
+    report_start("the first start in a process, to a confirmed command", start_in_a_new_process);
+    report_start("a later start", start);
 
     let vhost = TestVhost::new("bench");
     let rabbitmq = format!("{}/{}", live::amqp_url(), vhost.name());
     let broker = Broker::new();
-    let works = [
-        Work { queue: Queue::new("classic"), count: 2_000, batch: 1, prefetch: 200 },
-        Work { queue: Queue::new("classic"), count: 30_000, batch: 100, prefetch: 200 },
-        Work { queue: Queue::quorum("quorum"), count: 2_000, batch: 100, prefetch: 1 },
-        Work { queue: Queue::quorum("quorum"), count: 20_000, batch: 100, prefetch: 32 },
-    ];
-    for work in &works {
-        let Work { queue: Queue { name, .. }, count, batch, prefetch } = work;
-        let label = format!("{count} commands, {name}, confirmed {batch} at a time, prefetch {prefetch} / RabbitMQ");
-        compare(&label, 9, 0.1, || commands(&broker.url(), work), || commands(&rabbitmq, work));
+    for work in Work::all() {
+        compare(&format!("{work} / RabbitMQ"), 9, 0.1, || work.time_on(&broker.url()), || work.time_on(&rabbitmq));
     }
 }
