@@ -14,21 +14,26 @@ use super::script::Script;
 /// Counting is most of the cost, so at the other steps only the queues whose length should have changed are counted.
 const STEPS_BETWEEN_FULL_COUNTS: usize = 10;
 
-/// How long RabbitMQ is left alone after a step, at the least.
 #[derive(Debug, Clone, Copy)]
-pub struct Pace(Duration);
+pub struct Pace {
+    /// How long RabbitMQ is left alone after a step, at the least.
+    rest: Duration,
+    pub short_ttl: Duration,
+}
 
 impl Pace {
-    pub const BRISK: Self = Self(Duration::from_millis(12));
-    pub const EVER_SLOWER: [Self; 3] = [Self::BRISK, Self(Duration::from_millis(60)), Self(Duration::from_millis(240))];
+    pub const BRISK: Self = Self::in_millis(12, 6);
+    /// A message can expire along a chain of queues and leave their lengths as they were. Only the slower paces rest for
+    /// long enough to be sure that it has.
+    pub const EVER_SLOWER: [Self; 3] = [Self::BRISK, Self::in_millis(120, 24), Self::in_millis(720, 120)];
 
-    pub fn short_ttl(self) -> Duration {
-        self.0 / 2
+    const fn in_millis(rest: u64, short_ttl: u64) -> Self {
+        Self { rest: Duration::from_millis(rest), short_ttl: Duration::from_millis(short_ttl) }
     }
 
     /// How long it is given to come to the same state.
     fn patience(self) -> Duration {
-        Duration::from_secs(1) + self.0 * 10
+        Duration::from_secs(1) + self.short_ttl * 20
     }
 }
 
@@ -67,7 +72,7 @@ pub fn in_memory(script: &Script, pace: Pace) -> Vec<Observation> {
     for (number, step) in script.steps.iter().enumerate() {
         let mut observation = Observation { answer: client.carry_out(step), ..Observation::default() };
         // This is enough for a short TTL to run out in each queue of a chain, in turn.
-        broker.advance(pace.short_ttl() * 4);
+        broker.advance(pace.short_ttl * 4);
         observation.look_again(&mut client, &script.queues);
         let before = std::mem::replace(&mut earlier_depths, observation.depths.clone());
         if !(script.steps.len() - 1 - number).is_multiple_of(STEPS_BETWEEN_FULL_COUNTS) {
@@ -95,7 +100,7 @@ pub fn disagreement(script: &Script, expected: &[Observation], pace: Pace) -> Op
         let mut seen = Observation { answer: client.carry_out(step), ..Observation::default() };
         let deadline = Instant::now() + pace.patience();
         loop {
-            std::thread::sleep(pace.0);
+            std::thread::sleep(pace.rest);
             seen.look_again(&mut client, expected[number].depths.keys());
             if seen == expected[number] {
                 break;

@@ -58,7 +58,7 @@ mod slow {
     #[ignore = "needs a broker"]
     fn a_broker_in_memory_that_lacks_the_policies_is_found_out() {
         let is_found_out = |number| {
-            let script = Script::generate(number, Pace::BRISK.short_ttl());
+            let script = Script::generate(number, Pace::BRISK.short_ttl);
             let mut without_policies = script.clone();
             without_policies.definitions = Default::default();
             let expected = in_memory(&without_policies, Pace::BRISK);
@@ -92,7 +92,7 @@ fn agree_on(numbers: Range<u64>) {
 fn run(&seed: &u64) -> Result<String, String> {
     let mut account = String::new();
     for pace in Pace::EVER_SLOWER {
-        let script = Script::generate(seed, pace.short_ttl());
+        let script = Script::generate(seed, pace.short_ttl);
         let expected = in_memory(&script, pace);
         match disagreement(&script, &expected, pace) {
             Some(found) => account = found,

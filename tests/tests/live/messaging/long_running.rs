@@ -177,6 +177,8 @@ mod slow {
         let commands = amqp.commands(Queue::quorum("jobs"));
         let echo = amqp.rpc_on(Queue::new("echo"));
         let spare = shop.declared(Queue::new("spare"));
+        // RabbitMQ 3.13 can refuse a publish to a quorum queue that another channel is still declaring.
+        shop.declare(Queue::quorum("jobs"));
         shop.declare("echo");
 
         let handled = Arc::new(Mutex::new(BTreeSet::new()));

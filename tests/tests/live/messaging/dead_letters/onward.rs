@@ -43,6 +43,15 @@ impl Shop {
         eventually("a consumer", || self.http.queues().get(queue).call().unwrap().consumers.filter(|&all| all > 0));
     }
 
+    /// The statistics tell a client from a shovel only some seconds after they first count it.
+    fn await_client_on(&self, queue: &str) {
+        self.await_consumer(queue);
+        eventually("the consumer's connection to show", || {
+            let mut consumers = self.http.consumers().list().call().unwrap().into_iter();
+            consumers.find(|consumer| consumer.queue.name == queue)?.channel?.peer_port
+        });
+    }
+
     fn await_ready(&self, queue: &str, count: u64) {
         eventually("the copies to arrive", || (self.ready(queue) == count).then_some(()));
     }
@@ -125,7 +134,7 @@ fn a_work_queue_takes_all_while_its_consumer_keeps_up() {
     let worker = shop.amqp.commands(to);
     let handler = amqp::blocking(move |message| sender.send(text(&message)).map_err(|error| error.to_string()));
     shop.serving(worker.serve(handler), || {
-        shop.await_consumer("to");
+        shop.await_client_on("to");
         // This user may not read shovels, and the consumer is another user's.
         let (user, _) = shop.user([".*"; 3]);
         let mut replay = shop.messages("replay --queue dead --to to --yes");
