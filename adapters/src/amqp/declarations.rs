@@ -17,21 +17,27 @@ impl Connection {
     ///
     /// What this connection has declared is skipped, unless it can vanish by expiry or auto-deletion, was deleted or
     /// unbound through it, or dates from before a reconnection.
-    pub fn declare_queue<'a>(&'a self, queue: &'a Queue) -> Call<'a, String> {
-        Call::new(self.retrying(move |session| async move { session.declare_queue(queue, Existing::MustMatch).await }))
+    pub fn declare_queue(&self, queue: &Queue) -> Call<'_, String> {
+        let queue = queue.clone();
+        Call::new(async move {
+            let queue = &queue;
+            self.retrying(|session| async move { session.declare_queue(queue, Existing::MustMatch).await }).await
+        })
     }
 
     /// Declares an exchange with those that it is bound to.
-    pub fn declare_exchange<'a>(&'a self, exchange: &'a Exchange) -> Call<'a, ()> {
-        Call::new(
-            self.retrying(move |session| async move { session.declare_exchange(exchange, Existing::MustMatch).await }),
-        )
+    pub fn declare_exchange(&self, exchange: &Exchange) -> Call<'_, ()> {
+        let exchange = exchange.clone();
+        Call::new(async move {
+            let exchange = &exchange;
+            self.retrying(|session| async move { session.declare_exchange(exchange, Existing::MustMatch).await }).await
+        })
     }
 
     /// Declares a whole design.
-    pub fn declare<'a>(&'a self, design: &'a Design) -> Call<'a, ()> {
+    pub fn declare(&self, design: &Design) -> Call<'_, ()> {
+        let design = design.clone().resolved();
         Call::new(async move {
-            let design = design.clone().resolved();
             for exchange in &design.exchanges {
                 self.declare_exchange(exchange).await?;
             }

@@ -37,7 +37,7 @@ impl Message {
     }
 
     /// A value as `application/json`.
-    pub fn json(value: &impl Serialize) -> Result<Self> {
+    pub fn json(value: &(impl Serialize + ?Sized)) -> Result<Self> {
         let body = serde_json::to_vec(value).map_err(|error| Error::InvalidInput(format!("no JSON body: {error}")))?;
         Ok(Self::new(body).with_content_type("application/json"))
     }

@@ -83,13 +83,14 @@ impl Connection {
     /// A message that reaches no queue is [unroutable](AmqpErrorKind::Unroutable).
     pub fn publish<'a>(
         &'a self,
-        exchange: &'a Exchange,
+        exchange: &Exchange,
         routing_key: impl AsRef<str> + Send + 'a,
         message: impl AsRef<Message> + Send + 'a,
     ) -> Call<'a, ()> {
+        let exchange = exchange.clone();
         Call::new(async move {
             let route = Route::mandatory(&exchange.name, routing_key.as_ref());
-            gravest(self.publish_to(exchange, route.for_each([message.as_ref()])).await?)
+            gravest(self.publish_to(&exchange, route.for_each([message.as_ref()])).await?)
         })
     }
 
@@ -110,13 +111,14 @@ impl Connection {
     /// ```
     pub fn publish_batch<'a, Key, Body>(
         &'a self,
-        exchange: &'a Exchange,
+        exchange: &Exchange,
         batch: impl IntoIterator<Item = (Key, Body)>,
     ) -> Call<'a, Vec<Result<()>>>
     where
         Key: AsRef<str> + Send + 'a,
         Body: AsRef<Message> + Send + 'a,
     {
+        let exchange = exchange.clone();
         let batch: Vec<_> = batch.into_iter().collect();
         Call::new(async move {
             let mut outgoing = Vec::with_capacity(batch.len());
@@ -124,7 +126,7 @@ impl Connection {
                 let route = Route::mandatory(&exchange.name, key.as_ref());
                 outgoing.push(Outgoing { route, message: message.as_ref() });
             }
-            self.publish_to(exchange, outgoing).await.map(doubted_after_refusal)
+            self.publish_to(&exchange, outgoing).await.map(doubted_after_refusal)
         })
     }
 

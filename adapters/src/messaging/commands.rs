@@ -15,7 +15,7 @@ use super::verdict::HandlerError;
 use super::worker::Worker;
 use crate::amqp::{Call, Connection, Delivery, Existing, Message, Route, Session, doubted_after_refusal, gravest};
 
-/// A queue of commands, each of which is handled at least once.
+/// A queue of commands, each of which is handled at least once. Clones are cheap, and its calls do not borrow it.
 ///
 /// ```no_run
 /// # async fn run(connection: lagomorph::amqp::Connection) -> lagomorph::Result<()> {
@@ -31,8 +31,8 @@ use crate::amqp::{Call, Connection, Delivery, Existing, Message, Route, Session,
 #[must_use]
 pub struct Commands {
     connection: Connection,
-    queue: Queue,
-    retry: Option<Retry>,
+    queue: Arc<Queue>,
+    retry: Option<Arc<Retry>>,
     on_failure: OnFailure,
     prefetch: Option<u16>,
     concurrency: u16,
@@ -43,7 +43,7 @@ impl Connection {
     pub fn commands(&self, queue: impl Into<Queue>) -> Commands {
         Commands {
             connection: self.clone(),
-            queue: queue.into(),
+            queue: Arc::new(queue.into()),
             retry: None,
             on_failure: OnFailure::default(),
             prefetch: None,
@@ -53,7 +53,7 @@ impl Connection {
 
     /// The same on a retry design: a command that fails waits and comes back, and is parked when it is out of attempts.
     pub fn commands_with_retry(&self, retry: &Retry) -> Commands {
-        Commands { retry: Some(retry.clone()), ..self.commands(&retry.work) }
+        Commands { retry: Some(Arc::new(retry.clone())), ..self.commands(&retry.work) }
     }
 
     /// Gives a queue's messages as a `Stream`. This is short for [`Commands::consume`], with the usual prefetch.
@@ -85,31 +85,34 @@ impl Commands {
     ///
     /// It goes through the queue's exchange with its key, or by its name if it has no exchange or the key is a pattern.
     /// It is persistent unless the message itself says otherwise.
-    pub fn send<'a>(&'a self, command: impl AsRef<Message> + Send + 'a) -> Call<'a, ()> {
+    pub fn send<'a>(&self, command: impl AsRef<Message> + Send + 'a) -> Call<'a, ()> {
+        let queue = self.clone();
         Call::new(async move {
-            let sending = self.send_all(std::slice::from_ref(command.as_ref()));
+            let sending = queue.send_all(std::slice::from_ref(command.as_ref()));
             sending.await
         })
     }
 
     /// Sends many, and waits for their confirms together, which is much faster. After an error, some may have arrived.
-    pub fn send_all<'a>(&'a self, commands: &'a [Message]) -> Call<'a, ()> {
+    pub fn send_all<'a>(&self, commands: &'a [Message]) -> Call<'a, ()> {
+        let queue = self.clone();
         Call::new(async move {
             if let Some(fault) = commands.iter().find_map(|command| command.fault.as_deref()) {
                 return Err(fault.clone());
             }
-            gravest(self.verdicts_on(commands).await?)
+            gravest(queue.verdicts_on(commands).await?)
         })
     }
 
     /// The same with a result for each command, in their order. The call itself fails only if nothing was sent.
-    pub fn send_batch<'a>(&'a self, commands: &'a [Message]) -> Call<'a, Vec<Result<()>>> {
-        Call::new(async move { self.verdicts_on(commands).await.map(doubted_after_refusal) })
+    pub fn send_batch<'a>(&self, commands: &'a [Message]) -> Call<'a, Vec<Result<()>>> {
+        let queue = self.clone();
+        Call::new(async move { queue.verdicts_on(commands).await.map(doubted_after_refusal) })
     }
 
     async fn verdicts_on(&self, commands: &[Message]) -> Result<Vec<Result<()>>> {
         let declare = move |session: Arc<Session>| async move {
-            for queue in self.companions().chain([&self.queue]) {
+            for queue in self.companions().chain([self.queue.as_ref()]) {
                 session.declare_queue(queue, Existing::UseAsItIs).await?;
             }
             Ok(session)
@@ -136,7 +139,7 @@ impl Commands {
         let handler = Attempts::new(&self.queue.name, handler);
         Server::new(&self.connection, self.source(), move |inbox, stop| async move {
             let Self { connection, queue, retry, on_failure, .. } = &commands;
-            let failures = Failures::new(connection, queue, retry.as_ref(), *on_failure);
+            let failures = Failures::new(connection, queue, retry.as_deref(), *on_failure);
             Worker::new(inbox, &stop, &handler, &failures).run().await
         })
     }
@@ -150,7 +153,7 @@ impl Commands {
 
     fn source(&self) -> Source {
         Source {
-            queue: self.queue.clone(),
+            queue: Queue::clone(&self.queue),
             companions: self.companions().cloned().collect(),
             handlers: self.concurrency,
             prefetch: self.prefetch,

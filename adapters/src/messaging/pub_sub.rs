@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures_util::{Stream, StreamExt};
@@ -36,7 +37,7 @@ const PREFETCH: u16 = 256;
 #[derive(Debug, Clone)]
 pub struct PubSub {
     connection: Connection,
-    exchange: Exchange,
+    exchange: Arc<Exchange>,
 }
 
 /// One subscriber's messages, which it also gives as a `Stream`. Dropping it unsubscribes.
@@ -70,44 +71,46 @@ impl Connection {
     ///
     /// A subscriber with no pattern gets every key from a topic exchange. A direct one has no binding for that, and gives it the empty key.
     pub fn pub_sub_on(&self, exchange: Exchange) -> PubSub {
-        PubSub { connection: self.clone(), exchange }
+        PubSub { connection: self.clone(), exchange: Arc::new(exchange) }
     }
 }
 
 impl PubSub {
     /// Publishes with the empty routing key, and waits for the broker's confirm. Having no subscriber is no error.
-    pub fn publish<'a>(&'a self, message: impl AsRef<Message> + Send + 'a) -> Call<'a, ()> {
+    pub fn publish<'a>(&self, message: impl AsRef<Message> + Send + 'a) -> Call<'a, ()> {
         self.publish_with_key("", message)
     }
 
     /// The same with a routing key.
     pub fn publish_with_key<'a>(
-        &'a self,
+        &self,
         key: impl AsRef<str> + Send + 'a,
         message: impl AsRef<Message> + Send + 'a,
     ) -> Call<'a, ()> {
+        let Self { connection, exchange } = self.clone();
         Call::new(async move {
-            let route = Route { mandatory: false, ..Route::mandatory(&self.exchange.name, key.as_ref()) };
-            gravest(self.connection.publish_to(&self.exchange, route.for_each([message.as_ref()])).await?)
+            let route = Route { mandatory: false, ..Route::mandatory(&exchange.name, key.as_ref()) };
+            gravest(connection.publish_to(&exchange, route.for_each([message.as_ref()])).await?)
         })
     }
 
     /// Subscribes to all that is published once this has returned.
-    pub fn subscribe(&self) -> Call<'_, Subscription> {
+    pub fn subscribe(&self) -> Call<'static, Subscription> {
         // An exchange that exists may have any type, so the queue is bound with both `""` and `#`. It gets one copy.
-        Call::new(self.open(vec![String::new(), "#".into()]))
+        Call::new(self.clone().open(vec![String::new(), "#".into()]))
     }
 
     /// Subscribes to the keys that match a pattern, such as `order.*.paid` or `audit.#`, from when this returns.
-    pub fn subscribe_to(&self, pattern: impl AsRef<str>) -> Call<'_, Subscription> {
+    pub fn subscribe_to(&self, pattern: impl AsRef<str>) -> Call<'static, Subscription> {
         self.subscribe_to_any([pattern])
     }
 
     /// The same for several patterns. A message that matches more than one comes once.
-    pub fn subscribe_to_any(&self, patterns: impl IntoIterator<Item: AsRef<str>>) -> Call<'_, Subscription> {
+    pub fn subscribe_to_any(&self, patterns: impl IntoIterator<Item: AsRef<str>>) -> Call<'static, Subscription> {
         let patterns: Vec<_> = patterns.into_iter().map(|pattern| pattern.as_ref().to_owned()).collect();
+        let topics = self.clone();
         Call::new(async move {
-            let Exchange { name, kind, .. } = &self.exchange;
+            let Exchange { name, kind, .. } = topics.exchange.as_ref();
             if matches!(kind, ExchangeType::Fanout | ExchangeType::Headers) {
                 let kind = kind.as_str();
                 let problem = format!("{name:?} is a {kind} exchange, which ignores patterns; use `topics`");
@@ -116,14 +119,14 @@ impl PubSub {
             if patterns.is_empty() {
                 return Err(Error::InvalidInput("a subscription with no pattern would get nothing".into()));
             }
-            self.open(patterns).await
+            topics.open(patterns).await
         })
     }
 
-    async fn open(&self, keys: Vec<String>) -> Result<Subscription> {
+    async fn open(self, keys: Vec<String>) -> Result<Subscription> {
         let mut queue = Queue::server_named().auto_delete();
         for key in keys {
-            queue = queue.binding(Binding::new(&self.exchange, key));
+            queue = queue.binding(Binding::new(self.exchange.as_ref(), key));
         }
         let source = Source { queue, companions: Vec::new(), handlers: 1, prefetch: Some(PREFETCH) };
         let inbox = Inbox::open(&self.connection, source, Reporter::default()).await?;

@@ -1,5 +1,6 @@
 //! Remote procedure calls: sending requests, and answering them.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -38,7 +39,7 @@ const ERROR: &str = "x-lagomorph-error";
 #[must_use]
 pub struct Rpc {
     connection: Connection,
-    queue: Queue,
+    queue: Arc<Queue>,
     timeout: Duration,
     concurrency: u16,
 }
@@ -51,7 +52,7 @@ impl Connection {
 
     /// The same on any queue. Only a server declares it, and one that exists is used as it is.
     pub fn rpc_on(&self, queue: Queue) -> Rpc {
-        Rpc { connection: self.clone(), queue, timeout: self.timeout(), concurrency: 16 }
+        Rpc { connection: self.clone(), queue: Arc::new(queue), timeout: self.timeout(), concurrency: 16 }
     }
 }
 
@@ -70,17 +71,18 @@ impl Rpc {
     ///
     /// With no server's queue it is [unroutable](AmqpErrorKind::Unroutable) at once. One that no server has taken
     /// expires with the timeout.
-    pub fn request(&self, request: impl AsRef<Message>) -> Call<'_, Delivery> {
+    pub fn request(&self, request: impl AsRef<Message>) -> Call<'static, Delivery> {
         let request = request.as_ref().clone();
-        Call::new(within(self.timeout, async {
-            let replies = self.connection.retrying(|session| async move { session.replies().await }).await?;
+        let Self { connection, queue, timeout, .. } = self.clone();
+        Call::new(within(timeout, async move {
+            let replies = connection.retrying(|session| async move { session.replies().await }).await?;
             let pending = replies.expect_one();
             let mut request = pending.address(request);
             if request.properties.expiration.is_none() {
                 // The broker refuses more than ten years.
-                request = request.with_expiration(self.timeout.min(Duration::from_millis(u32::MAX.into())));
+                request = request.with_expiration(timeout.min(Duration::from_millis(u32::MAX.into())));
             }
-            let route = Route::to_queue(&self.queue);
+            let route = Route::to_queue(&queue);
             let confirm = route.start(&replies.channel, &request).await?;
             route.verdict(confirm.await.map_err(unknown_if_cut_off)?)?;
             let reply = pending.receive().await.map_err(unknown_if_cut_off)?;
@@ -104,7 +106,7 @@ impl Rpc {
         E: HandlerError<Kind>,
     {
         let source = Source {
-            queue: self.queue.clone(),
+            queue: Queue::clone(&self.queue),
             companions: Vec::new(),
             handlers: self.concurrency,
             prefetch: Some(self.concurrency),

@@ -4,6 +4,7 @@
 
 mod clock;
 mod definitions;
+mod first_lines;
 mod outages;
 mod urls;
 
