@@ -2,6 +2,7 @@
 //!
 //! Each adds its own method to the connection, and the client in `amqp` calls none of them.
 
+mod beside;
 mod commands;
 mod consumer;
 mod custody;

@@ -9,6 +9,7 @@ use lagomorph_core::Result;
 use lagomorph_core::declare::Queue;
 use lagomorph_core::error::AmqpErrorKind;
 
+use super::beside::beside;
 use super::custody::Custody;
 use super::handler::Attempts;
 use super::inbox::Source;
@@ -124,10 +125,11 @@ impl Rpc {
         let mut answers = FuturesUnordered::new();
         let outcome = loop {
             // Under `no_ack` the prefetch limits nothing, so the handlers are counted here.
-            if answers.len() >= usize::from(self.concurrency) {
-                answers.next().await;
+            let is_busy = answers.len() >= usize::from(self.concurrency);
+            if is_busy && stop.unless_stopping(answers.next()).await.is_none() {
+                break Ok(());
             }
-            match beside(&mut answers, stop.unless_stopping(inbox.next())).await {
+            match beside(&mut answers, drop, stop.unless_stopping(inbox.next())).await {
                 Some(Ok(request)) => {
                     inbox.watch(&request);
                     answers.push(self.answer(request, handler));
@@ -137,7 +139,7 @@ impl Rpc {
             }
         };
         // Each of these was on its way to a free handler, and its caller is waiting.
-        for request in beside(&mut answers, inbox.stop()).await {
+        for request in beside(&mut answers, drop, inbox.stop()).await {
             answers.push(self.answer(request, handler));
         }
         while answers.next().await.is_some() {}
@@ -181,15 +183,6 @@ impl Rpc {
         let route = Route { mandatory: false, ..Route::mandatory("", caller.as_bytes()) };
         self.connection.live_session().await?.publish(route, &[reply]).await
     }
-}
-
-/// Does some work while the answers go on.
-async fn beside<T>(answers: &mut FuturesUnordered<impl Future>, work: impl Future<Output = T>) -> T {
-    let keep_answering = async {
-        while answers.next().await.is_some() {}
-        std::future::pending().await
-    };
-    smol::future::or(keep_answering, work).await
 }
 
 fn error_reply(words: &str) -> Message {

@@ -12,6 +12,7 @@ use futures_util::{FutureExt, StreamExt};
 use lagomorph_core::Result;
 use smol::future::or;
 
+use super::beside::beside;
 use super::custody::{Custody, renew};
 use super::failures::Failures;
 use super::handler::Attempts;
@@ -95,7 +96,12 @@ impl<'a, 'h> Worker<'a, 'h> {
     }
 
     async fn next_event(&mut self) -> Event {
-        let finished = async { Event::Finished(next_step(&mut self.steps).await) };
+        let finished = async {
+            match self.steps.next().await {
+                Some(step) => Event::Finished(step),
+                None => std::future::pending().await,
+            }
+        };
         let arrived = async { Event::Arrived(self.inbox.next().await) };
         self.stop.unless_stopping(or(finished, arrived)).await.unwrap_or(Event::Stopping)
     }
@@ -232,12 +238,7 @@ impl<'a, 'h> Worker<'a, 'h> {
         self.is_stopping = true;
         // Handlers run on meanwhile, but nothing is acknowledged, since that would make the queue send more.
         let mut finished = Vec::new();
-        let keep_running = async {
-            loop {
-                finished.push(next_step(&mut self.steps).await);
-            }
-        };
-        let unread = or(self.inbox.stop(), keep_running).await;
+        let unread = beside(&mut self.steps, |step| finished.push(step), self.inbox.stop()).await;
 
         for taken in &unread {
             self.inbox.watch(taken);
@@ -269,14 +270,6 @@ impl<'a, 'h> Worker<'a, 'h> {
 
     fn begin(&mut self, step: impl Future<Output = Step> + Send + 'a) {
         self.steps.push(step.boxed());
-    }
-}
-
-/// Waits for ever if there is none.
-async fn next_step(steps: &mut FuturesUnordered<BoxFuture<'_, Step>>) -> Step {
-    match steps.next().await {
-        Some(step) => step,
-        None => std::future::pending().await,
     }
 }
 

@@ -68,6 +68,7 @@ on_every_transport! {
         a_verdict_counts_inside_another_error_whose_causes_are_kept,
         a_command_that_fails_is_tried_again,
         a_shutdown_stops_one_server_after_its_running_handler,
+        a_shutdown_is_heard_while_every_handler_of_requests_is_busy,
         a_server_that_is_dropped_loses_no_command,
         a_shutdown_is_heard_in_the_middle_of_a_backlog,
     ],

@@ -111,6 +111,31 @@ pub async fn a_shutdown_stops_one_server_after_its_running_handler(site: &Site) 
     Ok(())
 }
 
+pub async fn a_shutdown_is_heard_while_every_handler_of_requests_is_busy(site: &Site) -> Result<()> {
+    let echo = site.connection.rpc("echo").concurrency(1);
+    let (begun, beginning) = unbounded();
+    let (release, released) = unbounded();
+    let server = echo.serve(async |request| {
+        begun.send(()).await?;
+        released.recv().await?;
+        Ok::<_, Box<dyn Error + Send + Sync>>(Message::new(request.body()))
+    });
+    let readiness = server.readiness();
+    let caller = async {
+        readiness.wait().await?;
+        let release_once_stopping = async {
+            while readiness.is_ready() {
+                Timer::after(Duration::from_millis(10)).await;
+            }
+            release.send(()).await.unwrap();
+        };
+        smol::future::zip(echo.request(Message::new("last")), release_once_stopping).await.0
+    };
+    let ((), reply) = smol::future::try_zip(server.until(beginning.recv()), caller).await?;
+    assert_eq!(text(reply), "last");
+    Ok(())
+}
+
 pub async fn a_server_that_is_dropped_loses_no_command(site: &Site) -> Result<()> {
     site.send("jobs", &["running", "waiting"]).await?;
     let (begun, beginning) = unbounded();
