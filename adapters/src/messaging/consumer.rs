@@ -39,6 +39,7 @@ pub struct Consumer {
 
 impl Consumer {
     pub(super) async fn open(connection: Connection, source: Source) -> Result<Self> {
+        connection.live_session().await?;
         let inbox = Custody::open(&connection, source, Reporter::default()).await?;
         let closing = async move { connection.closing().await }.boxed();
         Ok(Self { readiness: inbox.readiness(), inbox: Some(inbox), closing })

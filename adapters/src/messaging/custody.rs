@@ -25,9 +25,9 @@ pub(super) struct Custody {
 
 impl Custody {
     /// Subscribes. A message may be on its way before that has ended, so it goes on even if the caller is dropped.
+    ///
+    /// The caller therefore waits for the broker first, since that wait can be given up.
     pub async fn open(connection: &Connection, source: Source, reporter: Reporter) -> Result<Self> {
-        // While the broker is away nothing can be on its way, so this wait is the caller's to give up.
-        connection.live_session().await?;
         let connection = connection.clone();
         let serving = connection.begin_serving();
         let (caller, opened) = oneshot::channel();

@@ -6,13 +6,15 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use lagomorph_core::Result;
+use smol::Timer;
 use smol::future::or;
 use smol::lock::OnceCell;
 
 use super::custody::Custody;
 use super::inbox::Source;
 use super::readiness::{Readiness, Reporter};
-use crate::amqp::{Call, Connection};
+use crate::amqp::errors::is_cut_off;
+use crate::amqp::{Call, Connection, LONGEST_RECONNECT_WAIT, backoff};
 
 /// Serves a queue once it is run, with `.await`, a spawn or [`call`](Self::call).
 ///
@@ -52,8 +54,8 @@ impl<'a> Server<'a> {
         let serving = async move {
             let _serving = stop.connection.begin_serving();
             // Only the wait for the broker is cut short. What comes once subscribing has begun must be dealt with.
-            let Some(session) = stop.unless_stopping(stop.connection.live_session()).await else { return Ok(()) };
-            drop(session?);
+            let Some(reached) = stop.unless_stopping(outlast_outage(&stop.connection)).await else { return Ok(()) };
+            reached?;
             let inbox = Custody::open(&stop.connection, source, reporter).await?;
             work(inbox, stop.clone()).await
         };
@@ -85,6 +87,19 @@ impl<'a> Server<'a> {
     /// Runs on this thread.
     pub fn call(self) -> Result<()> {
         self.work.call()
+    }
+}
+
+/// Waits for the broker however long it is away, which a call does only up to the connection's timeout.
+async fn outlast_outage(connection: &Connection) -> Result<()> {
+    let mut waits = 0;
+    loop {
+        match connection.live_session().await {
+            Err(error) if is_cut_off(&error) => tracing::warn!(%error, "a server starts once the broker is back"),
+            outcome => return outcome.map(drop),
+        }
+        Timer::after(backoff(waits, LONGEST_RECONNECT_WAIT)).await;
+        waits = waits.saturating_add(1);
     }
 }
 

@@ -71,3 +71,23 @@ fn a_server_comes_back_once_the_broker_does() {
         assert_eq!(ready(&broker, "done"), "taken");
     });
 }
+
+#[test]
+fn a_server_that_starts_in_an_outage_outlasts_the_timeout_and_can_be_stopped() {
+    let broker = Broker::new();
+    let timeout = Duration::from_millis(50);
+    let connection = amqp::connect(Config::new(&broker.url()).unwrap().with_timeout(timeout)).call().unwrap();
+    send(&broker.connect().call().unwrap(), "jobs", "1");
+    broker.go_offline();
+    let serve = || connection.commands("jobs").serve(async |job| job.parse::<u32>().map(drop));
+
+    serve().until(smol::Timer::after(timeout * 3)).call().unwrap();
+
+    let recovery = async {
+        smol::Timer::after(timeout * 3).await;
+        broker.go_online();
+        broker.wait_for("jobs", |queue| queue.is_empty()).await.unwrap();
+    };
+    serve().until(recovery).call().unwrap();
+    assert!(broker.queue("jobs").unwrap().is_empty());
+}
