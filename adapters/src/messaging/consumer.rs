@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::pin::{Pin, pin};
+use std::sync::{Arc, Mutex, Weak};
 use std::task::{Context, Poll, ready};
 
 use futures_util::future::BoxFuture;
@@ -12,11 +13,12 @@ use super::custody::Custody;
 use super::inbox::Source;
 use super::readiness::{Readiness, Reporter};
 use crate::amqp::{Call, Connection, Unsettled};
+use crate::lock::lock;
 
 /// A `Stream` of a queue's messages, through any outage. Each stays in the queue until it is acknowledged.
 ///
 /// It ends when the connection is closed, or after an error that lasts, such as refused access. Giving up on a wait
-/// for the next message loses nothing. Dropping it gives back those that it has not yielded.
+/// for the next message loses nothing. Dropping it, or closing the connection, gives back those not yet yielded.
 ///
 /// ```no_run
 /// # async fn run(connection: lagomorph::amqp::Connection) -> lagomorph::Result<()> {
@@ -32,17 +34,21 @@ use crate::amqp::{Call, Connection, Unsettled};
 #[must_use = "it consumes only for as long as it is kept"]
 pub struct Consumer {
     /// It is gone once the stream has ended.
-    inbox: Option<Custody>,
+    inbox: Arc<Mutex<Option<Custody>>>,
     closing: BoxFuture<'static, ()>,
     readiness: Readiness,
+    _ending: smol::Task<()>,
 }
 
 impl Consumer {
     pub(super) async fn open(connection: Connection, source: Source) -> Result<Self> {
         connection.live_session().await?;
         let inbox = Custody::open(&connection, source, Reporter::default()).await?;
+        let readiness = inbox.readiness();
+        let inbox = Arc::new(Mutex::new(Some(inbox)));
+        let _ending = smol::spawn(end_at_closing(connection.clone(), Arc::downgrade(&inbox)));
         let closing = async move { connection.closing().await }.boxed();
-        Ok(Self { readiness: inbox.readiness(), inbox: Some(inbox), closing })
+        Ok(Self { inbox, closing, readiness, _ending })
     }
 
     /// Waits for the next message. `None` means that the stream has ended.
@@ -56,12 +62,21 @@ impl Consumer {
     }
 }
 
+/// Runs by itself, since closing waits for the inbox to be given up, and nobody may be polling the stream.
+async fn end_at_closing(connection: Connection, inbox: Weak<Mutex<Option<Custody>>>) {
+    connection.closing().await;
+    if let Some(inbox) = inbox.upgrade() {
+        *lock(&inbox) = None;
+    }
+}
+
 impl Stream for Consumer {
     type Item = Result<Unsettled>;
 
     fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let consumer = &mut *self;
-        while let Some(inbox) = &mut consumer.inbox {
+        let mut kept = lock(&consumer.inbox);
+        while let Some(inbox) = &mut *kept {
             if consumer.closing.poll_unpin(context).is_ready() {
                 break;
             }
@@ -74,12 +89,12 @@ impl Stream for Consumer {
                 }
                 Ok(_taken_back) => {}
                 Err(error) => {
-                    consumer.inbox = None;
+                    *kept = None;
                     return Poll::Ready(Some(Err(error)));
                 }
             }
         }
-        consumer.inbox = None;
+        *kept = None;
         Poll::Ready(None)
     }
 }

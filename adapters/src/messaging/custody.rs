@@ -9,6 +9,7 @@ use futures_channel::oneshot;
 use futures_util::future::join_all;
 use lagomorph_core::Result;
 use lagomorph_core::error::AmqpErrorKind;
+use smol::lock::RwLockReadGuardArc;
 
 use super::inbox::{Inbox, Source, USUAL_PREFETCH};
 use super::readiness::Reporter;
@@ -21,6 +22,8 @@ pub(super) struct Custody {
     watched: Vec<Taken>,
     /// At this length, the settled ones are cleared out.
     most_watched: usize,
+    /// Keeps the connection from closing until all has been given back.
+    serving: Option<RwLockReadGuardArc<()>>,
 }
 
 impl Custody {
@@ -33,8 +36,7 @@ impl Custody {
         let (caller, opened) = oneshot::channel();
         let opening = async move {
             let inbox = Inbox::open(&connection, source, reporter).await;
-            drop(caller.send(inbox.map(|inbox| Self { inbox, watched: Vec::new(), most_watched: 0 })));
-            drop(serving);
+            drop(caller.send(inbox.map(|inbox| Self { inbox, watched: Vec::new(), most_watched: 0, serving })));
         };
         smol::spawn(opening).detach();
         opened.await.unwrap_or_else(|_| Err(AmqpErrorKind::Closed.because("subscribing was cut short")))
@@ -76,7 +78,7 @@ impl Drop for Custody {
             return;
         }
         let mut inbox = self.inbox.take_over();
-        let serving = inbox.connection().begin_serving();
+        let serving = self.serving.take();
         let giving_back = async move {
             in_hand.extend(inbox.stop().await);
             give_back(inbox.connection(), &inbox.source().queue.name, &in_hand).await;

@@ -51,6 +51,21 @@ fn a_cut_counts_as_one_return_although_another_consumer_had_room() {
 }
 
 #[test]
+fn closing_again_and_again_wears_out_no_message_that_a_stream_has_not_yielded() {
+    let broker = Broker::new();
+    let jobs = Queue::quorum("jobs").delivery_limit(1);
+    send(&broker.connect().call().unwrap(), &jobs, "a");
+    for _ in 0..3 {
+        let connection = broker.connect().call().unwrap();
+        let mut consumer = connection.commands(&jobs).prefetch(10).consume().call().unwrap();
+        assert_eq!(bodies(&broker.queue("jobs").unwrap().held), ["a"]);
+        connection.close().call().unwrap();
+        assert!(consumer.receive().call().unwrap().is_none());
+    }
+    assert_eq!(ready(&broker, "jobs"), "a");
+}
+
+#[test]
 fn a_server_comes_back_once_the_broker_does() {
     let broker = Broker::new();
     let connection = broker.connect().call().unwrap();
