@@ -88,6 +88,18 @@ impl Session {
         Ok(name)
     }
 
+    /// Declares the queues that another relies on, and then that one, whose name it returns. Any may exist already.
+    pub(crate) async fn declare_with_companions(&self, queue: &Queue, companions: &[&Queue]) -> Result<String> {
+        if !companions.is_empty() && !queue.no_declare {
+            // A refusal should name what the caller has asked for, and leave no companion behind.
+            self.link.check_queue(queue)?;
+        }
+        for companion in companions {
+            self.declare_queue(companion, Existing::UseAsItIs).await?;
+        }
+        self.declare_queue(queue, Existing::UseAsItIs).await
+    }
+
     pub(crate) async fn create_queue(&self, queue: &QueueDefinition, exclusive: bool) -> Result<String> {
         let declared = self.ask(|channel| async move { channel.declare_queue(queue, exclusive).await }).await?;
         Ok(declared.name)

@@ -13,7 +13,7 @@ use super::inbox::Source;
 use super::server::Server;
 use super::verdict::HandlerError;
 use super::worker::Worker;
-use crate::amqp::{Call, Connection, Delivery, Existing, Message, Route, Session, doubted_after_refusal, gravest};
+use crate::amqp::{Call, Connection, Delivery, Message, Route, Session, doubted_after_refusal, gravest};
 
 /// A queue of commands, each of which is handled at least once. Clones are cheap, and its calls do not borrow it.
 ///
@@ -112,9 +112,8 @@ impl Commands {
 
     async fn verdicts_on(&self, commands: &[Message]) -> Result<Vec<Result<()>>> {
         let declare = move |session: Arc<Session>| async move {
-            for queue in self.companions().chain([self.queue.as_ref()]) {
-                session.declare_queue(queue, Existing::UseAsItIs).await?;
-            }
+            let companions: Vec<_> = self.companions().collect();
+            session.declare_with_companions(&self.queue, &companions).await?;
             Ok(session)
         };
         let route = Route { delivery_mode: Some(DeliveryMode::Persistent), ..Route::to_queue(&self.queue) };

@@ -15,7 +15,7 @@ use smol::Timer;
 use super::readiness::{Readiness, Reporter};
 use super::stream_position::StreamPosition;
 use crate::amqp::delivery::Taken;
-use crate::amqp::{Connection, Existing, LONGEST_RECONNECT_WAIT, Session, backoff, within};
+use crate::amqp::{Connection, LONGEST_RECONNECT_WAIT, Session, backoff, within};
 use crate::channel::{Channel, Consumer, Received, Table};
 
 /// How many messages are held by default, where holding one costs it nothing.
@@ -80,10 +80,8 @@ impl Source {
         if position.is_some() {
             session.forget();
         }
-        for companion in &self.companions {
-            session.declare_queue(companion, Existing::UseAsItIs).await?;
-        }
-        let queue = session.declare_queue(&self.queue, Existing::UseAsItIs).await?;
+        let companions: Vec<_> = self.companions.iter().collect();
+        let queue = session.declare_with_companions(&self.queue, &companions).await?;
         let kind = session.kind_of(&self.queue).await?;
 
         let mut arguments = self.queue.consumer_arguments.clone();

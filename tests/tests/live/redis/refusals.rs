@@ -1,5 +1,7 @@
 //! What Redis cannot honour.
 
+use lagomorph::declare::Retry;
+
 use super::*;
 
 #[test]
@@ -44,6 +46,18 @@ fn a_setting_is_refused_by_name_whether_or_not_the_queue_exists() {
         );
         connection.declare_queue(&queue().exchange(exchange())).call().unwrap();
     }
+}
+
+#[test]
+#[ignore = "needs Redis"]
+fn a_retry_design_is_refused_for_its_dead_lettering() {
+    let redis = Redis::start();
+    let jobs = redis.connect().commands_with_retry(&Retry::new(Queue::new("jobs"), Duration::from_secs(30)));
+    for outcome in [jobs.send(Message::new("")).call(), jobs.consume().call().map(drop)] {
+        let refusal = outcome.unwrap_err();
+        assert!(refusal.to_string().contains("x-dead-letter-exchange"), "{refusal}");
+    }
+    assert_eq!(redis.ask::<u32>(&["EXISTS", "_lagomorph.queues", "_lagomorph.exchanges"]), 0);
 }
 
 #[test]
