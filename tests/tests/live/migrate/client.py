@@ -86,6 +86,14 @@ def transact(connection):
             seen["confirmed"].append(body)
 
 
+def await_queue(connection, queue):
+    """Asks on channels of its own, since the answer that a queue is missing closes the channel."""
+    while True:
+        with contextlib.suppress(pika.exceptions.ChannelClosedByBroker), connection.channel() as probe:
+            probe.queue_declare(queue, passive=True)
+            return
+
+
 def consume(connection):
     channel = connection.channel()
     queue = OPTIONS["queue"]
@@ -108,6 +116,8 @@ def consume(connection):
     while True:
         if "declare" in OPTIONS:
             channel.queue_declare(queue, durable=True, arguments=OPTIONS["declare"])
+        if OPTIONS.get("stays_busy"):
+            await_queue(connection, queue)
         if "bind" in OPTIONS:
             channel.queue_bind(queue, *OPTIONS["bind"])
         channel.basic_consume(queue, on_message, exclusive=OPTIONS.get("exclusive", False))
