@@ -64,9 +64,13 @@ impl Walk<'_, '_> {
             }
         };
         let passes_on_refusals = matches!(parcel.sender, Sender::OverAmqp10(id, _) if self.topology.shovels[id].end(Side::Source).is_amqp10());
+        let passed_on = || Ending::Unknown(Unknown::Shovel(Hitch::PassesOnRefusal));
         match self.topology[queue].behaviour.admit(sender, self.premise.fill(queue)) {
-            Admission::Refused | Admission::RefusedAndDeadLettered if passes_on_refusals => {
-                return self.end(step, Ending::Unknown(Unknown::Shovel(Hitch::PassesOnRefusal)));
+            Admission::Refused if passes_on_refusals => return self.end(step, passed_on()),
+            Admission::RefusedAndDeadLettered if passes_on_refusals => {
+                // Whatever the shovel makes of the nack, the queue has dead-lettered its copy.
+                let refusal = self.repeat(step);
+                self.end(refusal, passed_on());
             }
             Admission::Refused if parcel.sender == (Sender::Link { awaits_confirms: true }) => {
                 return self.end(step, Ending::HeldByLink);
@@ -74,8 +78,8 @@ impl Walk<'_, '_> {
             Admission::Refused => return self.turn_back(step, Node::Queue(queue), Obstacle::Refused, keeper),
             Admission::RefusedAndDeadLettered if keeper.is_some() => {
                 // The sender gets a nack as well, so it keeps its own copy and tries again.
-                self.facts.steps.push(self.facts.steps[step].clone());
-                self.turn_back(self.facts.steps.len() - 1, Node::Queue(queue), Obstacle::Refused, keeper);
+                let refusal = self.repeat(step);
+                self.turn_back(refusal, Node::Queue(queue), Obstacle::Refused, keeper);
             }
             Admission::RefusedAndDeadLettered => {}
             Admission::Taken | Admission::Forced => {
@@ -83,6 +87,12 @@ impl Walk<'_, '_> {
             }
         }
         self.tasks.push(Task { work: Work::Hold, queue, arrival: step, parcel: parcel.clone() });
+    }
+
+    /// Adds a second step like this one, for a copy that meets two fates in one place.
+    fn repeat(&mut self, step: StepId) -> StepId {
+        self.facts.steps.push(self.facts.steps[step].clone());
+        self.facts.steps.len() - 1
     }
 
     /// The queue that keeps a copy until its sender gets a confirm.

@@ -57,3 +57,14 @@ fn a_message_rests_where_the_broker_leaves_it(
 fn the_rules_see_through_it(#[case] version: &str, #[case] ends: &str, #[case] rules: &[&str]) {
     assert_eq!(alarms(&audit(&with_shovel(version, ends))), rules);
 }
+
+#[test]
+fn a_queue_dead_letters_what_it_refuses_whatever_the_shovel_does_then() {
+    let topology = topology(
+        "queue in; queue dead; queue full x-max-length=0 x-overflow=reject-publish-dlx dlx= key=dead
+        shovel s src-protocol=amqp10 src-address=/queues/in dest-queue=full",
+    );
+    let trace = topology.trace(&Publish::new("", "in")).unwrap();
+    assert_eq!(Vec::from_iter(trace.rests_in.iter().map(|queue| &*queue.name)), ["dead"]);
+    assert!(!trace.is_certain(), "{trace:?}");
+}
