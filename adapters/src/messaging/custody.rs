@@ -49,7 +49,8 @@ impl Custody {
         }
         if self.watched.len() >= self.most_watched {
             self.watched.retain(|earlier| earlier.acker.is_held());
-            self.most_watched = self.watched.len() + usize::from(USUAL_PREFETCH);
+            // With room for as many again, each message is asked about only a few times, however large the prefetch.
+            self.most_watched = 2 * self.watched.len() + usize::from(USUAL_PREFETCH);
         }
         self.watched.push(taken.clone());
     }
