@@ -9,7 +9,7 @@ use lagomorph::declare::Queue;
 use lagomorph_tests::bench::{compare, time};
 use lagomorph_tests::live::{self, TestVhost};
 use lapin::options::BasicPublishOptions;
-use workload::{BODY, Work};
+use workload::{BODY, End, Work};
 
 const BACKLOG: usize = 30_000;
 const STREAM_PREFETCH: u16 = 200;
@@ -82,7 +82,13 @@ fn main() {
     let vhost = TestVhost::new("bench");
     let url = format!("{}/{}", live::amqp_url(), vhost.name());
     for work in Work::all() {
-        compare(&format!("{work} / plain lapin"), 9, 1.0 / 0.9, || work.time_on(&url), || plain(&url, &work));
+        compare(
+            &format!("{work} / plain lapin"),
+            9,
+            1.0 / 0.9,
+            || work.time_on(&url, End::Closed),
+            || plain(&url, &work),
+        );
     }
     for queue in &[Queue::new("classic-backlog"), Queue::quorum("quorum-backlog")] {
         let label = format!("{BACKLOG} messages from {} as a stream / plain lapin", queue.name);

@@ -9,7 +9,7 @@ use lagomorph::amqp::Message;
 use lagomorph::memory::Broker;
 use lagomorph_tests::bench::{compare, median, time, verdict};
 use lagomorph_tests::live::{self, TestVhost};
-use workload::{BODY, Work};
+use workload::{BODY, End, Work};
 
 const START_TARGET: Duration = Duration::from_millis(1);
 /// Has this program print the time of one start instead, since only a new process can have a first one.
@@ -45,6 +45,7 @@ fn main() {
     let rabbitmq = format!("{}/{}", live::amqp_url(), vhost.name());
     let broker = Broker::new();
     for work in Work::all() {
-        compare(&format!("{work} / RabbitMQ"), 9, 0.1, || work.time_on(&broker.url()), || work.time_on(&rabbitmq));
+        let time_on = |url: &str| work.time_on(url, End::LastHandled);
+        compare(&format!("{work} / RabbitMQ"), 9, 0.1, || time_on(&broker.url()), || time_on(&rabbitmq));
     }
 }

@@ -2,11 +2,10 @@
 
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use lagomorph::amqp::{self, Config, Delivery, Message};
 use lagomorph::declare::Queue;
-use lagomorph_tests::bench::time;
 
 pub const BODY: &[u8] = &[7; 200];
 
@@ -15,6 +14,15 @@ pub struct Work {
     pub count: usize,
     pub batch: usize,
     pub prefetch: u16,
+}
+
+/// When the clock stops.
+#[derive(Clone, Copy)]
+#[expect(dead_code, reason = "Each benchmark uses only one.")]
+pub enum End {
+    LastHandled,
+    /// The broker has every acknowledgement. On a quorum queue, closing takes a tenth of a second however few those are.
+    Closed,
 }
 
 impl Work {
@@ -29,7 +37,7 @@ impl Work {
     }
 
     /// Sends the commands, waiting for the confirms of each batch, while a server on a second connection handles them.
-    pub fn time_on(&self, url: &str) -> Duration {
+    pub fn time_on(&self, url: &str, end: End) -> Duration {
         let [sender, server] = [(); 2].map(|()| amqp::connect(Config::new(url).unwrap()).call().unwrap());
         let jobs = sender.commands(&self.queue);
         let served = server.commands(&self.queue).prefetch(self.prefetch);
@@ -39,16 +47,21 @@ impl Work {
         let handler = |_: Delivery| async {
             if handled.fetch_add(1, Ordering::Relaxed) + 1 == self.count { finish.send(()).await } else { Ok(()) }
         };
-        time(|| {
-            std::thread::scope(|scope| {
-                scope.spawn(|| served.serve(handler).call().unwrap());
-                for _ in 0..self.count / self.batch {
-                    jobs.send_all(&messages).call().unwrap();
-                }
-                finished.recv_blocking().unwrap();
-                server.close().call().unwrap();
-            })
-        })
+        let start = Instant::now();
+        let until_handled = std::thread::scope(|scope| {
+            scope.spawn(|| served.serve(handler).call().unwrap());
+            for _ in 0..self.count / self.batch {
+                jobs.send_all(&messages).call().unwrap();
+            }
+            finished.recv_blocking().unwrap();
+            let until_handled = start.elapsed();
+            server.close().call().unwrap();
+            until_handled
+        });
+        match end {
+            End::LastHandled => until_handled,
+            End::Closed => start.elapsed(),
+        }
     }
 }
 
