@@ -45,6 +45,11 @@ impl Parameter {
     pub const OPERATOR_POLICY: &str = "operator_policy";
     /// The component of a vhost's limits.
     pub const VHOST_LIMITS: &str = "vhost-limits";
+    /// The component of the mark that the broker keeps, under an exchange's name, while it deletes that exchange.
+    ///
+    /// An HTTP client that goes away during the deletion leaves the mark there until a node restarts. Meanwhile the
+    /// broker answers a declaration of that exchange with success, and makes nothing.
+    pub const DELETION_MARK: &str = "exchange-delete-in-progress";
 
     /// A parameter for the client's vhost.
     pub fn new(component: impl Into<String>, name: impl Into<String>, value: impl Into<Value>) -> Self {

@@ -61,6 +61,8 @@ pub enum Note {
     Migrated,
     /// An earlier run was cut off while it kept this user from an exchange.
     LiftsFence,
+    /// A deletion of the exchange of this name was cut off. Until this goes, that exchange cannot be declared.
+    ClearsDeletionMark,
     /// A policy could do the same without replacing the object.
     PolicyWouldDo,
     /// It goes when this object is replaced, and is then made again.
@@ -160,6 +162,7 @@ impl fmt::Display for Note {
             Self::UnroutedDuringSwap => f.write_str("publishes during the swap are not routed to it"),
             Self::Migrated => f.write_str("it is migrated, with its messages and its bindings"),
             Self::LiftsFence => f.write_str("an interrupted run left this permission restricted"),
+            Self::ClearsDeletionMark => f.write_str("an interrupted deletion left this, which blocks the exchange"),
             Self::PolicyWouldDo => f.write_str("a policy could make this change in place"),
             Self::RestoredAfter(cause) => write!(f, "it is restored after {cause} is replaced"),
             Self::GoesWith(cause) => write!(f, "it goes with {cause}"),

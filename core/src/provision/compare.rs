@@ -152,6 +152,11 @@ impl Comparison {
     /// Deletes what is to go, and notes what stays beside the desired state.
     fn prune(&mut self, desired: &Desired<'_>, others: &Others<'_>) {
         for object in desired.other_live_objects() {
+            if object.marked_exchange().is_some_and(|exchange| desired.has((&exchange).into())) {
+                self.delta.changes.push(Change { notes: vec![Note::ClearsDeletionMark], ..Change::delete(object) });
+                self.delta.after.remove(object.key());
+                continue;
+            }
             let standing = others.standing_of(object);
             let is_deleted = match &desired.review {
                 Some(review) => review.deleted.has(&object.public_id()),

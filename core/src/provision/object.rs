@@ -138,14 +138,21 @@ impl Object {
         public.as_ref().unwrap_or(self).id()
     }
 
-    /// Built-in exchanges, and the server-named queues that an export holds with their bindings.
+    /// Built-in exchanges, deletion marks, and the server-named queues that an export holds with their bindings.
     pub fn is_the_brokers(&self) -> bool {
         match self {
             Self::Exchange(exchange) => built_in::exchange(&exchange.name).is_some(),
             Self::Queue(queue) => built_in::is_server_named(&queue.name),
             Self::Binding(binding) => built_in::is_server_named(&binding.destination),
-            _ => false,
+            _ => self.marked_exchange().is_some(),
         }
+    }
+
+    /// The exchange that it keeps from being declared, if it is a [deletion mark](Parameter::DELETION_MARK).
+    pub fn marked_exchange(&self) -> Option<ObjectId> {
+        let Self::Parameter(mark) = self else { return None };
+        let is_a_mark = mark.component == Parameter::DELETION_MARK;
+        is_a_mark.then(|| ObjectId::new(Kind::Exchange, Some(mark.vhost_name()), &mark.name))
     }
 
     /// Whether it is what a cluster says about itself, which would be wrong on another.

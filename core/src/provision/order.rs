@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::change::Action;
+use super::change::{Action, Note};
 use super::delta::{self, Delta};
 use super::inventory::Inventory;
 use super::object::Object;
@@ -23,6 +23,9 @@ pub(super) fn steps(delta: &Delta) -> Vec<Step> {
         if let Some(widened) = access::widened(delta, id) {
             schedule.steps.push(Step::new(StepKind::Widen, Arc::new(Object::Permission(widened))));
         }
+    }
+    for id in &phases.deletion_marks {
+        schedule.delete(id);
     }
     for id in &phases.foundations {
         schedule.put(id);
@@ -61,6 +64,8 @@ pub(super) fn steps(delta: &Delta) -> Vec<Step> {
 /// The objects that change, by when their turn comes.
 #[derive(Default)]
 struct Phases<'a> {
+    /// Each would keep an exchange from being declared.
+    deletion_marks: Vec<&'a ObjectId>,
     /// Vhosts, users, permissions, limits, and new exchanges and queues.
     foundations: Vec<&'a ObjectId>,
     /// A running shovel would declare its queue again, with no arguments, the moment that it was deleted for a swap.
@@ -95,6 +100,7 @@ impl<'a> Phases<'a> {
                 _ if change.is_a_migration() && is_begun => phases.begun_migrations.push(id),
                 _ if change.is_a_migration() => phases.migrations.push(id),
                 Action::Delete if is_stopped => {}
+                Action::Delete if change.notes.contains(&Note::ClearsDeletionMark) => phases.deletion_marks.push(id),
                 Action::Delete => phases.deletions.push(id),
                 _ if access::may_lock_out(delta, id) => phases.last.push(id),
                 _ if fences::is_left_standing(delta, id) => phases.fenced_permissions.push(id),

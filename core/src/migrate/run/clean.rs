@@ -3,21 +3,23 @@
 use super::fencing::Stage;
 use super::state::{Attempt, MOMENT, Run};
 use crate::dead_letter::Occupancy;
+use crate::error::Result;
 use crate::migrate::amqp::{Amqp, Arrivals};
+use crate::model::Parameter;
 use crate::transport::AsyncTransport;
 
 impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
     pub async fn clean(&mut self) -> Attempt<()> {
         let scaffold = self.scaffold.clone();
         self.courier.queues().delete(&scaffold.trial).optional().await?;
-        self.courier.exchanges().delete(&scaffold.trial).optional().await?;
+        self.delete_exchange(&scaffold.trial).await?;
         // What was routed to the gate before its bindings went must still find it open.
         self.sleep(MOMENT).await?;
         if self.may_have_diverted {
             self.await_statistics_of(self.elapsed).await?;
             self.await_transactions().await?;
         }
-        self.courier.exchanges().delete(&scaffold.gate).optional().await?;
+        self.delete_exchange(&scaffold.gate).await?;
         // Nobody confirms a trace, so one from the gap may have come late.
         if !self.record.is_going_back && self.look(&scaffold.backlog).await?.is_some() {
             self.rescue_from_tap(Arrivals::default()).await?;
@@ -29,10 +31,10 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
                 self.move_all_back(holding, &mut room).await?;
             }
             self.courier.queues().delete(holding).optional().await?;
-            self.courier.exchanges().delete(holding).optional().await?;
+            self.delete_exchange(holding).await?;
         }
-        self.courier.exchanges().delete(&scaffold.back).optional().await?;
-        self.courier.exchanges().delete(&scaffold.witness).optional().await?;
+        self.delete_exchange(&scaffold.back).await?;
+        self.delete_exchange(&scaffold.witness).await?;
 
         // These two take a lock, for which a vhost at its limit of queues has room only now.
         self.stop_tap().await?;
@@ -43,6 +45,14 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         self.admin.operator_policies().delete(&scaffold.name).optional().await?;
         self.dismiss_courier().await?;
         self.admin.global_parameters().delete(&scaffold.name).optional().await?;
+        Ok(())
+    }
+
+    /// If it is gone already, a run that was killed may have left the mark that would block the next migration.
+    pub async fn delete_exchange(&self, name: &str) -> Result<()> {
+        if self.courier.exchanges().delete(name).optional().await?.is_none() {
+            self.admin.parameters().delete(Parameter::DELETION_MARK, name).optional().await?;
+        }
         Ok(())
     }
 }

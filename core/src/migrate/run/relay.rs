@@ -16,7 +16,7 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
             let mut room = self.room_in(old.clone()).await?;
             while self.elapsed < end && self.amqp.occupancy(&old.name).await?.consumers > 0 {
                 if self.send_back(&live, &mut room).await?.moved.end == StretchEnd::HeldUp {
-                    self.wait(MOMENT).await?;
+                    self.sleep(MOMENT).await?;
                 }
                 self.keep_diverted(&old.name).await?;
             }

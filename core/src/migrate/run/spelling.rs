@@ -65,7 +65,7 @@ impl<X: AsyncTransport, A: Amqp> Run<'_, X, A> {
         let mut found = None;
         for candidate in Spelling::candidates(&original.arguments) {
             // A run that was killed may have left it with a binding.
-            self.courier.exchanges().delete(&idle).optional().await?;
+            self.delete_exchange(&idle).await?;
             self.courier.exchanges().declare(fanout(&idle)).await?;
             let trial = Binding::to_exchange(&idle, &idle).routing_key(&original.routing_key);
             let trial = Binding { arguments: candidate.arguments.clone(), ..trial };

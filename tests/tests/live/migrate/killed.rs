@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use lagomorph::amqp::{self, Migrator};
-use lagomorph::api::QueueType;
+use lagomorph::api::{Parameter, QueueType};
 use lagomorph::error::TransportError;
 use lagomorph::migrate::{Changes, Outcome};
 use lagomorph::transport::{self, AsyncTransport, Response};
@@ -122,6 +122,20 @@ pub fn kill_at_every_step(scene: &Scene) {
 
 mod slow {
     use super::*;
+
+    /// No kill can be aimed between an exchange's deletion and the end of that request, so the test leaves the mark.
+    #[test]
+    #[ignore = "needs a broker"]
+    fn the_mark_of_an_interrupted_deletion_is_not_left_behind() {
+        let scene = Scene::new(json!({}));
+        scene.seed(10);
+        kill_in_phase(&scene, TO_QUORUM, "refilling");
+        let gate = scene.vhost.exchanges().list().name_contains(".gate").call().unwrap().remove(0).name;
+        let mark = Parameter::new(Parameter::DELETION_MARK, gate.replace(".gate", ".trial"), true);
+        scene.vhost.parameters().put(&mark).call().unwrap();
+        scene.run(TO_QUORUM, 0);
+        assert!(scene.vhost.parameters().list(Parameter::DELETION_MARK).call().unwrap().is_empty());
+    }
 
     #[rstest]
     #[ignore = "needs a broker"]

@@ -5,7 +5,7 @@ use std::process::Stdio;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fastrand::Rng;
-use lagomorph::api::{Depth, NewMessage};
+use lagomorph::api::{Depth, ExchangeDefinition, ExchangeType, NewMessage, Parameter};
 use lagomorph::error::{TransportError, TransportErrorKind};
 use lagomorph_tests::live::{self, TestVhost};
 use lagomorph_tests::relay::relay;
@@ -97,6 +97,24 @@ fn a_killed_run_is_finished_by_the_next() {
         std::thread::sleep(std::time::Duration::from_millis(300));
         !plan(vhost, state, FLAGS).changes().is_empty()
     });
+}
+
+/// The walk above leaves such a mark only when its kill falls within the deletion.
+#[rstest::rstest]
+#[ignore = "needs a broker"]
+fn the_mark_of_an_interrupted_deletion_does_not_block_an_exchange(#[values("", FLAGS)] flags: &str) {
+    let vhost = TestVhost::new("marked");
+    vhost.parameters().put(&Parameter::new(Parameter::DELETION_MARK, "events", true)).call().unwrap();
+    vhost.exchanges().declare(ExchangeDefinition::new("events", ExchangeType::Topic)).call().unwrap();
+    assert!(vhost.exchanges().get("events").optional().call().unwrap().is_none());
+    let exported = vhost.export(&Default::default()).call().unwrap().definitions();
+    assert!(exported.parameters.iter().all(|parameter| parameter.component != Parameter::DELETION_MARK));
+
+    let exchange = json!({"name": "events", "type": "topic", "durable": true});
+    let binding =
+        json!({"source": "events", "destination": "amq.fanout", "destination_type": "exchange", "routing_key": "a"});
+    converge(&vhost, &json!({"exchanges": [exchange], "bindings": [binding]}), flags);
+    assert!(vhost.parameters().list(Parameter::DELETION_MARK).call().unwrap().is_empty());
 }
 
 #[test]
