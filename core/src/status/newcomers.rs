@@ -1,14 +1,14 @@
 //! Looks again at queues that seem to have no consumer, since the broker lists a new one only after some seconds.
 //!
-//! Two things show at once: a connection, and the totals of a classic queue. Where either hints at a new consumer,
-//! this waits for the broker's next statistics.
+//! Two things show at once: a connection, and the totals of a classic queue. Where either rules out a new consumer,
+//! this does not wait for the broker's next statistics.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use super::queue::QueueVitals;
 use super::vitals::Vitals;
-use crate::api::{Connection, Consumer, Depth, Queue, QueueType};
+use crate::api::{Consumer, Depth, Queue, QueueType};
 use crate::client::{Call, Client};
 use crate::error::{Error, Result};
 use crate::flow::InFlow;
@@ -23,8 +23,8 @@ const PAUSE: Duration = Duration::from_secs(1);
 impl<X> Client<X> {
     /// The same readings, with the consumers that have only just come to those queues that are `suspected`.
     ///
-    /// It asks nothing unless one of them has messages and seems to have no consumer. If there is a sign that it has
-    /// one after all, this takes up to six seconds.
+    /// It asks nothing unless one of them has messages and seems to have no consumer. If it may have one after all,
+    /// this takes up to six seconds.
     pub fn confirm_unconsumed(&self, mut vitals: Vitals, suspected: HashSet<Subject>) -> Call<X, Vitals> {
         self.workflow(|client| async move {
             match confirm(&client, &mut vitals, &suspected).await {
@@ -50,7 +50,7 @@ async fn confirm(client: &Client<InFlow>, vitals: &mut Vitals, suspected: &HashS
     }
 
     let scope = Scope { client, is_one_vhost: vitals.vhost.is_some() };
-    let mut awaited = scope.with_a_sign(&suspects, &connections).await?;
+    let mut awaited = scope.in_doubt(&suspects).await?;
     for pauses in 0..=MOST_PAUSES {
         vitals.consumers = scope.consumers().await?;
         count_consumers(suspects.iter_mut().map(|queue| &mut **queue), &vitals.consumers);
@@ -83,26 +83,18 @@ struct Scope<'a> {
 }
 
 impl Scope<'_> {
-    /// The positions of the suspects that may have just got a consumer.
-    async fn with_a_sign(&self, suspects: &[&mut QueueVitals], connections: &[Connection]) -> Result<Vec<usize>> {
+    /// The positions of the suspects that may have just got a consumer. Only a classic queue can show that it has not.
+    async fn in_doubt(&self, suspects: &[&mut QueueVitals]) -> Result<Vec<usize>> {
         let is_classic = |queue: &QueueVitals| queue.now.kind == Some(QueueType::Classic);
         let mut totals = HashMap::new();
         if suspects.iter().any(|queue| is_classic(queue)) {
             totals.extend(self.totals().await?.into_iter().map(|queue| (queue.identity(), queue.depth())));
         }
-        let mut newly_entered = HashSet::new();
-        if suspects.iter().any(|queue| !is_classic(queue)) {
-            newly_entered = self.vhosts_of_the_newest(connections).await?;
-        }
 
         let mut positions = Vec::new();
         for (position, queue) in suspects.iter().enumerate() {
-            let has_a_sign = if is_classic(queue) {
-                totals.get(&queue.now.identity()).copied().flatten().is_some_and(|now| has_lost_messages(queue, now))
-            } else {
-                newly_entered.contains(queue.vhost())
-            };
-            if has_a_sign {
+            let depth = totals.get(&queue.now.identity()).copied().flatten();
+            if !is_classic(queue) || depth.is_some_and(|now| has_lost_messages(queue, now)) {
                 positions.push(position);
             }
         }
@@ -117,14 +109,6 @@ impl Scope<'_> {
             .columns(["type", "messages", "messages_ready", "messages_unacknowledged"])
             .in_one_response()
             .await
-    }
-
-    /// The vhosts of the connections that are too new to have statistics.
-    async fn vhosts_of_the_newest<'c>(&self, connections: &'c [Connection]) -> Result<HashSet<&'c str>> {
-        let reported = self.client.connections().list_all_vhosts().columns(["user"]).in_one_response().await?;
-        let reported = HashSet::<_>::from_iter(reported.iter().map(|connection| &connection.name));
-        let newest = connections.iter().filter(|connection| !reported.contains(&connection.name));
-        Ok(newest.filter_map(|connection| connection.vhost.as_deref()).collect())
     }
 
     async fn consumers(&self) -> Result<Vec<Consumer>> {

@@ -26,4 +26,19 @@ mod slow {
         eventually("the consumer", || (jobs.consumers().call().unwrap() > 0).then_some(()));
         assert_eq!(verdicts(), ["queue-unconsumed left"]);
     }
+
+    #[rstest]
+    #[ignore = "needs a broker"]
+    fn nor_once_an_old_connection_has_subscribed(#[values("classic", "quorum")] kind: &str) {
+        let vhost = TestVhost::new("old-hand");
+        queue(&vhost, "jobs", json!({"x-queue-type": kind}), 20);
+        let config = Config::new(&live::amqp_url()).unwrap().with_vhost(vhost.name());
+        let connection = amqp::connect(config).call().unwrap();
+        let verdicts = || Report::of(&mut status_of(&vhost)).verdicts();
+        eventually("the connection's statistics", || vhost.connections().list().call().unwrap().pop());
+        eventually("the queue's statistics", || (verdicts() == ["queue-unconsumed jobs"]).then_some(()));
+
+        let _consumer = connection.consume("jobs").call().unwrap();
+        assert!(verdicts().is_empty());
+    }
 }
