@@ -27,6 +27,7 @@ pub mod server;
 #[doc = include_str!("../../docs/services.md")]
 #[doc = include_str!("../../docs/memory.md")]
 #[doc = include_str!("../../docs/redis.md")]
+#[doc = include_str!("../../docs/dead-letters.md")]
 #[doc = include_str!("../../docs/saving-messages.md")]
 #[doc = include_str!("../../docs/secrets.md")]
 #[doc = include_str!("../../docs/contributing.md")]

@@ -88,7 +88,7 @@ impl Commands {
     pub fn send<'a>(&self, command: impl AsRef<Message> + Send + 'a) -> Call<'a, ()> {
         let queue = self.clone();
         Call::new(async move {
-            let sending = queue.send_all(std::slice::from_ref(command.as_ref()));
+            let sending = queue.send_or_fail(std::slice::from_ref(command.as_ref()));
             sending.await
         })
     }
@@ -96,18 +96,20 @@ impl Commands {
     /// Sends many, and waits for their confirms together, which is much faster. After an error, some may have arrived.
     pub fn send_all<'a>(&self, commands: &'a [Message]) -> Call<'a, ()> {
         let queue = self.clone();
-        Call::new(async move {
-            if let Some(fault) = commands.iter().find_map(|command| command.fault.as_deref()) {
-                return Err(fault.clone());
-            }
-            gravest(queue.verdicts_on(commands).await?)
-        })
+        Call::new(async move { queue.send_or_fail(commands).await })
     }
 
     /// The same with a result for each command, in their order. The call itself fails only if nothing was sent.
     pub fn send_batch<'a>(&self, commands: &'a [Message]) -> Call<'a, Vec<Result<()>>> {
         let queue = self.clone();
         Call::new(async move { queue.verdicts_on(commands).await.map(doubted_after_refusal) })
+    }
+
+    async fn send_or_fail(&self, commands: &[Message]) -> Result<()> {
+        if let Some(fault) = commands.iter().find_map(|command| command.fault.as_deref()) {
+            return Err(fault.clone());
+        }
+        gravest(self.verdicts_on(commands).await?)
     }
 
     async fn verdicts_on(&self, commands: &[Message]) -> Result<Vec<Result<()>>> {

@@ -43,7 +43,7 @@ pub struct Consumer {
 impl Consumer {
     pub(super) async fn open(connection: Connection, source: Source) -> Result<Self> {
         connection.live_session().await?;
-        let inbox = Custody::open(&connection, source, Reporter::default()).await?;
+        let inbox = Custody::open(&connection, Arc::new(source), Reporter::default()).await?;
         let readiness = inbox.readiness();
         let inbox = Arc::new(Mutex::new(Some(inbox)));
         let _ending = smol::spawn(end_at_closing(connection.clone(), Arc::downgrade(&inbox)));

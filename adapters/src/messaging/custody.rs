@@ -4,6 +4,7 @@
 //! that against each message. A `select!` in a loop would thus destroy them after 20 rounds.
 
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 
 use futures_channel::oneshot;
 use futures_util::future::join_all;
@@ -30,7 +31,7 @@ impl Custody {
     /// Subscribes. A message may be on its way before that has ended, so it goes on even if the caller is dropped.
     ///
     /// The caller therefore waits for the broker first, since that wait can be given up.
-    pub async fn open(connection: &Connection, source: Source, reporter: Reporter) -> Result<Self> {
+    pub async fn open(connection: &Connection, source: Arc<Source>, reporter: Reporter) -> Result<Self> {
         let connection = connection.clone();
         let serving = connection.begin_serving();
         let (caller, opened) = oneshot::channel();

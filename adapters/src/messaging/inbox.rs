@@ -114,13 +114,13 @@ impl Open {
 }
 
 impl Inbox {
-    pub async fn open(connection: &Connection, source: Source, reporter: Reporter) -> Result<Self> {
+    pub async fn open(connection: &Connection, source: Arc<Source>, reporter: Reporter) -> Result<Self> {
         let position = StreamPosition::starting_now();
         let open = connection.retrying(|session| source.open(session, None)).await?;
         reporter.subscribed(&open.channel);
         Ok(Self {
             connection: connection.clone(),
-            source: Arc::new(source),
+            source,
             kind: open.kind,
             state: State::Open(open),
             position,

@@ -129,7 +129,7 @@ impl PubSub {
             queue = queue.binding(Binding::new(self.exchange.as_ref(), key));
         }
         let source = Source { queue, companions: Vec::new(), handlers: 1, prefetch: Some(PREFETCH) };
-        let inbox = Inbox::open(&self.connection, source, Reporter::default()).await?;
+        let inbox = Inbox::open(&self.connection, source.into(), Reporter::default()).await?;
         // The prefetch is what bounds this, since a message is acknowledged only when the subscriber takes it.
         let (sender, messages) = smol::channel::unbounded();
         let readiness = inbox.readiness();

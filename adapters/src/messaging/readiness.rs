@@ -28,9 +28,14 @@ enum Phase {
     Ended,
 }
 
-/// The consumer's end of a [`Readiness`]. Dropping it says that the consumer will not be ready again.
+/// The consumer's end of a [`Readiness`]. Dropping its last clone says that the consumer will not be ready again.
+#[derive(Clone, Default)]
+pub(super) struct Reporter(Arc<EndsWhenDropped>);
+
 #[derive(Default)]
-pub(super) struct Reporter(Readiness);
+struct EndsWhenDropped {
+    readiness: Readiness,
+}
 
 impl Readiness {
     /// Whether its queue is declared and bound, and is being consumed.
@@ -63,25 +68,25 @@ impl Readiness {
 
 impl Reporter {
     pub fn readiness(&self) -> Readiness {
-        self.0.clone()
+        self.0.readiness.clone()
     }
 
     pub fn subscribing(&self) {
-        self.0.enter(Phase::Subscribing);
+        self.0.readiness.enter(Phase::Subscribing);
     }
 
     pub fn subscribed(&self, channel: &Channel) {
-        self.0.enter(Phase::Subscribed(channel.clone()));
+        self.0.readiness.enter(Phase::Subscribed(channel.clone()));
     }
 
     pub fn ended(&self) {
-        self.0.enter(Phase::Ended);
+        self.0.readiness.enter(Phase::Ended);
     }
 }
 
-impl Drop for Reporter {
+impl Drop for EndsWhenDropped {
     fn drop(&mut self) {
-        self.ended();
+        self.readiness.enter(Phase::Ended);
     }
 }
 

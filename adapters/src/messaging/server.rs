@@ -53,11 +53,10 @@ impl<'a> Server<'a> {
         let own_stop = stop.clone();
         let serving = async move {
             let _serving = stop.connection.begin_serving();
-            // Only the wait for the broker is cut short. What comes once subscribing has begun must be dealt with.
-            let Some(reached) = stop.unless_stopping(outlast_outage(&stop.connection)).await else { return Ok(()) };
-            reached?;
-            let inbox = Custody::open(&stop.connection, source, reporter).await?;
-            work(inbox, stop.clone()).await
+            match subscribe(&stop, Arc::new(source), reporter).await? {
+                Some(inbox) => work(inbox, stop.clone()).await,
+                None => Ok(()),
+            }
         };
         Self { work: Call::new(serving), stop: own_stop, readiness }
     }
@@ -90,15 +89,21 @@ impl<'a> Server<'a> {
     }
 }
 
-/// Waits for the broker however long it is away, which a call does only up to the connection's timeout.
-async fn outlast_outage(connection: &Connection) -> Result<()> {
+/// Subscribes however long the broker is away, where a call gives up at its timeout. `None` means that the stop has come.
+async fn subscribe(stop: &Stop, source: Arc<Source>, reporter: Reporter) -> Result<Option<Custody>> {
     let mut waits = 0;
     loop {
-        match connection.live_session().await {
+        // Only the wait for the broker is cut short. What comes once subscribing has begun must be dealt with.
+        let opened = match stop.unless_stopping(stop.connection.live_session()).await {
+            Some(Ok(_)) => Custody::open(&stop.connection, source.clone(), reporter.clone()).await,
+            Some(Err(error)) => Err(error),
+            None => return Ok(None),
+        };
+        match opened {
             Err(error) if is_cut_off(&error) => tracing::warn!(%error, "a server starts once the broker is back"),
-            outcome => return outcome.map(drop),
+            outcome => return outcome.map(Some),
         }
-        Timer::after(backoff(waits, LONGEST_RECONNECT_WAIT)).await;
+        stop.unless_stopping(Timer::after(backoff(waits, LONGEST_RECONNECT_WAIT))).await;
         waits = waits.saturating_add(1);
     }
 }

@@ -102,6 +102,24 @@ fn a_port_that_speaks_something_else_is_named_as_such() {
     server.join().unwrap();
 }
 
+#[test]
+#[ignore = "needs a broker"]
+fn a_server_outlasts_an_outage_that_begins_as_it_first_subscribes() {
+    let shop = Shop::new();
+    shop.amqp.commands("jobs").send(&Message::new("1")).call().unwrap();
+    let cable = Cable::to(&shop.url());
+    let timeout = Duration::from_millis(500);
+    let amqp = amqp::connect(cable.config("").with_timeout(timeout)).call().unwrap();
+    // The connection still looks open, so the server begins to subscribe.
+    cable.silence();
+    let server = amqp.commands("jobs").serve(async |job| job.parse::<u32>().map(drop));
+    serving(&amqp, server, || {
+        std::thread::sleep(timeout / 5);
+        cable.outage(|| std::thread::sleep(timeout * 2));
+        shop.await_depth("jobs", 0);
+    });
+}
+
 mod slow {
     use super::*;
 
