@@ -51,6 +51,7 @@ mod graph;
 mod id_map;
 mod keys;
 mod live;
+mod packed;
 mod read;
 mod recovery;
 mod remark;

@@ -1,7 +1,5 @@
 //! What the routing model says about a plan, or about migrations.
 
-use std::mem;
-
 use lagomorph_core::error::TopologyError;
 use lagomorph_core::migrate::{Migration, Survey};
 use lagomorph_core::model::{Definitions, Gap};
@@ -22,7 +20,7 @@ impl Loader {
 
     /// The same, with findings that follow the options' rule levels, suppressions and contracts.
     pub fn review_with(self, plan: &Plan, options: &AuditOptions) -> Result<Diff, TopologyError> {
-        self.effect(plan.definitions_before(), plan.definitions_after(), plan.gaps(), options)
+        self.effect(|| plan.definitions_before(), || plan.definitions_after(), plan.gaps(), options)
     }
 
     /// Works out the effect on messages of those migrations that are ready.
@@ -32,8 +30,8 @@ impl Loader {
         migrations: &[Migration],
         options: &AuditOptions,
     ) -> Result<Diff, TopologyError> {
-        let after = survey.definitions_after(migrations);
-        let mut diff = self.effect(survey.definitions_after(&[]), after, &[], options)?;
+        let after = || survey.definitions_after(migrations);
+        let mut diff = self.effect(|| survey.definitions_after(&[]), after, &[], options)?;
         // Each migration has that among its differences, with the users that it concerns.
         diff.effects.retain(|effect| effect.kind != EffectKind::DeclarationFails);
         Ok(diff)
@@ -41,14 +39,13 @@ impl Loader {
 
     fn effect(
         self,
-        before: Definitions,
-        mut after: Definitions,
+        before: impl FnOnce() -> Definitions,
+        after: impl Fn() -> Definitions + Sync,
         gaps: &[Gap],
         options: &AuditOptions,
     ) -> Result<Diff, TopologyError> {
         let load = |definitions| self.clone().load_with_gaps(definitions, gaps);
-        let threads = Threads::for_objects(after.queues.len() + after.bindings.len());
-        let (before, after) = threads.join(|| load(before), || load(mem::take(&mut after)));
+        let (before, after) = Threads::available().join(|| load(before()), || load(after()));
         let mut diff = before?.diff_with(&after?, options);
         diff.added_findings.retain(|finding| !repeats_a_refusal(finding, options));
         Ok(diff)

@@ -16,13 +16,13 @@ pub(crate) enum Threads {
 }
 
 impl Threads {
+    pub fn available() -> Self {
+        let has_two_cores = || thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
+        if cfg!(feature = "parallel") && has_two_cores() { Self::Two } else { Self::One }
+    }
+
     pub fn for_objects(count: usize) -> Self {
-        let is_worth_it = cfg!(feature = "parallel") && count >= FEWEST_OBJECTS;
-        if is_worth_it && thread::available_parallelism().is_ok_and(|cores| cores.get() > 1) {
-            Self::Two
-        } else {
-            Self::One
-        }
+        if count >= FEWEST_OBJECTS { Self::available() } else { Self::One }
     }
 
     /// Does both, each once. `here` stays on this thread.

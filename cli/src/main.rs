@@ -32,6 +32,10 @@ use clap::Parser;
 use crate::commands::Cli;
 use crate::failure::Failure;
 
+/// A large estate is millions of small values. This allocator makes them sooner than the system's.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     match Cli::try_parse() {
         Ok(cli) => cli.command.run(&cli.connection).unwrap_or_else(Failure::report),

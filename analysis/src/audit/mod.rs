@@ -116,14 +116,20 @@ struct Run<'a> {
 impl Run<'_> {
     fn audit(&self) -> Audit {
         let router = Arc::new(Router::new(self.topology));
-        let traffic = Traffic::of(&router, &self.regions, self.options.effort);
-        let cx = self.context(&traffic);
-        let judge_routes = || self.lane(Lane::Routes, &cx, Tally::default());
+        let follow = || Traffic::of(&router, &self.regions, self.options.effort);
+        let judge_routes = |traffic| {
+            let tally = self.lane(Lane::Routes, &self.context(&traffic), Tally::default());
+            (traffic, tally)
+        };
         let judge_objects = || {
             let no_traffic = Traffic::of(&router, &[], self.options.effort);
             self.lane(Lane::Objects, &self.context(&no_traffic), Tally::default())
         };
-        let (of_routes, of_objects) = self.topology.threads().join(judge_routes, judge_objects);
+        // The second thread first follows half of the regions, if there are several.
+        let followed = (self.regions.len() > 1).then(follow);
+        let ((traffic, of_routes), of_objects) =
+            self.topology.threads().join(|| judge_routes(followed.unwrap_or_else(follow)), judge_objects);
+        let cx = self.context(&traffic);
         self.lane(Lane::Last, &cx, of_routes.followed_by(of_objects)).into_audit(&cx)
     }
 

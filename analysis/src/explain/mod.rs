@@ -191,7 +191,9 @@ impl<'a> Explainer<'a> {
     fn queue_within(&self, id: QueueId, most_exchanges: Option<usize>) -> Explanation {
         let vhost = self.topology[id].vhost;
         if self.is_for_one_question {
-            let catchment = Catchment::of(self.topology, self.regions.of(vhost), id);
+            let find_catchment = || Catchment::of(self.topology, self.regions.of(vhost), id);
+            let router = &self.router;
+            let (catchment, _) = self.topology.threads().join(find_catchment, || router.layout());
             let flows = Flows { catchment: Some(catchment), ..Flows::default() };
             let explanation = self.queue_by(&flows, id, most_exchanges);
             self.flow_budgets().renew();

@@ -1,5 +1,8 @@
 //! Messages that routing treats alike, and how sure it is that they exist.
 
+use std::hash::BuildHasher;
+
+use hashbrown::HashTable;
 use lagomorph_core::model::Fields;
 use lagomorph_core::rules::federation::Passage;
 
@@ -101,5 +104,34 @@ impl Class {
 
     pub fn is_supposed(&self) -> bool {
         self.evidence == Evidence::Supposed
+    }
+}
+
+/// A position among the kinds of class that a flow has met.
+pub(super) type ClassId = u32;
+
+/// Finds a kind in a flow's list of them.
+#[derive(Default)]
+pub(super) struct ClassIds {
+    table: HashTable<ClassId>,
+    hasher: foldhash::fast::RandomState,
+}
+
+impl ClassIds {
+    /// A kind that is not known is added to the list.
+    pub fn id_of(&mut self, kind: Class, list: &mut Vec<Class>) -> ClassId {
+        let is_it = |&id: &ClassId| list[id as usize] == kind;
+        let hash_of = |&id: &ClassId| self.hasher.hash_one(&list[id as usize]);
+        let new = list.len() as ClassId;
+        let id = *self.table.entry(self.hasher.hash_one(&kind), is_it, hash_of).or_insert(new).get();
+        if id == new {
+            list.push(kind);
+        }
+        id
+    }
+
+    /// Ids are compared only within a region, and a table for just one stays in the processor's cache.
+    pub fn forget(&mut self) {
+        self.table = HashTable::new();
     }
 }

@@ -72,7 +72,7 @@ impl<'a> Flow<'a> {
 }
 
 impl<'a, 'b> Explorer<'a, 'b> {
-    fn of_possible(router: &Arc<Router<'a>>, budgets: &'b Budgets) -> Self {
+    fn of_possible(router: &'b Arc<Router<'a>>, budgets: &'b Budgets) -> Self {
         let mut explorer = Self::new(router, budgets, HeaderGuesses::Latest);
         explorer.merges_single_keys = true;
         explorer

@@ -4,11 +4,11 @@ use std::cell::OnceCell;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::class::{Class, Evidence, Sender};
+use super::class::{Class, ClassId, ClassIds, Evidence, Sender};
 use super::frontier::Frontier;
 use super::graph::Flow;
 use super::pulls::{Consumers, Pull};
-use super::stage::{ClassId, Move, MoveId, MoveKind, MovesByStage, Stage, StageId};
+use super::stage::{Move, MoveId, MoveKind, MovesByStage, Stage, StageId};
 use super::step::{HeaderGuesses, Stepper, Way};
 use crate::budget::TooHard;
 use crate::keys::Keys;
@@ -25,6 +25,7 @@ const SHOWN: ClassId = 1;
 
 pub(super) struct Explorer<'a, 'b> {
     pub flow: Flow<'a>,
+    router: &'b Router<'a>,
     pub budgets: &'b Budgets,
     guesses: HeaderGuesses,
     /// Whether single keys join the sets. The flow then tells which keys get where, but has no laps or witnesses.
@@ -32,6 +33,7 @@ pub(super) struct Explorer<'a, 'b> {
     /// If given, no exchange passes a message on to any other object.
     pub within: Option<&'b Set<Node>>,
     pub consumers: Consumers,
+    class_ids: ClassIds,
     stage_ids: Map<Place, StageId>,
     /// The stages whose messages all move alike, and so are left once and in any order.
     simple: VecDeque<StageId>,
@@ -58,16 +60,18 @@ struct Departure {
 }
 
 impl<'a, 'b> Explorer<'a, 'b> {
-    pub fn new(router: &Arc<Router<'a>>, budgets: &'b Budgets, guesses: HeaderGuesses) -> Self {
+    pub fn new(router: &'b Arc<Router<'a>>, budgets: &'b Budgets, guesses: HeaderGuesses) -> Self {
         let mut flow = Flow::empty(router.clone());
         flow.classes.extend([Class::any(), Class::shown(Keys::All)]);
         Self {
             flow,
+            router,
             budgets,
             guesses,
             merges_single_keys: false,
             within: None,
             consumers: Consumers::Usual,
+            class_ids: ClassIds::default(),
             stage_ids: Map::default(),
             simple: VecDeque::new(),
             frontier: Frontier::new(),
@@ -81,10 +85,14 @@ impl<'a, 'b> Explorer<'a, 'b> {
         self.flow.held.reserve(queues);
         let exchanges = regions.iter().flat_map(|region| &region.exchanges);
         let bindings: usize = exchanges.map(|&id| self.flow.topology[id].bindings.len()).sum();
-        self.flow.moves.reserve(bindings + queues);
+        // A long list that is left to grow is copied each time, while room that is never filled takes no memory.
+        self.flow.moves.reserve(2 * (bindings + queues));
+        self.flow.stages.reserve(2 * (bindings + queues));
+        self.flow.classes.reserve(bindings);
         for region in regions {
             enter(&mut self, region);
             self.run();
+            self.class_ids.forget();
             self.stage_ids = Map::default();
         }
         self.finish()
@@ -164,23 +172,16 @@ impl<'a, 'b> Explorer<'a, 'b> {
             by_client: sender == Sender::Client,
             guesses: self.guesses,
             only_to: self.within,
-            ..Stepper::for_client(&self.flow.router, self.budgets)
+            ..Stepper::for_client(self.router, self.budgets)
         };
-        let step = stepper.step(id, class);
         let first_sender = self.flow.entered.entry(id).or_insert(sender);
         *first_sender = sender.min(*first_sender);
-        if step.is_cut_short {
-            self.give_up_at(stage);
-        }
-        if step.is_blind {
-            self.flow.blind_spots.push(Node::Exchange(id));
-        }
-        let exchange = &self.flow.topology[id];
+        let exchange = &self.router.topology[id];
         let is_inner = exchange.is_fed || exchange.is_internal();
         let mut is_delivered_whole = false;
-        for onward in step.onward {
+        let step = stepper.step(id, class, |onward| {
             if self.within.is_some_and(|within| !within.contains(&onward.to)) {
-                continue;
+                return;
             }
             if is_inner && let Way::Binding(binding) = onward.way {
                 let best = self.flow.passed.entry(binding).or_insert(Evidence::Supposed);
@@ -195,6 +196,12 @@ impl<'a, 'b> Explorer<'a, 'b> {
                     self.enqueue(departure, queue, onward.class);
                 }
             }
+        });
+        if step.is_cut_short {
+            self.give_up_at(stage);
+        }
+        if step.is_blind {
+            self.flow.blind_spots.push(Node::Exchange(id));
         }
         self.flow.stages[stage].may_lose |= step.reads_deaths || !is_delivered_whole;
     }
@@ -309,7 +316,7 @@ impl<'a, 'b> Explorer<'a, 'b> {
         let mut likely = likely_at.map(|stage| self.flow.stages[stage].class).into_iter().chain([ANY, SHOWN]);
         match likely.find(|&id| class.is_of_kind(&self.flow.classes[id as usize])) {
             Some(id) => id,
-            None => self.flow.classes.insert_full(class.kind()).0 as ClassId,
+            None => self.class_ids.id_of(class.kind(), &mut self.flow.classes),
         }
     }
 

@@ -4,11 +4,10 @@ use std::borrow::Cow;
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use indexmap::IndexSet;
 use smallvec::SmallVec;
 
-use super::class::{Class, Evidence, Sender};
-use super::stage::{ClassId, Move, MoveId, MoveKind, MovesByStage, Stage, StageId};
+use super::class::{Class, ClassId, Evidence, Sender};
+use super::stage::{Move, MoveId, MoveKind, MovesByStage, Stage, StageId};
 use super::step::Way;
 use crate::budget::{Budget, TooHard};
 use crate::id_map::{IdMap, OrderedIdMap};
@@ -24,7 +23,7 @@ pub(crate) struct Flow<'a> {
     pub moves: Vec<Move>,
     /// The places from which a message may go on where the topology cannot follow, in the order that they were found.
     pub blind_spots: Vec<Node>,
-    pub(super) classes: IndexSet<Class, foldhash::fast::RandomState>,
+    pub(super) classes: Vec<Class>,
     /// The keys of each stage that has many, as sets that together make them up.
     pub(super) keys: OrderedIdMap<StageId, SmallVec<[Keys; 1]>>,
     /// The keys that are published at each stage where a publish starts.
@@ -51,7 +50,7 @@ impl<'a> Flow<'a> {
             stages: Vec::new(),
             moves: Vec::new(),
             blind_spots: Vec::new(),
-            classes: IndexSet::default(),
+            classes: Vec::new(),
             keys: OrderedIdMap::default(),
             entrances: IdMap::default(),
             held: IdMap::default(),
@@ -84,16 +83,17 @@ impl<'a> Flow<'a> {
             entering_by_keys: _,
         } = later;
         let (earlier_stages, earlier_moves) = (self.stages.len(), self.moves.len());
-        let class_ids = Vec::from_iter(classes.into_iter().map(|class| self.classes.insert_full(class).0 as ClassId));
+        let earlier_classes = self.classes.len() as ClassId;
+        self.classes.extend(classes);
         self.stages.extend(stages.into_iter().map(|stage| Stage {
-            class: class_ids[stage.class as usize],
+            class: earlier_classes + stage.class,
             first_move: stage.first_move.map(|id| id.after(earlier_moves)),
             ..stage
         }));
         self.moves.extend(moves.into_iter().map(|own| Move {
             from: own.from.after(earlier_stages),
             to: own.to.after(earlier_stages),
-            class: class_ids[own.class as usize],
+            class: earlier_classes + own.class,
             ..own
         }));
         self.blind_spots.extend(blind_spots);

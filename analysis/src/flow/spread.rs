@@ -94,17 +94,12 @@ impl Stepper<'_> {
                     continue;
                 }
             };
-            let step = self.step(at, &arrived);
-            spread.entered.push(at);
-            spread.escaped.extend(step.escaped);
-            spread.reads_deaths |= step.reads_deaths;
-            spread.is_cut_short |= step.is_cut_short;
-            for onward in step.onward {
+            let step = self.step(at, &arrived, |onward| {
                 if let (Links::Listed, Way::Binding(binding)) = (links, onward.way)
                     && let Some(link) = self.router.topology.link_of(binding)
                 {
                     spread.carried.push(Arrived { at: link, class: onward.class });
-                    continue;
+                    return;
                 }
                 match onward.to {
                     Node::Queue(queue) => spread.arrivals.push(Arrived { at: queue, class: onward.class }),
@@ -113,7 +108,11 @@ impl Stepper<'_> {
                     }
                     Node::Exchange(next) => walk.offer(next, onward.class),
                 }
-            }
+            });
+            spread.entered.push(at);
+            spread.escaped.extend(step.escaped);
+            spread.reads_deaths |= step.reads_deaths;
+            spread.is_cut_short |= step.is_cut_short;
         }
         spread
     }

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use super::class::Sender;
+use super::class::{ClassId, Sender};
 use super::step::Way;
 use crate::topology::{LinkId, Node, QueueId, ShovelId};
 
@@ -25,9 +25,6 @@ impl MoveId {
         Self(self.0 + moves as u32)
     }
 }
-
-/// A position among the kinds of class that a flow has met.
-pub(super) type ClassId = u32;
 
 /// One kind of class at an exchange, about to be routed, or in a queue.
 pub(crate) struct Stage {

@@ -57,7 +57,6 @@ pub(crate) struct Onward {
 
 #[derive(Default)]
 pub(crate) struct Step {
-    pub onward: Vec<Onward>,
     /// Keys whose fate is unknown, or is another finding's matter.
     pub escaped: Vec<Keys>,
     /// Messages may go on from here to where the topology cannot follow.
@@ -78,7 +77,8 @@ impl<'a> Stepper<'a> {
         Self { by_client: false, ..Self::for_client(router, budgets) }
     }
 
-    pub fn step(&self, id: ExchangeId, class: &Class) -> Step {
+    /// Hands each way on to `follow` as it is found, since one exchange can have very many.
+    pub fn step(&self, id: ExchangeId, class: &Class, mut follow: impl FnMut(Onward)) -> Step {
         let topology = self.router.topology;
         let exchange = &topology[id];
         let mut step = Step::default();
@@ -93,8 +93,8 @@ impl<'a> Stepper<'a> {
         let budget = self.budgets.at(Node::Exchange(id));
         let outcome = match exchange.kind {
             _ if is_opaque => Ok(()),
-            ExchangeKind::Default => self.route_by_name(exchange.vhost, class, &mut step, budget),
-            _ => self.route_by_bindings(id, class, &mut step, budget),
+            ExchangeKind::Default => self.route_by_name(exchange.vhost, class, &mut step, &mut follow, budget),
+            _ => self.route_by_bindings(id, class, &mut step, &mut follow, budget),
         };
         if outcome.is_err() || step.is_cut_short {
             step.is_cut_short = true;
@@ -108,16 +108,15 @@ impl<'a> Stepper<'a> {
         id: ExchangeId,
         class: &Class,
         step: &mut Step,
+        follow: &mut impl FnMut(Onward),
         budget: &Budget,
     ) -> Result<(), TooHard> {
         let topology = self.router.topology;
         let exchange = &topology[id];
         let candidates = self.router.candidates(id, &class.keys, &class.headers, self.most_guesses(class), budget)?;
-        if class.keys == Keys::All && self.only_to.is_none() {
-            step.onward.reserve(candidates.len().min(self.most_ways));
-        }
+        let mut ways = 0;
         for &binding in candidates.iter() {
-            if step.onward.len() >= self.most_ways {
+            if ways >= self.most_ways {
                 return Ok(());
             }
             if self.only_to.is_some_and(|wanted| !wanted.contains(&topology[binding].destination)) {
@@ -125,16 +124,20 @@ impl<'a> Stepper<'a> {
                 continue;
             }
             budget.spend(STEPS_PER_HOP)?;
-            let onward = |class| Onward { way: Way::Binding(binding), to: topology[binding].destination, class };
             // One binding that is too hard must not hide the others.
-            match self.pass(binding, class, &mut step.reads_deaths, budget) {
-                Ok(passed) => match topology.link_of(binding) {
-                    None => step.onward.extend(passed.into_iter().map(onward)),
-                    Some(link) => {
-                        step.onward.extend(passed.into_iter().filter_map(|class| self.cross(link, class)).map(onward));
-                    }
-                },
-                Err(TooHard) => step.is_cut_short = true,
+            let Ok(passed) = self.pass(binding, class, &mut step.reads_deaths, budget) else {
+                step.is_cut_short = true;
+                continue;
+            };
+            for class in passed {
+                let arriving = match topology.link_of(binding) {
+                    Some(link) => self.cross(link, class),
+                    None => Some(class),
+                };
+                if let Some(class) = arriving {
+                    ways += 1;
+                    follow(Onward { way: Way::Binding(binding), to: topology[binding].destination, class });
+                }
             }
         }
         for &binding in &exchange.dangling {
@@ -145,7 +148,7 @@ impl<'a> Stepper<'a> {
         if let Some(alternate) = exchange.alternate
             && let Some(class) = self.unmatched(id, &candidates, class, budget)?
         {
-            step.onward.push(Onward { way: Way::Alternate, to: Node::Exchange(alternate), class });
+            follow(Onward { way: Way::Alternate, to: Node::Exchange(alternate), class });
         }
         Ok(())
     }
@@ -264,18 +267,27 @@ impl<'a> Stepper<'a> {
         })
     }
 
-    fn route_by_name(&self, vhost: VhostId, class: &Class, step: &mut Step, budget: &Budget) -> Result<(), TooHard> {
+    fn route_by_name(
+        &self,
+        vhost: VhostId,
+        class: &Class,
+        step: &mut Step,
+        follow: &mut impl FnMut(Onward),
+        budget: &Budget,
+    ) -> Result<(), TooHard> {
         let topology = self.router.topology;
         let by_name = |queue, class| Onward { way: Way::Name, to: Node::Queue(queue), class };
         if let Some(key) = class.keys.as_exact() {
-            step.onward.extend(topology.queue_in(vhost, key).map(|queue| by_name(queue, class.clone())));
+            if let Some(queue) = topology.queue_in(vhost, key) {
+                follow(by_name(queue, class.clone()));
+            }
         } else if class.evidence == Evidence::Shown {
             for queue in self.router.named_candidates(vhost, &class.keys, budget)? {
                 let name = &topology[queue].entry.name;
                 budget.spend(1)?;
                 if class.keys.contains(name, budget)? {
                     budget.spend(STEPS_PER_HOP)?;
-                    step.onward.push(by_name(queue, class.with_keys(Keys::exact(name.into()))));
+                    follow(by_name(queue, class.with_keys(Keys::exact(name.into()))));
                 }
             }
         } else {

@@ -115,6 +115,7 @@ pub(super) fn of_document(mut document: Document<'_>, kind: Kind) -> Result<Defi
     check_sections(&document)?;
 
     let mut read = document.reading.definitions;
+    document.packed.unpack_into(&mut read.bindings);
     read.rabbit_version = definitions::version(&read);
     spell_out(&mut read);
     match variables::fill(&mut read, &|_| None).iter().find(|unfilled| unfilled.name.is_none()) {

@@ -9,6 +9,7 @@ use super::entries::Entries;
 use super::json::{Entry, Json, Reader};
 use super::{helm, kubernetes, listing, slips, stored, syntax, terraform, unrendered};
 use crate::facts::Reading;
+use crate::packed::PackedBindings;
 use crate::remark::Remark;
 use crate::source::Source;
 use crate::text::nearest;
@@ -51,8 +52,9 @@ pub(super) struct Document<'a> {
     pub number: u32,
     /// The whole document, but with its sections empty.
     pub root: Json<'a>,
-    /// The entries of those sections, as they are written.
+    /// The entries of those sections, as they are written, but for the packed bindings.
     pub reading: Reading,
+    pub packed: PackedBindings,
     /// The inspector's first objection.
     pub objection: Option<Remark>,
     /// Only manifests may have more than one document.
@@ -66,7 +68,7 @@ impl<'a> Document<'a> {
     pub fn parse(source: &'a Source, number: u32, inspect: Inspector<'_>) -> Result<Self, TopologyError> {
         let mut objection = None;
         let likely_entries = source.text.len() / USUAL_ENTRY_BYTES;
-        let mut entries = Entries::with_room_for(likely_entries);
+        let mut entries = Entries::packing(likely_entries);
         let mut counts = [0; Section::ALL.len()];
         let mut usable_entries = 0;
         let read_entry = |&Entry { section, value: ref entry }: &Entry<'a>| {
@@ -94,6 +96,7 @@ impl<'a> Document<'a> {
             number,
             root,
             reading,
+            packed: entries.packed.unwrap_or_default(),
             objection,
             later_roots,
             entries: counts.iter().sum::<u32>() as usize,

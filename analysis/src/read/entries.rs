@@ -3,12 +3,13 @@
 use std::hash::BuildHasher;
 
 use lagomorph_core::model::{
-    ApplyTo, Binding, Definitions, DestinationType, ExchangeDefinition, ExchangeType, Fields, GlobalParameter, Origin,
-    Parameter, Permission, Place, Policy, QueueDefinition, QueueType, Section, TopicPermission, User, Vhost,
+    ApplyTo, ExchangeDefinition, ExchangeType, Fields, GlobalParameter, Origin, Parameter, Permission, Place, Policy,
+    QueueDefinition, QueueType, Section, TopicPermission, User, Vhost,
 };
 
 use super::json::{Json, Member};
 use crate::facts::Reading;
+use crate::packed::{PackedBindings, PlainBinding};
 use crate::remark::{Expected, Fault};
 use crate::text::Map;
 
@@ -20,18 +21,20 @@ const MOST_WITHOUT_ROOM: usize = 10_000;
 #[derive(Default)]
 pub(super) struct Entries {
     pub reading: Reading,
+    /// The bindings that the reading lacks. By default it has them all.
+    pub packed: Option<PackedBindings>,
     /// Recent arguments by their hash, so that the objects of a large estate share those that they repeat.
     shared: Map<u64, Fields>,
 }
 
 impl Entries {
-    /// A long list that is left to grow is copied each time, while room that is never filled takes no memory.
-    pub fn with_room_for(count: usize) -> Self {
-        let mut entries = Self::default();
+    /// For a file of about so many entries, whose plain bindings are packed.
+    pub fn packing(count: usize) -> Self {
+        let mut entries = Self { packed: Some(PackedBindings::default()), ..Self::default() };
+        // A long list that is left to grow is copied each time, while room that is never filled takes no memory.
         if count > MOST_WITHOUT_ROOM {
-            let Definitions { queues, bindings, .. } = &mut entries.reading.definitions;
-            // Without the room, they grow as usual.
-            drop(bindings.try_reserve_exact(count).and_then(|()| queues.try_reserve_exact(count)));
+            // Without the room, it grows as usual.
+            drop(entries.reading.definitions.queues.try_reserve_exact(count));
         }
         entries
     }
@@ -57,7 +60,7 @@ impl Entries {
             Section::TopicPermissions => push!(topic_permissions, topic_permission(entry)?, vhost),
             Section::Exchanges => push!(exchanges, self.exchange(entry)?, vhost),
             Section::Queues => push!(queues, self.queue(entry)?, vhost),
-            Section::Bindings => push!(bindings, self.binding(entry)?, vhost),
+            Section::Bindings => self.add_binding(place, entry)?,
             Section::Policies => push!(policies, self.policy(text(entry, "name")?, entry)?, vhost),
             Section::Parameters => push!(parameters, self.parameter(entry)?, vhost),
         }
@@ -94,18 +97,25 @@ impl Entries {
         Ok(queue)
     }
 
-    fn binding(&mut self, entry: &Json<'_>) -> Result<Binding, Fault> {
-        let mut binding = Binding::to_queue(text(entry, "source")?, text(entry, "destination")?);
-        binding.destination_type = match entry.text("destination_type") {
-            Some("queue") => DestinationType::Queue,
-            Some("exchange") => DestinationType::Exchange,
-            _ => return Err(Expected::DestinationType.at("destination_type")),
+    fn add_binding(&mut self, place: Place, entry: &Json<'_>) -> Result<(), Fault> {
+        let plain = PlainBinding {
+            vhost: entry.text("vhost").unwrap_or_default(),
+            source: text(entry, "source")?,
+            destination: text(entry, "destination")?,
+            is_to_queue: match entry.text("destination_type") {
+                Some("queue") => true,
+                Some("exchange") => false,
+                _ => return Err(Expected::DestinationType.at("destination_type")),
+            },
+            key: if entry.at("routing_key").is_null() { "" } else { text(entry, "routing_key")? },
+            place,
         };
-        if !entry.at("routing_key").is_null() {
-            binding.routing_key = text(entry, "routing_key")?.into();
+        let arguments = self.fields(entry, "arguments")?;
+        let is_packed = arguments.is_empty() && self.packed.as_mut().is_some_and(|packed| packed.try_push(plain));
+        if !is_packed {
+            self.reading.definitions.bindings.push_mut(plain.to_model()).arguments = arguments;
         }
-        binding.arguments = self.fields(entry, "arguments")?;
-        Ok(binding)
+        Ok(())
     }
 
     fn policy(&mut self, name: &str, body: &Json<'_>) -> Result<Policy, Fault> {
@@ -209,10 +219,12 @@ fn to_fields(members: &[Member<'_>]) -> Fields {
     members.iter().map(|(key, value)| (&**key, value.to_value())).collect()
 }
 
+#[inline]
 fn text<'a>(entry: &'a Json<'_>, key: &'static str) -> Result<&'a str, Fault> {
     entry.text(key).ok_or(Expected::Text.at(key))
 }
 
+#[inline]
 fn flag(entry: &Json<'_>, key: &'static str) -> Result<Option<bool>, Fault> {
     match entry.at(key) {
         Json::Null => Ok(None),

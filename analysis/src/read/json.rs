@@ -36,11 +36,13 @@ impl<'a> Json<'a> {
         if let Self::List(items) = self { items } else { &[] }
     }
 
+    #[inline]
     pub fn get(&self, key: &str) -> Option<&Self> {
         self.members().iter().rev().find(|(name, _)| name == key).map(|(_, value)| value)
     }
 
     /// A field, or `null` if there is none.
+    #[inline]
     pub fn at(&self, key: &str) -> &Self {
         self.get(key).unwrap_or(&Json::Null)
     }
@@ -53,6 +55,7 @@ impl<'a> Json<'a> {
         if let Self::Text(text) = self { Some(text) } else { None }
     }
 
+    #[inline]
     pub fn text(&self, key: &str) -> Option<&str> {
         self.get(key)?.as_text()
     }
@@ -112,78 +115,124 @@ impl<'de> Deserialize<'de> for Json<'de> {
 impl<'de> DeserializeSeed<'de> for Reader<'_, 'de> {
     type Value = Json<'de>;
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Json<'de>, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(mut self, deserializer: D) -> Result<Json<'de>, D::Error> {
+        let mut value = Json::Null;
+        self.filling(&mut value).deserialize(deserializer)?;
+        Ok(value)
+    }
+}
+
+impl<'s, 'de> Reader<'s, 'de> {
+    fn filling<'r>(&'r mut self, slot: &'r mut Json<'de>) -> Filler<'r, 's, 'de> {
+        Filler { reader: self, slot }
+    }
+
+    /// The reader for the value of one of an object's keys.
+    fn below(&mut self, key: &str) -> Reader<'_, 'de> {
+        let Self::Document(sink) = self else { return Reader::Whole };
+        match Section::named(key) {
+            Some(section) => Reader::Section(section, *sink),
+            None if key == "definitions" => Reader::Document(*sink),
+            None => Reader::Whole,
+        }
+    }
+}
+
+/// Writes a value where it is to stay. Handing each one up through the parser's calls would take a third of the time.
+struct Filler<'r, 's, 'de> {
+    reader: &'r mut Reader<'s, 'de>,
+    slot: &'r mut Json<'de>,
+}
+
+impl<'de> Filler<'_, '_, 'de> {
+    #[inline]
+    fn fill<E>(self, value: Json<'de>) -> Result<(), E> {
+        *self.slot = value;
+        Ok(())
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Filler<'_, '_, 'de> {
+    type Value = ();
+
+    #[inline]
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
         deserializer.deserialize_any(self)
     }
 }
 
-impl<'de> Visitor<'de> for Reader<'_, 'de> {
-    type Value = Json<'de>;
+impl<'de> Visitor<'de> for Filler<'_, '_, 'de> {
+    type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a JSON value")
     }
 
-    fn visit_unit<E>(self) -> Result<Json<'de>, E> {
-        Ok(Json::Null)
+    fn visit_unit<E>(self) -> Result<(), E> {
+        self.fill(Json::Null)
     }
 
-    fn visit_bool<E>(self, value: bool) -> Result<Json<'de>, E> {
-        Ok(Json::Bool(value))
+    fn visit_bool<E>(self, value: bool) -> Result<(), E> {
+        self.fill(Json::Bool(value))
     }
 
-    fn visit_i64<E>(self, value: i64) -> Result<Json<'de>, E> {
-        Ok(Json::Number(value.into()))
+    fn visit_i64<E>(self, value: i64) -> Result<(), E> {
+        self.fill(Json::Number(value.into()))
     }
 
-    fn visit_u64<E>(self, value: u64) -> Result<Json<'de>, E> {
-        Ok(Json::Number(value.into()))
+    fn visit_u64<E>(self, value: u64) -> Result<(), E> {
+        self.fill(Json::Number(value.into()))
     }
 
-    fn visit_f64<E>(self, value: f64) -> Result<Json<'de>, E> {
-        Ok(Number::from_f64(value).map_or(Json::Null, Json::Number))
+    fn visit_f64<E>(self, value: f64) -> Result<(), E> {
+        self.fill(Number::from_f64(value).map_or(Json::Null, Json::Number))
     }
 
-    fn visit_borrowed_str<E>(self, text: &'de str) -> Result<Json<'de>, E> {
-        Ok(Json::Text(text.into()))
+    #[inline]
+    fn visit_borrowed_str<E>(self, text: &'de str) -> Result<(), E> {
+        self.fill(Json::Text(text.into()))
     }
 
-    fn visit_str<E>(self, text: &str) -> Result<Json<'de>, E> {
-        Ok(Json::Text(text.to_owned().into()))
+    fn visit_str<E>(self, text: &str) -> Result<(), E> {
+        self.fill(Json::Text(text.to_owned().into()))
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Json<'de>, A::Error> {
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
         let mut items = Vec::new();
         while let Some(item) = list.next_element_seed(Reader::Whole)? {
-            match &mut self {
-                Self::Section(section, sink) => sink(Entry { section: *section, value: item }),
+            match self.reader {
+                Reader::Section(section, sink) => sink(Entry { section: *section, value: item }),
                 _ => items.push(item),
             }
         }
-        Ok(Json::List(items))
+        self.fill(Json::List(items))
     }
 
-    fn visit_map<A: MapAccess<'de>>(mut self, mut object: A) -> Result<Json<'de>, A::Error> {
-        let mut fields = Vec::new();
-        while let Some(key) = object.next_key_seed(Reader::Whole)? {
-            let key = match key {
-                Json::Text(key) => key,
-                // Spelt as text, keys within keys would double in length at each level.
-                Json::List(_) | Json::Object(_) => return Err(A::Error::custom(KEY_IS_NO_SCALAR)),
-                scalar => scalar.to_value().to_string().into(),
-            };
-            if fields.is_empty() {
-                fields = Vec::with_capacity(USUAL_FIELDS);
+    fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<(), A::Error> {
+        let mut members = Vec::new();
+        let mut written_key = Json::Null;
+        while object.next_key_seed(Reader::Whole.filling(&mut written_key))?.is_some() {
+            if members.is_empty() {
+                members = Vec::with_capacity(USUAL_FIELDS);
             }
-            let reader = match &mut self {
-                Self::Document(sink) if key == "definitions" => Reader::Document(*sink),
-                Self::Document(sink) => {
-                    Section::named(&key).map_or(Reader::Whole, |section| Reader::Section(section, *sink))
-                }
-                _ => Reader::Whole,
+            let key = match written_key {
+                Json::Text(Cow::Borrowed(key)) => Cow::Borrowed(key),
+                _ => Cow::Owned(key_as_text(&written_key)?),
             };
-            fields.push((key, object.next_value_seed(reader)?));
+            let mut reader = self.reader.below(&key);
+            let (_, value) = members.push_mut((key, Json::Null));
+            object.next_value_seed(reader.filling(value))?;
         }
-        Ok(Json::Object(fields))
+        self.fill(Json::Object(members))
+    }
+}
+
+/// YAML allows any value as a key.
+fn key_as_text<E: Error>(key: &Json<'_>) -> Result<String, E> {
+    match key {
+        Json::Text(text) => Ok(text.to_string()),
+        // Spelt as text, keys within keys would double in length at each level.
+        Json::List(_) | Json::Object(_) => Err(E::custom(KEY_IS_NO_SCALAR)),
+        scalar => Ok(scalar.to_value().to_string()),
     }
 }

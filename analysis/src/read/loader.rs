@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use lagomorph_core::error::{TopologyError, TopologyErrorKind};
+use lagomorph_core::migrate::Unfinished;
 use lagomorph_core::model::{DEFAULT_VHOST, Definitions, Gap};
 use lagomorph_core::status::Vitals;
 use lagomorph_core::{Capture, Version};
@@ -14,6 +15,7 @@ use super::terraform::Moment;
 use super::{capture, definitions, duplicates, listing, migrations, part, secrets, stored, vitals};
 use crate::clusters::Clusters;
 use crate::facts::Reading;
+use crate::packed::PackedBindings;
 use crate::source::Source;
 use crate::topology::{NamedCluster, Topology};
 
@@ -132,7 +134,7 @@ impl Loader {
         if clusters.len() > 1 {
             clusters = cluster::choose(clusters, Some(name))?;
         }
-        let reading = merged(clusters.pop().unwrap_or_default(), &sources)?;
+        let reading = merged(clusters.pop().unwrap_or_default(), &sources)?.unpacked();
         Ok(NamedCluster::new(name, self.complete(reading, &sources), sources))
     }
 
@@ -170,7 +172,7 @@ impl Loader {
         Ok((self.build_each(before)?, self.build_each(self.gather(plan.to_vec(), Moment::After)?)?))
     }
 
-    fn gather(&self, sources: Vec<Source>, moment: Moment) -> Result<Gathered<(Kind, Reading)>, TopologyError> {
+    fn gather(&self, sources: Vec<Source>, moment: Moment) -> Result<Gathered<(Kind, Contents)>, TopologyError> {
         if sources.is_empty() {
             return Err(TopologyError::new(TopologyErrorKind::Load, "there is nothing to load: no source was given"));
         }
@@ -188,19 +190,21 @@ impl Loader {
                 }
                 _ => definitions::read(document.reading, self.usual_vhost()),
             };
-            Ok((kind, reading))
+            let has_sections = !matches!(kind, Kind::Listing | Kind::StoredTopology);
+            let packed = if has_sections { document.packed } else { PackedBindings::default() };
+            Ok((kind, Contents { reading, packed }))
         };
         Gatherer { inspect: &|_, _| None, read: &read, moment }.gather(sources)
     }
 
-    fn build_each(&self, mut gathered: Gathered<(Kind, Reading)>) -> Result<Clusters, TopologyError> {
+    fn build_each(&self, mut gathered: Gathered<(Kind, Contents)>) -> Result<Clusters, TopologyError> {
         if self.base.is_some() {
             gathered.clusters = vec![gathered.take_only_cluster()?];
         }
         let mut topologies = Vec::new();
         for cluster in gathered.clusters {
             let all = merged(cluster, &gathered.sources)?;
-            topologies.push(self.clone().build(all, gathered.sources.clone()));
+            topologies.push(self.clone().build_packed(all, gathered.sources.clone()));
         }
         Ok(Clusters(topologies))
     }
@@ -211,6 +215,14 @@ impl Loader {
 
     fn build(self, reading: Reading, sources: Vec<Source>) -> Topology {
         Topology::build(self.complete(reading, &sources), sources)
+    }
+
+    fn build_packed(self, contents: Contents, sources: Vec<Source>) -> Topology {
+        // Laying a part on a base and setting a migration aside both change bindings, which takes their model.
+        if self.base.is_some() || !Unfinished::find(&contents.reading.definitions).is_empty() {
+            return self.build(contents.unpacked(), sources);
+        }
+        Topology::build_packed(self.complete(contents.reading, &sources), contents.packed, sources)
     }
 
     /// Takes out what a topology must not hold, and adds what the loader was told.
@@ -231,19 +243,34 @@ impl Loader {
     }
 }
 
+/// What some sources hold.
+struct Contents {
+    reading: Reading,
+    /// The bindings that the reading lacks.
+    packed: PackedBindings,
+}
+
+impl Contents {
+    fn unpacked(mut self) -> Reading {
+        self.packed.unpack_into(&mut self.reading.definitions.bindings);
+        self.reading
+    }
+}
+
 /// All that the sources say of one cluster.
 fn merged(
-    Cluster { name, documents, resources }: Cluster<(Kind, Reading)>,
+    Cluster { name, documents, resources }: Cluster<(Kind, Contents)>,
     sources: &[Source],
-) -> Result<Reading, TopologyError> {
+) -> Result<Contents, TopologyError> {
     if resources.is_empty() && !documents.is_empty() && documents.iter().all(|(kind, _)| *kind == Kind::Listing) {
         let message = "this is not RabbitMQ definitions: a list of queues or exchanges has no bindings or policies; put it in a directory beside an export of the definitions";
         return Err(sources[0].error(TopologyErrorKind::Definitions, message));
     }
-    let mut all = resources.read();
-    all.facts.cluster_name = name;
+    let mut all = Contents { reading: resources.read(), packed: PackedBindings::default() };
+    all.reading.facts.cluster_name = name;
     for (_, own) in documents {
-        merge(&mut all, own);
+        merge(&mut all.reading, own.reading);
+        all.packed.append(own.packed);
     }
     Ok(all)
 }

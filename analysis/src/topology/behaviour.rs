@@ -1,5 +1,6 @@
 //! Chooses each object's policies, and draws the routes that its effective settings give it.
 
+use std::mem;
 use std::sync::Arc;
 
 use lagomorph_core::model::AppliedPolicy;
@@ -63,14 +64,19 @@ impl Builder {
         for id in (0..self.topology.exchanges.len() as u32).map(ExchangeId) {
             self.add_alternate(id);
         }
-        let mut unresolved = Behaviour::plain();
-        for position in 0..self.topology.queues.len() {
-            let queues = &self.topology.queues;
-            // Queues are in name order, so those that one program declares alike come in runs.
-            if position == 0 || !have_same_settings(&queues[position - 1], &queues[position]) {
-                unresolved = self.topology.unresolved_behaviour(&queues[position]);
-            }
-            self.set_behaviour(QueueId(position as u32), unresolved.clone());
+        let threads = self.topology.threads();
+        let mut queues = mem::take(&mut self.topology.queues);
+        let middle = queues.len() / 2;
+        let (earlier, later) = queues.split_at_mut(middle);
+        let topology = &self.topology;
+        let (earlier_left, later_left) =
+            threads.join(|| topology.set_behaviours(earlier, 0), || topology.set_behaviours(later, middle));
+        self.topology.queues = queues;
+        for id in (0..self.topology.queues.len() as u32).map(QueueId) {
+            self.add_dead_letter_route(id);
+        }
+        for id in earlier_left.into_iter().chain(later_left) {
+            self.set_behaviour(id);
         }
     }
 
@@ -91,18 +97,19 @@ impl Builder {
                 let kind = Some(queue.kind);
                 queue.policy = own.policies.choose_shared(policies, queue.name(), kind, unknown);
                 queue.operator_policy = own.operator_policies.choose_shared(policies, queue.name(), kind, unknown);
-                let unresolved = self.topology.unresolved_behaviour(&self.topology[id]);
-                self.set_behaviour(id, unresolved);
+                self.set_behaviour(id);
             }
         }
     }
 
-    fn set_behaviour(&mut self, id: QueueId, unresolved: UnresolvedBehaviour) {
-        self.topology[id].behaviour =
-            unresolved.map_route(|route| self.add_dead_letter_route(id, &route.exchange, route.routing_key));
-        let queue = &self.topology[id];
-        self.topology[id].expires_first =
-            queue.behaviour.ttl.is_some_and(|ttl| self.topology.expiry_before(queue, ttl).is_some());
+    /// Adds a stand-in for the queue's dead-letter exchange, if that is missing.
+    fn set_behaviour(&mut self, id: QueueId) {
+        let vhost = self.topology[id].vhost;
+        let unresolved = self.topology.unresolved_behaviour(&self.topology[id]);
+        self.topology[id].behaviour = unresolved
+            .map_route(|route| DeadLetter { exchange: self.exchange(vhost, &route.exchange), key: route.routing_key });
+        self.topology[id].expires_first = self.topology.expires_first(&self.topology[id]);
+        self.add_dead_letter_route(id);
     }
 
     fn add_alternate(&mut self, id: ExchangeId) {
@@ -118,29 +125,66 @@ impl Builder {
         }
     }
 
-    fn add_dead_letter_route(&mut self, from: QueueId, exchange: &Name, key: Option<Name>) -> DeadLetter {
-        let vhost = self.topology[from].vhost;
-        let exchange = self.exchange(vhost, exchange);
-        self.topology[exchange].is_fed = true;
-        self.topology[exchange].dead_letters_from.push(from);
-        if self.topology[exchange].kind == ExchangeKind::Default
-            && let Some(named) = key.as_ref().and_then(|name| self.topology.queue_in(vhost, name))
-        {
-            self.topology[named].is_named = true;
+    /// Notes a queue's dead-letter route at the objects that it leads to.
+    fn add_dead_letter_route(&mut self, from: QueueId) {
+        let topology = &mut self.topology;
+        let Queue { behaviour: Behaviour { dead_letter: Some(route), .. }, vhost, .. } = &topology[from] else {
+            return;
+        };
+        let exchange = route.exchange;
+        let name = route.key.as_ref().filter(|_| topology[exchange].kind == ExchangeKind::Default);
+        if let Some(named) = name.and_then(|name| topology.queue_in(*vhost, name)) {
+            topology[named].is_named = true;
         }
-        DeadLetter { exchange, key }
+        topology[exchange].is_fed = true;
+        topology[exchange].dead_letters_from.push(from);
     }
 }
 
 fn have_same_settings(a: &Queue, b: &Queue) -> bool {
     a.kind == b.kind
-        && a.entry.origin.cluster == b.entry.origin.cluster
+        && a.vhost == b.vhost
         && Arc::ptr_eq(&a.policy, &b.policy)
         && Arc::ptr_eq(&a.operator_policy, &b.operator_policy)
         && a.entry.arguments == b.entry.arguments
 }
 
 impl Topology {
+    /// Sets the behaviour of a run of queues, which starts at `first`. It returns those whose exchange it lacks.
+    fn set_behaviours(&self, queues: &mut [Queue], first: usize) -> Vec<QueueId> {
+        let mut left = Vec::new();
+        let mut next = first as u32;
+        // Queues are in name order, so those that one program declares alike come in runs.
+        for run in queues.chunk_by_mut(have_same_settings) {
+            let ids = next..next + run.len() as u32;
+            next = ids.end;
+            let Some(behaviour) = self.known_behaviour(&run[0]) else {
+                left.extend(ids.map(QueueId));
+                continue;
+            };
+            for queue in run {
+                queue.behaviour = behaviour.clone();
+                queue.expires_first = self.expires_first(queue);
+            }
+        }
+        left
+    }
+
+    /// `None` if the queue's dead-letter exchange is not there yet.
+    fn known_behaviour(&self, queue: &Queue) -> Option<Behaviour<DeadLetter>> {
+        let behaviour = self.queue_settings(queue).behaviour();
+        let vhost = &self.vhosts[queue.vhost];
+        let exchange = match &behaviour.dead_letter {
+            Some(route) => *vhost.exchanges.get(route.exchange)?,
+            None => vhost.default_exchange,
+        };
+        Some(behaviour.map_route(|route| DeadLetter { exchange, key: route.routing_key.map(Name::from) }))
+    }
+
+    fn expires_first(&self, queue: &Queue) -> bool {
+        queue.behaviour.ttl.is_some_and(|ttl| self.expiry_before(queue, ttl).is_some())
+    }
+
     fn unresolved_behaviour(&self, queue: &Queue) -> UnresolvedBehaviour {
         self.queue_settings(queue).behaviour().map_route(|route| DeadLetterRoute {
             exchange: Name::from(route.exchange),

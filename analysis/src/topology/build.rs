@@ -8,10 +8,12 @@ use lagomorph_core::model::{self, AppliedPolicy, DEFAULT_VHOST, Definitions};
 use lagomorph_core::rules::{QueueKind, share_rules};
 
 use super::Topology;
+use super::bindings;
 use super::builder::{Builder, Member};
 use super::cluster::ClusterId;
-use super::objects::{Binding, BindingId, ExchangeId, Node, Presence, QueueId, Vhost};
+use super::objects::{Presence, QueueId};
 use crate::facts::Reading;
+use crate::packed::PackedBindings;
 use crate::source::Source;
 use crate::text::Name;
 use crate::threads::Threads;
@@ -20,6 +22,11 @@ impl Topology {
     /// Every object of the reading must name its vhost, and be there only once.
     pub(crate) fn build(reading: Reading, sources: Vec<Source>) -> Self {
         Self::build_of(vec![Member::of(reading)], sources)
+    }
+
+    /// The same with further bindings.
+    pub(crate) fn build_packed(reading: Reading, packed: PackedBindings, sources: Vec<Source>) -> Self {
+        Self::build_of(vec![Member { packed, ..Member::of(reading) }], sources)
     }
 
     /// This topology as brokers of another version would run it. `None` if that makes no difference to the rules.
@@ -39,7 +46,8 @@ impl Topology {
                     seen.operator_policy = AppliedPolicy::Unknown;
                 }
             }
-            members.push(Member { name: cluster.name.clone(), hosts: cluster.hosts.clone(), rules_version, reading });
+            let (name, hosts) = (cluster.name.clone(), cluster.hosts.clone());
+            members.push(Member { name, hosts, rules_version, ..Member::of(reading) });
         }
         Some(Self { focus: self.focus, ..Self::build_of(members, self.sources.clone()) })
     }
@@ -59,21 +67,19 @@ impl Topology {
         builder.add_exchanges();
         builder.number_queues();
         builder.add_bindings_of_declared_objects();
+        builder.add_packed_bindings();
         builder.add_queues();
         for cluster in 0..builder.topology.clusters.len() {
             builder.add_used_vhosts(cluster);
         }
         builder.add_shovels();
         builder.add_other_bindings();
-        // Settings do not depend on bindings, so those can be sorted meanwhile.
+        // Policies do not depend on bindings, so those can be sorted meanwhile.
         let threads = builder.topology.threads();
         let mut bindings = mem::take(&mut builder.topology.bindings);
-        let work_out_settings = || {
-            builder.choose_policies();
-            builder.apply_settings();
-        };
-        threads.join(work_out_settings, || sort_bindings(&mut bindings));
+        threads.join(|| builder.choose_policies(), || bindings::sort(&mut bindings));
         builder.index_bindings(bindings);
+        builder.apply_settings();
         builder.add_federation();
         builder.topology.mark_shovels_that_depend_on_headers();
         builder.topology
@@ -116,6 +122,7 @@ impl Builder {
     }
 
     fn add_exchanges(&mut self) {
+        self.topology.exchanges.reserve(with_stand_ins(self.topology.declared.exchanges.len()));
         for entry in mem::take(&mut self.topology.declared.exchanges) {
             let vhost = self.vhost_for(&entry.origin, entry.vhost_name());
             if self.topology.vhosts[vhost].exchanges.contains_key(entry.name.as_str()) {
@@ -143,27 +150,9 @@ impl Builder {
         self.topology.declared.queues = entries;
     }
 
-    /// The entries of bindings take more memory than anything else, so most of them go before the queues take theirs.
-    fn add_bindings_of_declared_objects(&mut self) {
-        let topology = &mut self.topology;
-        let mut vhost: Option<&Vhost> = None;
-        for entry in mem::take(&mut topology.declared.bindings) {
-            // Entries come in long runs of one vhost, so most need no lookup.
-            if vhost.is_none_or(|vhost| {
-                vhost.name != entry.vhost_name() || topology.clusters[vhost.cluster].name != entry.origin.cluster
-            }) {
-                vhost = topology.owner(&entry.origin).vhost_ids.get(entry.vhost_name()).map(|&id| &topology.vhosts[id]);
-            }
-            match vhost.and_then(|vhost| known_ends(vhost, &entry)) {
-                Some((source, destination)) => topology.bindings.push(binding(source, destination, entry)),
-                None => topology.declared.bindings.push(entry),
-            }
-        }
-    }
-
     fn add_queues(&mut self) {
         let entries = mem::take(&mut self.topology.declared.queues);
-        self.topology.queues.reserve_exact(entries.len());
+        self.topology.queues.reserve(with_stand_ins(entries.len()));
         for entry in entries {
             let vhost = self.vhost_for(&entry.origin, entry.vhost_name());
             self.add_queue(vhost, entry, Presence::Declared);
@@ -185,84 +174,11 @@ impl Builder {
             self.vhost(id, &name);
         }
     }
-
-    /// Adds the bindings that are left, with a stand-in for each end that nothing makes.
-    fn add_other_bindings(&mut self) {
-        for entry in mem::take(&mut self.topology.declared.bindings) {
-            if names_default_exchange(&entry) {
-                self.topology.declared.bindings.push(entry);
-                continue;
-            }
-            let vhost = self.vhost_for(&entry.origin, entry.vhost_name());
-            let source = self.exchange(vhost, &entry.source);
-            let destination = if entry.is_to_queue() {
-                Node::Queue(self.queue(vhost, &entry.destination))
-            } else {
-                Node::Exchange(self.exchange(vhost, &entry.destination))
-            };
-            self.topology.bindings.push(binding(source, destination, entry));
-        }
-    }
-
-    /// Lists each binding in its cluster, and at both its ends.
-    fn index_bindings(&mut self, bindings: Vec<Binding>) {
-        let topology = &mut self.topology;
-        let mut first = 0;
-        for run in bindings.chunk_by(|a, b| a.source == b.source) {
-            let cluster = topology.vhosts[topology[run[0].source].vhost].cluster;
-            let own = &mut topology.clusters[cluster].bindings;
-            let start = own.pop_if(|last| last.end == first).map_or(first, |last| last.start);
-            first += run.len();
-            own.push(start..first);
-        }
-        topology.bindings = bindings;
-        for id in (0..topology.bindings.len() as u32).map(BindingId) {
-            let Binding { source, destination, .. } = topology[id];
-            if [Node::Exchange(source), destination].iter().any(|end| topology.presence(*end) == Presence::Missing) {
-                topology[source].dangling.push(id);
-            } else {
-                topology[source].bindings.push(id);
-            }
-            match destination {
-                Node::Queue(queue) => topology[queue].inbound.push(id),
-                Node::Exchange(exchange) => topology[exchange].is_fed |= exchange != source,
-            }
-        }
-    }
 }
 
-/// Sorts bindings by their ends, and drops those that are repeated.
-fn sort_bindings(bindings: &mut Vec<Binding>) {
-    // Sorting by the ends alone compares only numbers, and leaves few bindings to compare by their text.
-    let ends = |binding: &Binding| (binding.source, binding.destination);
-    bindings.sort_unstable_by_key(ends);
-    for parallel in bindings.chunk_by_mut(|a, b| ends(a) == ends(b)) {
-        parallel.sort_unstable_by(|a, b| (&a.key, &a.arguments, a.place).cmp(&(&b.key, &b.arguments, b.place)));
-    }
-    bindings.dedup_by(|a, b| ends(a) == ends(b) && a.key == b.key && a.arguments == b.arguments);
-}
-
-/// The default exchange takes no bindings, from either side.
-fn names_default_exchange(entry: &model::Binding) -> bool {
-    entry.source.is_empty() || (!entry.is_to_queue() && entry.destination.is_empty())
-}
-
-/// The source and the destination of a binding, if the vhost has both and they can be bound.
-fn known_ends(vhost: &Vhost, entry: &model::Binding) -> Option<(ExchangeId, Node)> {
-    if names_default_exchange(entry) {
-        return None;
-    }
-    let destination = if entry.is_to_queue() {
-        Node::Queue(*vhost.queues.get(&*entry.destination)?)
-    } else {
-        Node::Exchange(*vhost.exchanges.get(&*entry.destination)?)
-    };
-    Some((*vhost.exchanges.get(&*entry.source)?, destination))
-}
-
-fn binding(source: ExchangeId, destination: Node, entry: model::Binding) -> Binding {
-    let key = Name::from(&entry.routing_key);
-    Binding { source, destination, key, arguments: entry.arguments, place: entry.origin.place }
+/// Room for so many declared objects and a few others, so that adding one does not copy them all.
+fn with_stand_ins(declared: usize) -> usize {
+    declared + declared / 8
 }
 
 /// Makes a run of positions end with this one.

@@ -11,11 +11,14 @@ use super::Topology;
 use super::cluster::{Cluster, ClusterId};
 use super::objects::{Behaviour, Exchange, ExchangeId, ExchangeKind, Presence, Queue, QueueId, Vhost, VhostId};
 use crate::facts::{Form, Reading};
+use crate::packed::PackedBindings;
 use crate::source::Source;
 use crate::text::Map;
 
 pub(super) struct Builder {
     pub topology: Topology,
+    /// The bindings that are not among its entries.
+    pub packed: PackedBindings,
     /// Stands in until policies are chosen, and stays for objects that do not exist.
     no_policy: Arc<Choice>,
 }
@@ -26,13 +29,16 @@ pub(super) struct Member {
     pub hosts: Vec<String>,
     pub rules_version: Version,
     pub reading: Reading,
+    /// Only a cluster that is by itself may have any.
+    pub packed: PackedBindings,
 }
 
 impl Member {
     /// A cluster by itself, on the version that its sources state.
     pub fn of(reading: Reading) -> Self {
         let stated = reading.definitions.rabbit_version.as_ref().and_then(|version| version.parse().ok());
-        Self { name: None, hosts: Vec::new(), rules_version: stated.unwrap_or(NEWEST_TESTED), reading }
+        let rules_version = stated.unwrap_or(NEWEST_TESTED);
+        Self { name: None, hosts: Vec::new(), rules_version, reading, packed: PackedBindings::default() }
     }
 }
 
@@ -41,7 +47,9 @@ impl Builder {
     pub fn new(members: Vec<Member>, sources: Vec<Source>) -> Self {
         let mut declared: Option<Definitions> = None;
         let mut clusters = Vec::new();
-        for (id, Member { name, hosts, rules_version, reading }) in members.into_iter().enumerate() {
+        let mut all_packed = PackedBindings::default();
+        for (id, Member { name, hosts, rules_version, reading, packed }) in members.into_iter().enumerate() {
+            all_packed.append(packed);
             let Reading { mut definitions, facts } = reading;
             clusters.push(Cluster {
                 id,
@@ -68,14 +76,14 @@ impl Builder {
             vhosts: Vec::new(),
             exchanges: Vec::new(),
             queues: Vec::new(),
-            bindings: Vec::with_capacity(declared.bindings.len()),
+            bindings: Vec::with_capacity(declared.bindings.len() + all_packed.len()),
             shovels: Vec::new(),
             refused_links: Vec::new(),
             federation: Default::default(),
             declared,
             sources,
         };
-        Self { topology, no_policy: Arc::new(Choice::certain(None)) }
+        Self { topology, packed: all_packed, no_policy: Arc::new(Choice::certain(None)) }
     }
 
     /// The vhost of this name in the cluster of an entry.

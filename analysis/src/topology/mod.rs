@@ -3,6 +3,7 @@
 mod admission;
 mod amqp10;
 mod behaviour;
+mod bindings;
 mod build;
 mod builder;
 mod carry;
@@ -203,7 +204,9 @@ impl Topology {
     }
 
     pub(crate) fn queue_in(&self, vhost: VhostId, name: &str) -> Option<QueueId> {
-        self.vhosts[vhost].queues.get(name).copied().filter(|&id| self[id].presence.exists())
+        let Vhost { queues, declared_queues, .. } = &self.vhosts[vhost];
+        // The first test spares a look at the queue, which is seldom in the processor's cache.
+        queues.get(name).copied().filter(|&id| declared_queues.contains(&(id.0 as usize)) || self[id].presence.exists())
     }
 
     pub(crate) fn exchange_in(&self, vhost: VhostId, name: &str) -> Option<ExchangeId> {

@@ -129,7 +129,7 @@ pub struct Replicas {
 /// What a queue does with a message, with its dead-letter route resolved in the topology.
 pub(crate) type Behaviour = rules::Behaviour<DeadLetter>;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct DeadLetter {
     pub exchange: ExchangeId,
     /// The key that replaces the message's own.

@@ -3,7 +3,7 @@
 use crate::audit::rule::{Blame, Context, Findings, Violation};
 use crate::flow::MoveId;
 use crate::settings::keys;
-use crate::text::{self, Map, distinct};
+use crate::text::{self, Map, Set, distinct};
 use crate::topology::{Exchange, ExchangeId, ExchangeKind, Node, QueueId, Topology};
 use crate::trace::Publish;
 
@@ -16,6 +16,9 @@ pub(super) fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
         // A fanout whose queues are bound with keys has a finding of its own.
         let is_unkeyed = || exchange.bindings.iter().all(|&binding| matches!(&*topology[binding].key, "" | "#"));
         if !(exchange.kind.routes_by_key() || (exchange.kind == ExchangeKind::Fanout && is_unkeyed())) {
+            continue;
+        }
+        if cx.flow.entered(id).is_none() || keeps_keys_apart(topology, exchange) {
             continue;
         }
         let owners = owners(topology, exchange);
@@ -33,6 +36,12 @@ pub(super) fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
 /// Whether several queues dead-letter to an exchange, and it has more than one way on.
 fn is_shared(exchange: &Exchange) -> bool {
     exchange.dead_letters_from.len() > 1 && exchange.bindings.len() > 1
+}
+
+/// Whether no key can pass two bindings of an exchange.
+fn keeps_keys_apart(topology: &Topology, exchange: &Exchange) -> bool {
+    let keys = exchange.bindings.iter().map(|&binding| &topology[binding].key);
+    exchange.kind == ExchangeKind::Direct && Set::from_iter(keys).len() == exchange.bindings.len()
 }
 
 /// The queue that each of an exchange's queues is named after, as `mailer.dead` is after `mailer`.

@@ -1,0 +1,173 @@
+//! Turns the names in bindings into ids, and lists each binding at its ends.
+
+use std::mem;
+
+use lagomorph_core::model::{self, Fields};
+
+use super::Topology;
+use super::builder::Builder;
+use super::objects::{Binding, BindingId, ExchangeId, Node, Presence, Vhost};
+use crate::packed::{self, Pack, PlainBinding};
+use crate::text::Name;
+use crate::threads::Threads;
+
+impl Builder {
+    /// The entries of bindings take more memory than anything else, so most of them go before the queues take theirs.
+    pub(super) fn add_bindings_of_declared_objects(&mut self) {
+        let topology = &mut self.topology;
+        let mut vhost: Option<&Vhost> = None;
+        for entry in mem::take(&mut topology.declared.bindings) {
+            // Entries come in long runs of one vhost, so most need no lookup.
+            if vhost.is_none_or(|vhost| {
+                vhost.name != entry.vhost_name() || topology.clusters[vhost.cluster].name != entry.origin.cluster
+            }) {
+                vhost = topology.owner(&entry.origin).vhost_ids.get(entry.vhost_name()).map(|&id| &topology.vhosts[id]);
+            }
+            match vhost.and_then(|vhost| Names::of(&entry).ends_in(vhost)) {
+                Some((source, destination)) => topology.bindings.push(binding(source, destination, entry)),
+                None => topology.declared.bindings.push(entry),
+            }
+        }
+    }
+
+    /// The same for those that are packed. One with an end that is not declared joins the entries.
+    pub(super) fn add_packed_bindings(&mut self) {
+        let mut packed = mem::take(&mut self.packed);
+        let count = packed.len();
+        let mut later_packs = packed.packs.split_off(packed.packs.len() / 2);
+        let mut earlier = Resolved { known: mem::take(&mut self.topology.bindings), others: Vec::new() };
+        let mut later = Resolved { known: Vec::with_capacity(count), others: Vec::new() };
+        let topology = &self.topology;
+        Threads::for_objects(count)
+            .join(|| earlier.add(topology, packed.packs), || later.add(topology, mem::take(&mut later_packs)));
+        earlier.known.append(&mut later.known);
+        earlier.others.append(&mut later.others);
+        self.topology.bindings = earlier.known;
+        packed::put_among(&mut self.topology.declared.bindings, earlier.others);
+    }
+
+    /// Adds the bindings that are left, with a stand-in for each end that nothing makes.
+    pub(super) fn add_other_bindings(&mut self) {
+        for entry in mem::take(&mut self.topology.declared.bindings) {
+            if Names::of(&entry).has_default_exchange() {
+                self.topology.declared.bindings.push(entry);
+                continue;
+            }
+            let vhost = self.vhost_for(&entry.origin, entry.vhost_name());
+            let source = self.exchange(vhost, &entry.source);
+            let destination = if entry.is_to_queue() {
+                Node::Queue(self.queue(vhost, &entry.destination))
+            } else {
+                Node::Exchange(self.exchange(vhost, &entry.destination))
+            };
+            self.topology.bindings.push(binding(source, destination, entry));
+        }
+    }
+
+    /// Lists each binding in its cluster, and at both its ends.
+    pub(super) fn index_bindings(&mut self, bindings: Vec<Binding>) {
+        let topology = &mut self.topology;
+        let mut first = 0;
+        for run in bindings.chunk_by(|a, b| a.source == b.source) {
+            let cluster = topology.vhosts[topology[run[0].source].vhost].cluster;
+            let own = &mut topology.clusters[cluster].bindings;
+            let start = own.pop_if(|last| last.end == first).map_or(first, |last| last.start);
+            first += run.len();
+            own.push(start..first);
+        }
+        topology.bindings = bindings;
+        for id in (0..topology.bindings.len() as u32).map(BindingId) {
+            let Binding { source, destination, .. } = topology[id];
+            if [Node::Exchange(source), destination].iter().any(|end| topology.presence(*end) == Presence::Missing) {
+                topology[source].dangling.push(id);
+            } else {
+                topology[source].bindings.push(id);
+            }
+            match destination {
+                Node::Queue(queue) => topology[queue].inbound.push(id),
+                Node::Exchange(exchange) => topology[exchange].is_fed |= exchange != source,
+            }
+        }
+    }
+}
+
+/// Packed bindings, by whether both their ends are declared.
+struct Resolved {
+    known: Vec<Binding>,
+    others: Vec<model::Binding>,
+}
+
+impl Resolved {
+    fn add(&mut self, topology: &Topology, packs: Vec<Pack>) {
+        let mut vhost: Option<&Vhost> = None;
+        for pack in packs {
+            for plain in pack.bindings() {
+                if vhost.is_none_or(|vhost| vhost.name != plain.vhost) {
+                    vhost = topology.home().vhost_ids.get(plain.vhost).map(|&id| &topology.vhosts[id]);
+                }
+                let PlainBinding { source, destination, is_to_queue, key, place, .. } = plain;
+                match vhost.and_then(|vhost| Names { source, destination, is_to_queue }.ends_in(vhost)) {
+                    Some((source, destination)) => {
+                        let arguments = Fields::default();
+                        self.known.push(Binding {
+                            source,
+                            destination,
+                            key: key.into(),
+                            arguments,
+                            place: Some(place),
+                        });
+                    }
+                    None => self.others.push(plain.to_model()),
+                }
+            }
+        }
+    }
+}
+
+/// The two ends of a binding, as it names them.
+struct Names<'a> {
+    source: &'a str,
+    destination: &'a str,
+    is_to_queue: bool,
+}
+
+impl<'a> Names<'a> {
+    fn of(entry: &'a model::Binding) -> Self {
+        Self { source: &entry.source, destination: &entry.destination, is_to_queue: entry.is_to_queue() }
+    }
+
+    /// The default exchange takes no bindings, from either side.
+    fn has_default_exchange(&self) -> bool {
+        self.source.is_empty() || (!self.is_to_queue && self.destination.is_empty())
+    }
+
+    /// The source and the destination, if the vhost has both and they can be bound.
+    #[inline]
+    fn ends_in(&self, vhost: &Vhost) -> Option<(ExchangeId, Node)> {
+        if self.has_default_exchange() {
+            return None;
+        }
+        let destination = if self.is_to_queue {
+            Node::Queue(*vhost.queues.get(self.destination)?)
+        } else {
+            Node::Exchange(*vhost.exchanges.get(self.destination)?)
+        };
+        Some((*vhost.exchanges.get(self.source)?, destination))
+    }
+}
+
+fn binding(source: ExchangeId, destination: Node, entry: model::Binding) -> Binding {
+    let key = Name::from(&entry.routing_key);
+    Binding { source, destination, key, arguments: entry.arguments, place: entry.origin.place }
+}
+
+/// Sorts bindings by their ends, and drops those that are repeated.
+pub(super) fn sort(bindings: &mut Vec<Binding>) {
+    // Sorting by the ends alone compares only numbers, and leaves few bindings to compare by their text.
+    let ends = |binding: &Binding| (binding.source, binding.destination);
+    bindings.sort_unstable_by_key(ends);
+    for parallel in bindings.chunk_by_mut(|a, b| ends(a) == ends(b)) {
+        parallel.sort_unstable_by(|a, b| (&a.key, &a.arguments, a.place).cmp(&(&b.key, &b.arguments, b.place)));
+    }
+    bindings.dedup_by(|a, b| ends(a) == ends(b) && a.key == b.key && a.arguments == b.arguments);
+}
