@@ -49,6 +49,7 @@ mod flow;
 mod gate;
 mod graph;
 mod id_map;
+mod kept_source;
 mod keys;
 mod live;
 mod packed;

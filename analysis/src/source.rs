@@ -1,13 +1,17 @@
 use std::fmt;
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs::{self, File, Metadata};
+use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
 use lagomorph_core::error::{Position, TopologyError, TopologyErrorKind};
 
 pub(crate) const TERRAFORM_CODE: &str = "this is Terraform's own code or binary plan, which only Terraform can read: \
     `terraform plan -out=tfplan && terraform show -json tfplan | lagomorph audit -`, or the same with `tofu`";
+
+/// The text of a smaller file is cheaper to keep than to read again.
+const LARGE_FILE_BYTES: u64 = 8 << 20;
 
 /// The text of a file that holds a topology, in any form that is known, with a name for messages.
 #[derive(Clone)]
@@ -17,6 +21,16 @@ pub struct Source {
     /// The one cluster to read, if it is for several.
     pub(crate) cluster: Option<Arc<str>>,
     pub(crate) host: Option<Arc<Host>>,
+    /// Only a large file stays open.
+    pub(crate) file: Option<Arc<OpenFile>>,
+}
+
+/// A file that can be read again, even after its path has come to mean another.
+#[derive(Debug)]
+pub(crate) struct OpenFile {
+    file: Mutex<File>,
+    size: u64,
+    modified: SystemTime,
 }
 
 /// Where in another source the text of a source is written.
@@ -44,7 +58,7 @@ impl Source {
         if text.starts_with('\u{feff}') {
             text.remove(0);
         }
-        Self { name: name.into(), text: Arc::new(text), cluster: None, host: None }
+        Self { name: name.into(), text: Arc::new(text), cluster: None, host: None, file: None }
     }
 
     pub(crate) fn embedded(host: Host, json: &str) -> Self {
@@ -117,8 +131,12 @@ impl Source {
         for file in &files {
             let own_name = file.display().to_string();
             let file = File::open(file).map_err(|error| unreadable(&own_name, &error))?;
-            let size = file.metadata().map_or(0, |metadata| metadata.len());
-            let source = Self::read_expecting(size, own_name, file, limit)?;
+            let metadata = file.metadata().ok();
+            let size = metadata.as_ref().map_or(0, Metadata::len);
+            let mut source = Self::read_expecting(size, own_name, &file, limit)?;
+            if let Some(Ok(modified)) = metadata.filter(|_| size >= LARGE_FILE_BYTES).map(|large| large.modified()) {
+                source.file = Some(Arc::new(OpenFile { file: Mutex::new(file), size, modified }));
+            }
             // A pipe does not say beforehand how much it holds.
             total += if size == 0 { source.text.len() as u64 } else { size };
             if total > limit {
@@ -144,6 +162,17 @@ impl Source {
 
     pub(crate) fn error(&self, kind: TopologyErrorKind, message: impl Into<String>) -> TopologyError {
         TopologyError::new(kind, message).in_input(&self.name)
+    }
+}
+
+impl OpenFile {
+    /// `None` unless it still holds what it did.
+    pub fn read_again(&self, name: &str) -> Option<Source> {
+        let mut file = self.file.lock().ok()?;
+        file.rewind().ok()?;
+        let source = Source::read_expecting(self.size, name.into(), &*file, self.size).ok()?;
+        let now = file.metadata().ok()?;
+        (now.len() == self.size && now.modified().ok()? == self.modified).then_some(source)
     }
 }
 

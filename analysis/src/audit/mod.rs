@@ -74,7 +74,8 @@ impl Topology {
         }
         if options.locate {
             let spots: Vec<_> = audit.all_findings_mut().map(|finding| finding.spot.as_ref()).collect();
-            let locations = locate::locations(&topology.sources, |place| topology.anchor(Some(place)), &spots);
+            let source_at = |number: usize| topology.sources.get(number)?.recall();
+            let locations = locate::locations(source_at, |place| topology.anchor(Some(place)), &spots);
             for (finding, location) in audit.all_findings_mut().zip(locations) {
                 finding.location = location.or(finding.location.take());
             }

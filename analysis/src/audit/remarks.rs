@@ -87,7 +87,7 @@ fn entry_at(cx: &Context<'_>, place: Option<Place>) -> String {
         (None, None) => "the top level".into(),
     };
     match cx.topology.sources.get(source as usize) {
-        Some(source) => format!("{entry} in `{}`", source.name),
+        Some(source) => format!("{entry} in `{}`", source.name()),
         None => entry,
     }
 }

@@ -139,7 +139,8 @@ pub(super) fn of_resources(mut resources: Resources, sources: &[Source]) -> Resu
     };
     let spot = remark.place.map(|place| Spot::new(place, remark.field.as_deref().as_slice()));
     let mut error = TopologyError::new(TopologyErrorKind::Validation, in_words(remark));
-    if let Some(Some(at)) = locate::locations(sources, |place| facts.anchors.get(&place), &[spot.as_ref()]).pop() {
+    let source_at = |number: usize| sources.get(number).cloned();
+    if let Some(Some(at)) = locate::locations(source_at, |place| facts.anchors.get(&place), &[spot.as_ref()]).pop() {
         error = error.in_input(at.file).at(Position { line: at.line, column: at.column });
     }
     Err(error)

@@ -15,6 +15,7 @@ use super::terraform::Moment;
 use super::{capture, definitions, duplicates, listing, migrations, part, secrets, stored, vitals};
 use crate::clusters::Clusters;
 use crate::facts::Reading;
+use crate::kept_source::KeptSource;
 use crate::packed::PackedBindings;
 use crate::source::Source;
 use crate::topology::{NamedCluster, Topology};
@@ -135,6 +136,7 @@ impl Loader {
             clusters = cluster::choose(clusters, Some(name))?;
         }
         let reading = merged(clusters.pop().unwrap_or_default(), &sources)?.unpacked();
+        let sources = KeptSource::all(sources);
         Ok(NamedCluster::new(name, self.complete(reading, &sources), sources))
     }
 
@@ -201,23 +203,23 @@ impl Loader {
         if self.base.is_some() {
             gathered.clusters = vec![gathered.take_only_cluster()?];
         }
-        let mut topologies = Vec::new();
+        let mut clusters = Vec::new();
         for cluster in gathered.clusters {
-            let all = merged(cluster, &gathered.sources)?;
-            topologies.push(self.clone().build_packed(all, gathered.sources.clone()));
+            clusters.push(merged(cluster, &gathered.sources)?);
         }
-        Ok(Clusters(topologies))
+        let sources = KeptSource::all(gathered.sources);
+        Ok(Clusters(clusters.into_iter().map(|all| self.clone().build_packed(all, sources.clone())).collect()))
     }
 
     fn usual_vhost(&self) -> &str {
         self.vhost.as_deref().unwrap_or(DEFAULT_VHOST)
     }
 
-    fn build(self, reading: Reading, sources: Vec<Source>) -> Topology {
+    fn build(self, reading: Reading, sources: Vec<KeptSource>) -> Topology {
         Topology::build(self.complete(reading, &sources), sources)
     }
 
-    fn build_packed(self, contents: Contents, sources: Vec<Source>) -> Topology {
+    fn build_packed(self, contents: Contents, sources: Vec<KeptSource>) -> Topology {
         // Laying a part on a base and setting a migration aside both change bindings, which takes their model.
         if self.base.is_some() || !Unfinished::find(&contents.reading.definitions).is_empty() {
             return self.build(contents.unpacked(), sources);
@@ -226,7 +228,7 @@ impl Loader {
     }
 
     /// Takes out what a topology must not hold, and adds what the loader was told.
-    fn complete(self, mut reading: Reading, sources: &[Source]) -> Reading {
+    fn complete(self, mut reading: Reading, sources: &[KeptSource]) -> Reading {
         migrations::take_out(&mut reading);
         duplicates::remove(&mut reading);
         if let Some(base) = &self.base {

@@ -65,7 +65,7 @@ impl Spot {
 
 /// The location of each spot, in the same order.
 pub(crate) fn locations<'a>(
-    sources: &[Source],
+    source_at: impl Fn(usize) -> Option<Source>,
     anchor_at: impl Fn(Place) -> Option<&'a Anchor>,
     spots: &[Option<&Spot>],
 ) -> Vec<Option<Location>> {
@@ -79,7 +79,7 @@ pub(crate) fn locations<'a>(
     let mut hosts = Hosts::default();
     let mut locations = vec![None; spots.len()];
     for (number, wanted) in by_source {
-        let Some(source) = sources.get(number) else { continue };
+        let Some(source) = &source_at(number) else { continue };
         let mut marks = marks_in(source, &wanted);
         marks.sort_by_key(|mark| mark.span.start);
         let positions = positions(&mut hosts, source, &Vec::from_iter(marks.iter().map(|mark| mark.span.start)));

@@ -7,14 +7,13 @@ use lagomorph_core::{Secret, redact};
 use serde_json::Value;
 
 use crate::facts::{JudgedPassword, Password, PasswordInUri, Reading};
-use crate::source::Source;
+use crate::kept_source::KeptSource;
 use crate::text::is_placeholder;
 
-pub(super) fn remove(Reading { definitions, facts }: &mut Reading, sources: &[Source]) {
+pub(super) fn remove(Reading { definitions, facts }: &mut Reading, sources: &[KeptSource]) {
     // A Secret and a Terraform state are where a password belongs.
     let is_well_kept = |place: &Place| {
-        let host = sources.get(place.source as usize).and_then(|source| source.host.as_ref());
-        facts.anchors.contains_key(place) || host.is_some_and(|host| host.is_secret)
+        facts.anchors.contains_key(place) || sources.get(place.source as usize).is_some_and(KeptSource::is_secret)
     };
     facts.hand_written_parameters.retain(|place| !place.as_ref().is_some_and(is_well_kept));
     for user in &mut definitions.users {

@@ -13,19 +13,19 @@ use super::builder::{Builder, Member};
 use super::cluster::ClusterId;
 use super::objects::{Presence, QueueId};
 use crate::facts::Reading;
+use crate::kept_source::KeptSource;
 use crate::packed::PackedBindings;
-use crate::source::Source;
 use crate::text::Name;
 use crate::threads::Threads;
 
 impl Topology {
     /// Every object of the reading must name its vhost, and be there only once.
-    pub(crate) fn build(reading: Reading, sources: Vec<Source>) -> Self {
+    pub(crate) fn build(reading: Reading, sources: Vec<KeptSource>) -> Self {
         Self::build_of(vec![Member::of(reading)], sources)
     }
 
     /// The same with further bindings.
-    pub(crate) fn build_packed(reading: Reading, packed: PackedBindings, sources: Vec<Source>) -> Self {
+    pub(crate) fn build_packed(reading: Reading, packed: PackedBindings, sources: Vec<KeptSource>) -> Self {
         Self::build_of(vec![Member { packed, ..Member::of(reading) }], sources)
     }
 
@@ -57,7 +57,7 @@ impl Topology {
         Threads::for_objects(self.queues.len() + self.bindings.len())
     }
 
-    pub(super) fn build_of(mut members: Vec<Member>, sources: Vec<Source>) -> Self {
+    pub(super) fn build_of(mut members: Vec<Member>, sources: Vec<KeptSource>) -> Self {
         for Member { reading, .. } in &mut members {
             unwrap_operator_policies(&mut reading.definitions);
             sort(&mut reading.definitions);

@@ -11,8 +11,8 @@ use super::Topology;
 use super::cluster::{Cluster, ClusterId};
 use super::objects::{Behaviour, Exchange, ExchangeId, ExchangeKind, Presence, Queue, QueueId, Vhost, VhostId};
 use crate::facts::{Form, Reading};
+use crate::kept_source::KeptSource;
 use crate::packed::PackedBindings;
-use crate::source::Source;
 use crate::text::Map;
 
 pub(super) struct Builder {
@@ -44,7 +44,7 @@ impl Member {
 
 impl Builder {
     /// There is at least one member, and they are in name order.
-    pub fn new(members: Vec<Member>, sources: Vec<Source>) -> Self {
+    pub fn new(members: Vec<Member>, sources: Vec<KeptSource>) -> Self {
         let mut declared: Option<Definitions> = None;
         let mut clusters = Vec::new();
         let mut all_packed = PackedBindings::default();

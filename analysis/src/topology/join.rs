@@ -6,7 +6,7 @@ use lagomorph_core::model::ClusterName;
 use super::Topology;
 use super::builder::Member;
 use crate::facts::Reading;
-use crate::source::Source;
+use crate::kept_source::KeptSource;
 use crate::text::Map;
 
 /// All that was read of one cluster, ready to be [joined](Topology::join) with others.
@@ -18,11 +18,11 @@ pub struct NamedCluster {
     name: String,
     hosts: Vec<String>,
     reading: Reading,
-    sources: Vec<Source>,
+    sources: Vec<KeptSource>,
 }
 
 impl NamedCluster {
-    pub(crate) fn new(name: &str, reading: Reading, sources: Vec<Source>) -> Self {
+    pub(crate) fn new(name: &str, reading: Reading, sources: Vec<KeptSource>) -> Self {
         Self { name: name.into(), hosts: Vec::new(), reading, sources }
     }
 

@@ -41,8 +41,8 @@ pub(crate) use refusal::{Lack, LinkRefusal};
 pub(crate) use region::{Region, Regions};
 pub(crate) use shovel::{Destination, Shovel};
 
+use crate::kept_source::KeptSource;
 use crate::settings::{QueueKind, Settings, keys};
-use crate::source::Source;
 
 /// A broker's exchanges and queues, with every route between them.
 ///
@@ -61,7 +61,7 @@ pub struct Topology {
     pub(crate) declared: Definitions,
     /// Those of all clusters.
     gaps: Vec<Gap>,
-    pub(crate) sources: Vec<Source>,
+    pub(crate) sources: Vec<KeptSource>,
     pub(crate) vhosts: Vec<Vhost>,
     pub(crate) exchanges: Vec<Exchange>,
     pub(crate) queues: Vec<Queue>,

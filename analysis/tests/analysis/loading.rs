@@ -122,3 +122,26 @@ fn a_rule_without_its_evidence_is_skipped() {
     );
     assert!(alarms(&audit).is_empty() && !skipped.contains(&"policy-tie"));
 }
+
+#[test]
+fn a_large_file_is_read_again_for_the_places_of_findings_unless_it_has_changed() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("large.json");
+    let queues = r#"{"queues": [{"name": "a", "arguments": {"x-dead-letter-exchange": "gone"}}]}"#;
+    std::fs::write(&path, format!("{}\n{queues}", " ".repeat(8 << 20))).unwrap();
+    let topology = Topology::open(&path).unwrap();
+    let marked = || {
+        let location = topology.audit(&AuditOptions::default()).findings.remove(0).location?;
+        Some((location.line, location.excerpt.marked))
+    };
+    let expected = Some((2, r#""x-dead-letter-exchange": "gone""#.to_owned()));
+    assert_eq!(marked(), expected);
+
+    let moved = folder.path().join("moved.json");
+    std::fs::rename(&path, &moved).unwrap();
+    std::fs::write(&path, queues).unwrap();
+    assert_eq!(marked(), expected);
+
+    std::fs::write(&moved, queues).unwrap();
+    assert_eq!(marked(), None);
+}
