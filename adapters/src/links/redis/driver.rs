@@ -29,6 +29,8 @@ const MOST_ORDERS: usize = 512;
 const MOST_BYTES: usize = 1 << 20;
 /// A server is taken for dead if no round ends in one such period.
 const LONGEST_ROUND: Duration = Duration::from_secs(30);
+/// A publisher that does nothing but wait for each confirm has sent its next message within this time.
+const BACK_TO_BACK: Duration = Duration::from_micros(100);
 
 pub struct Driver {
     link: Arc<LinkState>,
@@ -41,6 +43,8 @@ pub struct Driver {
     alarm: Timer,
     /// Whether it has read a queue that others may share. Until then it leaves the messages that they hold alone.
     is_a_reader: bool,
+    /// Whether the last round began with a publish that came [back to back](BACK_TO_BACK) with the round before.
+    expects_a_publish: bool,
 }
 
 /// The orders of one round.
@@ -64,6 +68,7 @@ impl Driver {
             next_beat: Instant::now(),
             alarm: Timer::after(Duration::ZERO),
             is_a_reader: false,
+            expects_a_publish: false,
         }
     }
 
@@ -100,14 +105,10 @@ impl Driver {
     /// Waits until there is something to do, and takes the orders that are there by then.
     async fn gather(&mut self) -> Result<Round> {
         let mut round = Round::default();
-        if !self.consumers.has_work() {
-            let beat = async {
-                (&mut self.alarm).await;
-                None
-            };
-            if let Some(order) = async { self.orders.recv().await.ok() }.or(beat).await {
-                self.accept(order, &mut round)?;
-            }
+        if !self.consumers.has_work()
+            && let Some(order) = self.next_order().await
+        {
+            self.accept(order, &mut round)?;
         }
         for _ in 1..MOST_ORDERS {
             if round.request.is_some() || round.bytes > MOST_BYTES {
@@ -117,6 +118,22 @@ impl Driver {
             self.accept(order, &mut round)?;
         }
         Ok(round)
+    }
+
+    /// `None` means that it is time for a beat.
+    async fn next_order(&mut self) -> Option<Order> {
+        let idle_since = Instant::now();
+        // Waking this thread can take as long as Redis does to store a message, so it stays up for one that is due.
+        while self.expects_a_publish && self.orders.is_empty() && idle_since.elapsed() < BACK_TO_BACK {
+            std::thread::yield_now();
+        }
+        let beat = async {
+            (&mut self.alarm).await;
+            None
+        };
+        let order = async { self.orders.recv().await.ok() }.or(beat).await;
+        self.expects_a_publish = matches!(order, Some(Order::Publish(_))) && idle_since.elapsed() < BACK_TO_BACK;
+        order
     }
 
     fn accept(&mut self, order: Order, round: &mut Round) -> Result<()> {
