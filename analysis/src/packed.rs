@@ -8,6 +8,13 @@ use lagomorph_core::model::{Binding, Origin, Place};
 const BINDINGS_IN_A_PACK: usize = 2048;
 const USUAL_NAME_BYTES: usize = 12;
 
+/// Whether a reader packs bindings. That pays for a topology, whereas a plan needs their model.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Packing {
+    On,
+    Off,
+}
+
 /// A binding with no arguments, which borrows its names.
 #[derive(Clone, Copy)]
 pub(crate) struct PlainBinding<'a> {

@@ -90,6 +90,7 @@ impl<'a, 'b> Explorer<'a, 'b> {
         self.flow.stages.reserve(2 * (bindings + queues));
         self.flow.classes.reserve(bindings);
         for region in regions {
+            self.frontier.reserve(region.size());
             enter(&mut self, region);
             self.run();
             self.class_ids.forget();
@@ -128,6 +129,7 @@ impl<'a, 'b> Explorer<'a, 'b> {
                 Err(TooHard) => self.give_up_at(stage),
             }
         }
+        self.flow.keys.reserve(self.frontier.len());
         // Merging with the keys of earlier runs waits for the end, or many small runs would each copy a large set.
         for (stage, keys) in std::mem::replace(&mut self.frontier, Frontier::new()).into_passed() {
             let sets = self.flow.keys.entry(stage).or_default();

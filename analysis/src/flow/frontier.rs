@@ -41,6 +41,15 @@ impl<P: Copy + Ord + Hash> Frontier<P> {
         Self { turns: BinaryHeap::new(), places: OrderedIdMap::default(), now: None }
     }
 
+    pub fn reserve(&mut self, places: usize) {
+        self.places.reserve(places);
+    }
+
+    /// How many places keys have come to.
+    pub fn len(&self) -> usize {
+        self.places.len()
+    }
+
     pub fn offer(&mut self, place: P, rank: u32, keys: Keys) {
         let own = self.places.entry(place).or_default();
         if own.passed == Keys::All {

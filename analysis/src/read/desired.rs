@@ -17,6 +17,7 @@ use super::slips::{require, require_unquoted};
 use super::terraform::Moment;
 use super::{definitions, duplicates};
 use crate::facts::Reading;
+use crate::packed::Packing;
 use crate::remark::{Effect, Expected, Fault, Remark, Slip};
 use crate::source::Source;
 use crate::text::{did_you_mean, nearest};
@@ -53,7 +54,8 @@ impl Source {
     fn template_and_sources(sources: &[Self]) -> Result<(Definitions, Vec<Self>), TopologyError> {
         let inspect = |place, entry: &Json<'_>| check_entry(place, entry, Durability::MustBeSaid);
         let mut gathered =
-            Gatherer { inspect: &inspect, read: &of_document, moment: Moment::Wanted }.gather(sources.to_vec())?;
+            Gatherer { inspect: &inspect, read: &of_document, moment: Moment::Wanted, packing: Packing::Off }
+                .gather(sources.to_vec())?;
         let Cluster { documents, resources, .. } = gathered.take_only_cluster()?;
         if gathered.has_unassigned {
             let message =
@@ -77,7 +79,7 @@ impl Source {
     pub fn saved_plan(&self) -> Result<Option<SavedPlan>, TopologyError> {
         // The search spares a large desired state a second parse.
         if !self.text.contains(SavedPlan::FORMAT.marker)
-            || Document::parse(self, 0, &|_, _| None)?.kind()? != Kind::SavedPlan
+            || Document::parse(self, 0, &|_, _| None, Packing::On)?.kind()? != Kind::SavedPlan
         {
             return Ok(None);
         }
@@ -92,7 +94,7 @@ pub(super) enum Durability {
     AsInAnImport,
 }
 
-/// The definitions of a document whose entries [`check_entry`] has inspected.
+/// The definitions of a document that is not packed, and whose entries [`check_entry`] has inspected.
 pub(super) fn of_document(mut document: Document<'_>, kind: Kind) -> Result<Definitions, TopologyError> {
     let source = document.source;
     match kind {
@@ -115,7 +117,6 @@ pub(super) fn of_document(mut document: Document<'_>, kind: Kind) -> Result<Defi
     check_sections(&document)?;
 
     let mut read = document.reading.definitions;
-    document.packed.unpack_into(&mut read.bindings);
     read.rabbit_version = definitions::version(&read);
     spell_out(&mut read);
     match variables::fill(&mut read, &|_| None).iter().find(|unfilled| unfilled.name.is_none()) {

@@ -9,7 +9,7 @@ use super::entries::Entries;
 use super::json::{Entry, Json, Reader};
 use super::{helm, kubernetes, listing, slips, stored, syntax, terraform, unrendered};
 use crate::facts::Reading;
-use crate::packed::PackedBindings;
+use crate::packed::{PackedBindings, Packing};
 use crate::remark::Remark;
 use crate::source::Source;
 use crate::text::nearest;
@@ -65,10 +65,15 @@ pub(super) struct Document<'a> {
 
 impl<'a> Document<'a> {
     /// Reads each entry into the model as it is parsed, and shows it to `inspect`, so that no tree of them all is built.
-    pub fn parse(source: &'a Source, number: u32, inspect: Inspector<'_>) -> Result<Self, TopologyError> {
+    pub fn parse(
+        source: &'a Source,
+        number: u32,
+        inspect: Inspector<'_>,
+        packing: Packing,
+    ) -> Result<Self, TopologyError> {
         let mut objection = None;
         let likely_entries = source.text.len() / USUAL_ENTRY_BYTES;
-        let mut entries = Entries::packing(likely_entries);
+        let mut entries = Entries::with_room_for(likely_entries, packing);
         let mut counts = [0; Section::ALL.len()];
         let mut usable_entries = 0;
         let read_entry = |&Entry { section, value: ref entry }: &Entry<'a>| {

@@ -3,13 +3,13 @@
 use std::hash::BuildHasher;
 
 use lagomorph_core::model::{
-    ApplyTo, ExchangeDefinition, ExchangeType, Fields, GlobalParameter, Origin, Parameter, Permission, Place, Policy,
-    QueueDefinition, QueueType, Section, TopicPermission, User, Vhost,
+    ApplyTo, Definitions, ExchangeDefinition, ExchangeType, Fields, GlobalParameter, Origin, Parameter, Permission,
+    Place, Policy, QueueDefinition, QueueType, Section, TopicPermission, User, Vhost,
 };
 
 use super::json::{Json, Member};
 use crate::facts::Reading;
-use crate::packed::{PackedBindings, PlainBinding};
+use crate::packed::{PackedBindings, Packing, PlainBinding};
 use crate::remark::{Expected, Fault};
 use crate::text::Map;
 
@@ -28,13 +28,16 @@ pub(super) struct Entries {
 }
 
 impl Entries {
-    /// For a file of about so many entries, whose plain bindings are packed.
-    pub fn packing(count: usize) -> Self {
-        let mut entries = Self { packed: Some(PackedBindings::default()), ..Self::default() };
-        // A long list that is left to grow is copied each time, while room that is never filled takes no memory.
+    /// A long list that is left to grow is copied each time, while room that is never filled takes no memory.
+    pub fn with_room_for(count: usize, packing: Packing) -> Self {
+        let mut entries = Self { packed: (packing == Packing::On).then(PackedBindings::default), ..Self::default() };
         if count > MOST_WITHOUT_ROOM {
-            // Without the room, it grows as usual.
-            drop(entries.reading.definitions.queues.try_reserve_exact(count));
+            let Definitions { queues, bindings, .. } = &mut entries.reading.definitions;
+            // Without the room, they grow as usual.
+            drop(queues.try_reserve_exact(count));
+            if packing == Packing::Off {
+                drop(bindings.try_reserve_exact(count));
+            }
         }
         entries
     }

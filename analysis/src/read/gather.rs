@@ -10,6 +10,7 @@ use super::embedded::Embedded;
 use super::kubernetes::{self, Manifest};
 use super::terraform::{self, Moment};
 use super::{helm, locate};
+use crate::packed::Packing;
 use crate::source::Source;
 
 pub(super) struct Gathered<T> {
@@ -27,6 +28,7 @@ pub(super) struct Gatherer<'a, T> {
     pub inspect: Inspector<'a>,
     pub read: &'a dyn Fn(Document<'_>, Kind) -> Result<T, TopologyError>,
     pub moment: Moment,
+    pub packing: Packing,
 }
 
 /// What the sources have given so far.
@@ -85,7 +87,7 @@ impl<T> Gatherer<'_, T> {
     }
 
     fn sort(&self, source: &Source, number: u32, harvest: &mut Harvest<T>) -> Result<(), TopologyError> {
-        let document = Document::parse(source, number, self.inspect);
+        let document = Document::parse(source, number, self.inspect, self.packing);
         let (kind, document) = match document.and_then(|document| Ok((document.kind()?, document))) {
             Ok(parsed) => parsed,
             Err(error) if speaks_of_rabbitmq(source) => return Err(error),
@@ -122,7 +124,7 @@ impl<T> Gatherer<'_, T> {
     }
 
     fn read_embedded(&self, embedded: &Embedded, number: u32) -> Result<Option<T>, TopologyError> {
-        match Document::parse(&embedded.source, number, self.inspect) {
+        match Document::parse(&embedded.source, number, self.inspect, self.packing) {
             Ok(document) if matches!(document.kind(), Ok(Kind::Definitions)) => {
                 (self.read)(document, Kind::Definitions).map(Some)
             }
@@ -165,7 +167,8 @@ impl<T> Gathered<T> {
 impl Source {
     /// Whether the sources say which cluster they are for, so that [`in_cluster`](Self::in_cluster) has a choice to make.
     pub fn name_their_clusters(sources: &[Self]) -> Result<bool, TopologyError> {
-        let gatherer = Gatherer { inspect: &|_, _| None, read: &|_, _| Ok(()), moment: Moment::Wanted };
+        let gatherer =
+            Gatherer { inspect: &|_, _| None, read: &|_, _| Ok(()), moment: Moment::Wanted, packing: Packing::On };
         Ok(gatherer.gather(sources.to_vec())?.clusters.iter().any(|cluster| cluster.name.is_some()))
     }
 }

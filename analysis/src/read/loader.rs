@@ -16,7 +16,7 @@ use super::{capture, definitions, duplicates, listing, migrations, part, secrets
 use crate::clusters::Clusters;
 use crate::facts::Reading;
 use crate::kept_source::KeptSource;
-use crate::packed::PackedBindings;
+use crate::packed::{PackedBindings, Packing};
 use crate::source::Source;
 use crate::topology::{NamedCluster, Topology};
 
@@ -196,7 +196,7 @@ impl Loader {
             let packed = if has_sections { document.packed } else { PackedBindings::default() };
             Ok((kind, Contents { reading, packed }))
         };
-        Gatherer { inspect: &|_, _| None, read: &read, moment }.gather(sources)
+        Gatherer { inspect: &|_, _| None, read: &read, moment, packing: Packing::On }.gather(sources)
     }
 
     fn build_each(&self, mut gathered: Gathered<(Kind, Contents)>) -> Result<Clusters, TopologyError> {

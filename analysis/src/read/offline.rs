@@ -16,12 +16,17 @@ use super::json::Json;
 use super::terraform::Moment;
 use super::{capture, definitions, stored};
 use crate::facts::Reading;
+use crate::packed::Packing;
 use crate::source::Source;
 
 impl Source {
     /// A capture, or else definitions, to plan against offline. Objects that name no vhost are in `vhost`.
-    pub fn snapshot(sources: &[Self], vhost: &str) -> Result<Snapshot, TopologyError> {
-        Ok(match Offline::read(sources)? {
+    ///
+    /// Sources that are given by value are freed before the snapshot takes its memory.
+    pub fn snapshot(sources: impl AsRef<[Self]>, vhost: &str) -> Result<Snapshot, TopologyError> {
+        let offline = Offline::read(sources.as_ref())?;
+        drop(sources);
+        Ok(match offline {
             Offline::Capture(capture) => Snapshot::from_capture(&capture),
             Offline::Definitions(definitions, gaps) => Snapshot::from_definitions(&definitions, vhost).with_gaps(gaps),
         })
@@ -74,8 +79,8 @@ impl Offline {
                 _ => Self::Definitions(desired::of_document(document, kind)?.into(), Vec::new()),
             })
         };
-        let mut gathered =
-            Gatherer { inspect: &inspect, read: &read, moment: Moment::Wanted }.gather(sources.to_vec())?;
+        let mut gathered = Gatherer { inspect: &inspect, read: &read, moment: Moment::Wanted, packing: Packing::Off }
+            .gather(sources.to_vec())?;
         let Cluster { documents, mut resources, .. } = gathered.take_only_cluster()?;
         let gaps = resources.leave_out_unknown();
         let mut all = desired::of_resources(resources, &gathered.sources)?;

@@ -18,7 +18,7 @@ struct Route {
 impl Predecessors {
     pub fn new(topology: &Topology) -> Self {
         let successors = Successors::new(topology);
-        let mut routes = Vec::new();
+        let mut routes = Vec::with_capacity(topology.bindings.len() + topology.queues.len());
         for from in topology.nodes() {
             routes.extend(successors.of(from).iter().map(|&to| Route { from, to }));
         }

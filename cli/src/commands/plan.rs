@@ -53,7 +53,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let project = args.plan.reading.project()?;
     let vhost = args.plan.options(&project, can_migrate).vhost;
     let read_base = |path| -> Result<Snapshot, Failure> {
-        Ok(Source::snapshot(&args.plan.reading.files(path)?, vhost.as_deref().unwrap_or(DEFAULT_VHOST))?)
+        Ok(Source::snapshot(args.plan.reading.files(path)?, vhost.as_deref().unwrap_or(DEFAULT_VHOST))?)
     };
     let base_file = args.against.as_deref().filter(|against| !is_url(against));
     let (inputs, base) =

@@ -214,7 +214,9 @@ pub(super) fn each_object(definitions: &Definitions, usual_vhost: &str, mut take
 
 /// The objects as definitions, in their order. The limit of a user who is not among them is left out.
 pub(super) fn to_definitions(objects: impl IntoIterator<Item = Object>) -> Definitions {
-    let mut definitions = Definitions::default();
+    let objects = objects.into_iter();
+    // Most objects of a large estate are bindings, and a list that is left to grow is copied each time.
+    let mut definitions = Definitions { bindings: Vec::with_capacity(objects.size_hint().0), ..Definitions::default() };
     let mut user_limits = BTreeMap::<String, Fields>::new();
     let mut vhost_limits = BTreeMap::<String, Fields>::new();
     for object in objects {

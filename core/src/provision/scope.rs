@@ -13,9 +13,10 @@ use crate::rules::uri::AmqpUri;
 pub(super) fn reached_part(delta: &Delta, objects: &Inventory) -> Definitions {
     let vhosts = vhosts_reached(delta);
     let reached = objects.iter().filter(|object| object.key().own_vhost().is_none_or(|vhost| vhosts.contains(vhost)));
+    let reached = Vec::from_iter(reached);
     Definitions {
         rabbit_version: delta.before.version.clone(),
-        ..inventory::to_definitions(reached.map(Object::to_public))
+        ..inventory::to_definitions(reached.into_iter().map(Object::to_public))
     }
 }
 
