@@ -3,12 +3,13 @@
 //! Those are mostly visited in order. A usual hash would send each to another end of a large table, and miss the
 //! processor's cache every time.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasherDefault, Hasher};
 
 use indexmap::IndexMap;
 
 pub(crate) type IdMap<K, V> = HashMap<K, V, BuildHasherDefault<Neighbourly>>;
+pub(crate) type IdSet<T> = HashSet<T, BuildHasherDefault<Neighbourly>>;
 /// It keeps the order in which its keys first came.
 pub(crate) type OrderedIdMap<K, V> = IndexMap<K, V, BuildHasherDefault<Neighbourly>>;
 

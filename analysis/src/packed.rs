@@ -27,11 +27,12 @@ pub(crate) struct PlainBinding<'a> {
 }
 
 /// Bindings in the order that they were read.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(crate) struct PackedBindings {
     pub packs: Vec<Pack>,
 }
 
+#[derive(Debug)]
 pub(crate) struct Pack {
     /// The names of each binding, one after another.
     names: String,
@@ -39,6 +40,7 @@ pub(crate) struct Pack {
 }
 
 /// All of a binding but its names.
+#[derive(Debug)]
 struct Outline {
     name_lengths: [u8; 4],
     is_to_queue: bool,
@@ -79,6 +81,13 @@ impl PackedBindings {
         self.packs.extend(later.packs);
     }
 
+    /// Says that their sources come after so many others.
+    pub fn move_after(&mut self, earlier_sources: u32) {
+        for outline in self.packs.iter_mut().flat_map(|pack| &mut pack.outlines) {
+            outline.place.source += earlier_sources;
+        }
+    }
+
     /// Puts them among the other bindings of their files, each where it was read.
     pub fn unpack_into(self, bindings: &mut Vec<Binding>) {
         let mut unpacked = Vec::with_capacity(self.len());
@@ -89,14 +98,18 @@ impl PackedBindings {
     }
 }
 
-/// Adds bindings that were packed to those that were not, in the order of their places.
+/// Adds bindings that were packed to those that were not, in the order of their clusters and their places.
 pub(crate) fn put_among(others: &mut Vec<Binding>, unpacked: Vec<Binding>) {
     if others.is_empty() {
         *others = unpacked;
     } else if !unpacked.is_empty() {
         others.extend(unpacked);
-        others.sort_by_key(|binding| binding.origin.place);
+        others.sort_by(|a, b| order_of(a).cmp(&order_of(b)));
     }
+}
+
+fn order_of(binding: &Binding) -> impl Ord {
+    (binding.origin.cluster.as_deref(), binding.origin.place)
 }
 
 impl Pack {

@@ -113,25 +113,26 @@ pub(super) type ClassId = u32;
 /// Finds a kind in a flow's list of them.
 #[derive(Default)]
 pub(super) struct ClassIds {
-    table: HashTable<ClassId>,
+    table: HashTable<Known>,
     hasher: foldhash::fast::RandomState,
+}
+
+/// With its hash at hand, the table can grow without a look at each kind.
+struct Known {
+    id: ClassId,
+    hash: u64,
 }
 
 impl ClassIds {
     /// A kind that is not known is added to the list.
     pub fn id_of(&mut self, kind: Class, list: &mut Vec<Class>) -> ClassId {
-        let is_it = |&id: &ClassId| list[id as usize] == kind;
-        let hash_of = |&id: &ClassId| self.hasher.hash_one(&list[id as usize]);
+        let hash = self.hasher.hash_one(&kind);
         let new = list.len() as ClassId;
-        let id = *self.table.entry(self.hasher.hash_one(&kind), is_it, hash_of).or_insert(new).get();
+        let entry = self.table.entry(hash, |known| list[known.id as usize] == kind, |known| known.hash);
+        let id = entry.or_insert(Known { id: new, hash }).get().id;
         if id == new {
             list.push(kind);
         }
         id
-    }
-
-    /// Ids are compared only within a region, and a table for just one stays in the processor's cache.
-    pub fn forget(&mut self) {
-        self.table = HashTable::new();
     }
 }

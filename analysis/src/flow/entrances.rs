@@ -16,6 +16,9 @@ use crate::routing::{Budgets, Router};
 use crate::text::Set;
 use crate::topology::{BindingId, Exchange, ExchangeId, Node, Queue, QueueId, Region, Topology};
 
+/// A flow through fewer is cheap to grow, and its exchanges may have far more bindings than it follows.
+const MANY_OBJECTS: usize = 10_000;
+
 impl<'a> Flow<'a> {
     /// The messages that the topology gives reason to expect.
     ///
@@ -49,6 +52,10 @@ impl<'a> Flow<'a> {
     ) -> Self {
         let mut explorer = Explorer::new(router, budgets, HeaderGuesses::All);
         explorer.within = within;
+        if let Some(within) = within.filter(|within| within.len() > MANY_OBJECTS) {
+            explorer.make_room_for(within.len(), exchanges);
+            explorer.start_tables_for(within.len());
+        }
         explorer.consumers = Consumers::Any;
         for &exchange in exchanges {
             explorer.enter(exchange, Class::shown(Keys::All), Sender::Client);

@@ -81,22 +81,30 @@ impl<'a, 'b> Explorer<'a, 'b> {
 
     /// Follows what `enter` publishes in each region. One after another, so that the tables in use stay small.
     pub fn each_region(mut self, regions: &[Region], enter: fn(&mut Self, &Region)) -> Flow<'a> {
-        let queues: usize = regions.iter().map(|region| region.queues.len()).sum();
-        self.flow.held.reserve(queues);
         let exchanges = regions.iter().flat_map(|region| &region.exchanges);
-        let bindings: usize = exchanges.map(|&id| self.flow.topology[id].bindings.len()).sum();
-        // A long list that is left to grow is copied each time, while room that is never filled takes no memory.
+        self.make_room_for(regions.iter().map(|region| region.queues.len()).sum(), exchanges);
+        for region in regions {
+            self.start_tables_for(region.size());
+            enter(&mut self, region);
+            self.run();
+        }
+        self.finish()
+    }
+
+    /// A long list that is left to grow is copied each time, while room that is never filled takes no memory.
+    pub fn make_room_for<'e>(&mut self, queues: usize, exchanges: impl IntoIterator<Item = &'e ExchangeId>) {
+        let bindings: usize = exchanges.into_iter().map(|&id| self.flow.topology[id].bindings.len()).sum();
+        self.flow.held.reserve(queues);
         self.flow.moves.reserve(2 * (bindings + queues));
         self.flow.stages.reserve(2 * (bindings + queues));
         self.flow.classes.reserve(bindings);
-        for region in regions {
-            self.frontier.reserve(region.size());
-            enter(&mut self, region);
-            self.run();
-            self.class_ids.forget();
-            self.stage_ids = Map::default();
-        }
-        self.finish()
+    }
+
+    /// Ids are compared only within a region, so each gets tables of its own, for about so many objects.
+    pub fn start_tables_for(&mut self, objects: usize) {
+        self.frontier.reserve(objects);
+        self.class_ids = ClassIds::default();
+        self.stage_ids = Map::with_capacity_and_hasher(objects, Default::default());
     }
 
     /// Adds a publish, and returns its first stage. Nothing follows from it until [`run`](Self::run).

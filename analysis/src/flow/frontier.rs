@@ -31,7 +31,7 @@ struct Turn<P> {
 
 #[derive(Default)]
 struct Keysets {
-    waiting: SmallVec<[Keys; 2]>,
+    waiting: SmallVec<[Keys; 1]>,
     /// Those that have gone on from here.
     passed: Keys,
 }

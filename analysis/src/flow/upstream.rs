@@ -7,6 +7,7 @@ use super::frontier::Frontier;
 use super::graph::Flow;
 use super::stage::{MoveId, StageId};
 use crate::budget::{Budget, TooHard};
+use crate::id_map::IdSet;
 use crate::keys::Keys;
 use crate::text::Map;
 
@@ -46,16 +47,11 @@ impl Flow<'_> {
         mut follows: impl FnMut(MoveId) -> bool,
         budget: &Budget,
     ) -> Result<BTreeMap<StageId, Keys>, TooHard> {
-        let mut frontier = Frontier::new();
-        let offer = |frontier: &mut Frontier<StageId>, stage: StageId, keys: Keys| {
-            let rank_from_the_end = u32::MAX - self.router.layout().rank(self.stages[stage].at);
-            frontier.offer(stage, rank_from_the_end, if self.stages[stage].has_many_keys { keys } else { Keys::All });
-        };
+        let mut search = Upstream::new(self);
         for (stage, keys) in goals.into_iter().filter(|(_, keys)| !keys.is_nothing()) {
-            offer(&mut frontier, stage, keys);
+            search.offer(stage, keys);
         }
-        while let Some(stage) = frontier.next_place() {
-            let keys = frontier.take(stage, budget)?;
+        while let Some((stage, keys)) = search.next_stage(budget)? {
             if keys.is_nothing() || Some(stage) == last {
                 continue;
             }
@@ -63,11 +59,11 @@ impl Flow<'_> {
                 budget.spend(STEPS_PER_MOVE)?;
                 let passing = keys.intersection(&self.guard(id), budget)?;
                 if !passing.is_nothing() {
-                    offer(&mut frontier, self.moves[id].from, passing);
+                    search.offer(self.moves[id].from, passing);
                 }
             }
         }
-        Ok(frontier.into_passed().collect())
+        Ok(search.into_passed())
     }
 
     /// The shortest way to one of `ends` from a stage that `is_start` picks, by the moves that `follows` picks.
@@ -110,5 +106,45 @@ impl Flow<'_> {
             Some(key) => self.guard(id).contains(key, budget),
             None => Ok(!self.stages[self.moves[id].from].has_many_keys),
         }
+    }
+}
+
+/// The stages that a search against the flow has come to.
+struct Upstream<'f, 'a> {
+    flow: &'f Flow<'a>,
+    with_many_keys: Frontier<StageId>,
+    /// Those whose messages all move alike. They have no keys to merge, so each is left once and in any order.
+    simple: IdSet<StageId>,
+    simple_to_leave: VecDeque<StageId>,
+}
+
+impl<'f, 'a> Upstream<'f, 'a> {
+    fn new(flow: &'f Flow<'a>) -> Self {
+        Self { flow, with_many_keys: Frontier::new(), simple: IdSet::default(), simple_to_leave: VecDeque::new() }
+    }
+
+    fn offer(&mut self, id: StageId, keys: Keys) {
+        let stage = &self.flow.stages[id];
+        if stage.has_many_keys {
+            let rank_from_the_end = u32::MAX - self.flow.router.layout().rank(stage.at);
+            self.with_many_keys.offer(id, rank_from_the_end, keys);
+        } else if self.simple.insert(id) {
+            self.simple_to_leave.push_back(id);
+        }
+    }
+
+    /// The stage whose turn it is, and the keys that are new there.
+    fn next_stage(&mut self, budget: &Budget) -> Result<Option<(StageId, Keys)>, TooHard> {
+        if let Some(stage) = self.simple_to_leave.pop_front() {
+            return Ok(Some((stage, Keys::All)));
+        }
+        let Some(stage) = self.with_many_keys.next_place() else { return Ok(None) };
+        Ok(Some((stage, self.with_many_keys.take(stage, budget)?)))
+    }
+
+    fn into_passed(self) -> BTreeMap<StageId, Keys> {
+        let mut simple = Vec::from_iter(self.simple);
+        simple.sort_unstable();
+        simple.into_iter().map(|stage| (stage, Keys::All)).chain(self.with_many_keys.into_passed()).collect()
     }
 }

@@ -1,5 +1,6 @@
 //! Joins what several sources say, and builds a topology from it.
 
+use std::mem;
 use std::sync::Arc;
 
 use lagomorph_core::error::{TopologyError, TopologyErrorKind};
@@ -135,9 +136,10 @@ impl Loader {
         if clusters.len() > 1 {
             clusters = cluster::choose(clusters, Some(name))?;
         }
-        let reading = merged(clusters.pop().unwrap_or_default(), &sources)?.unpacked();
+        let contents = merged(clusters.pop().unwrap_or_default(), &sources)?;
         let sources = KeptSource::all(sources);
-        Ok(NamedCluster::new(name, self.complete(reading, &sources), sources))
+        let Contents { reading, packed } = self.complete_packed(contents, &sources);
+        Ok(NamedCluster::new(name, reading, sources).with_packed(packed))
     }
 
     /// The same for what a client captured.
@@ -220,11 +222,17 @@ impl Loader {
     }
 
     fn build_packed(self, contents: Contents, sources: Vec<KeptSource>) -> Topology {
+        let Contents { reading, packed } = self.complete_packed(contents, &sources);
+        Topology::build_packed(reading, packed, sources)
+    }
+
+    fn complete_packed(self, mut contents: Contents, sources: &[KeptSource]) -> Contents {
+        let definitions = &mut contents.reading.definitions;
         // Laying a part on a base and setting a migration aside both change bindings, which takes their model.
-        if self.base.is_some() || !Unfinished::find(&contents.reading.definitions).is_empty() {
-            return self.build(contents.unpacked(), sources);
+        if self.base.is_some() || !Unfinished::find(definitions).is_empty() {
+            mem::take(&mut contents.packed).unpack_into(&mut definitions.bindings);
         }
-        Topology::build_packed(self.complete(contents.reading, &sources), contents.packed, sources)
+        Contents { reading: self.complete(contents.reading, sources), packed: contents.packed }
     }
 
     /// Takes out what a topology must not hold, and adds what the loader was told.
@@ -250,13 +258,6 @@ struct Contents {
     reading: Reading,
     /// The bindings that the reading lacks.
     packed: PackedBindings,
-}
-
-impl Contents {
-    fn unpacked(mut self) -> Reading {
-        self.packed.unpack_into(&mut self.reading.definitions.bindings);
-        self.reading
-    }
 }
 
 /// All that the sources say of one cluster.

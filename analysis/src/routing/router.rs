@@ -138,6 +138,9 @@ impl<'a> Router<'a> {
             queues.sort_unstable();
             queues
         };
+        if *keys == Keys::All {
+            return Ok(all());
+        }
         let index = self.lookups(vhost.default_exchange).by_name.get_or_init(|| {
             let mut index = Index::new();
             for queue in all() {

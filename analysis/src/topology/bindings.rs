@@ -6,6 +6,7 @@ use lagomorph_core::model::{self, Fields};
 
 use super::Topology;
 use super::builder::Builder;
+use super::cluster::Cluster;
 use super::objects::{Binding, BindingId, ExchangeId, Node, Presence, Vhost};
 use crate::packed::{self, Pack, PlainBinding};
 use crate::text::Name;
@@ -32,18 +33,19 @@ impl Builder {
 
     /// The same for those that are packed. One with an end that is not declared joins the entries.
     pub(super) fn add_packed_bindings(&mut self) {
-        let mut packed = mem::take(&mut self.packed);
-        let count = packed.len();
-        let mut later_packs = packed.packs.split_off(packed.packs.len() / 2);
-        let mut earlier = Resolved { known: mem::take(&mut self.topology.bindings), others: Vec::new() };
-        let mut later = Resolved { known: Vec::with_capacity(count), others: Vec::new() };
+        let mut all = Resolved { known: mem::take(&mut self.topology.bindings), others: Vec::new() };
         let topology = &self.topology;
-        Threads::for_objects(count)
-            .join(|| earlier.add(topology, packed.packs), || later.add(topology, mem::take(&mut later_packs)));
-        earlier.known.append(&mut later.known);
-        earlier.others.append(&mut later.others);
-        self.topology.bindings = earlier.known;
-        packed::put_among(&mut self.topology.declared.bindings, earlier.others);
+        for (cluster, mut packed) in topology.clusters.iter().zip(mem::take(&mut self.packed)) {
+            let count = packed.len();
+            let mut later_packs = packed.packs.split_off(packed.packs.len() / 2);
+            let mut later = Resolved { known: Vec::with_capacity(count), others: Vec::new() };
+            let resolve_later = || later.add(topology, cluster, mem::take(&mut later_packs));
+            Threads::for_objects(count).join(|| all.add(topology, cluster, packed.packs), resolve_later);
+            all.known.append(&mut later.known);
+            all.others.append(&mut later.others);
+        }
+        self.topology.bindings = all.known;
+        packed::put_among(&mut self.topology.declared.bindings, all.others);
     }
 
     /// Adds the bindings that are left, with a stand-in for each end that nothing makes.
@@ -98,12 +100,12 @@ struct Resolved {
 }
 
 impl Resolved {
-    fn add(&mut self, topology: &Topology, packs: Vec<Pack>) {
+    fn add(&mut self, topology: &Topology, cluster: &Cluster, packs: Vec<Pack>) {
         let mut vhost: Option<&Vhost> = None;
         for pack in packs {
             for plain in pack.bindings() {
                 if vhost.is_none_or(|vhost| vhost.name != plain.vhost) {
-                    vhost = topology.home().vhost_ids.get(plain.vhost).map(|&id| &topology.vhosts[id]);
+                    vhost = cluster.vhost_ids.get(plain.vhost).map(|&id| &topology.vhosts[id]);
                 }
                 let PlainBinding { source, destination, is_to_queue, key, place, .. } = plain;
                 match vhost.and_then(|vhost| Names { source, destination, is_to_queue }.ends_in(vhost)) {
@@ -117,7 +119,7 @@ impl Resolved {
                             place: Some(place),
                         });
                     }
-                    None => self.others.push(plain.to_model()),
+                    None => self.others.push_mut(plain.to_model()).origin.cluster = cluster.name.clone(),
                 }
             }
         }

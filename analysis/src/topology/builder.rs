@@ -17,8 +17,8 @@ use crate::text::Map;
 
 pub(super) struct Builder {
     pub topology: Topology,
-    /// The bindings that are not among its entries.
-    pub packed: PackedBindings,
+    /// For each cluster, the bindings that are not among the entries.
+    pub packed: Vec<PackedBindings>,
     /// Stands in until policies are chosen, and stays for objects that do not exist.
     no_policy: Arc<Choice>,
 }
@@ -29,7 +29,7 @@ pub(super) struct Member {
     pub hosts: Vec<String>,
     pub rules_version: Version,
     pub reading: Reading,
-    /// Only a cluster that is by itself may have any.
+    /// The bindings that the reading lacks.
     pub packed: PackedBindings,
 }
 
@@ -47,9 +47,9 @@ impl Builder {
     pub fn new(members: Vec<Member>, sources: Vec<KeptSource>) -> Self {
         let mut declared: Option<Definitions> = None;
         let mut clusters = Vec::new();
-        let mut all_packed = PackedBindings::default();
+        let mut all_packed = Vec::new();
         for (id, Member { name, hosts, rules_version, reading, packed }) in members.into_iter().enumerate() {
-            all_packed.append(packed);
+            all_packed.push(packed);
             let Reading { mut definitions, facts } = reading;
             clusters.push(Cluster {
                 id,
@@ -69,6 +69,7 @@ impl Builder {
             }
         }
         let declared = declared.unwrap_or_default();
+        let bindings = declared.bindings.len() + all_packed.iter().map(PackedBindings::len).sum::<usize>();
         let topology = Topology {
             gaps: clusters.iter().flat_map(|cluster| cluster.facts.gaps.clone()).collect(),
             clusters,
@@ -76,7 +77,7 @@ impl Builder {
             vhosts: Vec::new(),
             exchanges: Vec::new(),
             queues: Vec::new(),
-            bindings: Vec::with_capacity(declared.bindings.len() + all_packed.len()),
+            bindings: Vec::with_capacity(bindings),
             shovels: Vec::new(),
             refused_links: Vec::new(),
             federation: Default::default(),
