@@ -106,7 +106,7 @@ fn a_port_that_speaks_something_else_is_named_as_such() {
 #[ignore = "needs a broker"]
 fn a_server_outlasts_an_outage_that_begins_as_it_first_subscribes() {
     let shop = Shop::new();
-    shop.amqp.commands("jobs").send(&Message::new("1")).call().unwrap();
+    shop.amqp.commands("jobs").send(Message::new("1")).call().unwrap();
     let cable = Cable::to(&shop.url());
     let timeout = Duration::from_millis(500);
     let amqp = amqp::connect(cable.config("").with_timeout(timeout)).call().unwrap();
