@@ -228,3 +228,26 @@ fn a_link_needs_the_right_to_each_key_that_it_binds(#[case] keys: &str, #[case] 
     let places = resting_places(&topology.looking_at("eu").unwrap(), &Publish::new("inbox", "order.paid"));
     assert_eq!(places.contains(&"orders@us".to_owned()), works, "{places:?}");
 }
+
+#[test]
+fn a_binding_to_nothing_is_found_in_its_own_cluster_and_file() {
+    let cluster = |name: &str| {
+        let text = format!(
+            "vhosts: [{{name: /}}]
+queues: [{{vhost: /, name: there}}]
+bindings:
+- {{vhost: /, source: amq.topic, destination: there, destination_type: queue, routing_key: a}}
+- {{vhost: /, source: amq.topic, destination: plain-{name}, destination_type: queue, routing_key: b}}
+- {{vhost: /, source: amq.match, destination: headers-{name}, destination_type: queue, arguments: {{a: 1}}}}"
+        );
+        Loader::new().read_cluster(name, [Source::text(format!("{name}.yaml"), text)]).unwrap()
+    };
+    let audit = Topology::join([cluster("us"), cluster("eu")]).unwrap().audit(&AuditOptions::default());
+    let mut found = Vec::new();
+    for finding in audit.findings.iter().filter(|finding| finding.rule == "dangling-route") {
+        let location = finding.location.as_ref().unwrap();
+        found.push(format!("{} {}:{}", finding.cluster.as_deref().unwrap(), location.file, location.line));
+    }
+    found.sort();
+    assert_eq!(found, ["eu eu.yaml:5", "eu eu.yaml:6", "us us.yaml:5", "us us.yaml:6"]);
+}
