@@ -138,7 +138,7 @@ impl<'s, 'de> Reader<'s, 'de> {
     }
 }
 
-/// Writes a value where it is to stay. Handing each one up through the parser's calls would take a third of the time.
+/// Writes a value where it is to stay. Handing each one up through the parser's calls would copy it at every level.
 struct Filler<'r, 's, 'de> {
     reader: &'r mut Reader<'s, 'de>,
     slot: &'r mut Json<'de>,
