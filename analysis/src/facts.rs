@@ -9,6 +9,7 @@ use lagomorph_core::model::{AppliedPolicy, ClusterName, Definitions, Gap, Place,
 use lagomorph_core::rules::password::HashFault;
 
 use crate::dialect::{Anchor, Dialect};
+use crate::packed::PackedBindings;
 use crate::remark::Remark;
 use crate::text::{Name, Set};
 
@@ -17,6 +18,19 @@ use crate::text::{Name, Set};
 pub(crate) struct Reading {
     pub definitions: Definitions,
     pub facts: Facts,
+}
+
+/// A reading, and the bindings that are packed beside it.
+#[derive(Debug)]
+pub(crate) struct Contents {
+    pub reading: Reading,
+    pub packed: PackedBindings,
+}
+
+impl From<Reading> for Contents {
+    fn from(reading: Reading) -> Self {
+        Self { reading, packed: PackedBindings::default() }
+    }
 }
 
 impl Reading {

@@ -38,6 +38,7 @@ pub mod access;
 
 mod audit;
 mod budget;
+mod bytes;
 mod clusters;
 mod dialect;
 mod diff;

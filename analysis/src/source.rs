@@ -1,17 +1,16 @@
 use std::fmt;
 use std::fs::{self, File, Metadata};
-use std::io::{Read, Seek};
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use lagomorph_core::error::{Position, TopologyError, TopologyErrorKind};
 
+use crate::bytes::{self, LARGE_FILE_BYTES};
+
 pub(crate) const TERRAFORM_CODE: &str = "this is Terraform's own code or binary plan, which only Terraform can read: \
     `terraform plan -out=tfplan && terraform show -json tfplan | lagomorph audit -`, or the same with `tofu`";
-
-/// The text of a smaller file is cheaper to keep than to read again.
-const LARGE_FILE_BYTES: u64 = 8 << 20;
 
 /// The text of a file that holds a topology, in any form that is known, with a name for messages.
 #[derive(Clone)]
@@ -74,12 +73,11 @@ impl Source {
 
     /// Reads at most `limit` bytes of UTF-8, or of UTF-16 with a byte-order mark.
     pub fn read(name: impl Into<String>, reader: impl Read, limit: u64) -> Result<Self, TopologyError> {
-        Self::read_expecting(0, name.into(), reader, limit)
+        Self::decode(name.into(), bytes::of_stream(reader, 0, limit), limit)
     }
 
-    fn read_expecting(size: u64, name: String, reader: impl Read, limit: u64) -> Result<Self, TopologyError> {
-        // One byte more than the limit tells an input that is too large from one that just fits.
-        let bytes = read_at_most(reader, size, limit.saturating_add(1)).map_err(|error| unreadable(&name, &error))?;
+    fn decode(name: String, read: io::Result<Vec<u8>>, limit: u64) -> Result<Self, TopologyError> {
+        let bytes = read.map_err(|error| unreadable(&name, &error))?;
         if bytes.len() as u64 > limit {
             return Err(too_large(&name, limit));
         }
@@ -133,7 +131,7 @@ impl Source {
             let file = File::open(file).map_err(|error| unreadable(&own_name, &error))?;
             let metadata = file.metadata().ok();
             let size = metadata.as_ref().map_or(0, Metadata::len);
-            let mut source = Self::read_expecting(size, own_name, &file, limit)?;
+            let mut source = Self::decode(own_name, bytes::of_file(&file, size, limit), limit)?;
             if let Some(Ok(modified)) = metadata.filter(|_| size >= LARGE_FILE_BYTES).map(|large| large.modified()) {
                 source.file = Some(Arc::new(OpenFile { file: Mutex::new(file), size, modified }));
             }
@@ -170,7 +168,7 @@ impl OpenFile {
     pub fn read_again(&self, name: &str) -> Option<Source> {
         let mut file = self.file.lock().ok()?;
         file.rewind().ok()?;
-        let source = Source::read_expecting(self.size, name.into(), &*file, self.size).ok()?;
+        let source = Source::decode(name.into(), bytes::of_file(&file, self.size, self.size), self.size).ok()?;
         let now = file.metadata().ok()?;
         (now.len() == self.size && now.modified().ok()? == self.modified).then_some(source)
     }
@@ -183,24 +181,7 @@ impl fmt::Debug for Source {
     }
 }
 
-/// Reads to the end, or `most` bytes. A buffer that was left to double by itself could grow to twice that.
-fn read_at_most(mut reader: impl Read, expected: u64, most: u64) -> std::io::Result<Vec<u8>> {
-    const FIRST_CAPACITY: u64 = 1 << 16;
-    let mut bytes = Vec::new();
-    let mut capacity = if expected == 0 { FIRST_CAPACITY } else { expected.saturating_add(1) }.min(most);
-    loop {
-        let room = capacity - bytes.len() as u64;
-        bytes.try_reserve_exact(usize::try_from(room).unwrap_or(usize::MAX))?;
-        let read = reader.by_ref().take(room).read_to_end(&mut bytes)?;
-        if (read as u64) < room || capacity == most {
-            return Ok(bytes);
-        }
-        // Growing may hold the old buffer beside the new one, so the last step starts from no more than half.
-        capacity = if capacity > most / 4 { most } else { capacity * 2 };
-    }
-}
-
-fn files_under(directory: &Path) -> std::io::Result<Vec<PathBuf>> {
+fn files_under(directory: &Path) -> io::Result<Vec<PathBuf>> {
     let (mut files, mut pending) = (Vec::new(), vec![directory.to_owned()]);
     while let Some(directory) = pending.pop() {
         for entry in fs::read_dir(directory)? {
@@ -222,7 +203,7 @@ fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-fn unreadable(name: &str, error: &std::io::Error) -> TopologyError {
+fn unreadable(name: &str, error: &io::Error) -> TopologyError {
     TopologyError::new(TopologyErrorKind::Load, format!("cannot be read: {error}")).in_input(name)
 }
 

@@ -1,13 +1,10 @@
 //! Shares work with a second thread, where that pays. No result depends on whether one is used.
 
 use std::panic::resume_unwind;
-use std::sync::mpsc;
-use std::{mem, thread};
+use std::thread;
 
 /// With fewer objects than this, a thread costs about what it saves.
 const FEWEST_OBJECTS: usize = 2000;
-const BATCH: usize = 256;
-const BATCHES_AHEAD: usize = 4;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Threads {
@@ -34,39 +31,6 @@ impl Threads {
         (first, second.unwrap_or_else(beside))
     }
 
-    /// Has `consume` see the items of `produce` in their order, on this thread, while more are being made.
-    pub fn pipe<T: Send, R: Send>(
-        self,
-        produce: impl Fn(&mut dyn FnMut(T)) -> R + Sync,
-        mut consume: impl FnMut(&T),
-    ) -> R {
-        let (send_full, full) = mpsc::sync_channel(BATCHES_AHEAD);
-        // An allocator frees fastest on the thread that allocated, so each batch goes back there.
-        let (send_used, used) = mpsc::channel::<Vec<T>>();
-        let produce = &produce;
-        let in_batches = move || {
-            let mut batch = Vec::new();
-            let result = produce(&mut |item| {
-                batch.push(item);
-                if batch.len() == BATCH {
-                    let mut next = used.try_recv().unwrap_or_default();
-                    next.clear();
-                    drop(send_full.send(mem::replace(&mut batch, next)));
-                }
-            });
-            drop(send_full.send(batch));
-            result
-        };
-        thread::scope(|scope| {
-            let Some(helper) = self.spawn(scope, in_batches) else { return produce(&mut |item| consume(&item)) };
-            for batch in full {
-                batch.iter().for_each(&mut consume);
-                drop(send_used.send(batch));
-            }
-            finish(helper)
-        })
-    }
-
     /// Starts a helper if there are to be two threads, and the system has one to give.
     fn spawn<'scope, T: Send + 'scope>(
         self,
@@ -86,16 +50,6 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-
-    #[rstest]
-    fn a_pipe_keeps_every_item_in_order(
-        #[values(Threads::One, Threads::Two)] threads: Threads,
-        #[values(0, 1, BATCH, 20 * BATCH + 1)] count: usize,
-    ) {
-        let mut seen = Vec::new();
-        threads.pipe(|emit| (0..count).for_each(emit), |&item| seen.push(item));
-        assert_eq!(seen, Vec::from_iter(0..count));
-    }
 
     #[rstest]
     fn a_join_does_each_once(#[values(Threads::One, Threads::Two)] threads: Threads) {

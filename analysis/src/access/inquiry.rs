@@ -171,7 +171,10 @@ impl<'a> Inquiry<'a> {
 
     fn inflow(&self, queue: QueueId) -> Inflow<'a> {
         let topology = self.topology;
-        let upstream = self.predecessors.get_or_init(|| Predecessors::new(topology)).upstream_of(topology, queue);
+        let upstream = self
+            .predecessors
+            .get_or_init(|| Predecessors::among(topology, topology.nodes()))
+            .upstream_of(topology, queue);
         let budgets = Budgets::for_size(self.router.layout(), self.size_of(&upstream), self.effort);
         let mut exchanges = Vec::from_iter(upstream.iter().filter_map(|node| node.exchange()));
         exchanges.retain(|&id| topology[id].takes_publishes());

@@ -7,13 +7,14 @@ use lagomorph_core::rules::{Choice, Offer, PolicyId};
 
 use super::baseline::BaselineIndex;
 use super::options::AuditOptions;
+use super::purview::Purview;
 use crate::flow::rings::{Fate, Ring};
 use crate::flow::{Flow, MoveId, MoveKind};
 use crate::live::Live;
 use crate::routing::Budgets;
 use crate::settings::{Key, Settings, keys};
 use crate::text::{self, Set};
-use crate::topology::{Cluster, Exchange, ExchangeId, Node, Presence, Queue, QueueId, Region, Topology};
+use crate::topology::{Cluster, Exchange, ExchangeId, Node, Presence, Queue, QueueId, Topology};
 use crate::trace::Publish;
 
 /// The settings that take part in a dead letter's move.
@@ -30,8 +31,8 @@ pub(super) struct Context<'a> {
     pub baseline: &'a BaselineIndex<'a>,
     /// The version that the topology must work on, if one was asked for.
     pub target: Option<Version>,
-    /// The objects that the audit is about. Only these are in the flow.
-    pub regions: &'a [Region],
+    /// The objects that the audit is about. Only its regions are in the flow.
+    pub purview: &'a Purview,
     pub flow: &'a Flow<'a>,
     pub rings: &'a [Ring],
     /// A rule need not report a search that gives up, because these record it.
@@ -58,13 +59,16 @@ impl<'a> Context<'a> {
 
     /// The policies and operator policies of this cluster.
     pub fn policies(&self) -> impl Iterator<Item = (PolicyId, &'a Policy)> + use<'a> {
-        let policies = self.topology.policies();
-        self.cluster().positions(policies).map(move |id| (id, &policies[id]))
+        let (policies, cluster, purview) = (self.topology.policies(), self.cluster(), self.purview);
+        let is_spared = move |policy: &Policy| {
+            cluster.vhost_ids.get(policy.vhost_name()).is_some_and(|&vhost| purview.spares(vhost))
+        };
+        cluster.positions(policies).map(move |id| (id, &policies[id])).filter(move |(_, policy)| !is_spared(policy))
     }
 
     /// The exchanges that the audit is about, with those that are only named.
     pub fn exchanges(&self) -> impl Iterator<Item = ExchangeId> + use<'a> {
-        self.regions.iter().flat_map(|region| &region.exchanges).copied()
+        self.purview.regions.iter().flat_map(|region| &region.exchanges).copied()
     }
 
     pub fn declared_exchanges(&self) -> impl Iterator<Item = (ExchangeId, &'a Exchange)> + use<'a> {
@@ -75,9 +79,8 @@ impl<'a> Context<'a> {
 
     /// The queues that somebody declared, or that a shovel will.
     pub fn queues(&self) -> impl Iterator<Item = (QueueId, &'a Queue)> + use<'a> {
-        let topology = self.topology;
-        let all = self.clusters.iter().flat_map(|cluster| &cluster.queues).map(move |&id| (id, &topology[id]));
-        all.filter(|(_, queue)| queue.is_listed())
+        let Self { topology, purview, .. } = *self;
+        self.clusters.iter().flat_map(|cluster| purview.queues_of(cluster)).map(move |&id| (id, &topology[id]))
     }
 
     /// Those queues, less the ones that federation links keep for themselves, which their links consume.

@@ -11,6 +11,7 @@ mod finding;
 mod findings;
 mod next_step;
 mod options;
+mod purview;
 mod remarks;
 mod rule;
 mod rules;
@@ -30,6 +31,7 @@ use lagomorph_core::Version;
 use lagomorph_core::error::{TopologyError, TopologyErrorKind};
 pub use next_step::NextStep;
 pub use options::AuditOptions;
+use purview::Purview;
 pub use rule::Rule;
 use rules::Lane;
 pub use status::Status;
@@ -41,7 +43,7 @@ use crate::read::locate;
 use crate::routing::Router;
 use crate::source::Source;
 use crate::text::Set;
-use crate::topology::{Region, Regions, Topology};
+use crate::topology::Topology;
 
 impl Topology {
     /// Runs every rule.
@@ -53,22 +55,24 @@ impl Topology {
     /// # Ok::<(), lagomorph_core::Error>(())
     /// ```
     pub fn audit(&self, options: &AuditOptions) -> Audit {
-        self.audit_sparing(&Set::default(), options)
+        self.audit_sparing(&Set::default(), &Arc::new(Router::new(self)), options)
     }
 
-    /// An audit that follows no keys in these vhosts, so it says nothing reliable about their routes.
-    pub(crate) fn audit_sparing(&self, vhosts: &Set<&str>, options: &AuditOptions) -> Audit {
+    /// An audit that says nothing reliable about these vhosts. `router` is this topology's.
+    pub(crate) fn audit_sparing(&self, vhosts: &Set<&str>, router: &Arc<Router<'_>>, options: &AuditOptions) -> Audit {
         let target = options.target_version.or(options.gate.target_version);
         let rebuilt = target.and_then(|version| self.rebuilt_on(version));
         let topology = rebuilt.as_ref().unwrap_or(self);
         // The notes of a part can be counted only once those of its base are taken away.
         let listing_all =
             self.home().facts.base.as_ref().map(|_| AuditOptions { list_from: Severity::Note, ..options.clone() });
-        let mut regions = Regions::around(topology, options.vhost.as_deref());
-        regions.retain(|region| !region.is_within(topology, vhosts));
+        let purview = Purview::new(topology, options.vhost.as_deref(), vhosts);
         let baseline = BaselineIndex::new(&options.baseline);
-        let mut audit =
-            Run { topology, target, regions, options: listing_all.as_ref().unwrap_or(options), baseline }.audit();
+        let run = Run { topology, target, purview, options: listing_all.as_ref().unwrap_or(options), baseline };
+        let mut audit = match &rebuilt {
+            Some(rebuilt) => run.audit(&Arc::new(Router::new(rebuilt))),
+            None => run.audit(router),
+        };
         if let Some(base) = &self.home().facts.base {
             leave_out_what_was_there(&mut audit, base, options);
         }
@@ -109,25 +113,25 @@ fn leave_out_what_was_there(audit: &mut Audit, base: &Base, options: &AuditOptio
 struct Run<'a> {
     topology: &'a Topology,
     target: Option<Version>,
-    regions: Vec<Region>,
+    purview: Purview,
     options: &'a AuditOptions,
     baseline: BaselineIndex<'a>,
 }
 
 impl Run<'_> {
-    fn audit(&self) -> Audit {
-        let router = Arc::new(Router::new(self.topology));
-        let follow = || Traffic::of(&router, &self.regions, self.options.effort);
+    fn audit(&self, router: &Arc<Router<'_>>) -> Audit {
+        let regions = &self.purview.regions;
+        let follow = || Traffic::of(router, regions, self.options.effort);
         let judge_routes = |traffic| {
             let tally = self.lane(Lane::Routes, &self.context(&traffic), Tally::default());
             (traffic, tally)
         };
         let judge_objects = || {
-            let no_traffic = Traffic::of(&router, &[], self.options.effort);
+            let no_traffic = Traffic::of(router, &[], self.options.effort);
             self.lane(Lane::Objects, &self.context(&no_traffic), Tally::default())
         };
         // The second thread first follows half of the regions, if there are several.
-        let followed = (self.regions.len() > 1).then(follow);
+        let followed = (regions.len() > 1).then(follow);
         let ((traffic, of_routes), of_objects) =
             self.topology.threads().join(|| judge_routes(followed.unwrap_or_else(follow)), judge_objects);
         let cx = self.context(&traffic);
@@ -135,14 +139,14 @@ impl Run<'_> {
     }
 
     fn context<'c>(&'c self, Traffic { flow, rings, budgets }: &'c Traffic<'c>) -> Context<'c> {
-        let Self { topology, target, regions, options, baseline } = self;
+        let Self { topology, target, purview, options, baseline } = self;
         Context {
             topology,
             clusters: &topology.clusters,
             options,
             baseline,
             target: *target,
-            regions,
+            purview,
             flow,
             rings,
             budgets,

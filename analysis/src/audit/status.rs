@@ -11,12 +11,14 @@ use super::context::Context;
 use super::finding::Audit;
 use super::findings::{Findings, Tally};
 use super::options::AuditOptions;
+use super::purview::Purview;
 use super::rule::Rule;
 use super::rules::Lane;
 use crate::flow::Flow;
 use crate::live::{Live, Summary};
 use crate::read::Loader;
 use crate::routing::{Budgets, Router};
+use crate::text::Set;
 
 /// What is wrong with a running broker now.
 ///
@@ -75,7 +77,7 @@ impl Status {
             options,
             baseline: &BaselineIndex::new(&options.baseline),
             target: None,
-            regions: &[],
+            purview: &Purview::new(topology, None, &Set::default()),
             flow,
             rings: &[],
             budgets,

@@ -27,28 +27,35 @@ pub(super) struct Comparison<'a> {
     pub budgets: Sides<Budgets>,
     /// The vhosts that are asked about, and that both sides show.
     pub vhosts: Set<&'a str>,
-    /// The old side's queues in those vhosts, each with its namesake on the new side.
+    /// The old side's queues in those of them that the change touches, each with its namesake on the new side.
     pub queues: Vec<(QueueId, Option<QueueId>)>,
     pub facts: Vec<Fact<'a>>,
 }
 
 impl<'a> Comparison<'a> {
-    pub fn new(sides: Sides<&'a Topology>, only: Option<&str>, effort: f64) -> Self {
+    pub fn new(routers: Sides<Arc<Router<'a>>>, untouched: &Set<&str>, only: Option<&str>, effort: f64) -> Self {
+        let sides = Sides::from_fn(|side| routers[side].topology);
         let all = sides.old.vhosts().chain(sides.new.vhosts());
         let asked_about = all.filter(|vhost| only.is_none_or(|only| only == *vhost));
         let (hidden, vhosts): (Set<_>, Set<_>) =
             asked_about.partition(|vhost| sides.iter().any(|topology| hides(topology, vhost)));
         let mut queues = Vec::new();
         let mut namesakes = Namesakes::among(sides.new);
+        let may_differ = |name: &str| vhosts.contains(name) && !untouched.contains(name);
+        let may_differ = Vec::from_iter(sides.old.vhosts.iter().map(|vhost| may_differ(&vhost.name)));
         for (id, queue) in sides.old.each_queue() {
-            if queue.is_listed() && vhosts.contains(queue.vhost()) {
+            if queue.is_listed() && may_differ[queue.vhost] {
                 queues.push((id, namesakes.of(queue)));
             }
         }
-        let routers = sides.map(|topology| Arc::new(Router::new(topology)));
+        let regions = sides.map(|topology| {
+            let mut regions = Regions::around(topology, only);
+            regions.retain(|region| !region.is_within(topology, untouched));
+            regions
+        });
         Self {
             sides,
-            regions: sides.map(|topology| Regions::around(topology, only)),
+            regions,
             budgets: Sides::from_fn(|side| Budgets::for_each_part(routers[side].layout(), EFFORT * effort)),
             routers,
             vhosts,
@@ -75,7 +82,7 @@ impl<'a> Comparison<'a> {
     ) -> bool {
         let key = Keys::exact(entry.key.clone().unwrap_or_else(|| key.into()));
         let class = Class { headers: headers.clone(), ..Class::shown(key) };
-        let stepper = Stepper { most_ways: ENOUGH_WAYS, ..self.stepper(Side::Old) };
+        let stepper = Stepper { most_ways: ENOUGH_WAYS, is_for_few_keys: true, ..self.stepper(Side::Old) };
         let spread = stepper.spread_up_to(entry.exchange, &class, stops_at);
         spread.arrivals.iter().any(|arrived| arrived.class.headers == *headers)
     }

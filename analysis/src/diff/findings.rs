@@ -1,11 +1,13 @@
 //! The findings that a change adds or removes.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use lagomorph_core::model::{Section, Subject, SubjectKind};
 
 use super::sides::{Side, Sides};
 use crate::audit::{Audit, AuditOptions, Baseline, BaselineIndex, Finding, Rule, Severity};
+use crate::routing::Router;
 use crate::text::Set;
 use crate::topology::Topology;
 
@@ -28,13 +30,18 @@ pub(super) struct FindingChanges {
     pub truncated: bool,
 }
 
-pub(super) fn compare(sides: Sides<&Topology>, untouched: &Set<&str>, options: &AuditOptions) -> FindingChanges {
+pub(super) fn compare(
+    routers: &Sides<Arc<Router<'_>>>,
+    untouched: &Set<&str>,
+    options: &AuditOptions,
+) -> FindingChanges {
+    let sides = Sides::from_fn(|side| routers[side].topology);
     // One target for both, or a version that only one source states would look like a change.
     let asked_for = options.target_version.or(options.gate.target_version);
     let target_version = asked_for.or(sides.new.version()).or(sides.old.version());
     let options = AuditOptions { locate: false, list_from: Severity::Note, target_version, ..options.clone() };
-    let audit = |topology: &Topology| topology.audit_sparing(untouched, &options);
-    let (old, new) = sides.new.threads().join(|| audit(sides.old), || audit(sides.new));
+    let audit = |side: Side| sides[side].audit_sparing(untouched, &routers[side], &options);
+    let (old, new) = sides.new.threads().join(|| audit(Side::Old), || audit(Side::New));
     let audits = Sides { old, new };
 
     let forms = sides.map(|topology| (topology.home().facts.form, topology.home().facts.anchors.is_empty()));

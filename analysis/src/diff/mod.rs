@@ -24,15 +24,18 @@ mod untouched;
 mod wording;
 mod writers;
 
+use std::sync::Arc;
+
 use changed::Changed;
 use comparison::Comparison;
 pub use effect::{Effect, EffectKind};
 use facts::Fact;
 use serde::Serialize;
-use sides::{Side, Sides};
+use sides::Sides;
 pub use tolerance::Tolerance;
 
 use crate::audit::{AuditOptions, Finding};
+use crate::routing::Router;
 use crate::text::Set;
 use crate::topology::Topology;
 
@@ -94,8 +97,9 @@ impl Topology {
         let sides = Sides::from_fn(|side| settled[side].as_ref().unwrap_or(given[side]));
 
         let untouched = untouched::vhosts(sides);
-        let compare_findings = || findings::compare(sides, &untouched, options);
-        let (findings, facts) = after.threads().join(compare_findings, || compare(sides, &untouched, options));
+        let routers = sides.map(|topology| Arc::new(Router::new(topology)));
+        let compare_findings = || findings::compare(&routers, &untouched, options);
+        let (findings, facts) = after.threads().join(compare_findings, || compare(&routers, &untouched, options));
         let is_unfinished = facts.iter().any(|fact| matches!(fact, Fact::Unfinished(_)));
         let mut effects: Vec<_> = facts.into_iter().map(|fact| wording::effect(fact, sides)).collect();
         let replaced =
@@ -112,18 +116,14 @@ impl Topology {
     }
 }
 
-fn compare<'a>(sides: Sides<&'a Topology>, untouched: &Set<&str>, options: &AuditOptions) -> Vec<Fact<'a>> {
-    let mut comparison = Comparison::new(sides, options.vhost.as_deref(), options.effort);
-    comparison.queues.retain(|&(old, _)| !untouched.contains(sides.old[old].vhost()));
-    for side in Side::BOTH {
-        comparison.regions[side].retain(|region| !region.is_within(sides[side], untouched));
-    }
+fn compare<'a>(routers: &Sides<Arc<Router<'a>>>, untouched: &Set<&str>, options: &AuditOptions) -> Vec<Fact<'a>> {
+    let mut comparison = Comparison::new(routers.clone(), untouched, options.vhost.as_deref(), options.effort);
     comparison.compare_objects();
     comparison.compare_settings();
     comparison.compare_declarations();
     comparison.compare_shovels();
     comparison.compare_rights();
-    let changed = Changed::between(sides, untouched);
+    let changed = Changed::between(comparison.sides, untouched);
     comparison.compare_routes(&changed);
     // Routes that were too hard must not use up the steps for dead letters.
     comparison.budgets.old.renew();

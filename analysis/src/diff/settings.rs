@@ -14,12 +14,13 @@ use crate::text::Groups;
 impl Comparison<'_> {
     pub(super) fn compare_settings(&mut self) {
         let Sides { old: before, new: after } = self.sides;
+        let is_other_version = before.version().zip(after.version()).is_some_and(|(old, new)| old != new);
         let mut all = Groups::default();
         for ids in self.kept_queues() {
             let old = &before[ids.old];
             let new = &after[ids.new];
             let mut changes = changes(Sides { old: before.queue_settings(old), new: after.queue_settings(new) });
-            if before.version().zip(after.version()).is_some_and(|(old, new)| old != new) {
+            if is_other_version {
                 changes.extend(changes_of_version(Sides {
                     old: before.queue_settings(old),
                     new: after.queue_settings(new),

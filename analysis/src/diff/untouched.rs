@@ -44,6 +44,7 @@ fn are_alike(views: &Sides<View<'_>>, ids: Sides<VhostId>) -> bool {
     regions.old.queues.len() == regions.new.queues.len()
         && regions.old.exchanges.len() == regions.new.exchanges.len()
         && old.topology.vhosts[ids.old].partly_unseen == new.topology.vhosts[ids.new].partly_unseen
+        && old.topology.vhosts[ids.old].default_queue_kind == new.topology.vhosts[ids.new].default_queue_kind
         && old.policies_in(ids.old) == new.policies_in(ids.new)
         && queues.into_iter().all(|(&was, &is)| is_same_queue(&old.topology[was], &new.topology[is]))
         && exchanges.into_iter().all(|(&was, &is)| is_same_exchange(views, &old.topology[was], &new.topology[is]))

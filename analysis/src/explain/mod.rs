@@ -259,7 +259,12 @@ impl<'a> Explainer<'a> {
             return Vec::new();
         }
         if self.is_for_one_question {
-            let own = self.topology.links().into_iter().filter(|link| link.from == node || link.to == node);
+            let region = self.regions.of(self.topology.vhost_of(node));
+            let own = self
+                .topology
+                .links_in(slice::from_ref(region))
+                .into_iter()
+                .filter(|link| link.from == node || link.to == node);
             return own.map(|link| self.topology.route(link)).collect();
         }
         let by_node = self.links.get_or_init(|| {

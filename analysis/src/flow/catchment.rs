@@ -14,7 +14,7 @@ pub(crate) struct Catchment {
 
 impl Catchment {
     pub fn of(topology: &Topology, region: &Region, queue: QueueId) -> Self {
-        let mut within = Predecessors::new(topology).upstream_of(topology, queue);
+        let mut within = Predecessors::among(topology, region.nodes()).upstream_of(topology, queue);
         let upstream = Region {
             exchanges: region.exchanges.iter().copied().filter(|&id| within.contains(&Node::Exchange(id))).collect(),
             queues: region.queues.iter().copied().filter(|&id| within.contains(&Node::Queue(id))).collect(),

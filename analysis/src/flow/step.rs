@@ -1,5 +1,7 @@
 //! What one exchange does with a whole class of messages.
 
+use std::slice;
+
 use lagomorph_core::model::Fields;
 
 use super::class::{Class, Evidence};
@@ -25,6 +27,8 @@ pub(crate) struct Stepper<'a> {
     pub guesses: HeaderGuesses,
     /// It stops after this many ways on, for a question that needs only a few.
     pub most_ways: usize,
+    /// True where only a few single keys will be followed, for which an index of an exchange's bindings may not pay.
+    pub is_for_few_keys: bool,
     /// If given, bindings to any other object are passed over.
     pub only_to: Option<&'a Set<Node>>,
 }
@@ -69,7 +73,15 @@ pub(crate) struct Step {
 
 impl<'a> Stepper<'a> {
     pub fn for_client(router: &'a Router<'a>, budgets: &'a Budgets) -> Self {
-        Self { router, budgets, by_client: true, guesses: HeaderGuesses::All, most_ways: usize::MAX, only_to: None }
+        Self {
+            router,
+            budgets,
+            by_client: true,
+            guesses: HeaderGuesses::All,
+            most_ways: usize::MAX,
+            is_for_few_keys: false,
+            only_to: None,
+        }
     }
 
     /// For dead letters and shovelled messages.
@@ -113,7 +125,12 @@ impl<'a> Stepper<'a> {
     ) -> Result<(), TooHard> {
         let topology = self.router.topology;
         let exchange = &topology[id];
-        let candidates = self.router.candidates(id, &class.keys, &class.headers, self.most_guesses(class), budget)?;
+        let candidates = match class.keys.as_exact() {
+            Some(key) if self.is_for_few_keys && exchange.kind.routes_by_key() => {
+                self.router.matching(id, slice::from_ref(key), &class.headers).into()
+            }
+            _ => self.router.candidates(id, &class.keys, &class.headers, self.most_guesses(class), budget)?,
+        };
         let mut ways = 0;
         for &binding in candidates.iter() {
             if ways >= self.most_ways {

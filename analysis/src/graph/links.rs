@@ -8,8 +8,8 @@ use crate::keys::Keys;
 use crate::routing::Router;
 use crate::text::{Map, Set};
 use crate::topology::{
-    BindingId, Destination, ExchangeId, ExchangeKind, LinkId, Node, Presence, QueueId, Shovel, ShovelId, Topology,
-    VhostId,
+    BindingId, Destination, ExchangeId, ExchangeKind, LinkId, Node, Presence, QueueId, Region, Shovel, ShovelId,
+    Topology, VhostId,
 };
 
 /// A binding whose pattern matches the names of more queues than this is treated like one that lets any key in.
@@ -43,7 +43,19 @@ impl Link {
 impl Topology {
     /// Every route whose ends exist.
     pub(crate) fn links(&self) -> Vec<Link> {
-        let mut links = self.all_links();
+        self.only_drawn(self.all_links())
+    }
+
+    /// Those of some regions, in the same order.
+    pub(crate) fn links_in(&self, regions: &[Region]) -> Vec<Link> {
+        let mut is_inside = vec![false; self.vhosts.len()];
+        for vhost in regions.iter().flat_map(|region| region.vhosts(self)) {
+            is_inside[vhost] = true;
+        }
+        self.only_drawn(self.links_from(|vhost| is_inside[vhost]))
+    }
+
+    fn only_drawn(&self, mut links: Vec<Link>) -> Vec<Link> {
         // Looking up both ends of every link misses the cache, and most topologies have nothing to leave out.
         if !self.nodes().all(|node| self.is_drawn(node)) {
             links.retain(|link| self.is_drawn(link.from) && self.is_drawn(link.to));
@@ -53,6 +65,10 @@ impl Topology {
 
     /// Also the routes that lack an end, and those to a shovel's private queue.
     pub(super) fn all_links(&self) -> Vec<Link> {
+        self.links_from(|_| true)
+    }
+
+    fn links_from(&self, is_wanted: impl Fn(VhostId) -> bool) -> Vec<Link> {
         let mut linker = Linker {
             topology: self,
             router: Router::new(self),
@@ -60,22 +76,24 @@ impl Topology {
             feeders: OnceCell::new(),
             links: Vec::with_capacity(self.bindings.len() + self.queues.len()),
         };
-        for (id, _) in self.each_exchange() {
+        for (id, _) in self.each_exchange().filter(|(_, exchange)| is_wanted(exchange.vhost)) {
             linker.add_exchange(id);
         }
-        for (id, queue) in self.each_queue() {
+        for (id, queue) in self.each_queue().filter(|(_, queue)| is_wanted(queue.vhost)) {
             if let Some(route) = &queue.behaviour.dead_letter {
                 let link = Link { from: Node::Queue(id), to: Node::Exchange(route.exchange), via: Via::DeadLetter(id) };
                 linker.add_outlet(link, id, route.key.as_deref());
             }
         }
         for (id, shovel) in self.each_shovel() {
-            linker.add_shovel(id, shovel);
+            if shovel.queue.is_some_and(|queue| is_wanted(self[queue].vhost)) {
+                linker.add_shovel(id, shovel);
+            }
         }
         for (id, link) in self.federation.each_link() {
             // A policy for every exchange links the built-in ones too, which would only crowd a picture.
             let is_unused = link.to.exchange().is_some_and(|to| self[to].is_built_in() && self[to].bindings.is_empty());
-            if !is_unused {
+            if !is_unused && is_wanted(self.vhost_of(link.from)) {
                 linker.links.push(Link { from: link.from, to: link.to, via: Via::Federation(id) });
             }
         }

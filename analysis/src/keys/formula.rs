@@ -11,7 +11,7 @@ use crate::budget::{Budget, TooHard};
 use crate::text::{Map, Name, Set};
 
 /// Formulas are walked by recursion, so a deeper one counts as too hard.
-const MOST_DEPTH: usize = 300;
+const MOST_DEPTH: u32 = 300;
 
 /// A set of routing keys. Two that are equal hold the same keys; two that differ may do so too.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -36,12 +36,29 @@ pub(crate) struct Formula {
     pub(super) operands: Vec<Keys>,
     /// Stands for the whole formula in comparisons, which would otherwise visit a shared part once for each path to it.
     digest: u128,
-    depth: usize,
+    depth: u32,
     /// Whether some operand has no [bound](Keys::bound). A wide union is asked that by every search that it is in.
     has_unbounded_operand: bool,
-    /// A member, once one has been found.
-    pub(super) example: OnceLock<String>,
+    /// Boxed, since most formulas of a large estate are never asked anything.
+    memo: OnceLock<Box<Memo>>,
+}
+
+/// What has been worked out about a formula.
+#[derive(Default)]
+struct Memo {
+    example: OnceLock<String>,
     lookup: OnceLock<Box<Lookup>>,
+}
+
+impl Formula {
+    /// A member, once one has been found.
+    pub(super) fn example(&self) -> &OnceLock<String> {
+        &self.memo().example
+    }
+
+    fn memo(&self) -> &Memo {
+        self.memo.get_or_init(Box::default)
+    }
 }
 
 /// Makes the operands of a wide formula quick to search.
@@ -116,8 +133,7 @@ impl Keys {
             depth: 1 + operands.iter().map(Self::depth).max().unwrap_or(0),
             has_unbounded_operand: operands.iter().any(|operand| operand.bound().is_none()),
             operands,
-            example: OnceLock::new(),
-            lookup: OnceLock::new(),
+            memo: OnceLock::new(),
         }))
     }
 
@@ -219,7 +235,7 @@ impl Keys {
 
     fn lookup(&self) -> Option<&Lookup> {
         let formula = self.as_formula(Operator::AnyOf).filter(|_| self.is_wide())?;
-        Some(formula.lookup.get_or_init(|| {
+        Some(formula.memo().lookup.get_or_init(|| {
             let mut positions = Index::new();
             for (position, part) in formula.operands.iter().enumerate() {
                 part.file_in(&mut positions, position);
@@ -233,7 +249,7 @@ impl Keys {
         self.parts().len() > Index::<usize>::FEW
     }
 
-    fn depth(&self) -> usize {
+    fn depth(&self) -> u32 {
         if let Self::Combined(formula) = self { formula.depth } else { 0 }
     }
 

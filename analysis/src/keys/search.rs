@@ -26,14 +26,14 @@ impl Keys {
             Self::Matching(pattern) => return Ok(Some(plainest_key(pattern))),
             Self::Combined(formula) => formula,
         };
-        if let Some(key) = formula.example.get() {
+        if let Some(key) = formula.example().get() {
             return Ok(Some(key.clone()));
         }
         let found = match formula.operator {
             Operator::AnyOf => first_example(formula.operands.iter().map(|part| part.search(splits_left, budget)))?,
             Operator::AllOf | Operator::Not => self.search_conditions(splits_left, budget)?,
         };
-        Ok(found.map(|key| formula.example.get_or_init(|| key).clone()))
+        Ok(found.map(|key| formula.example().get_or_init(|| key).clone()))
     }
 
     fn search_conditions(&self, splits_left: usize, budget: &Budget) -> Result<Option<String>, TooHard> {
@@ -82,7 +82,7 @@ impl Keys {
         match self {
             Self::Matching(pattern) => Some(plainest_key(pattern)),
             Self::Combined(formula) if formula.operator == Operator::AnyOf => formula.operands.first()?.known_example(),
-            Self::Combined(formula) => formula.example.get().cloned(),
+            Self::Combined(formula) => formula.example().get().cloned(),
             Self::Nothing | Self::All => None,
         }
     }

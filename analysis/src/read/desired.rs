@@ -10,6 +10,7 @@ use lagomorph_core::provision::variables::{self, Unfilled};
 use super::cluster::Cluster;
 use super::document::{Document, Kind};
 use super::gather::Gatherer;
+use super::intake::Manner;
 use super::json::Json;
 use super::locate::{self, Spot};
 use super::resources::Resources;
@@ -77,10 +78,9 @@ impl Source {
 
     /// The plan that this source holds, or `None` if it is of another kind.
     pub fn saved_plan(&self) -> Result<Option<SavedPlan>, TopologyError> {
+        let manner = Manner { source: 0, inspect: &|_, _| None, packing: Packing::On };
         // The search spares a large desired state a second parse.
-        if !self.text.contains(SavedPlan::FORMAT.marker)
-            || Document::parse(self, 0, &|_, _| None, Packing::On)?.kind()? != Kind::SavedPlan
-        {
+        if !self.text.contains(SavedPlan::FORMAT.marker) || Document::parse(self, manner)?.kind()? != Kind::SavedPlan {
             return Ok(None);
         }
         SavedPlan::FORMAT.read(&self.text).map(Some).map_err(|error| error.in_input(&self.name))

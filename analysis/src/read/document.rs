@@ -2,20 +2,18 @@
 
 use lagomorph_core::Capture;
 use lagomorph_core::error::{TopologyError, TopologyErrorKind};
-use lagomorph_core::model::{Fields, Place, Section};
+use lagomorph_core::model::{Fields, Section};
 use lagomorph_core::provision::SavedPlan;
 
-use super::entries::Entries;
-use super::json::{Entry, Json, Reader};
-use super::{helm, kubernetes, listing, slips, stored, syntax, terraform, unrendered};
+use super::intake::{Intake, Manner};
+use super::json::{Json, Reader};
+use super::{halves, helm, kubernetes, listing, slips, stored, syntax, terraform, unrendered};
 use crate::facts::Reading;
-use crate::packed::{PackedBindings, Packing};
+use crate::packed::PackedBindings;
 use crate::remark::Remark;
 use crate::source::Source;
 use crate::text::nearest;
-use crate::threads::Threads;
 
-const USUAL_ENTRY_BYTES: usize = 150;
 /// The fields beside the sections that say who exported a file, and from where.
 const HEADER: [&str; 8] = [
     "rabbitmq_version",
@@ -42,9 +40,6 @@ pub(super) enum Kind {
     Terraform,
 }
 
-/// Is shown each entry of a section as it is parsed, and may object to it.
-pub(super) type Inspector<'a> = &'a dyn Fn(Place, &Json<'_>) -> Option<Remark>;
-
 /// A source that has been parsed.
 pub(super) struct Document<'a> {
     pub source: &'a Source,
@@ -64,34 +59,18 @@ pub(super) struct Document<'a> {
 }
 
 impl<'a> Document<'a> {
-    /// Reads each entry into the model as it is parsed, and shows it to `inspect`, so that no tree of them all is built.
-    pub fn parse(
-        source: &'a Source,
-        number: u32,
-        inspect: Inspector<'_>,
-        packing: Packing,
-    ) -> Result<Self, TopologyError> {
-        let mut objection = None;
-        let likely_entries = source.text.len() / USUAL_ENTRY_BYTES;
-        let mut entries = Entries::with_room_for(likely_entries, packing);
-        let mut counts = [0; Section::ALL.len()];
-        let mut usable_entries = 0;
-        let read_entry = |&Entry { section, value: ref entry }: &Entry<'a>| {
-            let place = Place { source: number, section: Some(section), index: counts[section as usize] };
-            counts[section as usize] += 1;
-            let added = entries.add(section, place, entry);
-            usable_entries += usize::from(added.is_ok());
-            entries.reading.facts.remarks.extend(slips::in_entry(section, place, entry, added.err()));
-            if objection.is_none() {
-                objection = inspect(place, entry);
+    pub fn parse(source: &'a Source, manner: Manner<'_>) -> Result<Self, TopologyError> {
+        let number = manner.source;
+        let (root, later_roots, intake) = match halves::read(source, manner) {
+            Some((root, intake)) => (root, Vec::new(), intake),
+            None => {
+                let mut intake = Intake::new(manner);
+                let (root, later_roots) = roots(source, &mut intake)?;
+                (root, later_roots, intake)
             }
         };
-        let threads = Threads::for_objects(likely_entries);
-        let (root, later_roots) = match threads.pipe(|sink| syntax::parse(source, Reader::Document(sink)), read_entry) {
-            Ok(root) => (root, Vec::new()),
-            Err(error) => several_manifests(source, error).map_err(|error| unrendered::explain(source, error))?,
-        };
-
+        let count = intake.count();
+        let Intake { entries, objection, usable, .. } = intake;
         let mut reading = entries.reading;
         reading.definitions.rabbit_version = root.text("rabbit_version").map(Into::into);
         reading.definitions.extra = header(&root);
@@ -104,8 +83,8 @@ impl<'a> Document<'a> {
             packed: entries.packed.unwrap_or_default(),
             objection,
             later_roots,
-            entries: counts.iter().sum::<u32>() as usize,
-            usable_entries,
+            entries: count,
+            usable_entries: usable,
         })
     }
 
@@ -191,6 +170,14 @@ impl<'a> Document<'a> {
             }
         }
         "it has no list of `queues`, `exchanges`, `bindings`, `policies`, `users` or the like".into()
+    }
+}
+
+/// The first document, whose entries go to the intake, and any others.
+fn roots<'a>(source: &'a Source, intake: &mut Intake<'_>) -> Result<(Json<'a>, Vec<Json<'a>>), TopologyError> {
+    match syntax::parse(source, Reader::Document(&mut |section, entry| intake.take(section, entry))) {
+        Ok(root) => Ok((root, Vec::new())),
+        Err(error) => several_manifests(source, error).map_err(|error| unrendered::explain(source, error)),
     }
 }
 

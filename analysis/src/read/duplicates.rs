@@ -6,7 +6,6 @@ use lagomorph_core::model::{
 
 use crate::facts::Reading;
 use crate::remark::{Remark, Slip};
-use crate::threads::Threads;
 
 pub(super) fn remove(Reading { definitions, facts }: &mut Reading) {
     let Definitions { queues, exchanges, policies, parameters, users, permissions, .. } = definitions;
@@ -23,7 +22,7 @@ pub(super) fn remove(Reading { definitions, facts }: &mut Reading) {
 }
 
 /// What tells an object from the others of its section.
-#[derive(Default, PartialEq)]
+#[derive(Default, PartialEq, PartialOrd)]
 struct Identity<'a> {
     vhost: Option<&'a str>,
     name: &'a str,
@@ -31,7 +30,7 @@ struct Identity<'a> {
 }
 
 /// An object of which the broker keeps only one entry.
-trait Unique: PartialEq + Send {
+trait Unique: PartialEq {
     fn identity(&self) -> Identity<'_>;
     fn origin(&self) -> &Origin;
     fn to_subject(&self) -> Subject;
@@ -42,13 +41,11 @@ trait Unique: PartialEq + Send {
 }
 
 fn keep_last<T: Unique>(entries: &mut Vec<T>, remarks: &mut Vec<Remark>) {
-    // There are few vhosts and many names, so it is quicker to sort by one and then by the other.
-    entries.sort_by(|a, b| a.identity().vhost.cmp(&b.identity().vhost));
-    let threads = Threads::for_objects(entries.len());
-    let mut by_vhost = Vec::from_iter(entries.chunk_by_mut(|a, b| a.identity().vhost == b.identity().vhost));
-    let middle = by_vhost.len() / 2;
-    let (one_half, other_half) = by_vhost.split_at_mut(middle);
-    threads.join(|| sort_each_by_name(other_half), || sort_each_by_name(one_half));
+    // Sorted entries without duplicates are the usual case, and this tells it in one pass.
+    if entries.is_sorted_by(|a, b| a.identity() < b.identity()) {
+        return;
+    }
+    sort(entries);
     entries.dedup_by(|later, earlier| {
         if later.identity() != earlier.identity() {
             return false;
@@ -71,9 +68,16 @@ fn keep_last<T: Unique>(entries: &mut Vec<T>, remarks: &mut Vec<Remark>) {
     });
 }
 
-fn sort_each_by_name<T: Unique>(lists: &mut [&mut [T]]) {
-    for entries in lists {
-        entries.sort_unstable_by(|a, b| {
+/// Puts queues in the order that [`remove`] leaves them in, which then has little left to do.
+pub(super) fn sort_queues(queues: &mut [QueueDefinition]) {
+    sort(queues);
+}
+
+fn sort<T: Unique>(entries: &mut [T]) {
+    // There are few vhosts and many names, so it is quicker to sort by one and then by the other.
+    entries.sort_by(|a, b| a.identity().vhost.cmp(&b.identity().vhost));
+    for of_vhost in entries.chunk_by_mut(|a, b| a.identity().vhost == b.identity().vhost) {
+        of_vhost.sort_unstable_by(|a, b| {
             let by_name = a.identity().name.cmp(b.identity().name);
             by_name.then_with(|| {
                 (a.identity().component, a.origin().place).cmp(&(b.identity().component, b.origin().place))

@@ -15,8 +15,6 @@ use crate::text::Map;
 
 /// Few enough to stay in the processor's cache. Arguments that repeat are soon seen again.
 const MOST_SHARED: usize = 512;
-/// Lists that are no longer than this are cheap to grow.
-const MOST_WITHOUT_ROOM: usize = 10_000;
 
 #[derive(Default)]
 pub(super) struct Entries {
@@ -28,18 +26,30 @@ pub(super) struct Entries {
 }
 
 impl Entries {
+    pub fn new(packing: Packing) -> Self {
+        Self { packed: (packing == Packing::On).then(PackedBindings::default), ..Self::default() }
+    }
+
     /// A long list that is left to grow is copied each time, while room that is never filled takes no memory.
-    pub fn with_room_for(count: usize, packing: Packing) -> Self {
-        let mut entries = Self { packed: (packing == Packing::On).then(PackedBindings::default), ..Self::default() };
-        if count > MOST_WITHOUT_ROOM {
-            let Definitions { queues, bindings, .. } = &mut entries.reading.definitions;
-            // Without the room, they grow as usual.
-            drop(queues.try_reserve_exact(count));
-            if packing == Packing::Off {
-                drop(bindings.try_reserve_exact(count));
-            }
+    pub fn make_room_for(&mut self, section: Section, count: usize) {
+        let Definitions { queues, bindings, .. } = &mut self.reading.definitions;
+        // Without the room, they grow as usual.
+        match section {
+            Section::Queues => drop(queues.try_reserve_exact(count)),
+            Section::Bindings if self.packed.is_none() => drop(bindings.try_reserve_exact(count)),
+            _ => {}
         }
-        entries
+    }
+
+    /// Adds the entries that come after its own, with the remarks on them.
+    pub fn append(&mut self, later: Self) {
+        let Reading { definitions, facts } = later.reading;
+        self.reading.definitions.append(definitions);
+        self.reading.facts.remarks.extend(facts.remarks);
+        self.reading.facts.terse_entries.extend(facts.terse_entries);
+        if let (Some(own), Some(later)) = (&mut self.packed, later.packed) {
+            own.append(later);
+        }
     }
 
     /// Adds an entry, unless its meaning cannot be told.

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use lagomorph_core::error::{TopologyError, TopologyErrorKind};
 
 use super::cluster::{self, Cluster};
-use super::document::{Document, Inspector, Kind};
+use super::document::{Document, Kind};
 use super::embedded::Embedded;
+use super::intake::{Inspector, Manner};
 use super::kubernetes::{self, Manifest};
 use super::terraform::{self, Moment};
 use super::{helm, locate};
@@ -86,8 +87,12 @@ impl<T> Gatherer<'_, T> {
         Ok(Gathered { sources, clusters, has_a_plan, has_unassigned })
     }
 
+    fn parse<'s>(&self, source: &'s Source, number: u32) -> Result<Document<'s>, TopologyError> {
+        Document::parse(source, Manner { source: number, inspect: self.inspect, packing: self.packing })
+    }
+
     fn sort(&self, source: &Source, number: u32, harvest: &mut Harvest<T>) -> Result<(), TopologyError> {
-        let document = Document::parse(source, number, self.inspect, self.packing);
+        let document = self.parse(source, number);
         let (kind, document) = match document.and_then(|document| Ok((document.kind()?, document))) {
             Ok(parsed) => parsed,
             Err(error) if speaks_of_rabbitmq(source) => return Err(error),
@@ -124,7 +129,7 @@ impl<T> Gatherer<'_, T> {
     }
 
     fn read_embedded(&self, embedded: &Embedded, number: u32) -> Result<Option<T>, TopologyError> {
-        match Document::parse(&embedded.source, number, self.inspect, self.packing) {
+        match self.parse(&embedded.source, number) {
             Ok(document) if matches!(document.kind(), Ok(Kind::Definitions)) => {
                 (self.read)(document, Kind::Definitions).map(Some)
             }

@@ -1,7 +1,7 @@
 //! A JSON value that borrows from its text, and a reader that hands over long sections one entry at a time.
 
 use std::borrow::Cow;
-use std::fmt;
+use std::{fmt, mem};
 
 use lagomorph_core::model::Section;
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
@@ -97,14 +97,12 @@ impl<'a> Json<'a> {
 /// Reads any value. The entries of sections go to the sink, and leave an empty list behind.
 pub(super) enum Reader<'s, 'de> {
     Whole,
-    Document(&'s mut dyn FnMut(Entry<'de>)),
-    Section(Section, &'s mut dyn FnMut(Entry<'de>)),
+    Document(Sink<'s, 'de>),
+    Section(Section, Sink<'s, 'de>),
 }
 
-pub(super) struct Entry<'de> {
-    pub section: Section,
-    pub value: Json<'de>,
-}
+/// Is shown the entries of a document's sections, in their order.
+type Sink<'s, 'de> = &'s mut dyn FnMut(Section, &Json<'de>);
 
 impl<'de> Deserialize<'de> for Json<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -128,7 +126,8 @@ impl<'s, 'de> Reader<'s, 'de> {
     }
 
     /// The reader for the value of one of an object's keys.
-    fn below(&mut self, key: &str) -> Reader<'_, 'de> {
+    #[inline]
+    pub fn below(&mut self, key: &str) -> Reader<'_, 'de> {
         let Self::Document(sink) = self else { return Reader::Whole };
         match Section::named(key) {
             Some(section) => Reader::Section(section, *sink),
@@ -199,20 +198,23 @@ impl<'de> Visitor<'de> for Filler<'_, '_, 'de> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
         let mut items = Vec::new();
-        while let Some(item) = list.next_element_seed(Reader::Whole)? {
+        let mut item = Json::Null;
+        while list.next_element_seed(Reader::Whole.filling(&mut item))?.is_some() {
             match self.reader {
-                Reader::Section(section, sink) => sink(Entry { section: *section, value: item }),
-                _ => items.push(item),
+                Reader::Section(section, sink) => sink(*section, &item),
+                _ => items.push(mem::replace(&mut item, Json::Null)),
             }
         }
         self.fill(Json::List(items))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<(), A::Error> {
-        let mut members = Vec::new();
+        // The entries of a section take turns in one slot, and so share one list.
+        let mut members = if let Json::Object(earlier) = self.slot { mem::take(earlier) } else { Vec::new() };
+        members.clear();
         let mut written_key = Json::Null;
         while object.next_key_seed(Reader::Whole.filling(&mut written_key))?.is_some() {
-            if members.is_empty() {
+            if members.capacity() == 0 {
                 members = Vec::with_capacity(USUAL_FIELDS);
             }
             let key = match written_key {

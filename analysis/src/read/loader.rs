@@ -15,7 +15,7 @@ use super::gather::{Gathered, Gatherer};
 use super::terraform::Moment;
 use super::{capture, definitions, duplicates, listing, migrations, part, secrets, stored, vitals};
 use crate::clusters::Clusters;
-use crate::facts::Reading;
+use crate::facts::{Contents, Reading};
 use crate::kept_source::KeptSource;
 use crate::packed::{PackedBindings, Packing};
 use crate::source::Source;
@@ -138,8 +138,7 @@ impl Loader {
         }
         let contents = merged(clusters.pop().unwrap_or_default(), &sources)?;
         let sources = KeptSource::all(sources);
-        let Contents { reading, packed } = self.complete_packed(contents, &sources);
-        Ok(NamedCluster::new(name, reading, sources).with_packed(packed))
+        Ok(NamedCluster::new(name, self.complete(contents, &sources), sources))
     }
 
     /// The same for what a client captured.
@@ -210,33 +209,24 @@ impl Loader {
             clusters.push(merged(cluster, &gathered.sources)?);
         }
         let sources = KeptSource::all(gathered.sources);
-        Ok(Clusters(clusters.into_iter().map(|all| self.clone().build_packed(all, sources.clone())).collect()))
+        Ok(Clusters(clusters.into_iter().map(|all| self.clone().build(all, sources.clone())).collect()))
     }
 
     fn usual_vhost(&self) -> &str {
         self.vhost.as_deref().unwrap_or(DEFAULT_VHOST)
     }
 
-    fn build(self, reading: Reading, sources: Vec<KeptSource>) -> Topology {
-        Topology::build(self.complete(reading, &sources), sources)
-    }
-
-    fn build_packed(self, contents: Contents, sources: Vec<KeptSource>) -> Topology {
-        let Contents { reading, packed } = self.complete_packed(contents, &sources);
-        Topology::build_packed(reading, packed, sources)
-    }
-
-    fn complete_packed(self, mut contents: Contents, sources: &[KeptSource]) -> Contents {
-        let definitions = &mut contents.reading.definitions;
-        // Laying a part on a base and setting a migration aside both change bindings, which takes their model.
-        if self.base.is_some() || !Unfinished::find(definitions).is_empty() {
-            mem::take(&mut contents.packed).unpack_into(&mut definitions.bindings);
-        }
-        Contents { reading: self.complete(contents.reading, sources), packed: contents.packed }
+    fn build(self, contents: impl Into<Contents>, sources: Vec<KeptSource>) -> Topology {
+        Topology::build(self.complete(contents, &sources), sources)
     }
 
     /// Takes out what a topology must not hold, and adds what the loader was told.
-    fn complete(self, mut reading: Reading, sources: &[KeptSource]) -> Reading {
+    fn complete(self, contents: impl Into<Contents>, sources: &[KeptSource]) -> Contents {
+        let Contents { mut reading, mut packed } = contents.into();
+        // Laying a part on a base and setting a migration aside both change bindings, which takes their model.
+        if self.base.is_some() || !Unfinished::find(&reading.definitions).is_empty() {
+            mem::take(&mut packed).unpack_into(&mut reading.definitions.bindings);
+        }
         migrations::take_out(&mut reading);
         duplicates::remove(&mut reading);
         if let Some(base) = &self.base {
@@ -249,15 +239,8 @@ impl Loader {
         reading.facts.terse_entries.sort();
         reading.facts.label = self.label.or(reading.facts.label);
         reading.facts.local_hosts.extend(self.local_hosts);
-        reading
+        Contents { reading, packed }
     }
-}
-
-/// What some sources hold.
-struct Contents {
-    reading: Reading,
-    /// The bindings that the reading lacks.
-    packed: PackedBindings,
 }
 
 /// All that the sources say of one cluster.
@@ -269,7 +252,7 @@ fn merged(
         let message = "this is not RabbitMQ definitions: a list of queues or exchanges has no bindings or policies; put it in a directory beside an export of the definitions";
         return Err(sources[0].error(TopologyErrorKind::Definitions, message));
     }
-    let mut all = Contents { reading: resources.read(), packed: PackedBindings::default() };
+    let mut all = Contents::from(resources.read());
     all.reading.facts.cluster_name = name;
     for (_, own) in documents {
         merge(&mut all.reading, own.reading);

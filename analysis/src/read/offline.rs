@@ -28,7 +28,9 @@ impl Source {
         drop(sources);
         Ok(match offline {
             Offline::Capture(capture) => Snapshot::from_capture(&capture),
-            Offline::Definitions(definitions, gaps) => Snapshot::from_definitions(&definitions, vhost).with_gaps(gaps),
+            Offline::Definitions(definitions, gaps) => {
+                Snapshot::from_owned_definitions(*definitions, vhost).with_gaps(gaps)
+            }
         })
     }
 

@@ -72,34 +72,39 @@ impl Topology {
         let bound = self[id].bindings.iter().map(|&binding| self[binding].destination);
         bound.chain(self[id].alternate.map(Node::Exchange))
     }
+
+    /// Hands over the end of each route from an object.
+    pub(super) fn each_successor(&self, node: Node, take: impl FnMut(Node)) {
+        match node {
+            Node::Exchange(id) => self.onward(id).for_each(take),
+            Node::Queue(id) => {
+                let pulling = self.federation.leaving(node).iter().map(|&link| self.federation[link].to);
+                ways_out(self, &self[id]).chain(pulling).for_each(take);
+            }
+        }
+    }
 }
 
 /// For each node, the nodes that one route leads to.
-pub(super) struct Successors {
+struct Successors {
     all: Vec<Node>,
     /// By [`Node::number`].
     ranges: Vec<std::ops::Range<u32>>,
 }
 
 impl Successors {
-    pub fn new(topology: &Topology) -> Self {
+    fn new(topology: &Topology) -> Self {
         let mut all = Vec::with_capacity(topology.bindings.len() + topology.queues.len());
         let mut ranges = vec![0..0; topology.node_numbers()];
         for node in topology.nodes() {
             let first = all.len() as u32;
-            match node {
-                Node::Exchange(id) => all.extend(topology.onward(id)),
-                Node::Queue(id) => {
-                    all.extend(ways_out(topology, &topology[id]));
-                    all.extend(topology.federation.leaving(node).iter().map(|&link| topology.federation[link].to));
-                }
-            }
+            topology.each_successor(node, |next| all.push(next));
             ranges[node.number() as usize] = first..all.len() as u32;
         }
         Self { all, ranges }
     }
 
-    pub fn of(&self, node: Node) -> &[Node] {
+    fn of(&self, node: Node) -> &[Node] {
         let range = &self.ranges[node.number() as usize];
         &self.all[range.start as usize..range.end as usize]
     }

@@ -1,10 +1,9 @@
 //! The objects from which some route leads to a queue, whatever the keys.
 
-use super::layout::Successors;
 use crate::text::Set;
 use crate::topology::{Destination, Node, QueueId, Topology};
 
-/// Every route of a topology, sorted by where it leads.
+/// Routes, sorted by where it leads.
 pub(crate) struct Predecessors {
     routes: Vec<Route>,
 }
@@ -16,11 +15,11 @@ struct Route {
 }
 
 impl Predecessors {
-    pub fn new(topology: &Topology) -> Self {
-        let successors = Successors::new(topology);
+    /// The routes from these objects, which are those of whole regions.
+    pub fn among(topology: &Topology, nodes: impl Iterator<Item = Node>) -> Self {
         let mut routes = Vec::with_capacity(topology.bindings.len() + topology.queues.len());
-        for from in topology.nodes() {
-            routes.extend(successors.of(from).iter().map(|&to| Route { from, to }));
+        for from in nodes {
+            topology.each_successor(from, |to| routes.push(Route { from, to }));
         }
         // A shovel that keeps a message's exchange may lead anywhere in its vhost, just as the default exchange does.
         for shovel in &topology.shovels {

@@ -1,115 +1,115 @@
-//! Chooses each object's policies, and draws the routes that its effective settings give it.
+//! Applies each object's effective settings, and draws the routes that they give it.
 
-use std::mem;
 use std::sync::Arc;
 
-use lagomorph_core::model::AppliedPolicy;
-use lagomorph_core::rules::{Behaviour, Chooser, DeadLetterRoute, Effective, QueueKind};
+use lagomorph_core::model::QueueDefinition;
+use lagomorph_core::rules::{Behaviour, Effective};
 
 use super::Topology;
 use super::builder::Builder;
-use super::objects::{DeadLetter, ExchangeId, ExchangeKind, Node, Queue, QueueId, Replicas, Vhost};
-use crate::facts::{Observation, Observed};
-use crate::text::{Map, Name};
+use super::choosing::{Choosers, Choosing, QueuePolicies};
+use super::objects::{DeadLetter, ExchangeId, ExchangeKind, Node, Presence, Queue, QueueId};
+use crate::text::Name;
 
-/// What a queue does, with its dead-letter exchange still a name.
-type UnresolvedBehaviour = Behaviour<DeadLetterRoute<Name>>;
+/// The declared queues, in the order of their ids.
+pub(super) struct DeclaredQueues {
+    pub all: Vec<Queue>,
+    /// Those whose settings are still to be applied, since their dead-letter exchange is not declared.
+    pub unsettled: Vec<QueueId>,
+}
 
-/// What chooses among the policies of one vhost.
-struct Choosers {
-    policies: Chooser,
-    operator_policies: Chooser,
+impl DeclaredQueues {
+    /// Makes each queue in one go, while its entry is in the processor's cache. It leaves room for so many in all.
+    pub fn of(entries: Vec<QueueDefinition>, room: usize, topology: &Topology, choosers: &mut Choosers) -> Self {
+        let mut choosing = Choosing::with_reports(topology, choosers);
+        let mut queues = Self { all: Vec::with_capacity(room), unsettled: Vec::new() };
+        let mut vhosts = Vec::from_iter(topology.vhosts.iter().map(|vhost| vhost.declared_queues.clone()).zip(0..));
+        vhosts.sort_by_key(|(positions, _)| positions.start);
+        let vhost_of_each = vhosts.into_iter().flat_map(|(positions, vhost)| positions.map(move |_| vhost));
+        for (entry, vhost) in entries.into_iter().zip(vhost_of_each) {
+            let policies = choosing.for_queue(vhost, &entry.name, topology.kind_of(&entry, vhost));
+            queues.push(Queue::new(entry, vhost, Presence::Declared, policies), topology);
+        }
+        queues
+    }
+
+    fn push(&mut self, mut queue: Queue, topology: &Topology) {
+        let id = QueueId(self.all.len() as u32);
+        let is_last_settled = self.unsettled.last().is_none_or(|last| last.0 + 1 < id.0);
+        // Queues are in name order, so those that one program declares alike come in runs.
+        match self.all.last().filter(|last| is_last_settled && have_same_settings(last, &queue)) {
+            Some(last) => (queue.behaviour, queue.expires_first) = (last.behaviour.clone(), last.expires_first),
+            None => match topology.behaviour_of(&queue) {
+                Ok(behaviour) => {
+                    queue.behaviour = behaviour;
+                    queue.expires_first = topology.expires_first(&queue);
+                }
+                Err(_) => self.unsettled.push(id),
+            },
+        }
+        self.all.push(queue);
+    }
 }
 
 impl Builder {
-    pub(super) fn choose_policies(&mut self) {
-        let mut choosers: Vec<_> = self.topology.vhosts.iter().map(|vhost| self.topology.choosers(vhost)).collect();
-        let Topology { declared, clusters, vhosts, exchanges, queues, .. } = &mut self.topology;
-        let policies = &declared.policies;
-        let mut observations: Vec<Map<Observed<'_>, &Observation>> = Vec::new();
-        for cluster in clusters.iter() {
-            observations.push(cluster.facts.observations.iter().map(|seen| (seen.key(), seen)).collect());
-        }
+    /// Settles every exchange, the queues from `first_undeclared` on, and the `unsettled` among the earlier ones.
+    pub(super) fn settle_the_rest(&mut self, unsettled: Vec<QueueId>, first_undeclared: usize) {
+        let exchanges = (0..self.topology.exchanges.len() as u32).map(ExchangeId);
+        let queues = (0..self.topology.queues.len() as u32).map(QueueId);
+        let undeclared = queues.clone().skip(first_undeclared);
 
-        for exchange in exchanges.iter_mut().filter(|exchange| exchange.presence.exists()) {
-            let name = exchange.name();
-            let seen = observations[vhosts[exchange.vhost].cluster]
-                .get(&Observed { vhost: exchange.vhost(), name, is_exchange: true })
-                .copied();
-            let chooser = &mut choosers[exchange.vhost].policies;
-            exchange.policy =
-                chooser.choose_shared(policies, name, None, seen.map_or(&AppliedPolicy::Unknown, |seen| &seen.policy));
-        }
-        for queue in queues {
-            if !queue.is_listed() {
-                continue;
-            }
-            let name = &*queue.entry.name;
-            let seen = observations[vhosts[queue.vhost].cluster]
-                .get(&Observed { vhost: queue.entry.vhost_name(), name, is_exchange: false })
-                .copied();
-            if let Some(seen) = seen {
-                queue.kind = seen.kind.as_deref().map_or(queue.kind, QueueKind::named);
-                queue.replicas = seen.members.map(|members| Box::new(Replicas { members, online: seen.online }));
-            }
-            let own = &mut choosers[queue.vhost];
-            let said = seen.map_or(&AppliedPolicy::Unknown, |seen| &seen.policy);
-            queue.policy = own.policies.choose_shared(policies, name, Some(queue.kind), said);
-            let said = seen.map_or(&AppliedPolicy::Unknown, |seen| &seen.operator_policy);
-            queue.operator_policy = own.operator_policies.choose_shared(policies, name, Some(queue.kind), said);
-        }
-    }
-
-    pub(super) fn apply_settings(&mut self) {
-        for id in (0..self.topology.exchanges.len() as u32).map(ExchangeId) {
-            self.add_alternate(id);
-        }
-        let threads = self.topology.threads();
-        let mut queues = mem::take(&mut self.topology.queues);
-        let middle = queues.len() / 2;
-        let (earlier, later) = queues.split_at_mut(middle);
         let topology = &self.topology;
-        let (earlier_left, later_left) =
-            threads.join(|| topology.set_behaviours(earlier, 0), || topology.set_behaviours(later, middle));
-        self.topology.queues = queues;
-        for id in (0..self.topology.queues.len() as u32).map(QueueId) {
-            self.add_dead_letter_route(id);
+        let mut choosing = Choosing::with_reports(topology, &mut self.choosers);
+        let mut of_exchanges = Vec::new();
+        for (id, exchange) in topology.each_exchange().filter(|(_, exchange)| exchange.presence.exists()) {
+            of_exchanges.push((id, choosing.for_exchange(exchange.vhost, exchange.name())));
         }
-        for id in earlier_left.into_iter().chain(later_left) {
-            self.set_behaviour(id);
+        let mut of_queues = Vec::new();
+        for (id, queue) in undeclared.clone().map(|id| (id, &topology[id])).filter(|(_, queue)| queue.is_listed()) {
+            of_queues.push((id, choosing.for_queue(queue.vhost, queue.name(), queue.kind)));
         }
+        for (id, policy) in of_exchanges {
+            self.topology[id].policy = policy;
+        }
+        for (id, policies) in of_queues {
+            self.topology[id].set_policies(policies);
+        }
+
+        exchanges.for_each(|id| self.add_alternate(id));
+        unsettled.into_iter().chain(undeclared).for_each(|id| self.apply_settings(id));
+        queues.for_each(|id| self.add_dead_letter_route(id));
     }
 
     /// Chooses the policies of an object that is added after all others, and applies its settings.
     pub(super) fn settle(&mut self, node: Node) {
-        let topology = &mut self.topology;
-        let mut own = topology.choosers(&topology.vhosts[topology.vhost_of(node)]);
-        let Topology { declared, exchanges, queues, .. } = topology;
-        let (policies, unknown) = (&declared.policies, &AppliedPolicy::Unknown);
+        let vhost = self.topology.vhost_of(node);
+        let mut choosing = Choosing::by_patterns(&self.topology, &mut self.choosers);
         match node {
             Node::Exchange(id) => {
-                let exchange = &mut exchanges[id.0 as usize];
-                exchange.policy = own.policies.choose_shared(policies, exchange.name(), None, unknown);
+                self.topology[id].policy = choosing.for_exchange(vhost, self.topology[id].name());
                 self.add_alternate(id);
             }
             Node::Queue(id) => {
-                let queue = &mut queues[id.0 as usize];
-                let kind = Some(queue.kind);
-                queue.policy = own.policies.choose_shared(policies, queue.name(), kind, unknown);
-                queue.operator_policy = own.operator_policies.choose_shared(policies, queue.name(), kind, unknown);
-                self.set_behaviour(id);
+                let policies = choosing.for_queue(vhost, self.topology[id].name(), self.topology[id].kind);
+                self.topology[id].set_policies(policies);
+                self.apply_settings(id);
+                self.add_dead_letter_route(id);
             }
         }
     }
 
     /// Adds a stand-in for the queue's dead-letter exchange, if that is missing.
-    fn set_behaviour(&mut self, id: QueueId) {
-        let vhost = self.topology[id].vhost;
-        let unresolved = self.topology.unresolved_behaviour(&self.topology[id]);
-        self.topology[id].behaviour = unresolved
-            .map_route(|route| DeadLetter { exchange: self.exchange(vhost, &route.exchange), key: route.routing_key });
-        self.topology[id].expires_first = self.topology.expires_first(&self.topology[id]);
-        self.add_dead_letter_route(id);
+    fn apply_settings(&mut self, id: QueueId) {
+        match self.topology.behaviour_of(&self.topology[id]) {
+            Ok(behaviour) => {
+                self.topology[id].behaviour = behaviour;
+                self.topology[id].expires_first = self.topology.expires_first(&self.topology[id]);
+            }
+            Err(missing) => {
+                self.exchange(self.topology[id].vhost, &missing);
+                self.apply_settings(id);
+            }
+        }
     }
 
     fn add_alternate(&mut self, id: ExchangeId) {
@@ -149,61 +149,28 @@ fn have_same_settings(a: &Queue, b: &Queue) -> bool {
         && a.entry.arguments == b.entry.arguments
 }
 
-impl Topology {
-    /// Sets the behaviour of a run of queues, which starts at `first`. It returns those whose exchange it lacks.
-    fn set_behaviours(&self, queues: &mut [Queue], first: usize) -> Vec<QueueId> {
-        let mut left = Vec::new();
-        let mut next = first as u32;
-        // Queues are in name order, so those that one program declares alike come in runs.
-        for run in queues.chunk_by_mut(have_same_settings) {
-            let ids = next..next + run.len() as u32;
-            next = ids.end;
-            let Some(behaviour) = self.known_behaviour(&run[0]) else {
-                left.extend(ids.map(QueueId));
-                continue;
-            };
-            for queue in run {
-                queue.behaviour = behaviour.clone();
-                queue.expires_first = self.expires_first(queue);
-            }
-        }
-        left
+impl Queue {
+    fn set_policies(&mut self, QueuePolicies { kind, policy, operator_policy, replicas }: QueuePolicies) {
+        self.kind = kind;
+        self.policy = policy;
+        self.operator_policy = operator_policy;
+        self.replicas = replicas;
     }
+}
 
-    /// `None` if the queue's dead-letter exchange is not there yet.
-    fn known_behaviour(&self, queue: &Queue) -> Option<Behaviour<DeadLetter>> {
+impl Topology {
+    /// Fails with the name of the queue's dead-letter exchange, if that is not there yet.
+    fn behaviour_of(&self, queue: &Queue) -> Result<Behaviour<DeadLetter>, Name> {
         let behaviour = self.queue_settings(queue).behaviour();
         let vhost = &self.vhosts[queue.vhost];
         let exchange = match &behaviour.dead_letter {
-            Some(route) => *vhost.exchanges.get(route.exchange)?,
+            Some(route) => *vhost.exchanges.get(route.exchange).ok_or_else(|| Name::from(route.exchange))?,
             None => vhost.default_exchange,
         };
-        Some(behaviour.map_route(|route| DeadLetter { exchange, key: route.routing_key.map(Name::from) }))
+        Ok(behaviour.map_route(|route| DeadLetter { exchange, key: route.routing_key.map(Name::from) }))
     }
 
     fn expires_first(&self, queue: &Queue) -> bool {
         queue.behaviour.ttl.is_some_and(|ttl| self.expiry_before(queue, ttl).is_some())
-    }
-
-    fn unresolved_behaviour(&self, queue: &Queue) -> UnresolvedBehaviour {
-        self.queue_settings(queue).behaviour().map_route(|route| DeadLetterRoute {
-            exchange: Name::from(route.exchange),
-            routing_key: route.routing_key.map(Name::from),
-        })
-    }
-
-    fn choosers(&self, vhost: &Vhost) -> Choosers {
-        let policies = &self.declared.policies;
-        let cluster = &self.clusters[vhost.cluster];
-        let of_cluster = cluster.positions(policies);
-        let (start, of_cluster) = (of_cluster.start, &policies[of_cluster]);
-        let first = start + of_cluster.partition_point(|policy| policy.vhost_name() < vhost.name.as_str());
-        let end = start + of_cluster.partition_point(|policy| policy.vhost_name() <= vhost.name.as_str());
-        let chooser = |section, operator| {
-            let own = (first..end).filter(|&id| policies[id].is_operator == operator);
-            Chooser::new(cluster.rules_version, policies, own)
-                .partial(cluster.gap(section, Some(&vhost.name)).is_some())
-        };
-        Choosers { policies: chooser("policies", false), operator_policies: chooser("operator_policies", true) }
     }
 }

@@ -8,46 +8,10 @@ use super::Topology;
 use super::builder::Builder;
 use super::cluster::Cluster;
 use super::objects::{Binding, BindingId, ExchangeId, Node, Presence, Vhost};
-use crate::packed::{self, Pack, PlainBinding};
+use crate::packed::{self, Pack, PackedBindings, PlainBinding};
 use crate::text::Name;
-use crate::threads::Threads;
 
 impl Builder {
-    /// The entries of bindings take more memory than anything else, so most of them go before the queues take theirs.
-    pub(super) fn add_bindings_of_declared_objects(&mut self) {
-        let topology = &mut self.topology;
-        let mut vhost: Option<&Vhost> = None;
-        for entry in mem::take(&mut topology.declared.bindings) {
-            // Entries come in long runs of one vhost, so most need no lookup.
-            if vhost.is_none_or(|vhost| {
-                vhost.name != entry.vhost_name() || topology.clusters[vhost.cluster].name != entry.origin.cluster
-            }) {
-                vhost = topology.owner(&entry.origin).vhost_ids.get(entry.vhost_name()).map(|&id| &topology.vhosts[id]);
-            }
-            match vhost.and_then(|vhost| Names::of(&entry).ends_in(vhost)) {
-                Some((source, destination)) => topology.bindings.push(binding(source, destination, entry)),
-                None => topology.declared.bindings.push(entry),
-            }
-        }
-    }
-
-    /// The same for those that are packed. One with an end that is not declared joins the entries.
-    pub(super) fn add_packed_bindings(&mut self) {
-        let mut all = Resolved { known: mem::take(&mut self.topology.bindings), others: Vec::new() };
-        let topology = &self.topology;
-        for (cluster, mut packed) in topology.clusters.iter().zip(mem::take(&mut self.packed)) {
-            let count = packed.len();
-            let mut later_packs = packed.packs.split_off(packed.packs.len() / 2);
-            let mut later = Resolved { known: Vec::with_capacity(count), others: Vec::new() };
-            let resolve_later = || later.add(topology, cluster, mem::take(&mut later_packs));
-            Threads::for_objects(count).join(|| all.add(topology, cluster, packed.packs), resolve_later);
-            all.known.append(&mut later.known);
-            all.others.append(&mut later.others);
-        }
-        self.topology.bindings = all.known;
-        packed::put_among(&mut self.topology.declared.bindings, all.others);
-    }
-
     /// Adds the bindings that are left, with a stand-in for each end that nothing makes.
     pub(super) fn add_other_bindings(&mut self) {
         for entry in mem::take(&mut self.topology.declared.bindings) {
@@ -67,8 +31,9 @@ impl Builder {
     }
 
     /// Lists each binding in its cluster, and at both its ends.
-    pub(super) fn index_bindings(&mut self, bindings: Vec<Binding>) {
+    pub(super) fn index_bindings(&mut self) {
         let topology = &mut self.topology;
+        let bindings = mem::take(&mut topology.bindings);
         let mut first = 0;
         for run in bindings.chunk_by(|a, b| a.source == b.source) {
             let cluster = topology.vhosts[topology[run[0].source].vhost].cluster;
@@ -93,34 +58,60 @@ impl Builder {
     }
 }
 
-/// Packed bindings, by whether both their ends are declared.
-struct Resolved {
-    known: Vec<Binding>,
-    others: Vec<model::Binding>,
+/// Bindings, by whether both their ends are declared.
+pub(super) struct Resolved {
+    /// They are [sorted](sort).
+    pub known: Vec<Binding>,
+    pub others: Vec<model::Binding>,
 }
 
 impl Resolved {
-    fn add(&mut self, topology: &Topology, cluster: &Cluster, packs: Vec<Pack>) {
+    /// `packed` has the further bindings of each cluster.
+    pub fn of(entries: Vec<model::Binding>, packed: Vec<PackedBindings>, topology: &Topology) -> Self {
+        let count = entries.len() + packed.iter().map(PackedBindings::len).sum::<usize>();
+        let mut resolved = Self { known: Vec::with_capacity(count), others: Vec::new() };
+        resolved.add_entries(entries, topology);
+        let mut unpacked = Vec::new();
+        for (cluster, packed) in topology.clusters.iter().zip(packed) {
+            for pack in packed.packs {
+                resolved.add_pack(&pack, topology, cluster, &mut unpacked);
+            }
+        }
+        packed::put_among(&mut resolved.others, unpacked);
+        sort(&mut resolved.known);
+        resolved
+    }
+
+    fn add_entries(&mut self, entries: Vec<model::Binding>, topology: &Topology) {
         let mut vhost: Option<&Vhost> = None;
-        for pack in packs {
-            for plain in pack.bindings() {
-                if vhost.is_none_or(|vhost| vhost.name != plain.vhost) {
-                    vhost = cluster.vhost_ids.get(plain.vhost).map(|&id| &topology.vhosts[id]);
+        for entry in entries {
+            // Entries come in long runs of one vhost, so most need no lookup.
+            if vhost.is_none_or(|vhost| {
+                vhost.name != entry.vhost_name() || topology.clusters[vhost.cluster].name != entry.origin.cluster
+            }) {
+                vhost = topology.owner(&entry.origin).vhost_ids.get(entry.vhost_name()).map(|&id| &topology.vhosts[id]);
+            }
+            match vhost.and_then(|vhost| Names::of(&entry).ends_in(vhost)) {
+                Some((source, destination)) => self.known.push(binding(source, destination, entry)),
+                None => self.others.push(entry),
+            }
+        }
+    }
+
+    /// One with an end that is not declared is added to `unpacked`.
+    fn add_pack(&mut self, pack: &Pack, topology: &Topology, cluster: &Cluster, unpacked: &mut Vec<model::Binding>) {
+        let mut vhost: Option<&Vhost> = None;
+        for plain in pack.bindings() {
+            if vhost.is_none_or(|vhost| vhost.name != plain.vhost) {
+                vhost = cluster.vhost_ids.get(plain.vhost).map(|&id| &topology.vhosts[id]);
+            }
+            let PlainBinding { source, destination, is_to_queue, key, place, .. } = plain;
+            match vhost.and_then(|vhost| Names { source, destination, is_to_queue }.ends_in(vhost)) {
+                Some((source, destination)) => {
+                    let arguments = Fields::default();
+                    self.known.push(Binding { source, destination, key: key.into(), arguments, place: Some(place) });
                 }
-                let PlainBinding { source, destination, is_to_queue, key, place, .. } = plain;
-                match vhost.and_then(|vhost| Names { source, destination, is_to_queue }.ends_in(vhost)) {
-                    Some((source, destination)) => {
-                        let arguments = Fields::default();
-                        self.known.push(Binding {
-                            source,
-                            destination,
-                            key: key.into(),
-                            arguments,
-                            place: Some(place),
-                        });
-                    }
-                    None => self.others.push_mut(plain.to_model()).origin.cluster = cluster.name.clone(),
-                }
+                None => unpacked.push_mut(plain.to_model()).origin.cluster = cluster.name.clone(),
             }
         }
     }

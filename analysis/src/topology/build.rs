@@ -8,11 +8,12 @@ use lagomorph_core::model::{self, AppliedPolicy, DEFAULT_VHOST, Definitions};
 use lagomorph_core::rules::{QueueKind, share_rules};
 
 use super::Topology;
-use super::bindings;
+use super::behaviour::DeclaredQueues;
+use super::bindings::{self, Resolved};
 use super::builder::{Builder, Member};
 use super::cluster::ClusterId;
 use super::objects::{Presence, QueueId};
-use crate::facts::Reading;
+use crate::facts::Contents;
 use crate::kept_source::KeptSource;
 use crate::packed::PackedBindings;
 use crate::text::Name;
@@ -20,13 +21,8 @@ use crate::threads::Threads;
 
 impl Topology {
     /// Every object of the reading must name its vhost, and be there only once.
-    pub(crate) fn build(reading: Reading, sources: Vec<KeptSource>) -> Self {
-        Self::build_of(vec![Member::of(reading)], sources)
-    }
-
-    /// The same with further bindings.
-    pub(crate) fn build_packed(reading: Reading, packed: PackedBindings, sources: Vec<KeptSource>) -> Self {
-        Self::build_of(vec![Member { packed, ..Member::of(reading) }], sources)
+    pub(crate) fn build(contents: impl Into<Contents>, sources: Vec<KeptSource>) -> Self {
+        Self::build_of(vec![Member::of(contents.into())], sources)
     }
 
     /// This topology as brokers of another version would run it. `None` if that makes no difference to the rules.
@@ -47,7 +43,7 @@ impl Topology {
                 }
             }
             let (name, hosts) = (cluster.name.clone(), cluster.hosts.clone());
-            members.push(Member { name, hosts, rules_version, ..Member::of(reading) });
+            members.push(Member { name, hosts, rules_version, ..Member::of(reading.into()) });
         }
         Some(Self { focus: self.focus, ..Self::build_of(members, self.sources.clone()) })
     }
@@ -58,7 +54,7 @@ impl Topology {
     }
 
     pub(super) fn build_of(mut members: Vec<Member>, sources: Vec<KeptSource>) -> Self {
-        for Member { reading, .. } in &mut members {
+        for Member { contents: Contents { reading, .. }, .. } in &mut members {
             unwrap_operator_policies(&mut reading.definitions);
             sort(&mut reading.definitions);
         }
@@ -66,20 +62,18 @@ impl Topology {
         builder.add_vhosts();
         builder.add_exchanges();
         builder.number_queues();
-        builder.add_bindings_of_declared_objects();
-        builder.add_packed_bindings();
-        builder.add_queues();
+        let unsettled = builder.add_queues_and_their_bindings();
+        let (declared_queues, sorted_bindings) = (builder.topology.queues.len(), builder.topology.bindings.len());
         for cluster in 0..builder.topology.clusters.len() {
             builder.add_used_vhosts(cluster);
         }
         builder.add_shovels();
         builder.add_other_bindings();
-        // Policies do not depend on bindings, so those can be sorted meanwhile.
-        let threads = builder.topology.threads();
-        let mut bindings = mem::take(&mut builder.topology.bindings);
-        threads.join(|| builder.choose_policies(), || bindings::sort(&mut bindings));
-        builder.index_bindings(bindings);
-        builder.apply_settings();
+        if builder.topology.bindings.len() > sorted_bindings {
+            bindings::sort(&mut builder.topology.bindings);
+        }
+        builder.index_bindings();
+        builder.settle_the_rest(unsettled, declared_queues);
         builder.add_federation();
         builder.topology.mark_shovels_that_depend_on_headers();
         builder.topology
@@ -145,18 +139,27 @@ impl Builder {
             vhost.declared_queues = first..first + run.len();
             let names = run.iter().map(|entry| Name::from(&entry.name));
             vhost.queues.extend(names.zip((first as u32..).map(QueueId)));
+            self.topology.clusters[vhost.cluster].queues.extend((first as u32..).map(QueueId).take(run.len()));
             first += run.len();
         }
         self.topology.declared.queues = entries;
     }
 
-    fn add_queues(&mut self) {
+    /// Adds the declared queues, and the bindings between declared objects. It returns the queues that are unsettled.
+    fn add_queues_and_their_bindings(&mut self) -> Vec<QueueId> {
         let entries = mem::take(&mut self.topology.declared.queues);
-        self.topology.queues.reserve(with_stand_ins(entries.len()));
-        for entry in entries {
-            let vhost = self.vhost_for(&entry.origin, entry.vhost_name());
-            self.add_queue(vhost, entry, Presence::Declared);
-        }
+        let mut bindings = mem::take(&mut self.topology.declared.bindings);
+        let Self { topology, packed, choosers, .. } = self;
+        let objects = entries.len() + bindings.len() + packed.iter().map(PackedBindings::len).sum::<usize>();
+        let room = with_stand_ins(entries.len());
+        let (queues, bindings) = Threads::for_objects(objects).join(
+            || DeclaredQueues::of(entries, room, topology, choosers),
+            || Resolved::of(mem::take(&mut bindings), mem::take(packed), topology),
+        );
+        topology.queues = queues.all;
+        topology.bindings = bindings.known;
+        topology.declared.bindings = bindings.others;
+        queues.unsettled
     }
 
     /// Adds the vhosts that only a policy, a parameter or a binding names.

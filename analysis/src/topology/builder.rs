@@ -8,9 +8,10 @@ use lagomorph_core::model::{ClusterName, Definitions, ExchangeDefinition, Exchan
 use lagomorph_core::rules::{Choice, NEWEST_TESTED, QueueKind, built_in};
 
 use super::Topology;
+use super::choosing::{Choosers, QueuePolicies};
 use super::cluster::{Cluster, ClusterId};
 use super::objects::{Behaviour, Exchange, ExchangeId, ExchangeKind, Presence, Queue, QueueId, Vhost, VhostId};
-use crate::facts::{Form, Reading};
+use crate::facts::{Contents, Form, Reading};
 use crate::kept_source::KeptSource;
 use crate::packed::PackedBindings;
 use crate::text::Map;
@@ -19,6 +20,7 @@ pub(super) struct Builder {
     pub topology: Topology,
     /// For each cluster, the bindings that are not among the entries.
     pub packed: Vec<PackedBindings>,
+    pub choosers: Choosers,
     /// Stands in until policies are chosen, and stays for objects that do not exist.
     no_policy: Arc<Choice>,
 }
@@ -28,17 +30,15 @@ pub(super) struct Member {
     pub name: Option<ClusterName>,
     pub hosts: Vec<String>,
     pub rules_version: Version,
-    pub reading: Reading,
-    /// The bindings that the reading lacks.
-    pub packed: PackedBindings,
+    pub contents: Contents,
 }
 
 impl Member {
     /// A cluster by itself, on the version that its sources state.
-    pub fn of(reading: Reading) -> Self {
-        let stated = reading.definitions.rabbit_version.as_ref().and_then(|version| version.parse().ok());
+    pub fn of(contents: Contents) -> Self {
+        let stated = contents.reading.definitions.rabbit_version.as_ref().and_then(|version| version.parse().ok());
         let rules_version = stated.unwrap_or(NEWEST_TESTED);
-        Self { name: None, hosts: Vec::new(), rules_version, reading, packed: PackedBindings::default() }
+        Self { name: None, hosts: Vec::new(), rules_version, contents }
     }
 }
 
@@ -48,9 +48,9 @@ impl Builder {
         let mut declared: Option<Definitions> = None;
         let mut clusters = Vec::new();
         let mut all_packed = Vec::new();
-        for (id, Member { name, hosts, rules_version, reading, packed }) in members.into_iter().enumerate() {
+        for (id, Member { name, hosts, rules_version, contents }) in members.into_iter().enumerate() {
+            let Contents { reading: Reading { mut definitions, facts }, packed } = contents;
             all_packed.push(packed);
-            let Reading { mut definitions, facts } = reading;
             clusters.push(Cluster {
                 id,
                 name,
@@ -69,7 +69,6 @@ impl Builder {
             }
         }
         let declared = declared.unwrap_or_default();
-        let bindings = declared.bindings.len() + all_packed.iter().map(PackedBindings::len).sum::<usize>();
         let topology = Topology {
             gaps: clusters.iter().flat_map(|cluster| cluster.facts.gaps.clone()).collect(),
             clusters,
@@ -77,14 +76,14 @@ impl Builder {
             vhosts: Vec::new(),
             exchanges: Vec::new(),
             queues: Vec::new(),
-            bindings: Vec::with_capacity(bindings),
+            bindings: Vec::new(),
             shovels: Vec::new(),
             refused_links: Vec::new(),
             federation: Default::default(),
             declared,
             sources,
         };
-        Self { topology, packed: all_packed, no_policy: Arc::new(Choice::certain(None)) }
+        Self { topology, packed: all_packed, choosers: Choosers::default(), no_policy: Arc::new(Choice::certain(None)) }
     }
 
     /// The vhost of this name in the cluster of an entry.
@@ -179,6 +178,7 @@ impl Builder {
         id
     }
 
+    /// Adds a queue that nobody has declared.
     pub fn add_queue(&mut self, vhost: VhostId, mut entry: QueueDefinition, presence: Presence) -> QueueId {
         let id = QueueId(self.topology.queues.len() as u32);
         let own_vhost = &mut self.topology.vhosts[vhost];
@@ -186,25 +186,42 @@ impl Builder {
         let cluster = &mut self.topology.clusters[own_vhost.cluster];
         cluster.queues.push(id);
         entry.origin.cluster = entry.origin.cluster.or_else(|| cluster.name.clone());
-        let is_private = matches!(presence, Presence::Private(_));
-        // A declared queue is in the map already.
-        if !is_private && presence != Presence::Declared {
+        let kind = if let Presence::Private(_) = presence {
+            QueueKind::Classic
+        } else {
             own_vhost.queues.insert(entry.name.as_str().into(), id);
-        }
-        // `rabbitmqctl` exports the type that a queue really has beside its arguments.
-        let exported_type = entry.extra.text("type").filter(|_| cluster.facts.form == Form::CtlExport);
-        let kind = match exported_type {
-            _ if is_private => QueueKind::Classic,
-            Some(named) if !entry.arguments.contains_key("x-queue-type") => QueueKind::named(named),
-            _ => QueueKind::on_declaring(&entry, own_vhost.default_queue_kind),
+            self.topology.kind_of(&entry, vhost)
         };
-        self.topology.queues.push(Queue {
+        let no_policy = || self.no_policy.clone();
+        let policies = QueuePolicies { kind, policy: no_policy(), operator_policy: no_policy(), replicas: None };
+        self.topology.queues.push(Queue::new(entry, vhost, presence, policies));
+        id
+    }
+}
+
+impl Topology {
+    /// The type of a queue, as far as its entry tells.
+    pub(super) fn kind_of(&self, entry: &QueueDefinition, vhost: VhostId) -> QueueKind {
+        // `rabbitmqctl` exports the type that a queue really has beside its arguments.
+        let exported_type = entry.extra.text("type").filter(|_| self.cluster_of(vhost).facts.form == Form::CtlExport);
+        match exported_type {
+            Some(named) if !entry.arguments.contains_key("x-queue-type") => QueueKind::named(named),
+            _ => QueueKind::on_declaring(entry, self.vhosts[vhost].default_queue_kind),
+        }
+    }
+}
+
+impl Queue {
+    /// A queue that no route touches yet, and whose settings are still to be applied.
+    pub(super) fn new(entry: QueueDefinition, vhost: VhostId, presence: Presence, policies: QueuePolicies) -> Self {
+        let QueuePolicies { kind, policy, operator_policy, replicas } = policies;
+        Self {
             entry,
             vhost,
             presence,
             kind,
-            policy: self.no_policy.clone(),
-            operator_policy: self.no_policy.clone(),
+            policy,
+            operator_policy,
             behaviour: Behaviour::plain(),
             expires_first: false,
             inbound: Default::default(),
@@ -213,8 +230,7 @@ impl Builder {
             is_fed_from_outside: false,
             feeds_federation: false,
             is_drained_by_link: false,
-            replicas: None,
-        });
-        id
+            replicas,
+        }
     }
 }

@@ -5,9 +5,8 @@ use lagomorph_core::model::ClusterName;
 
 use super::Topology;
 use super::builder::Member;
-use crate::facts::Reading;
+use crate::facts::Contents;
 use crate::kept_source::KeptSource;
-use crate::packed::PackedBindings;
 use crate::text::Map;
 
 /// All that was read of one cluster, ready to be [joined](Topology::join) with others.
@@ -18,19 +17,13 @@ use crate::text::Map;
 pub struct NamedCluster {
     name: String,
     hosts: Vec<String>,
-    reading: Reading,
-    packed: PackedBindings,
+    contents: Contents,
     sources: Vec<KeptSource>,
 }
 
 impl NamedCluster {
-    pub(crate) fn new(name: &str, reading: Reading, sources: Vec<KeptSource>) -> Self {
-        Self { name: name.into(), hosts: Vec::new(), reading, packed: PackedBindings::default(), sources }
-    }
-
-    /// Adds the bindings that its reading lacks.
-    pub(crate) fn with_packed(self, packed: PackedBindings) -> Self {
-        Self { packed, ..self }
+    pub(crate) fn new(name: &str, contents: Contents, sources: Vec<KeptSource>) -> Self {
+        Self { name: name.into(), hosts: Vec::new(), contents, sources }
     }
 
     /// Adds a `host` or a `host:port` by which the URIs of any cluster name this one. Its name is such a host already.
@@ -71,12 +64,12 @@ impl Topology {
         check_names(&clusters)?;
         let mut all_sources = Vec::new();
         let mut members = Vec::new();
-        for NamedCluster { name, hosts, mut reading, mut packed, sources } in clusters {
+        for NamedCluster { name, hosts, mut contents, sources } in clusters {
             let name = ClusterName::from(name.as_str());
-            reading.move_to(Some(&name), all_sources.len() as u32);
-            packed.move_after(all_sources.len() as u32);
+            contents.reading.move_to(Some(&name), all_sources.len() as u32);
+            contents.packed.move_after(all_sources.len() as u32);
             all_sources.extend(sources);
-            members.push(Member { name: Some(name), hosts, packed, ..Member::of(reading) });
+            members.push(Member { name: Some(name), hosts, ..Member::of(contents) });
         }
         Ok(Self::build_of(members, all_sources))
     }

@@ -7,6 +7,7 @@ mod bindings;
 mod build;
 mod builder;
 mod carry;
+mod choosing;
 mod cluster;
 pub(crate) mod endpoint;
 mod entries;

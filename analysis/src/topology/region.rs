@@ -6,7 +6,7 @@ use std::mem;
 use lagomorph_core::model::Gap;
 use petgraph::unionfind::UnionFind;
 
-use super::{Destination, ExchangeId, QueueId, Topology, VhostId};
+use super::{Destination, ExchangeId, Node, QueueId, Topology, VhostId};
 use crate::text::Set;
 
 /// The exchanges and queues of some vhosts that no shovel or federation link connects with any other.
@@ -19,6 +19,11 @@ pub(crate) struct Region {
 impl Region {
     pub fn size(&self) -> usize {
         self.exchanges.len() + self.queues.len()
+    }
+
+    /// The exchanges, then the queues.
+    pub fn nodes(&self) -> impl Iterator<Item = Node> {
+        self.exchanges.iter().copied().map(Node::Exchange).chain(self.queues.iter().copied().map(Node::Queue))
     }
 
     /// Its vhosts, each at least once. Every vhost has exchanges.

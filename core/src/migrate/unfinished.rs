@@ -88,12 +88,15 @@ impl Unfinished {
         all
     }
 
-    /// The same for definitions that are only borrowed. Objects that name no vhost are in `usual_vhost`.
-    pub(crate) fn set_aside<'a>(definitions: &'a Definitions, usual_vhost: &str) -> (Cow<'a, Definitions>, Vec<Self>) {
-        if Self::find(definitions).is_empty() {
-            return (Cow::Borrowed(definitions), Vec::new());
+    /// The same for definitions that may be only borrowed. Objects that name no vhost are in `usual_vhost`.
+    pub(crate) fn set_aside<'a>(
+        definitions: Cow<'a, Definitions>,
+        usual_vhost: &str,
+    ) -> (Cow<'a, Definitions>, Vec<Self>) {
+        if Self::find(&definitions).is_empty() {
+            return (definitions, Vec::new());
         }
-        let mut definitions = definitions.clone();
+        let mut definitions = definitions.into_owned();
         for vhost in definitions.placements().filter_map(|placement| placement.vhost) {
             vhost.get_or_insert_with(|| usual_vhost.into());
         }

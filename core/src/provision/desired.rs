@@ -1,5 +1,6 @@
 //! A desired state, sorted against what a broker has.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::delta::PlanOptions;
@@ -9,6 +10,7 @@ use super::ownership::Territory;
 use super::snapshot::Snapshot;
 use super::transient::Transient;
 use super::variables::{self, Lookup};
+use super::vhost_names::VhostNames;
 use crate::error::{Error, Result, TopologyError, TopologyErrorKind};
 use crate::migrate::Unfinished;
 use crate::model::{DEFAULT_VHOST, Definitions, ObjectId, ObjectKind as Kind, Vhost};
@@ -81,19 +83,25 @@ impl<'a> Desired<'a> {
         };
         let usual_vhost = options.vhost.as_deref().or(definitions.exported_vhost()).unwrap_or(DEFAULT_VHOST);
         // An export that was made during a migration must not bring back its scaffolding and its fences.
-        let (definitions, _) = Unfinished::set_aside(definitions, usual_vhost);
+        let (definitions, _) = Unfinished::set_aside(Cow::Borrowed(definitions), usual_vhost);
         let strangers = desired.users_of_other_vhosts(&definitions, usual_vhost);
         let mut outcome = Ok(());
+        let mut vhosts = VhostNames::default();
         inventory::each_object(&definitions, usual_vhost, |object| {
             let key = object.key();
             let is_a_stranger = matches!(key.kind, Kind::User | Kind::UserLimit) && strangers.contains(key.name);
-            if is_a_stranger || !desired.territory.manages(&object) {
-                desired.leave_out(&object);
+            let is_managed = !is_a_stranger && desired.territory.manages(&object);
+            if let Some(vhost) = key.own_vhost().filter(|vhost| is_managed || desired.territory.manages_vhost(vhost)) {
+                vhosts.insert(vhost);
+            }
+            if !is_managed {
+                desired.left_out.insert(object.public_id());
             } else if outcome.is_ok() {
                 outcome = desired.take(object, lookup);
             }
         });
         outcome?;
+        desired.vhosts = vhosts.all;
         desired.require_something_managed(options)?;
         desired.require_variables()?;
         Ok(desired)
@@ -120,23 +128,7 @@ impl<'a> Desired<'a> {
         users
     }
 
-    fn leave_out(&mut self, object: &Object) {
-        if let Some(vhost) = object.key().own_vhost().filter(|vhost| self.territory.manages_vhost(vhost)) {
-            self.name_vhost(vhost);
-        }
-        self.left_out.insert(object.public_id());
-    }
-
-    fn name_vhost(&mut self, vhost: &str) {
-        if !self.vhosts.contains(vhost) {
-            self.vhosts.insert(vhost.to_owned());
-        }
-    }
-
     fn take(&mut self, mut object: Object, lookup: Option<Lookup<'_>>) -> Result<()> {
-        if let Some(vhost) = object.key().own_vhost() {
-            self.name_vhost(vhost);
-        }
         if object.is_the_brokers() {
             return Ok(());
         }
@@ -193,7 +185,12 @@ impl<'a> Desired<'a> {
 
     /// Fails with the object's id if it is there already, with other settings.
     fn add(&mut self, object: Object) -> Result<(), ObjectId> {
-        let live = self.live.objects.find_near(self.next_position, object.key());
+        if self.live.objects.at(self.next_position) == Some(&object) && !self.differing.has(object.key()) {
+            self.is_kept[self.next_position] = true;
+            self.next_position += 1;
+            return Ok(());
+        }
+        let live = self.live.objects.find(object.key());
         if let Some((position, _)) = live {
             self.next_position = position + 1;
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
+use std::mem;
 use std::sync::Arc;
 
 use indexmap::{Equivalent, IndexSet};
@@ -11,7 +12,7 @@ use super::object::{Key, Limit, Object, has_stated_tags};
 use crate::decode;
 use crate::model::{
     Binding, DEFAULT_VHOST, Definitions, ExchangeDefinition, Fields, GlobalParameter, ObjectId, ObjectKind as Kind,
-    Parameter, Permission, Policy, QueueDefinition, TopicPermission, User, Vhost,
+    Origin, Parameter, Permission, Policy, QueueDefinition, TopicPermission, User, Vhost,
 };
 use crate::rules::password::Algorithm;
 
@@ -48,12 +49,9 @@ impl Inventory {
         self.0.get_full(&key).map(|(position, keyed)| (position, &*keyed.0))
     }
 
-    /// The same, but much quicker if the object is at the `likely` position.
-    pub fn find_near(&self, likely: usize, key: Key<'_>) -> Option<(usize, &Object)> {
-        match self.0.get_index(likely) {
-            Some(keyed) if keyed.0.key() == key => Some((likely, &keyed.0)),
-            _ => self.find(key),
-        }
+    /// The object at a position.
+    pub fn at(&self, position: usize) -> Option<&Object> {
+        self.0.get_index(position).map(|keyed| &*keyed.0)
     }
 
     pub fn has<'k>(&self, key: impl Into<Key<'k>>) -> bool {
@@ -138,7 +136,25 @@ impl Equivalent<Keyed> for Key<'_> {
 }
 
 /// Hands over a copy of each object of some definitions. Those that name no vhost are in `usual_vhost`.
-pub(super) fn each_object(definitions: &Definitions, usual_vhost: &str, mut take: impl FnMut(Object)) {
+pub(super) fn each_object(definitions: &Definitions, usual_vhost: &str, take: impl FnMut(Object)) {
+    let (queues, bindings) = (definitions.queues.iter().cloned(), definitions.bindings.iter().cloned());
+    each_object_with(definitions, queues, bindings, usual_vhost, take);
+}
+
+/// The same, but the queues and bindings, which are most of a large estate, are moved and not copied.
+pub(super) fn each_owned_object(mut definitions: Definitions, usual_vhost: &str, take: impl FnMut(Object)) {
+    let (queues, bindings) = (mem::take(&mut definitions.queues), mem::take(&mut definitions.bindings));
+    each_object_with(&definitions, queues.into_iter(), bindings.into_iter(), usual_vhost, take);
+}
+
+/// `queues` and `bindings` stand for those of the definitions.
+fn each_object_with(
+    definitions: &Definitions,
+    queues: impl Iterator<Item = QueueDefinition>,
+    bindings: impl Iterator<Item = Binding>,
+    usual_vhost: &str,
+    mut take: impl FnMut(Object),
+) {
     let placed = |vhost: &Option<String>| Some(vhost.as_deref().unwrap_or(usual_vhost).to_owned());
     for vhost in &definitions.vhosts {
         take(Object::Vhost(plain_vhost(vhost)));
@@ -169,24 +185,16 @@ pub(super) fn each_object(definitions: &Definitions, usual_vhost: &str, mut take
             ..ExchangeDefinition::new(&own.name, own.kind.clone())
         }));
     }
-    for own in &definitions.queues {
-        take(Object::Queue(QueueDefinition {
-            vhost: placed(&own.vhost),
-            durable: own.durable,
-            auto_delete: own.auto_delete,
-            arguments: own.arguments.clone(),
-            ..QueueDefinition::new(&own.name)
-        }));
+    for mut own in queues {
+        own.vhost.get_or_insert_with(|| usual_vhost.into());
+        (own.extra, own.origin) = (Fields::default(), Origin::default());
+        take(Object::Queue(own));
     }
     // A listing has each queue's binding to the default exchange, which nobody declares.
-    for own in definitions.bindings.iter().filter(|own| !own.source.is_empty() || own.routing_key != own.destination) {
-        take(Object::Binding(Binding {
-            vhost: placed(&own.vhost),
-            destination_type: own.destination_type.clone(),
-            routing_key: own.routing_key.clone(),
-            arguments: own.arguments.clone(),
-            ..Binding::to_queue(&own.source, &own.destination)
-        }));
+    for mut own in bindings.filter(|own| !own.source.is_empty() || own.routing_key != own.destination) {
+        own.vhost.get_or_insert_with(|| usual_vhost.into());
+        (own.properties_key, own.extra, own.origin) = (None, Fields::default(), Origin::default());
+        take(Object::Binding(own));
     }
     let plain_policy = |own: &Policy| Policy {
         vhost: placed(&own.vhost),

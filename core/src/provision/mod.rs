@@ -17,6 +17,7 @@
 //! ```
 
 pub mod variables;
+mod vhost_names;
 
 mod access;
 mod apply;

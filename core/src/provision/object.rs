@@ -93,6 +93,7 @@ impl<'a> From<&'a ObjectId> for Key<'a> {
 }
 
 impl Object {
+    #[inline]
     pub fn key(&self) -> Key<'_> {
         match self {
             Self::Vhost(own) => Key::global(Kind::Vhost, &own.name),

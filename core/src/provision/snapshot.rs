@@ -1,11 +1,13 @@
 //! What a broker has, to plan against.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fmt;
 
 use super::caller::Caller;
 use super::inventory::{self, Inventory};
 use super::object::{Key, Object};
+use super::vhost_names::VhostNames;
 use crate::capture::{Capture, Readable, permitted};
 use crate::client::{Call, Client};
 use crate::migrate::Unfinished;
@@ -59,6 +61,11 @@ impl Snapshot {
         Self::new(definitions, vhost, Secrets::Dropped)
     }
 
+    /// The same, in less time and memory, for definitions that are not needed again.
+    pub fn from_owned_definitions(definitions: Definitions, vhost: &str) -> Self {
+        Self::of(Cow::Owned(definitions), vhost, Secrets::Dropped)
+    }
+
     /// Says that it lacks some objects. What is absent there is not compared.
     #[must_use]
     pub fn with_gaps(mut self, gaps: Vec<Gap>) -> Self {
@@ -67,20 +74,29 @@ impl Snapshot {
     }
 
     pub(super) fn new(definitions: &Definitions, usual_vhost: &str, secrets: Secrets) -> Self {
+        Self::of(Cow::Borrowed(definitions), usual_vhost, secrets)
+    }
+
+    fn of(definitions: Cow<'_, Definitions>, usual_vhost: &str, secrets: Secrets) -> Self {
         let (definitions, unfinished) = Unfinished::set_aside(definitions, usual_vhost);
+        let (version, cluster_id) = (definitions.rabbit_version.clone(), definitions.cluster_id().map(Into::into));
         let mut objects = Inventory::with_room_for(&definitions);
-        let mut used_vhosts = BTreeSet::new();
+        let mut used_vhosts = VhostNames::default();
         if definitions.vhosts.is_empty() {
-            used_vhosts.insert(usual_vhost.to_owned());
+            used_vhosts.insert(usual_vhost);
         }
-        inventory::each_object(&definitions, usual_vhost, |object| {
-            if let Some(vhost) = object.key().vhost.filter(|vhost| !used_vhosts.contains(*vhost)) {
-                used_vhosts.insert(vhost.to_owned());
+        let add = |object: Object| {
+            if let Some(vhost) = object.key().vhost {
+                used_vhosts.insert(vhost);
             }
             let public = if secrets == Secrets::Dropped { object.without_secrets() } else { None };
             objects.put(public.unwrap_or(object));
-        });
-        for name in used_vhosts {
+        };
+        match definitions {
+            Cow::Borrowed(definitions) => inventory::each_object(definitions, usual_vhost, add),
+            Cow::Owned(definitions) => inventory::each_owned_object(definitions, usual_vhost, add),
+        }
+        for name in used_vhosts.all {
             if objects.vhost(&name).is_none() {
                 objects.put(Object::Vhost(Vhost::new(name)));
             }
@@ -90,8 +106,8 @@ impl Snapshot {
             exclusive: BTreeSet::new(),
             untyped: BTreeSet::new(),
             exchange_types: BTreeSet::new(),
-            version: definitions.rabbit_version.clone(),
-            cluster_id: definitions.cluster_id().map(Into::into),
+            version,
+            cluster_id,
             gaps: Vec::new(),
             unfinished,
             caller: None,
@@ -191,7 +207,7 @@ impl<X> Client<X> {
             };
             definitions.bindings.extend(bindings);
 
-            let mut snapshot = Snapshot::new(&definitions, DEFAULT_VHOST, Secrets::Kept);
+            let mut snapshot = Snapshot::of(Cow::Owned(definitions), DEFAULT_VHOST, Secrets::Kept);
             snapshot.gaps = missing;
             snapshot.caller = Some(Caller::new(user));
             for queue in queues {

@@ -86,10 +86,12 @@ pub struct Chooser {
     patterns: PatternSet,
     is_partial: bool,
     shared: HashMap<Situation, Arc<Choice>>,
+    /// The latest of those. Objects that are alike tend to come in runs.
+    latest: Option<(Situation, Arc<Choice>)>,
 }
 
 /// All that a choice depends on.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 struct Situation {
     /// `None` for an exchange.
     kind: Option<QueueKind>,
@@ -120,6 +122,7 @@ impl Chooser {
             ranked,
             is_partial: false,
             shared: HashMap::default(),
+            latest: None,
         }
     }
 
@@ -143,11 +146,17 @@ impl Chooser {
         reported: &AppliedPolicy,
     ) -> Arc<Choice> {
         let situation = self.situation(name, kind, reported);
-        if let Some(choice) = self.shared.get(&situation) {
+        if let Some((latest, choice)) = &self.latest
+            && *latest == situation
+        {
             return choice.clone();
         }
-        let choice = Arc::new(self.decide(policies, &situation));
-        self.shared.insert(situation, choice.clone());
+        let choice = self.shared.get(&situation).cloned().unwrap_or_else(|| {
+            let choice = Arc::new(self.decide(policies, &situation));
+            self.shared.insert(situation.clone(), choice.clone());
+            choice
+        });
+        self.latest = Some((situation, choice.clone()));
         choice
     }
 

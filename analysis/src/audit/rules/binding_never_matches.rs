@@ -68,7 +68,7 @@ impl<'a> Survey<'a> {
     /// Whether messages can enter a binding's exchange, and it is certain that none of them passes the binding.
     fn no_key_passes(&self, cx: &Context<'a>, binding: BindingId) -> bool {
         let exchange = cx.topology[binding].source;
-        let possible = self.possible.get_or_init(|| Flow::possible(&cx.flow.router, cx.regions, cx.budgets));
+        let possible = self.possible.get_or_init(|| Flow::possible(&cx.flow.router, &cx.purview.regions, cx.budgets));
         let unsure_vhosts = self.unsure_vhosts.get_or_init(|| vhosts_with_unseen_keys(cx.topology));
         possible.entered(exchange).is_some()
             && possible.passed(binding).is_none()

@@ -77,6 +77,10 @@ enum Use<'a> {
 /// Each absent queue or exchange with the references to it, the gravest kinds first.
 fn uses_of_absent_objects(topology: &Topology) -> Groups<Node, Use<'_>> {
     let mut uses = Groups::default();
+    // Most topologies lack nothing, and that is quicker to see than to look up both ends of every binding.
+    if topology.nodes().all(|node| topology.presence(node).exists()) {
+        return uses;
+    }
     let mut note = |node, used| {
         let is_absent = match topology.presence(node) {
             Presence::Unseen => {

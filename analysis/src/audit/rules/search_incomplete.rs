@@ -46,7 +46,7 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
 /// Each policy whose pattern could not be evaluated, with the objects on whose names that was so.
 fn undecided_policies(cx: &Context<'_>) -> Groups<PolicyId, Node> {
     let mut undecided = Groups::default();
-    for &id in cx.regions.iter().flat_map(|region| &region.queues) {
+    for &id in cx.purview.regions.iter().flat_map(|region| &region.queues) {
         let queue = &cx.topology[id];
         for policy in queue.policy.undecided().chain(queue.operator_policy.undecided()) {
             undecided.entry(policy).or_default().push(Node::Queue(id));

@@ -3,7 +3,7 @@
 use crate::audit::rule::{Blame, Context, Findings, ROUTES_AND_SHOVELS, Rule, Severity, Violation};
 use crate::graph::{Link, Via, components, cycles, nodes_of};
 use crate::settings::keys;
-use crate::text::{self, Set};
+use crate::text;
 use crate::topology::Side;
 
 /// A longer cycle is listed without its middle, whose objects are among the subjects.
@@ -27,14 +27,10 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
         is_on_ring[cx.flow.end(id).number() as usize] = true;
     }
     let meets_a_ring = |link: &Link| is_on_ring[link.from.number() as usize] || is_on_ring[link.to.number() as usize];
-    let mut all_links = cx.topology.links();
+    // Outside the regions that were followed, no ring is known, so every retry would pass for such a cycle.
+    let mut all_links = cx.topology.links_in(&cx.purview.regions);
     // Federation both ways is as it should be, and a link's own checks end every way round.
     all_links.retain(|link| !matches!(link.via, Via::Federation(_)));
-    // Outside the regions that were followed, no ring is known, so every retry would pass for such a cycle.
-    let followed: Set<_> = cx.regions.iter().flat_map(|region| region.vhosts(cx.topology)).collect();
-    if followed.len() < cx.topology.vhosts.len() {
-        all_links.retain(|link| followed.contains(&cx.topology.vhost_of(link.from)));
-    }
     // Where there are rings, usually every cycle meets one, and the much smaller graph without them shows that.
     let off_the_rings = all_links.iter().filter(|link| !meets_a_ring(link));
     if !cx.rings.is_empty() && components::cyclic(off_the_rings, |link| link.numbers()).is_empty() {

@@ -3,11 +3,16 @@
 //! Nearly every pattern requires some plain text. One search finds all such texts in a name, and only the patterns that
 //! require them are then tried.
 
+use std::borrow::Cow;
+
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use foldhash::HashMap;
 
 use super::literals::{AnyOf, shortest};
 use super::{Pattern, latin1};
+
+/// Trying so many patterns of plain text is quicker than the search that would spare it.
+const FEW: usize = 4;
 
 /// A list of patterns, in which equal ones are evaluated once.
 #[derive(Debug)]
@@ -51,7 +56,8 @@ impl PatternSet {
             }
             distinct[at].positions.push(position);
         }
-        let index = Index::of(&distinct);
+        let is_quick = distinct.len() <= FEW && distinct.iter().all(|own| own.pattern.verbatim.is_some());
+        let index = if is_quick { None } else { Index::of(&distinct) };
         let is_unindexed = |&at: &usize| index.is_none() || distinct[at].pattern.required.is_empty();
         let unindexed = (0..distinct.len()).filter(is_unindexed).collect();
         Self { distinct, index, unindexed }
@@ -60,7 +66,7 @@ impl PatternSet {
     /// The patterns that match a name or cannot be evaluated on it, in a fixed order.
     pub fn hits(&self, name: &str) -> Vec<Hit> {
         let mut hits = Vec::new();
-        for distinct in self.worth_trying(name) {
+        for &distinct in self.worth_trying(name).iter() {
             match self.distinct[distinct].pattern.matches(name) {
                 Some(false) => {}
                 verdict => hits.push(Hit { distinct, sure: verdict.is_some() }),
@@ -74,15 +80,13 @@ impl PatternSet {
         &self.distinct[hit.distinct].positions
     }
 
-    fn worth_trying(&self, name: &str) -> Vec<usize> {
+    fn worth_trying(&self, name: &str) -> Cow<'_, [usize]> {
+        let Some(index) = &self.index else { return Cow::Borrowed(&self.unindexed) };
         let mut found = self.unindexed.clone();
-        if let Some(index) = &self.index {
-            let name = latin1(name);
-            found.extend(index.texts.find_overlapping_iter(&*name).map(|text| index.owners[text.pattern()]));
-            found.sort_unstable();
-            found.dedup();
-        }
-        found
+        found.extend(index.texts.find_overlapping_iter(&*latin1(name)).map(|text| index.owners[text.pattern()]));
+        found.sort_unstable();
+        found.dedup();
+        Cow::Owned(found)
     }
 }
 
