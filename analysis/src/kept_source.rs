@@ -20,7 +20,7 @@ impl KeptSource {
     fn of(mut source: Source) -> Self {
         let file = source.file.take();
         if file.is_some() {
-            source.text = Arc::default();
+            source.text = Default::default();
         }
         Self { source, file }
     }

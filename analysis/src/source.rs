@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
+use bytes::Bytes;
+use bytestring::ByteString;
 use lagomorph_core::error::{Position, TopologyError, TopologyErrorKind};
 
-use crate::bytes::{self, LARGE_FILE_BYTES};
+use crate::input::{self, LARGE_FILE_BYTES};
 
 pub(crate) const TERRAFORM_CODE: &str = "this is Terraform's own code or binary plan, which only Terraform can read: \
     `terraform plan -out=tfplan && terraform show -json tfplan | lagomorph audit -`, or the same with `tofu`";
@@ -16,7 +18,7 @@ pub(crate) const TERRAFORM_CODE: &str = "this is Terraform's own code or binary 
 #[derive(Clone)]
 pub struct Source {
     pub(crate) name: String,
-    pub(crate) text: Arc<String>,
+    pub(crate) text: ByteString,
     /// The one cluster to read, if it is for several.
     pub(crate) cluster: Option<Arc<str>>,
     pub(crate) host: Option<Arc<Host>>,
@@ -53,11 +55,12 @@ impl Source {
 
     /// JSON or YAML. A name that ends in `.json`, `.yaml` or `.yml` says which; otherwise JSON starts with a bracket.
     pub fn text(name: impl Into<String>, text: impl Into<String>) -> Self {
-        let mut text = text.into();
-        if text.starts_with('\u{feff}') {
-            text.remove(0);
-        }
-        Self { name: name.into(), text: Arc::new(text), cluster: None, host: None, file: None }
+        Self::of_shared(name.into(), text.into().into())
+    }
+
+    fn of_shared(name: String, text: ByteString) -> Self {
+        let text = text.slice_ref(text.strip_prefix('\u{feff}').unwrap_or(&text));
+        Self { name, text, cluster: None, host: None, file: None }
     }
 
     pub(crate) fn embedded(host: Host, json: &str) -> Self {
@@ -73,10 +76,10 @@ impl Source {
 
     /// Reads at most `limit` bytes of UTF-8, or of UTF-16 with a byte-order mark.
     pub fn read(name: impl Into<String>, reader: impl Read, limit: u64) -> Result<Self, TopologyError> {
-        Self::decode(name.into(), bytes::of_stream(reader, 0, limit), limit)
+        Self::decode(name.into(), input::of_stream(reader, 0, limit), limit)
     }
 
-    fn decode(name: String, read: io::Result<Vec<u8>>, limit: u64) -> Result<Self, TopologyError> {
+    fn decode(name: String, read: io::Result<Bytes>, limit: u64) -> Result<Self, TopologyError> {
         let bytes = read.map_err(|error| unreadable(&name, &error))?;
         if bytes.len() as u64 > limit {
             return Err(too_large(&name, limit));
@@ -85,11 +88,11 @@ impl Source {
             return Err(TopologyError::new(TopologyErrorKind::Parse, TERRAFORM_CODE).in_input(name));
         }
         // UTF-8 keeps its buffer, so that a large file is not held twice.
-        let (text, broken_encoding) = match String::from_utf8(bytes) {
+        let (text, broken_encoding) = match ByteString::try_from(bytes.clone()) {
             Ok(text) => (text, None),
-            Err(other) => {
-                let (text, encoding, is_broken) = encoding_rs::UTF_8.decode(other.as_bytes());
-                (text.into_owned(), is_broken.then_some(encoding))
+            Err(_) => {
+                let (text, encoding, is_broken) = encoding_rs::UTF_8.decode(&bytes);
+                (text.into_owned().into(), is_broken.then_some(encoding))
             }
         };
         if text.strip_prefix('\u{feff}').unwrap_or(&text).chars().take(4).any(|c| c == '\0') {
@@ -101,7 +104,7 @@ impl Source {
             let position = position(&text, text.find('\u{fffd}').unwrap_or_default());
             return Err(TopologyError::new(TopologyErrorKind::Load, message).in_input(name).at(position));
         }
-        Ok(Self::text(name, text))
+        Ok(Self::of_shared(name, text))
     }
 
     /// Reads a file, or every `.json`, `.yaml` and `.yml` file under a directory that is not hidden, in name order.
@@ -131,7 +134,7 @@ impl Source {
             let file = File::open(file).map_err(|error| unreadable(&own_name, &error))?;
             let metadata = file.metadata().ok();
             let size = metadata.as_ref().map_or(0, Metadata::len);
-            let mut source = Self::decode(own_name, bytes::of_file(&file, size, limit), limit)?;
+            let mut source = Self::decode(own_name, input::of_file(&file, size, limit), limit)?;
             if let Some(Ok(modified)) = metadata.filter(|_| size >= LARGE_FILE_BYTES).map(|large| large.modified()) {
                 source.file = Some(Arc::new(OpenFile { file: Mutex::new(file), size, modified }));
             }
@@ -168,7 +171,7 @@ impl OpenFile {
     pub fn read_again(&self, name: &str) -> Option<Source> {
         let mut file = self.file.lock().ok()?;
         file.rewind().ok()?;
-        let source = Source::decode(name.into(), bytes::of_file(&file, self.size, self.size), self.size).ok()?;
+        let source = Source::decode(name.into(), input::of_file(&file, self.size, self.size), self.size).ok()?;
         let now = file.metadata().ok()?;
         (now.len() == self.size && now.modified().ok()? == self.modified).then_some(source)
     }

@@ -27,6 +27,7 @@ use crate::graph::{Link, Route};
 use crate::keys::{KeySet, Keys};
 use crate::routing::{Budgets, Router};
 use crate::text::Map;
+use crate::threads::Threads;
 use crate::topology::{ExchangeId, Node, Presence, QueueId, Regions, Topology, VhostId};
 
 /// Explains objects of one topology. It keeps what it works out, so ask one explainer about many.
@@ -45,7 +46,7 @@ use crate::topology::{ExchangeId, Node, Presence, QueueId, Regions, Topology, Vh
 pub struct Explainer<'a> {
     topology: &'a Topology,
     router: Arc<Router<'a>>,
-    regions: Regions,
+    regions: Arc<Regions>,
     /// By the number of their region. A vhost that nobody asks about is never followed.
     flows: Vec<Flows<'a>>,
     budgets: OnceCell<Budgets>,
@@ -125,7 +126,7 @@ impl<'a> Explainer<'a> {
         Self {
             topology,
             router: Arc::new(Router::new(topology)),
-            regions: Regions::new(topology),
+            regions: Arc::new(Regions::new(topology)),
             flows: topology.vhosts.iter().map(|_| Flows::default()).collect(),
             budgets: OnceCell::new(),
             links: OnceCell::new(),
@@ -189,20 +190,33 @@ impl<'a> Explainer<'a> {
     }
 
     fn queue_within(&self, id: QueueId, most_exchanges: Option<usize>) -> Explanation {
-        let vhost = self.topology[id].vhost;
         if self.is_for_one_question {
-            let find_catchment = || Catchment::of(self.topology, self.regions.of(vhost), id);
-            let router = &self.router;
-            let (catchment, _) = self.topology.threads().join(find_catchment, || router.layout());
-            let flows = Flows { catchment: Some(catchment), ..Flows::default() };
-            let explanation = self.queue_by(&flows, id, most_exchanges);
-            self.flow_budgets().renew();
-            // Which key is the example of a loss depends on the dead letters of other queues too.
-            if explanation.dead_letters.as_ref().is_none_or(|route| route.lost_key.is_none()) {
-                return explanation;
-            }
+            return self.queue_alone(id, most_exchanges);
         }
-        self.queue_by(&self.flows[self.regions.number(vhost)], id, most_exchanges)
+        self.queue_by(&self.flows[self.regions.number(self.topology[id].vhost)], id, most_exchanges)
+    }
+
+    /// Looks at nothing outside the queue's region, and at first only at its catchment.
+    fn queue_alone(&self, id: QueueId, most_exchanges: Option<usize>) -> Explanation {
+        let topology = self.topology;
+        let region = self.regions.of(topology[id].vhost);
+        let (router, catchment) = Threads::for_objects(region.size())
+            .join(|| Router::for_region(topology, region), || Catchment::of(topology, region, id));
+        let own = Self {
+            router: Arc::new(router),
+            regions: self.regions.clone(),
+            flows: Vec::new(),
+            budgets: OnceCell::new(),
+            links: OnceCell::new(),
+            ..*self
+        };
+        let explanation = own.queue_by(&Flows { catchment: Some(catchment), ..Flows::default() }, id, most_exchanges);
+        // Which key is the example of a loss depends on the dead letters of other queues too.
+        if explanation.dead_letters.as_ref().is_none_or(|route| route.lost_key.is_none()) {
+            return explanation;
+        }
+        own.flow_budgets().renew();
+        own.queue_by(&Flows::default(), id, most_exchanges)
     }
 
     fn queue_by(&self, flows: &Flows<'a>, id: QueueId, most_exchanges: Option<usize>) -> Explanation {

@@ -28,7 +28,7 @@ impl Hosts {
         let aligned = if host.is_encoded {
             None
         } else {
-            align(file.text.as_bytes(), key.end, text.as_bytes(), host.added, offsets)
+            align(file.text.as_ref(), key.end, text.as_bytes(), host.added, offsets)
         };
         aligned.unwrap_or_else(|| vec![key.start; offsets.len()])
     }

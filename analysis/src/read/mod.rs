@@ -41,3 +41,4 @@ mod vitals;
 
 pub use kubernetes::Manifests;
 pub use loader::Loader;
+pub use offline::StandIn;

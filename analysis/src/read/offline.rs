@@ -1,5 +1,7 @@
 //! Reads the files that stand in for a broker, where there is to be a plan, a migration or an export with none.
 
+use std::fmt;
+
 use lagomorph_core::Capture;
 use lagomorph_core::error::{TopologyError, TopologyErrorKind};
 use lagomorph_core::migrate::Survey;
@@ -19,21 +21,41 @@ use crate::facts::Reading;
 use crate::packed::Packing;
 use crate::source::Source;
 
-impl Source {
-    /// A capture, or else definitions, to plan against offline. Objects that name no vhost are in `vhost`.
-    ///
-    /// Sources that are given by value are freed before the snapshot takes its memory.
-    pub fn snapshot(sources: impl AsRef<[Self]>, vhost: &str) -> Result<Snapshot, TopologyError> {
-        let offline = Offline::read(sources.as_ref())?;
-        drop(sources);
-        Ok(match offline {
+/// A capture, or else definitions, to plan against in place of a broker.
+///
+/// ```
+/// # use lagomorph_analysis::{Source, StandIn};
+/// let file = Source::text("broker.yaml", "queues: [{name: orders, durable: true}]");
+/// let snapshot = StandIn::read(&[file])?.into_snapshot("/");
+/// # Ok::<(), lagomorph_core::Error>(())
+/// ```
+pub struct StandIn(Offline);
+
+impl StandIn {
+    /// Reads sources of any kind that are for one cluster. It keeps none of their text.
+    pub fn read(sources: &[Source]) -> Result<Self, TopologyError> {
+        Offline::read(sources).map(Self)
+    }
+
+    /// Objects that name no vhost are in `vhost`.
+    pub fn into_snapshot(self, vhost: &str) -> Snapshot {
+        match self.0 {
             Offline::Capture(capture) => Snapshot::from_capture(&capture),
             Offline::Definitions(definitions, gaps) => {
                 Snapshot::from_owned_definitions(*definitions, vhost).with_gaps(gaps)
             }
-        })
+        }
     }
+}
 
+impl fmt::Debug for StandIn {
+    /// Leaves out the objects, which may hold secrets.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StandIn").finish_non_exhaustive()
+    }
+}
+
+impl Source {
     /// One vhost of a capture, or else of definitions, to plan migrations on with no broker.
     pub fn migration_survey(sources: &[Self], vhost: Option<&str>) -> Result<Survey, TopologyError> {
         Ok(match Offline::read(sources)? {

@@ -27,7 +27,7 @@ pub(super) fn explain(source: &Source, mut error: TopologyError) -> TopologyErro
 }
 
 fn advice(source: &Source) -> Option<&'static str> {
-    let text = source.text.as_str();
+    let text = &*source.text;
     let is_helms = |action: &str| {
         let action = action.split("}}").next().unwrap_or_default().trim_start_matches(['-', ' ']);
         let has_keyword = ["if ", "range ", "with ", "include ", "template ", "define ", "toYaml "]

@@ -2,7 +2,8 @@
 
 use petgraph::unionfind::UnionFind;
 
-use crate::topology::{Destination, ExchangeId, ExchangeKind, Node, Queue, Topology};
+use crate::threads::Threads;
+use crate::topology::{Destination, ExchangeId, ExchangeKind, Node, Queue, Region, Topology};
 
 /// A position among the parts of a topology.
 pub(crate) type PartId = usize;
@@ -21,14 +22,24 @@ pub(crate) struct Layout {
 
 impl Layout {
     pub fn new(topology: &Topology) -> Self {
-        let graph = Successors::new(topology);
-        let (unranked, ranks) = topology.threads().join(|| Self::unranked(topology, &graph), || graph.ranks(topology));
+        Self::among(topology, &Vec::from_iter(topology.nodes()))
+    }
+
+    /// A layout that knows nothing of the objects outside one region.
+    pub fn of_region(topology: &Topology, region: &Region) -> Self {
+        Self::among(topology, &Vec::from_iter(region.nodes()))
+    }
+
+    fn among(topology: &Topology, nodes: &[Node]) -> Self {
+        let graph = Successors::new(topology, nodes);
+        let (unranked, ranks) = Threads::for_objects(nodes.len())
+            .join(|| Self::unranked(topology, nodes, &graph), || graph.ranks(topology, nodes));
         Self { ranks, ..unranked }
     }
 
-    fn unranked(topology: &Topology, graph: &Successors) -> Self {
+    fn unranked(topology: &Topology, nodes: &[Node], graph: &Successors) -> Self {
         let mut joined = UnionFind::<u32>::new(topology.node_numbers());
-        for node in topology.nodes().filter(|&node| !topology.is_default_exchange(node)) {
+        for &node in nodes.iter().filter(|&&node| !topology.is_default_exchange(node)) {
             for &next in graph.of(node).iter().filter(|&&next| !topology.is_default_exchange(next)) {
                 joined.union(node.number(), next.number());
             }
@@ -36,7 +47,7 @@ impl Layout {
         let mut parts = vec![0; topology.node_numbers()];
         let mut part_of_leader = vec![None; topology.node_numbers()];
         let mut sizes = Vec::new();
-        for node in topology.nodes() {
+        for &node in nodes {
             let leader = joined.find_mut(node.number()) as usize;
             let part = *part_of_leader[leader].get_or_insert_with(|| {
                 sizes.push(0);
@@ -44,11 +55,10 @@ impl Layout {
             });
             parts[node.number() as usize] = part;
             sizes[part as usize] += 1 + graph.of(node).len();
-        }
-        for vhost in &topology.vhosts {
-            // The default exchange has a route to every queue.
-            let part = parts[Node::Exchange(vhost.default_exchange).number() as usize];
-            sizes[part as usize] += vhost.queues.len();
+            if topology.is_default_exchange(node) {
+                // It has a route to every queue.
+                sizes[part as usize] += topology.vhosts[topology.vhost_of(node)].queues.len();
+            }
         }
         Self { parts, sizes, ranks: Vec::new() }
     }
@@ -93,10 +103,10 @@ struct Successors {
 }
 
 impl Successors {
-    fn new(topology: &Topology) -> Self {
+    fn new(topology: &Topology, nodes: &[Node]) -> Self {
         let mut all = Vec::with_capacity(topology.bindings.len() + topology.queues.len());
         let mut ranges = vec![0..0; topology.node_numbers()];
-        for node in topology.nodes() {
+        for &node in nodes {
             let first = all.len() as u32;
             topology.each_successor(node, |next| all.push(next));
             ranges[node.number() as usize] = first..all.len() as u32;
@@ -110,14 +120,14 @@ impl Successors {
     }
 
     /// The reverse of the order in which a depth-first walk leaves the nodes.
-    fn ranks(&self, topology: &Topology) -> Vec<u32> {
+    fn ranks(&self, topology: &Topology, nodes: &[Node]) -> Vec<u32> {
         let mut ranks = vec![0; topology.node_numbers()];
         let mut is_seen = vec![false; topology.node_numbers()];
         let mut next_rank = topology.node_numbers() as u32;
         let mut path = Vec::new();
-        let is_fed = |node: &Node| !matches!(node, Node::Exchange(id) if !topology[*id].is_fed);
+        let is_fed = |node: &&Node| !matches!(node, Node::Exchange(id) if !topology[*id].is_fed);
         // The walk starts where clients publish, so a cycle is closed by the route that leads back towards them.
-        for root in topology.nodes().filter(|node| !is_fed(node)).chain(topology.nodes().filter(is_fed)) {
+        for &root in nodes.iter().filter(|node| !is_fed(node)).chain(nodes.iter().filter(is_fed)) {
             if !std::mem::replace(&mut is_seen[root.number() as usize], true) {
                 path.push((root, self.of(root).iter()));
             }

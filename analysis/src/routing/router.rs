@@ -13,7 +13,7 @@ use crate::budget::{Budget, TooHard};
 use crate::keys::{Index, Keys, Pattern};
 use crate::text::{self, Name};
 use crate::topology::{
-    Binding, BindingId, Destination, Exchange, ExchangeId, ExchangeKind, QueueId, Topology, VhostId,
+    Binding, BindingId, Destination, Exchange, ExchangeId, ExchangeKind, QueueId, Region, Topology, VhostId,
 };
 
 /// An index of an exchange's keys costs about as much as trying each of its bindings this many times.
@@ -44,6 +44,11 @@ impl<'a> Router<'a> {
         let republishes = topology.shovels.iter().any(|shovel| matches!(shovel.destination, Destination::Original(..)));
         let lookups = topology.exchanges.iter().map(|_| OnceLock::new()).collect();
         Self { topology, lookups, layout: OnceLock::new(), republishes }
+    }
+
+    /// One for questions that stay within a region.
+    pub fn for_region(topology: &'a Topology, region: &Region) -> Self {
+        Self { layout: Arc::new(Layout::of_region(topology, region)).into(), ..Self::new(topology) }
     }
 
     pub fn layout(&self) -> &Arc<Layout> {

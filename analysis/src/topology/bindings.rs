@@ -41,6 +41,7 @@ impl Builder {
             let start = own.pop_if(|last| last.end == first).map_or(first, |last| last.start);
             first += run.len();
             own.push(start..first);
+            topology[run[0].source].bindings.reserve_exact(run.len());
         }
         topology.bindings = bindings;
         for id in (0..topology.bindings.len() as u32).map(BindingId) {

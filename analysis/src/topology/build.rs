@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::mem;
+use std::ops::Range;
 
 use lagomorph_core::Version;
-use lagomorph_core::model::{self, AppliedPolicy, DEFAULT_VHOST, Definitions};
+use lagomorph_core::model::{self, AppliedPolicy, DEFAULT_VHOST, Definitions, QueueDefinition};
 use lagomorph_core::rules::{QueueKind, share_rules};
 
 use super::Topology;
@@ -16,11 +17,12 @@ use super::objects::{Presence, QueueId};
 use crate::facts::Contents;
 use crate::kept_source::KeptSource;
 use crate::packed::PackedBindings;
-use crate::text::Name;
+use crate::text::{Map, Name};
 use crate::threads::Threads;
 
 impl Topology {
-    /// Every object of the reading must name its vhost, and be there only once.
+    /// Every object of the reading must name its vhost, and be there only once. The queues must be in
+    /// the order of their vhosts and names.
     pub(crate) fn build(contents: impl Into<Contents>, sources: Vec<KeptSource>) -> Self {
         Self::build_of(vec![Member::of(contents.into())], sources)
     }
@@ -60,8 +62,7 @@ impl Topology {
         }
         let mut builder = Builder::new(members, sources);
         builder.add_vhosts();
-        builder.add_exchanges();
-        builder.number_queues();
+        builder.add_exchanges_and_number_queues();
         let unsettled = builder.add_queues_and_their_bindings();
         let (declared_queues, sorted_bindings) = (builder.topology.queues.len(), builder.topology.bindings.len());
         for cluster in 0..builder.topology.clusters.len() {
@@ -93,7 +94,6 @@ fn unwrap_operator_policies(definitions: &mut Definitions) {
 /// An export's order varies from one to the next, and no answer may depend on it.
 fn sort(definitions: &mut Definitions) {
     definitions.exchanges.sort_unstable_by(|a, b| (&a.vhost, &a.name).cmp(&(&b.vhost, &b.name)));
-    definitions.queues.sort_unstable_by(|a, b| (&a.vhost, &a.name).cmp(&(&b.vhost, &b.name)));
     definitions.policies.sort_by(|a, b| (&a.vhost, &a.name, a.is_operator).cmp(&(&b.vhost, &b.name, b.is_operator)));
     definitions.parameters.sort_by(|a, b| (&a.vhost, &a.name, &a.component).cmp(&(&b.vhost, &b.name, &b.component)));
     definitions
@@ -129,18 +129,17 @@ impl Builder {
         }
     }
 
-    /// Gives each declared queue its id, which is the position of its entry.
-    fn number_queues(&mut self) {
+    /// A declared queue's id is the position of its entry.
+    fn add_exchanges_and_number_queues(&mut self) {
         let entries = mem::take(&mut self.topology.declared.queues);
-        let mut first = 0;
-        for run in entries.chunk_by(|a, b| a.vhost == b.vhost && a.origin == b.origin) {
-            let id = self.vhost_for(&run[0].origin, run[0].vhost_name());
+        let ((), runs) = Threads::for_objects(entries.len()).join(|| self.add_exchanges(), || runs_of(&entries));
+        for Run { positions, ids } in runs {
+            let first = &entries[positions.start];
+            let id = self.vhost_for(&first.origin, first.vhost_name());
             let vhost = &mut self.topology.vhosts[id];
-            vhost.declared_queues = first..first + run.len();
-            let names = run.iter().map(|entry| Name::from(&entry.name));
-            vhost.queues.extend(names.zip((first as u32..).map(QueueId)));
-            self.topology.clusters[vhost.cluster].queues.extend((first as u32..).map(QueueId).take(run.len()));
-            first += run.len();
+            self.topology.clusters[vhost.cluster].queues.extend(positions.clone().map(|own| QueueId(own as u32)));
+            vhost.declared_queues = positions;
+            vhost.queues = ids;
         }
         self.topology.declared.queues = entries;
     }
@@ -179,13 +178,30 @@ impl Builder {
     }
 }
 
+/// The queues of one vhost, among the entries.
+struct Run {
+    positions: Range<usize>,
+    ids: Map<Name, QueueId>,
+}
+
+fn runs_of(entries: &[QueueDefinition]) -> Vec<Run> {
+    let mut runs = Vec::new();
+    let mut first = 0;
+    for run in entries.chunk_by(|a, b| a.vhost == b.vhost && a.origin == b.origin) {
+        let names = run.iter().map(|entry| Name::from(&entry.name));
+        runs.push(Run { positions: first..first + run.len(), ids: names.zip((first as u32..).map(QueueId)).collect() });
+        first += run.len();
+    }
+    runs
+}
+
 /// Room for so many declared objects and a few others, so that adding one does not copy them all.
 fn with_stand_ins(declared: usize) -> usize {
     declared + declared / 8
 }
 
 /// Makes a run of positions end with this one.
-fn stretch(run: &mut std::ops::Range<usize>, position: usize) {
+fn stretch(run: &mut Range<usize>, position: usize) {
     if run.start == run.end {
         run.start = position;
     }

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use lagomorph::model::DEFAULT_VHOST;
-use lagomorph::provision::Snapshot;
-use lagomorph_analysis::Source;
+use lagomorph_analysis::StandIn;
 
 use crate::connection::Connection;
 use crate::failure::Failure;
@@ -52,12 +51,12 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     let can_migrate = cfg!(feature = "amqp");
     let project = args.plan.reading.project()?;
     let vhost = args.plan.options(&project, can_migrate).vhost;
-    let read_base = |path| -> Result<Snapshot, Failure> {
-        Ok(Source::snapshot(args.plan.reading.files(path)?, vhost.as_deref().unwrap_or(DEFAULT_VHOST))?)
-    };
-    let base_file = args.against.as_deref().filter(|against| !is_url(against));
-    let (inputs, base) =
-        threads::both(|| args.plan.read_in(project, &args.file, connection), || base_file.map(read_base));
+    let read_base = |path| -> Result<StandIn, Failure> { Ok(StandIn::read(&args.plan.reading.files(path)?)?) };
+    let base = args.against.as_deref().filter(|against| !is_url(against)).map(read_base);
+    // A snapshot takes one thread, so the other file is read meanwhile.
+    let take_snapshot =
+        || base.map(|read| read.map(|base| base.into_snapshot(vhost.as_deref().unwrap_or(DEFAULT_VHOST))));
+    let (base, inputs) = threads::both(take_snapshot, || args.plan.read_in(project.clone(), &args.file, connection));
     let inputs = inputs?;
     if args.output.is_some() && matches!(inputs.goal, Goal::Saved(_)) {
         return Err(Failure::input("this file is already a saved plan; leave out --output"));

@@ -38,8 +38,9 @@ static COMMON_NAMES: LazyLock<Vec<Arc<String>>> = LazyLock::new(|| {
     names.into_iter().map(|name| Arc::new(name.into())).collect()
 });
 
-fn shared(name: String) -> Arc<String> {
-    COMMON_NAMES.iter().find(|common| ***common == name).cloned().unwrap_or_else(|| Arc::new(name))
+fn shared(name: impl AsRef<str> + Into<String>) -> Arc<String> {
+    let common = COMMON_NAMES.iter().find(|common| ***common == name.as_ref());
+    common.cloned().unwrap_or_else(|| Arc::new(name.into()))
 }
 
 enum Store {
@@ -169,9 +170,9 @@ impl Deferred {
 }
 
 /// Of two fields with one name, the later counts.
-impl<K: Into<String>> FromIterator<(K, Value)> for Fields {
+impl<K: AsRef<str> + Into<String>> FromIterator<(K, Value)> for Fields {
     fn from_iter<I: IntoIterator<Item = (K, Value)>>(fields: I) -> Self {
-        Self::sorted(fields.into_iter().map(|(name, value)| (shared(name.into()), value)).collect())
+        Self::sorted(fields.into_iter().map(|(name, value)| (shared(name), value)).collect())
     }
 }
 

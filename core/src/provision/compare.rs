@@ -1,6 +1,6 @@
 //! Finds the changes that take a snapshot to a desired state.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::change::{self, Action, Change, NotCompared, Note};
 use super::delta::{self, Delta, PlanOptions};
@@ -180,7 +180,10 @@ impl Comparison {
             return;
         }
         let mut followers = BTreeMap::new();
-        for object in snapshot.objects.iter() {
+        let names: BTreeSet<&str> = removed.keys().map(|id| id.name.as_str()).collect();
+        // Making the ids of both ends of every binding takes long.
+        let is_plainly_safe = |object: &&Object| matches!(object, Object::Binding(own) if !names.contains(&*own.source) && !names.contains(&*own.destination));
+        for object in snapshot.objects.iter().filter(|object| !is_plainly_safe(object)) {
             let Some(cause) = object.relies_on().into_iter().find(|used| removed.contains_key(used)) else { continue };
             followers.insert(object.id(), (object, cause));
         }

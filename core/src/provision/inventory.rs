@@ -19,9 +19,10 @@ use crate::rules::password::Algorithm;
 /// These belong to one cluster, and are never copied to another.
 const OWN_GLOBALS: [&str; 2] = ["internal_cluster_id", "imported_definition_hash_value"];
 
-/// A clone shares the objects, so the state after a plan costs little more than the state before it.
+/// A clone shares the objects, and their index until it is changed. So the state after a plan costs little more
+/// than the state before it.
 #[derive(Clone, Default)]
-pub(super) struct Inventory(IndexSet<Keyed, foldhash::fast::RandomState>);
+pub(super) struct Inventory(Arc<IndexSet<Keyed, foldhash::fast::RandomState>>);
 
 /// An object that is hashed and compared by its key alone.
 #[derive(Clone)]
@@ -30,7 +31,7 @@ struct Keyed(Arc<Object>);
 impl Inventory {
     pub fn with_room_for(definitions: &Definitions) -> Self {
         let count = definitions.exchanges.len() + definitions.queues.len() + definitions.bindings.len();
-        Self(IndexSet::with_capacity_and_hasher(count + count / 8, Default::default()))
+        Self(IndexSet::with_capacity_and_hasher(count + count / 8, Default::default()).into())
     }
 
     /// Objects that name no vhost are in the default one.
@@ -60,11 +61,11 @@ impl Inventory {
 
     /// Adds an object, in place of any with its id.
     pub fn put(&mut self, object: impl Into<Arc<Object>>) {
-        self.0.replace(Keyed(object.into()));
+        Arc::make_mut(&mut self.0).replace(Keyed(object.into()));
     }
 
     pub fn remove(&mut self, key: Key<'_>) {
-        self.0.swap_remove(&key);
+        Arc::make_mut(&mut self.0).swap_remove(&key);
     }
 
     pub fn len(&self) -> usize {

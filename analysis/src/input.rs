@@ -4,11 +4,13 @@
 use std::fs::File;
 use std::io::{self, Read};
 
+use bytes::Bytes;
+
 /// A smaller file is not worth a second thread, and its text is cheaper to keep than to read again.
 pub(crate) const LARGE_FILE_BYTES: u64 = 8 << 20;
 
 /// The bytes of a file that is at its start, and that says it has this size.
-pub(crate) fn of_file(file: &File, size: u64, limit: u64) -> io::Result<Vec<u8>> {
+pub(crate) fn of_file(file: &File, size: u64, limit: u64) -> io::Result<Bytes> {
     #[cfg(unix)]
     if (LARGE_FILE_BYTES..=limit).contains(&size)
         && let Some(bytes) = in_halves(file, size)
@@ -18,25 +20,26 @@ pub(crate) fn of_file(file: &File, size: u64, limit: u64) -> io::Result<Vec<u8>>
     of_stream(file, size, limit)
 }
 
-/// Most of the time goes into the system's finding of memory, which two cores do twice as fast.
+/// Reads into a mapping of its own, which goes back to the system when it is dropped. An allocator would keep it.
 ///
-/// `None` if the file turns out to have another size, or cannot be read.
+/// Most of the time goes into the system's finding of memory, which two cores do twice as fast. `None` if the file
+/// turns out to have another size, or cannot be read.
 #[cfg(unix)]
-fn in_halves(file: &File, size: u64) -> Option<Vec<u8>> {
+fn in_halves(file: &File, size: u64) -> Option<Bytes> {
     use std::os::unix::fs::FileExt;
 
     let length = usize::try_from(size).ok()?;
-    let mut bytes = bytemuck::allocation::try_zeroed_vec(length).ok()?;
+    let mut bytes = memmap2::MmapMut::map_anon(length).ok()?;
     let middle = length / 2;
     let (earlier, later) = bytes.split_at_mut(middle);
     let (earlier, later) = crate::threads::Threads::available()
         .join(|| file.read_exact_at(earlier, 0), || file.read_exact_at(later, middle as u64));
     earlier.and(later).ok()?;
-    (file.read_at(&mut [0], size).ok()? == 0).then_some(bytes)
+    (file.read_at(&mut [0], size).ok()? == 0).then(|| Bytes::from_owner(bytes))
 }
 
 /// `expected` is 0 if the size is not known. A buffer that was left to double by itself could grow to twice the limit.
-pub(crate) fn of_stream(mut reader: impl Read, expected: u64, limit: u64) -> io::Result<Vec<u8>> {
+pub(crate) fn of_stream(mut reader: impl Read, expected: u64, limit: u64) -> io::Result<Bytes> {
     const FIRST_CAPACITY: u64 = 1 << 16;
     let most = limit.saturating_add(1);
     let mut bytes = Vec::new();
@@ -46,7 +49,7 @@ pub(crate) fn of_stream(mut reader: impl Read, expected: u64, limit: u64) -> io:
         bytes.try_reserve_exact(usize::try_from(room).unwrap_or(usize::MAX))?;
         let read = reader.by_ref().take(room).read_to_end(&mut bytes)?;
         if (read as u64) < room || capacity == most {
-            return Ok(bytes);
+            return Ok(bytes.into());
         }
         // Growing may hold the old buffer beside the new one, so the last step starts from no more than half.
         capacity = if capacity > most / 4 { most } else { capacity * 2 };
