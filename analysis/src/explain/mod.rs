@@ -274,12 +274,13 @@ impl<'a> Explainer<'a> {
         }
         if self.is_for_one_question {
             let region = self.regions.of(self.topology.vhost_of(node));
-            let own = self
-                .topology
-                .links_in(slice::from_ref(region))
-                .into_iter()
-                .filter(|link| link.from == node || link.to == node);
-            return own.map(|link| self.topology.route(link)).collect();
+            let mut routes = Vec::new();
+            self.topology.each_link_in(slice::from_ref(region), |link| {
+                if link.from == node || link.to == node {
+                    routes.push(self.topology.route(link));
+                }
+            });
+            return routes;
         }
         let by_node = self.links.get_or_init(|| {
             let mut by_node = Map::<Node, Vec<Link>>::default();

@@ -1,11 +1,10 @@
 //! The order in which sets of keys spread through a graph, so that they merge where paths meet.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::hash::Hash;
 
 use smallvec::SmallVec;
 
+use super::turns::Turns;
 use crate::budget::{Budget, TooHard};
 use crate::id_map::OrderedIdMap;
 use crate::keys::Keys;
@@ -15,7 +14,7 @@ use crate::keys::Keys;
 /// Places take their turns by rank, so all the paths into one are merged before it is left. What comes back round a
 /// cycle waits for the next sweep, and goes on only if it has a key that was not there before.
 pub(super) struct Frontier<P> {
-    turns: BinaryHeap<Reverse<Turn<P>>>,
+    turns: Turns<Turn<P>>,
     /// Places tend to be left in the order that they were reached, so this order reads memory in sequence.
     places: OrderedIdMap<P, Keysets>,
     /// The sweep and the rank of the place that was left last.
@@ -38,7 +37,7 @@ struct Keysets {
 
 impl<P: Copy + Ord + Hash> Frontier<P> {
     pub fn new() -> Self {
-        Self { turns: BinaryHeap::new(), places: OrderedIdMap::default(), now: None }
+        Self { turns: Turns::new(), places: OrderedIdMap::default(), now: None }
     }
 
     pub fn reserve(&mut self, places: usize) {
@@ -57,7 +56,7 @@ impl<P: Copy + Ord + Hash> Frontier<P> {
         }
         if own.waiting.is_empty() {
             let sweep = self.now.map_or(0, |now| now.sweep + u32::from(rank <= now.rank));
-            self.turns.push(Reverse(Turn { sweep, rank, place }));
+            self.turns.push(Turn { sweep, rank, place });
         }
         if own.waiting.last() != Some(&keys) {
             own.waiting.push(keys);
@@ -71,7 +70,7 @@ impl<P: Copy + Ord + Hash> Frontier<P> {
 
     /// The place whose turn it is.
     pub fn next_place(&mut self) -> Option<P> {
-        let Reverse(Turn { sweep, rank, place }) = self.turns.pop()?;
+        let Turn { sweep, rank, place } = self.turns.pop()?;
         self.now = Some(Turn { sweep, rank, place: () });
         Some(place)
     }

@@ -22,6 +22,7 @@ pub(crate) mod rings;
 mod spread;
 mod stage;
 mod step;
+mod turns;
 mod upstream;
 mod witness;
 

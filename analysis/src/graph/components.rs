@@ -19,26 +19,35 @@ pub(crate) struct Ends {
 
 /// For each component that has a cycle, its edges, in their given order.
 pub(crate) fn cyclic<E: Copy>(edges: impl IntoIterator<Item = E>, ends: impl Fn(E) -> Ends) -> Vec<Vec<E>> {
-    let mut edges = Vec::from_iter(edges);
-    let mut ends: Vec<_> = edges.iter().copied().map(ends).collect();
+    let edges = Vec::from_iter(edges);
+    let ends = edges.iter().copied().map(ends).collect();
+    cyclic_by_ends(edges, ends)
+}
+
+pub(crate) fn has_cycle(edges: Vec<Ends>) -> bool {
+    !cyclic_by_ends(vec![(); edges.len()], edges).is_empty()
+}
+
+fn cyclic_by_ends<E>(mut edges: Vec<E>, mut ends: Vec<Ends>) -> Vec<Vec<E>> {
     drop_dead_ends(&mut edges, &mut ends);
     let nodes = renumber(&mut ends);
 
-    let graph = DiGraph::<(), ()>::from_edges(ends.iter().map(|ends| (ends.from, ends.to)));
+    let mut graph = DiGraph::<(), ()>::with_capacity(nodes, ends.len());
+    graph.extend_with_edges(ends.iter().map(|ends| (ends.from, ends.to)));
     let mut leader_of = vec![0; nodes];
     // Unlike Tarjan's algorithm, this one does not recurse.
     for members in petgraph::algo::kosaraju_scc(&graph) {
         for node in &members {
-            leader_of[node.index()] = members[0].index();
+            leader_of[node.index()] = members[0].index() as u32;
         }
     }
 
-    let mut position_of = vec![None; nodes];
+    let mut position_of: Vec<Option<u32>> = vec![None; nodes];
     let mut components: Vec<Vec<E>> = Vec::new();
     for (edge, Ends { from, to }) in edges.into_iter().zip(ends) {
         let leader = leader_of[from as usize];
         if leader == leader_of[to as usize] {
-            let position = *position_of[leader].get_or_insert(components.len());
+            let position = *position_of[leader as usize].get_or_insert(components.len() as u32) as usize;
             if position == components.len() {
                 components.push(Vec::new());
             }

@@ -98,7 +98,8 @@ impl Topology {
 
     /// The routes that lack an end are drawn too, after the others: a broken route is what a reader most needs to see.
     fn drawn_links(&self) -> Vec<Link> {
-        let mut links = self.all_links();
+        let mut links = Vec::new();
+        self.each_link(|_| true, &mut |link| links.push(link));
         links.retain(|link| !self.is_private(link.from) && !self.is_private(link.to));
         links.sort_by_key(|link| !self.is_drawn(link.from) || !self.is_drawn(link.to));
         links
@@ -121,7 +122,7 @@ impl Topology {
     }
 
     fn drawing(&self, wanted: &Set<Node>, links: &[Link]) -> Graph {
-        let mut graph = Graph { nodes: Vec::new(), edges: Vec::new() };
+        let mut graph = Graph { nodes: Vec::with_capacity(wanted.len()), edges: Vec::with_capacity(links.len()) };
         let mut positions = Map::default();
         for node in self.drawn_nodes().filter(|node| wanted.contains(node)) {
             positions.insert(node, graph.nodes.len());

@@ -43,41 +43,36 @@ impl Link {
 impl Topology {
     /// Every route whose ends exist.
     pub(crate) fn links(&self) -> Vec<Link> {
-        self.only_drawn(self.all_links())
+        let mut links = Vec::with_capacity(self.bindings.len() + self.queues.len());
+        self.each_drawn_link(|_| true, |link| links.push(link));
+        links
     }
 
-    /// Those of some regions, in the same order.
-    pub(crate) fn links_in(&self, regions: &[Region]) -> Vec<Link> {
+    /// Hands over those of some regions, in the same order.
+    pub(crate) fn each_link_in(&self, regions: &[Region], take: impl FnMut(Link)) {
         let mut is_inside = vec![false; self.vhosts.len()];
         for vhost in regions.iter().flat_map(|region| region.vhosts(self)) {
             is_inside[vhost] = true;
         }
-        self.only_drawn(self.links_from(|vhost| is_inside[vhost]))
+        self.each_drawn_link(|vhost| is_inside[vhost], take);
     }
 
-    fn only_drawn(&self, mut links: Vec<Link>) -> Vec<Link> {
+    fn each_drawn_link(&self, is_wanted: impl Fn(VhostId) -> bool, mut take: impl FnMut(Link)) {
         // Looking up both ends of every link misses the cache, and most topologies have nothing to leave out.
-        if !self.nodes().all(|node| self.is_drawn(node)) {
-            links.retain(|link| self.is_drawn(link.from) && self.is_drawn(link.to));
-        }
-        links
+        let is_all_drawn = self.nodes().all(|node| self.is_drawn(node));
+        self.each_link(is_wanted, &mut |link| {
+            if is_all_drawn || (self.is_drawn(link.from) && self.is_drawn(link.to)) {
+                take(link);
+            }
+        });
     }
 
-    /// Also the routes that lack an end, and those to a shovel's private queue.
-    pub(super) fn all_links(&self) -> Vec<Link> {
-        self.links_from(|_| true)
-    }
-
-    fn links_from(&self, is_wanted: impl Fn(VhostId) -> bool) -> Vec<Link> {
-        let mut linker = Linker {
-            topology: self,
-            router: Router::new(self),
-            budget: Budget::new(STEPS_FOR_NAMES),
-            feeders: OnceCell::new(),
-            links: Vec::with_capacity(self.bindings.len() + self.queues.len()),
-        };
+    /// Hands over every route from the wanted vhosts, even one that lacks an end or leads to a shovel's private queue.
+    pub(super) fn each_link(&self, is_wanted: impl Fn(VhostId) -> bool, take: &mut dyn FnMut(Link)) {
+        let budget = Budget::new(STEPS_FOR_NAMES);
+        let mut linker = Linker { topology: self, router: Router::new(self), budget, feeders: OnceCell::new(), take };
         for (id, _) in self.each_exchange().filter(|(_, exchange)| is_wanted(exchange.vhost)) {
-            linker.add_exchange(id);
+            self.links_of_exchange(id).for_each(|link| linker.add(link));
         }
         for (id, queue) in self.each_queue().filter(|(_, queue)| is_wanted(queue.vhost)) {
             if let Some(route) = &queue.behaviour.dead_letter {
@@ -94,10 +89,22 @@ impl Topology {
             // A policy for every exchange links the built-in ones too, which would only crowd a picture.
             let is_unused = link.to.exchange().is_some_and(|to| self[to].is_built_in() && self[to].bindings.is_empty());
             if !is_unused && is_wanted(self.vhost_of(link.from)) {
-                linker.links.push(Link { from: link.from, to: link.to, via: Via::Federation(id) });
+                linker.add(Link { from: link.from, to: link.to, via: Via::Federation(id) });
             }
         }
-        linker.links
+    }
+
+    /// Its bindings and its alternate.
+    fn links_of_exchange(&self, id: ExchangeId) -> impl Iterator<Item = Link> {
+        let from = Node::Exchange(id);
+        let bindings = self.own_bindings_of(id).iter().chain(&self[id].dangling);
+        let bound =
+            bindings.map(move |&binding| Link { from, to: self[binding].destination, via: Via::Binding(binding) });
+        bound.chain(self[id].alternate.map(|alternate| Link {
+            from,
+            to: Node::Exchange(alternate),
+            via: Via::Alternate,
+        }))
     }
 
     pub(super) fn is_drawn(&self, node: Node) -> bool {
@@ -111,19 +118,12 @@ struct Linker<'a> {
     budget: Budget,
     /// For each object, those that hand it a message without publishing it anew.
     feeders: OnceCell<Map<Node, Vec<Node>>>,
-    links: Vec<Link>,
+    take: &'a mut dyn FnMut(Link),
 }
 
 impl Linker<'_> {
-    fn add_exchange(&mut self, id: ExchangeId) {
-        let exchange = &self.topology[id];
-        let from = Node::Exchange(id);
-        for &binding in self.topology.own_bindings_of(id).iter().chain(&exchange.dangling) {
-            self.links.push(Link { from, to: self.topology[binding].destination, via: Via::Binding(binding) });
-        }
-        if let Some(alternate) = exchange.alternate {
-            self.links.push(Link { from, to: Node::Exchange(alternate), via: Via::Alternate });
-        }
+    fn add(&mut self, link: Link) {
+        (self.take)(link);
     }
 
     fn add_shovel(&mut self, id: ShovelId, shovel: &Shovel) {
@@ -131,7 +131,7 @@ impl Linker<'_> {
         let from = shovel.source_exchange.map_or(Node::Queue(queue), Node::Exchange);
         let link_to = |to| Link { from, to, via: Via::Shovel(id) };
         match &shovel.destination {
-            Destination::Queue(to) => self.links.push(link_to(Node::Queue(*to))),
+            Destination::Queue(to) => self.add(link_to(Node::Queue(*to))),
             Destination::Exchange(to, key) => self.add_outlet(link_to(Node::Exchange(*to)), queue, key.as_deref()),
             Destination::Original(vhost, key) => {
                 for to in self.original_exchanges(queue, *vhost) {
@@ -149,17 +149,17 @@ impl Linker<'_> {
     fn add_outlet(&mut self, link: Link, queue: QueueId, key: Option<&str>) {
         let topology = self.topology;
         if !topology.is_default_exchange(link.to) {
-            return self.links.push(link);
+            return self.add(link);
         }
         let vhost = topology.vhost_of(link.to);
-        let mut ends = match key {
-            Some(key) => Vec::from_iter(topology.queue_in(vhost, key).map(Node::Queue)),
-            None => self.named_by_own_keys(queue, vhost),
-        };
+        if let Some(key) = key {
+            return self.add(Link { to: topology.queue_in(vhost, key).map_or(link.to, Node::Queue), ..link });
+        }
+        let mut ends = self.named_by_own_keys(queue, vhost);
         if ends.is_empty() {
             ends.push(link.to);
         }
-        self.links.extend(ends.into_iter().map(|to| Link { to, ..link }));
+        ends.into_iter().for_each(|to| self.add(Link { to, ..link }));
     }
 
     /// The queues of a vhost that the keys in a queue can name, and its default exchange if those are too many to list.
@@ -233,7 +233,7 @@ impl Linker<'_> {
         let topology = self.topology;
         let feeders = self.feeders.get_or_init(|| {
             let mut feeders = Map::<Node, Vec<Node>>::default();
-            for link in self.links.iter().filter(|link| matches!(link.via, Via::Binding(_) | Via::Alternate)) {
+            for link in topology.each_exchange().flat_map(|(id, _)| topology.links_of_exchange(id)) {
                 feeders.entry(link.to).or_default().push(link.from);
             }
             for shovel in topology.shovels.iter().filter(|shovel| shovel.delivers_locally()) {

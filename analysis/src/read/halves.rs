@@ -33,7 +33,8 @@ pub(super) fn read<'a, 'i>(source: &'a Source, manner: Manner<'i>) -> Option<(Js
     }
     let (earlier, later) = all.split_at(likely_border(all)?);
     let earlier = earlier.trim_end_matches(WHITE_SPACE).strip_suffix(',')?;
-    let (earlier, later) = Threads::available().join(|| Half::read(earlier, manner), || Half::read(later, manner));
+    // The later half usually has the bindings, whose memory this thread can use again once they are resolved.
+    let (later, earlier) = Threads::available().join(|| Half::read(later, manner), || Half::read(earlier, manner));
     let (mut earlier, later) = (earlier?, later?);
     earlier.members.extend(later.members);
     Some((Json::Object(earlier.members), earlier.intake.followed_by(later.intake)?))

@@ -8,7 +8,7 @@ use lagomorph_core::rules::{Behaviour, Effective};
 use super::Topology;
 use super::builder::Builder;
 use super::choosing::{Choosers, Choosing, QueuePolicies};
-use super::objects::{DeadLetter, ExchangeId, ExchangeKind, Node, Presence, Queue, QueueId};
+use super::objects::{DeadLetter, ExchangeId, ExchangeKind, Node, Presence, Queue, QueueId, VhostId};
 use crate::text::Name;
 
 /// The declared queues, in the order of their ids.
@@ -20,13 +20,16 @@ pub(super) struct DeclaredQueues {
 
 impl DeclaredQueues {
     /// Makes each queue in one go, while its entry is in the processor's cache. It leaves room for so many in all.
-    pub fn of(entries: Vec<QueueDefinition>, room: usize, topology: &Topology, choosers: &mut Choosers) -> Self {
+    pub fn of(
+        entries: Vec<QueueDefinition>,
+        vhosts: &[VhostId],
+        room: usize,
+        topology: &Topology,
+        choosers: &mut Choosers,
+    ) -> Self {
         let mut choosing = Choosing::with_reports(topology, choosers);
         let mut queues = Self { all: Vec::with_capacity(room), unsettled: Vec::new() };
-        let mut vhosts = Vec::from_iter(topology.vhosts.iter().map(|vhost| vhost.declared_queues.clone()).zip(0..));
-        vhosts.sort_by_key(|(positions, _)| positions.start);
-        let vhost_of_each = vhosts.into_iter().flat_map(|(positions, vhost)| positions.map(move |_| vhost));
-        for (entry, vhost) in entries.into_iter().zip(vhost_of_each) {
+        for (entry, &vhost) in entries.into_iter().zip(vhosts) {
             let policies = choosing.for_queue(vhost, &entry.name, topology.kind_of(&entry, vhost));
             queues.push(Queue::new(entry, vhost, Presence::Declared, policies), topology);
         }

@@ -7,9 +7,9 @@ use lagomorph_core::model::{self, Fields};
 use super::Topology;
 use super::builder::Builder;
 use super::cluster::Cluster;
-use super::objects::{Binding, BindingId, ExchangeId, Node, Presence, Vhost};
-use crate::packed::{self, Pack, PackedBindings, PlainBinding};
-use crate::text::Name;
+use super::objects::{Binding, BindingId, ExchangeId, Node, Presence, QueueId, Vhost};
+use crate::packed::{self, PackedBindings, PlainBinding};
+use crate::text::{Map, Name};
 
 impl Builder {
     /// Adds the bindings that are left, with a stand-in for each end that nothing makes.
@@ -71,55 +71,45 @@ impl Resolved {
     pub fn of(entries: Vec<model::Binding>, packed: Vec<PackedBindings>, topology: &Topology) -> Self {
         let count = entries.len() + packed.iter().map(PackedBindings::len).sum::<usize>();
         let mut resolved = Self { known: Vec::with_capacity(count), others: Vec::new() };
-        resolved.add_entries(entries, topology);
+        let mut finder = Finder::new(topology);
+        for entry in entries {
+            match finder.ends(topology.owner(&entry.origin), Names::of(&entry)) {
+                Some((source, destination)) => resolved.known.push(binding(source, destination, entry)),
+                None => resolved.others.push(entry),
+            }
+        }
         let mut unpacked = Vec::new();
         for (cluster, packed) in topology.clusters.iter().zip(packed) {
             for pack in packed.packs {
-                resolved.add_pack(&pack, topology, cluster, &mut unpacked);
+                for plain in pack.bindings() {
+                    let PlainBinding { vhost, source, destination, is_to_queue, key, place } = plain;
+                    let Some((source, destination)) =
+                        finder.ends(cluster, Names { vhost, source, destination, is_to_queue })
+                    else {
+                        unpacked.push_mut(plain.to_model()).origin.cluster = cluster.name.clone();
+                        continue;
+                    };
+                    let arguments = Fields::default();
+                    resolved.known.push(Binding {
+                        source,
+                        destination,
+                        key: key.into(),
+                        arguments,
+                        place: Some(place),
+                    });
+                }
             }
         }
         packed::put_among(&mut resolved.others, unpacked);
         sort(&mut resolved.known);
         resolved
     }
-
-    fn add_entries(&mut self, entries: Vec<model::Binding>, topology: &Topology) {
-        let mut vhost: Option<&Vhost> = None;
-        for entry in entries {
-            // Entries come in long runs of one vhost, so most need no lookup.
-            if vhost.is_none_or(|vhost| {
-                vhost.name != entry.vhost_name() || topology.clusters[vhost.cluster].name != entry.origin.cluster
-            }) {
-                vhost = topology.owner(&entry.origin).vhost_ids.get(entry.vhost_name()).map(|&id| &topology.vhosts[id]);
-            }
-            match vhost.and_then(|vhost| Names::of(&entry).ends_in(vhost)) {
-                Some((source, destination)) => self.known.push(binding(source, destination, entry)),
-                None => self.others.push(entry),
-            }
-        }
-    }
-
-    /// One with an end that is not declared is added to `unpacked`.
-    fn add_pack(&mut self, pack: &Pack, topology: &Topology, cluster: &Cluster, unpacked: &mut Vec<model::Binding>) {
-        let mut vhost: Option<&Vhost> = None;
-        for plain in pack.bindings() {
-            if vhost.is_none_or(|vhost| vhost.name != plain.vhost) {
-                vhost = cluster.vhost_ids.get(plain.vhost).map(|&id| &topology.vhosts[id]);
-            }
-            let PlainBinding { source, destination, is_to_queue, key, place, .. } = plain;
-            match vhost.and_then(|vhost| Names { source, destination, is_to_queue }.ends_in(vhost)) {
-                Some((source, destination)) => {
-                    let arguments = Fields::default();
-                    self.known.push(Binding { source, destination, key: key.into(), arguments, place: Some(place) });
-                }
-                None => unpacked.push_mut(plain.to_model()).origin.cluster = cluster.name.clone(),
-            }
-        }
-    }
 }
 
 /// The two ends of a binding, as it names them.
+#[derive(Clone, Copy)]
 struct Names<'a> {
+    vhost: &'a str,
     source: &'a str,
     destination: &'a str,
     is_to_queue: bool,
@@ -127,27 +117,55 @@ struct Names<'a> {
 
 impl<'a> Names<'a> {
     fn of(entry: &'a model::Binding) -> Self {
-        Self { source: &entry.source, destination: &entry.destination, is_to_queue: entry.is_to_queue() }
+        let model::Binding { source, destination, .. } = entry;
+        Self { vhost: entry.vhost_name(), source, destination, is_to_queue: entry.is_to_queue() }
     }
 
     /// The default exchange takes no bindings, from either side.
-    fn has_default_exchange(&self) -> bool {
+    fn has_default_exchange(self) -> bool {
         self.source.is_empty() || (!self.is_to_queue && self.destination.is_empty())
     }
+}
 
-    /// The source and the destination, if the vhost has both and they can be bound.
+/// Finds the ends of bindings. Most have the vhost and an end of the one before, which then need no lookup.
+struct Finder<'a> {
+    topology: &'a Topology,
+    vhost: Option<&'a Vhost>,
+    source: Option<(&'a Name, &'a ExchangeId)>,
+    queue: Option<(&'a Name, &'a QueueId)>,
+}
+
+impl<'a> Finder<'a> {
+    fn new(topology: &'a Topology) -> Self {
+        Self { topology, vhost: None, source: None, queue: None }
+    }
+
+    /// The source and the destination, if the cluster has both and they can be bound.
     #[inline]
-    fn ends_in(&self, vhost: &Vhost) -> Option<(ExchangeId, Node)> {
-        if self.has_default_exchange() {
+    fn ends(&mut self, cluster: &Cluster, names: Names<'_>) -> Option<(ExchangeId, Node)> {
+        if names.has_default_exchange() {
             return None;
         }
-        let destination = if self.is_to_queue {
-            Node::Queue(*vhost.queues.get(self.destination)?)
+        if self.vhost.is_none_or(|vhost| vhost.cluster != cluster.id || vhost.name != names.vhost) {
+            let vhost = cluster.vhost_ids.get(names.vhost).map(|&id| &self.topology.vhosts[id]);
+            *self = Self { vhost, ..Self::new(self.topology) };
+        }
+        let vhost = self.vhost?;
+        let destination = if names.is_to_queue {
+            Node::Queue(find(&mut self.queue, &vhost.queues, names.destination)?)
         } else {
-            Node::Exchange(*vhost.exchanges.get(self.destination)?)
+            Node::Exchange(*vhost.exchanges.get(names.destination)?)
         };
-        Some((*vhost.exchanges.get(self.source)?, destination))
+        Some((find(&mut self.source, &vhost.exchanges, names.source)?, destination))
     }
+}
+
+#[inline]
+fn find<'a, Id: Copy>(latest: &mut Option<(&'a Name, &'a Id)>, all: &'a Map<Name, Id>, name: &str) -> Option<Id> {
+    if latest.is_none_or(|(known, _)| known != name) {
+        *latest = all.get_key_value(name);
+    }
+    latest.map(|(_, id)| *id)
 }
 
 fn binding(source: ExchangeId, destination: Node, entry: model::Binding) -> Binding {

@@ -13,7 +13,7 @@ use super::behaviour::DeclaredQueues;
 use super::bindings::{self, Resolved};
 use super::builder::{Builder, Member};
 use super::cluster::ClusterId;
-use super::objects::{Presence, QueueId};
+use super::objects::{Presence, QueueId, VhostId};
 use crate::facts::Contents;
 use crate::kept_source::KeptSource;
 use crate::packed::PackedBindings;
@@ -62,8 +62,8 @@ impl Topology {
         }
         let mut builder = Builder::new(members, sources);
         builder.add_vhosts();
-        builder.add_exchanges_and_number_queues();
-        let unsettled = builder.add_queues_and_their_bindings();
+        let vhosts_of_queues = builder.add_exchanges_and_number_queues();
+        let unsettled = builder.add_queues_and_their_bindings(&vhosts_of_queues);
         let (declared_queues, sorted_bindings) = (builder.topology.queues.len(), builder.topology.bindings.len());
         for cluster in 0..builder.topology.clusters.len() {
             builder.add_used_vhosts(cluster);
@@ -129,31 +129,35 @@ impl Builder {
         }
     }
 
-    /// A declared queue's id is the position of its entry.
-    fn add_exchanges_and_number_queues(&mut self) {
+    /// A declared queue's id is the position of its entry. It returns the vhost of each.
+    fn add_exchanges_and_number_queues(&mut self) -> Vec<VhostId> {
         let entries = mem::take(&mut self.topology.declared.queues);
         let ((), runs) = Threads::for_objects(entries.len()).join(|| self.add_exchanges(), || runs_of(&entries));
+        let mut vhosts = Vec::with_capacity(entries.len());
         for Run { positions, ids } in runs {
             let first = &entries[positions.start];
             let id = self.vhost_for(&first.origin, first.vhost_name());
             let vhost = &mut self.topology.vhosts[id];
             self.topology.clusters[vhost.cluster].queues.extend(positions.clone().map(|own| QueueId(own as u32)));
+            vhosts.resize(positions.end, id);
             vhost.declared_queues = positions;
-            vhost.queues = ids;
+            let earlier = mem::replace(&mut vhost.queues, ids);
+            vhost.queues.extend(earlier);
         }
         self.topology.declared.queues = entries;
+        vhosts
     }
 
     /// Adds the declared queues, and the bindings between declared objects. It returns the queues that are unsettled.
-    fn add_queues_and_their_bindings(&mut self) -> Vec<QueueId> {
-        let entries = mem::take(&mut self.topology.declared.queues);
-        let mut bindings = mem::take(&mut self.topology.declared.bindings);
+    fn add_queues_and_their_bindings(&mut self, vhosts: &[VhostId]) -> Vec<QueueId> {
+        let mut entries = mem::take(&mut self.topology.declared.queues);
+        let bindings = mem::take(&mut self.topology.declared.bindings);
         let Self { topology, packed, choosers, .. } = self;
         let objects = entries.len() + bindings.len() + packed.iter().map(PackedBindings::len).sum::<usize>();
         let room = with_stand_ins(entries.len());
-        let (queues, bindings) = Threads::for_objects(objects).join(
-            || DeclaredQueues::of(entries, room, topology, choosers),
-            || Resolved::of(mem::take(&mut bindings), mem::take(packed), topology),
+        let (bindings, queues) = Threads::for_objects(objects).join(
+            || Resolved::of(bindings, mem::take(packed), topology),
+            || DeclaredQueues::of(mem::take(&mut entries), vhosts, room, topology, choosers),
         );
         topology.queues = queues.all;
         topology.bindings = bindings.known;

@@ -36,7 +36,7 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
         topology.label().or(source.as_deref()).or(topology.cluster_name()).or(joined.as_deref()).unwrap_or("Topology");
     let scope = html::Scope { title, vhost: args.source.reading.vhost.as_deref(), local_hosts: &local_hosts };
     let page = html::page(&scope, &topology, &audit)?;
-    output::write_file(&args.output, page.as_bytes())?;
+    output::write_file(&args.output, &page)?;
     // The process is about to end, and freeing a large topology piece by piece takes long.
     std::mem::forget((topology, audit));
     Ok(ExitCode::SUCCESS)

@@ -27,15 +27,14 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
         is_on_ring[cx.flow.end(id).number() as usize] = true;
     }
     let meets_a_ring = |link: &Link| is_on_ring[link.from.number() as usize] || is_on_ring[link.to.number() as usize];
-    // Outside the regions that were followed, no ring is known, so every retry would pass for such a cycle.
-    let mut all_links = cx.topology.links_in(&cx.purview.regions);
-    // Federation both ways is as it should be, and a link's own checks end every way round.
-    all_links.retain(|link| !matches!(link.via, Via::Federation(_)));
-    // Where there are rings, usually every cycle meets one, and the much smaller graph without them shows that.
-    let off_the_rings = all_links.iter().filter(|link| !meets_a_ring(link));
-    if !cx.rings.is_empty() && components::cyclic(off_the_rings, |link| link.numbers()).is_empty() {
+    // Usually every cycle meets a ring, if there is any, and the bare ends of the other links show that.
+    let mut off_the_rings = Vec::with_capacity(cx.topology.bindings.len() + cx.topology.queues.len());
+    each_link(cx, |link| off_the_rings.extend((!meets_a_ring(&link)).then(|| link.numbers())));
+    if !components::has_cycle(off_the_rings) {
         return;
     }
+    let mut all_links = Vec::new();
+    each_link(cx, |link| all_links.push(link));
     let mut room = cx.options.max_cycles;
     for links in components::cyclic(all_links, Link::numbers) {
         if links.iter().any(meets_a_ring) {
@@ -49,6 +48,16 @@ fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
         let Some(shortest) = cycles.iter().min_by_key(|cycle| cycle.len()) else { return };
         found.report(&JoinedCycles { links: &links, shortest, cycles: &cycles, has_more });
     }
+}
+
+fn each_link(cx: &Context<'_>, mut take: impl FnMut(Link)) {
+    // Outside the regions that were followed, no ring is known, so every retry would pass for such a cycle.
+    cx.topology.each_link_in(&cx.purview.regions, |link| {
+        // Federation both ways is as it should be, and a link's own checks end every way round.
+        if !matches!(link.via, Via::Federation(_)) {
+            take(link);
+        }
+    });
 }
 
 /// One strongly connected component.

@@ -6,7 +6,11 @@ mod rows;
 mod shovels;
 mod texts;
 
+use std::io;
+
 use lagomorph_analysis::{Audit, Topology, TopologyError};
+use serde::Serialize;
+use serde_json::ser::Formatter;
 use serde_json::{Value, json};
 
 use self::packer::Packed;
@@ -50,7 +54,7 @@ pub struct Scope<'a> {
     pub local_hosts: &'a [String],
 }
 
-pub fn page(scope: &Scope<'_>, topology: &Topology, audit: &Audit) -> Result<String, TopologyError> {
+pub fn page(scope: &Scope<'_>, topology: &Topology, audit: &Audit) -> Result<Vec<u8>, TopologyError> {
     let graph = topology.graph(scope.vhost);
     let shovels = shovels::undrawn(topology, &graph, scope.vhost, scope.local_hosts);
     let vhosts = topology.vhosts().filter(|&name| scope.vhost.is_none_or(|only| only == name));
@@ -75,15 +79,28 @@ pub fn page(scope: &Scope<'_>, topology: &Topology, audit: &Audit) -> Result<Str
         version: topology.version().map(|version| version.to_string()),
         vhosts: vhosts.map(printable).collect(),
     };
-    // Serialising numbers and text cannot fail. Only `<` can end a script element or start a comment in it.
-    let data = serde_json::to_string(&data).unwrap_or_default().replace('<', "\\u003c");
+    let frame =
+        PAGE.replacen("/*styles*/", STYLES, 1).replacen("/*layout*/", LAYOUT, 1).replacen("/*script*/", SCRIPT, 1);
+    let (before, after) = frame.split_once("/*data*/").unwrap_or_default();
+    let mut page = Vec::from(before);
+    // Serialising numbers and text into memory cannot fail.
+    drop(data.serialize(&mut serde_json::Serializer::with_formatter(&mut page, InScript)));
+    page.extend_from_slice(after.as_bytes());
+    // The process is about to end, and freeing the rows one by one takes long.
+    std::mem::forget((graph, data));
+    Ok(page)
+}
 
-    // The data goes in last, so that a name is never taken for a slot.
-    Ok(PAGE
-        .replacen("/*styles*/", STYLES, 1)
-        .replacen("/*layout*/", LAYOUT, 1)
-        .replacen("/*script*/", SCRIPT, 1)
-        .replacen("/*data*/", &data, 1))
+/// Writes JSON that can stand in a script element. Only `<` could end that, or start a comment in it.
+struct InScript;
+
+impl Formatter for InScript {
+    fn write_string_fragment<W: ?Sized + io::Write>(&mut self, out: &mut W, text: &str) -> io::Result<()> {
+        if text.contains('<') {
+            return out.write_all(text.replace('<', "\\u003c").as_bytes());
+        }
+        out.write_all(text.as_bytes())
+    }
 }
 
 /// The reasons why the page may not show every fault. `assets/summary.js` words them.
