@@ -99,3 +99,28 @@ fn value_at<'a>(text: &'a str, reader: Reader<'_, 'a>) -> Option<(Json<'a>, &'a 
     let value = reader.deserialize(&mut json).ok()?;
     Some((value, text.get(json.into_iter::<IgnoredAny>().byte_offset()..)?))
 }
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::packed::Packing;
+
+    #[rstest]
+    #[case::as_the_api_exports(r#"{"users":[],"queues":[],"exchanges":[],"bindings":[]}"#, true)]
+    #[case::in_name_order(r#"{"bindings":[],"exchanges":[],"queues":[],"vhosts":[]}"#, true)]
+    #[case::spaced("\r\n{ \"queues\" : [ ] ,\r\n\t\"bindings\" : [ ] }", true)]
+    #[case::key_as_a_value(r#"{"policies":[{"apply-to":"queues"}],"queues":[],"bindings":[]}"#, true)]
+    #[case::nested(r#"{"definitions":{"queues":[],"bindings":[]}}"#, false)]
+    #[case::key_in_an_entry(r#"{"queues":[{"name":"a","bindings":[]}],"bindings":[]}"#, false)]
+    #[case::section_in_both(r#"{"queues":[{}],"bindings":[],"queues":[{}]}"#, false)]
+    #[case::no_comma(r#"{"queues":[] "bindings":[]}"#, false)]
+    #[case::last_comma(r#"{"queues":[],"bindings":[],}"#, false)]
+    #[case::two_objects(r#"{"queues":[],"bindings":[]}{}"#, false)]
+    fn a_file_is_read_in_halves_only_if_the_guess_is_right(#[case] text: &str, #[case] is_read: bool) {
+        let source = Source::text("large.json", text.to_owned() + &" ".repeat(FEWEST_BYTES));
+        let manner = Manner { source: 0, inspect: &|_, _| None, packing: Packing::On };
+        assert_eq!(read(&source, manner).is_some(), is_read);
+    }
+}

@@ -123,6 +123,17 @@ fn a_rule_without_its_evidence_is_skipped() {
     assert!(alarms(&audit).is_empty() && !skipped.contains(&"policy-tie"));
 }
 
+#[rstest]
+#[case::byte_order_mark(|text: &str| format!("\u{feff}{text}").into_bytes())]
+#[case::utf16(|text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect())]
+fn a_large_file_may_have_any_encoding(#[case] encode: fn(&str) -> Vec<u8>) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("large.json");
+    std::fs::write(&path, encode(&format!("{}\n{BROKEN_ROUTE}", " ".repeat(8 << 20)))).unwrap();
+    let finding = audit(&Topology::open(&path).unwrap()).findings.remove(0);
+    assert_eq!((finding.location.unwrap().line, finding.message.contains("reçues")), (2, true));
+}
+
 #[test]
 fn a_large_file_is_read_again_for_the_places_of_findings_unless_it_has_changed() {
     let folder = tempfile::tempdir().unwrap();

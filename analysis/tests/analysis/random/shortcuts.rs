@@ -35,6 +35,49 @@ fn an_explainer_for_one_question_answers_as_any_other() {
     tally.finish(1000);
 }
 
+#[test]
+fn an_explainer_for_one_question_needs_no_other_vhost() {
+    let mut tally = Tally::default();
+    for (other, sketch) in sketches(100).skip(1).zip(sketches(100)) {
+        let topology = side_by_side(&[("a", &other), ("b", &sketch), ("c", &other)]);
+        for queue in QUEUES {
+            let explainers = [Explainer::for_one_question(&topology), Explainer::new(&topology)];
+            let [quick, whole] = explainers.map(|explainer| json!(explainer.queue("b", queue).unwrap()));
+            tally.check(quick == whole, || format!("{queue} in {sketch}:\n{quick}\n{whole}"));
+        }
+    }
+    tally.finish(300);
+}
+
+/// Spaces at its end make a file large enough to be read in two halves, and move nothing in it.
+#[test]
+fn a_large_file_reads_as_a_small_one_does() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let answers = |text: &str| {
+        let source = [Source::text("sketch.json", text)];
+        let audit = loader().load(source.clone()).map(|topology| json!(topology.audit(&AuditOptions::default())));
+        json!([audit.map_err(|error| error.to_string()), Source::template(&source).map_err(|error| error.to_string())])
+    };
+    let mut tally = Tally::default();
+    for sketch in sketches(150).map(Sketch::with_slips) {
+        let definitions = sketch.definitions();
+        let mut sections =
+            Vec::from_iter(definitions.as_object().unwrap().iter().map(|(key, value)| format!("{key:?}: {value:#}")));
+        if random.u8(..5) == 0 {
+            sections.push(sections[random.usize(..sections.len())].clone());
+        }
+        random.shuffle(&mut sections);
+        let mut text = format!("{{{}}}", sections.join(",\n"));
+        // One stray letter makes a misspelt key, another name or a syntax error.
+        for _ in 0..random.u8(..3) {
+            text.insert(text.floor_char_boundary(random.usize(..text.len())), 'x');
+        }
+        let [small, large] = [answers(&text), answers(&(text.clone() + &" ".repeat(300_000)))];
+        tally.check(small == large, || format!("{text}:\n{small}\n{large}"));
+    }
+    tally.finish(100);
+}
+
 /// The later vhosts are followed apart from the earlier ones, and their flow is then appended.
 #[test]
 fn a_vhost_has_the_same_findings_beside_others() {
