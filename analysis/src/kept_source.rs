@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::source::{OpenFile, Source};
+use crate::threads::Threads;
 
 /// The text of a large file would be a quarter of an audit's memory, and is seldom needed again.
 #[derive(Debug, Clone)]
@@ -13,11 +14,18 @@ pub(crate) struct KeptSource {
 }
 
 impl KeptSource {
-    pub fn all(sources: Vec<Source>) -> Vec<Self> {
-        sources.into_iter().map(Self::of).collect()
+    /// Hands what is kept of the sources to `work`. The rest is freed meanwhile, which takes long for a large file.
+    pub fn with_all<T>(mut sources: Vec<Source>, work: impl FnOnce(Vec<Self>) -> T) -> T {
+        let kept = Vec::from_iter(sources.iter().map(Self::of));
+        if Threads::available() == Threads::Two && kept.iter().any(|own| own.file.is_some()) {
+            return Threads::Two.join(|| work(kept), || sources.clear()).0;
+        }
+        drop(sources);
+        work(kept)
     }
 
-    fn of(mut source: Source) -> Self {
+    fn of(source: &Source) -> Self {
+        let mut source = source.clone();
         let file = source.file.take();
         if file.is_some() {
             source.text = Default::default();

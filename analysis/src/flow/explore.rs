@@ -8,7 +8,7 @@ use super::class::{Class, ClassId, ClassIds, Evidence, Sender};
 use super::frontier::Frontier;
 use super::graph::Flow;
 use super::pulls::{Consumers, Pull};
-use super::stage::{Move, MoveId, MoveKind, MovesByStage, Stage, StageId};
+use super::stage::{Habits, Move, MoveId, MoveKind, MovesByStage, Stage, StageId};
 use super::step::{HeaderGuesses, Stepper, Way};
 use crate::budget::TooHard;
 use crate::keys::Keys;
@@ -87,6 +87,7 @@ impl<'a, 'b> Explorer<'a, 'b> {
             self.start_tables_for(region.size());
             enter(&mut self, region);
             self.run();
+            self.flow.region_ends.push(MoveId(self.flow.moves.len() as u32));
         }
         self.finish()
     }
@@ -353,7 +354,8 @@ impl<'a, 'b> Explorer<'a, 'b> {
             Node::Exchange(_) => *self.stage_ids.entry(place).or_insert(new),
         };
         if id == new {
-            self.flow.stages.push(Stage { at, class, sender, first_move, has_many_keys, may_lose: false });
+            let habits = at.queue().map(|queue| Habits::of(&self.flow.topology[queue])).unwrap_or_default();
+            self.flow.stages.push(Stage { at, class, sender, first_move, has_many_keys, may_lose: false, habits });
             if !has_many_keys {
                 self.simple.push_back(id);
             }

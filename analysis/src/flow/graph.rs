@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
+use std::iter;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use super::class::{Class, ClassId, Evidence, Sender};
-use super::stage::{Move, MoveId, MoveKind, MovesByStage, Stage, StageId};
+use super::stage::{Habits, Move, MoveId, MoveKind, MovesByStage, Stage, StageId};
 use super::step::Way;
 use crate::budget::{Budget, TooHard};
 use crate::id_map::{IdMap, OrderedIdMap};
@@ -36,6 +37,8 @@ pub(crate) struct Flow<'a> {
     pub(super) entered: IdMap<ExchangeId, Sender>,
     /// The parts of the topology that were not followed to the end.
     pub(super) unfinished: Set<PartId>,
+    /// Where the moves of each region end, if it was followed region by region.
+    pub(super) region_ends: Vec<MoveId>,
     pub(super) leaving: MovesByStage,
     pub(super) entering: MovesByStage,
     /// For a stage that many moves enter, an index of them by their keys.
@@ -57,6 +60,7 @@ impl<'a> Flow<'a> {
             passed: IdMap::default(),
             entered: IdMap::default(),
             unfinished: Set::default(),
+            region_ends: Vec::new(),
             leaving: MovesByStage::default(),
             entering: MovesByStage::default(),
             entering_by_keys: RefCell::default(),
@@ -78,6 +82,7 @@ impl<'a> Flow<'a> {
             passed,
             entered,
             unfinished,
+            region_ends,
             leaving,
             entering,
             entering_by_keys: _,
@@ -106,12 +111,20 @@ impl<'a> Flow<'a> {
         self.passed.extend(passed);
         self.entered.extend(entered);
         self.unfinished.extend(unfinished);
+        self.region_ends.extend(region_ends.into_iter().map(|id| id.after(earlier_moves)));
         self.leaving.append(&leaving);
         self.entering.append(&entering);
     }
 
     pub fn each_move(&self) -> impl Iterator<Item = MoveId> + use<> {
         (0..self.moves.len() as u32).map(MoveId)
+    }
+
+    /// All moves, in runs between which no message passes.
+    pub fn moves_by_region(&self) -> impl Iterator<Item = impl Iterator<Item = MoveId>> {
+        let borders = || self.region_ends.iter().map(|id| id.0);
+        let ends = borders().chain([self.moves.len() as u32]);
+        iter::once(0).chain(borders()).zip(ends).map(|(start, end)| (start..end).map(MoveId))
     }
 
     /// The kind of class at a stage. [`keys_at`](Self::keys_at) has its keys.
@@ -235,6 +248,11 @@ impl<'a> Flow<'a> {
     /// The object that a move starts at.
     pub fn start(&self, id: MoveId) -> Node {
         self.stages[self.moves[id].from].at
+    }
+
+    /// Those of the queue that a move starts at.
+    pub(super) fn habits_at_start(&self, id: MoveId) -> Habits {
+        self.stages[self.moves[id].from].habits
     }
 
     /// The object that a move ends at.

@@ -67,6 +67,19 @@ pub(crate) struct Leaks<'a> {
     tracer: Option<Tracer<'a>>,
 }
 
+impl Flow<'_> {
+    /// For each queue, whether its dead letters may leak. One pass tells that for all of them, and few can.
+    pub fn may_leak_dead_letters(&self) -> Vec<bool> {
+        let mut may_leak = vec![false; self.topology.queues.len()];
+        for own in &self.moves {
+            if let Some(queue) = own.death() {
+                may_leak[queue.0 as usize] |= self.stages[own.to].may_lose;
+            }
+        }
+        may_leak
+    }
+}
+
 impl<'a> Leaks<'a> {
     /// The worst leak among the messages that leave a queue in one way. The budget records one that is too hard to tell.
     pub fn of(&mut self, flow: &Flow<'a>, queue: QueueId, kind: MoveKind, budgets: &Budgets) -> Option<Leak> {

@@ -4,7 +4,7 @@ use petgraph::unionfind::UnionFind;
 
 use super::graph::Flow;
 use super::laps::Lap;
-use super::stage::{MoveId, MoveKind, StageId};
+use super::stage::{Move, MoveId, MoveKind, StageId};
 use crate::graph::components::{self, Ends};
 use crate::keys::Keys;
 use crate::routing::Budgets;
@@ -34,19 +34,28 @@ pub(crate) struct Ring {
     pub is_shown: bool,
 }
 
+/// The shown rings come first, and among those the gravest.
 pub(crate) fn find(flow: &Flow<'_>, budgets: &Budgets) -> Vec<Ring> {
     let mut search = Search { flow, budgets, covered: vec![None; flow.topology.queues.len()], rings: Vec::new() };
     let goes_on = |&id: &MoveId| {
-        let is_certain = flow.end(id).queue().is_none_or(|queue| flow.topology[queue].behaviour.unknown.is_none());
-        is_certain && !flow.moves_into(flow.moves[id].from).is_empty() && !flow.moves_from(flow.moves[id].to).is_empty()
+        let Move { from, to, .. } = flow.moves[id];
+        !flow.stages[to].habits.is_in_doubt && !flow.moves_into(from).is_empty() && !flow.moves_from(to).is_empty()
     };
-    let cyclic = search.by_queue(flow.each_move().filter(goes_on)).concat();
-    let shown: Vec<_> = cyclic.iter().copied().filter(|&id| !flow.kind_of(id).is_supposed()).collect();
-    search.look_for_all(&shown, true);
-    if shown.len() < cyclic.len() {
-        search.look_for_all(&cyclic, false);
+    // One region after another, so that what the search looks at stays in the processor's cache.
+    for moves in flow.moves_by_region() {
+        let cyclic = search.by_queue(moves.filter(goes_on)).concat();
+        let shown: Vec<_> = cyclic.iter().copied().filter(|&id| !flow.kind_of(id).is_supposed()).collect();
+        search.look_for_all(&shown, true);
+        if shown.len() < cyclic.len() {
+            search.look_for_all(&cyclic, false);
+        }
     }
+    sort(&mut search.rings);
     search.rings
+}
+
+fn sort(rings: &mut [Ring]) {
+    rings.sort_by_key(|ring| (!ring.is_shown, ring.fate));
 }
 
 /// Adds the rings of a flow that is [appended](Flow::append) to one with so many moves, in the order that [`find`] has.
@@ -55,7 +64,7 @@ pub(crate) fn append(rings: &mut Vec<Ring>, mut later: Vec<Ring>, earlier_moves:
         *id = id.after(earlier_moves);
     }
     rings.append(&mut later);
-    rings.sort_by_key(|ring| (!ring.is_shown, ring.fate));
+    sort(rings);
 }
 
 /// A knot is a set of moves in which every stage leads to every other.
@@ -94,13 +103,11 @@ impl Search<'_> {
 
     /// Whether a ring with this fate can have the move.
     fn fits(&self, id: MoveId, fate: Fate) -> bool {
-        let topology = self.flow.topology;
+        let (topology, habits) = (self.flow.topology, self.flow.habits_at_start(id));
         match (self.flow.moves[id].kind, fate) {
-            (MoveKind::DeadLetter(queue), Fate::Endless) => topology[queue].kills_by_itself(),
-            (MoveKind::DeadLetter(queue), Fate::Cut) => {
-                topology[queue].kills_by_itself() || topology[queue].kills_when_full()
-            }
-            (MoveKind::DeadLetter(queue), Fate::HotRetry) => !topology[queue].waits(),
+            (MoveKind::DeadLetter(_), Fate::Endless) => habits.kills_by_itself,
+            (MoveKind::DeadLetter(_), Fate::Cut) => habits.kills_by_itself || habits.kills_when_full,
+            (MoveKind::DeadLetter(_), Fate::HotRetry) => !habits.waits,
             (MoveKind::Shovel(shovel), Fate::Cut) => topology.shovels[shovel].keeps_history(),
             (_, Fate::Cut) => self.flow.link_crossed(id).is_none(),
             _ => true,
@@ -171,7 +178,7 @@ impl Search<'_> {
     fn look_in(&mut self, knot: &[MoveId], fate: Fate, is_shown: bool) {
         let flow = self.flow;
         let mut starts: Vec<_> = knot.iter().copied().filter(|&id| self.can_start(id, fate)).collect();
-        starts.sort_by_key(|&id| flow.start(id).queue().is_some_and(|queue| !flow.topology[queue].kills_by_itself()));
+        starts.sort_by_key(|&id| flow.start(id).queue().is_some() && !flow.habits_at_start(id).kills_by_itself);
         let mut ring: Option<Ring> = None;
         for start in starts {
             if self.is_covered(start, fate) {

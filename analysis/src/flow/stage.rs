@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use super::class::{ClassId, Sender};
 use super::step::Way;
-use crate::topology::{LinkId, Node, QueueId, ShovelId};
+use crate::topology::{LinkId, Node, Queue, QueueId, ShovelId};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct StageId(pub u32);
@@ -38,6 +38,29 @@ pub(crate) struct Stage {
     pub(super) has_many_keys: bool,
     /// False if one binding plainly takes all of it to a queue.
     pub(super) may_lose: bool,
+    /// Those of its queue. The search for rings asks for them often, and a queue is seldom in the processor's cache.
+    pub(super) habits: Habits,
+}
+
+/// What a queue does with messages that no client takes. An exchange has none of these habits.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Habits {
+    pub kills_by_itself: bool,
+    pub kills_when_full: bool,
+    pub waits: bool,
+    /// The others are not certain.
+    pub is_in_doubt: bool,
+}
+
+impl Habits {
+    pub fn of(queue: &Queue) -> Self {
+        Self {
+            kills_by_itself: queue.kills_by_itself(),
+            kills_when_full: queue.kills_when_full(),
+            waits: queue.waits(),
+            is_in_doubt: queue.behaviour.unknown.is_some(),
+        }
+    }
 }
 
 pub(crate) struct Move {

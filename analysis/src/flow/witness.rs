@@ -50,7 +50,7 @@ impl Flow<'_> {
 
     /// Whether a move is a death that comes only if a consumer rejects the message, or if the queue is full.
     pub fn needs_help(&self, id: MoveId) -> bool {
-        self.moves[id].death().is_some_and(|queue| !self.topology[queue].kills_by_itself())
+        self.moves[id].death().is_some() && !self.habits_at_start(id).kills_by_itself
     }
 
     /// A message that reaches the start of `last_moves` and then makes them, if one message can.

@@ -71,6 +71,10 @@ fn renumber(all: &mut [Ends]) -> usize {
 
 /// Drops edges that cannot be on a cycle, since a node of theirs has no way in or no way out. Most edges are like that.
 fn drop_dead_ends<E>(edges: &mut Vec<E>, all: &mut Vec<Ends>) {
+    let lowest = all.iter().map(|ends| ends.from.min(ends.to)).min().unwrap_or(0);
+    for ends in all.iter_mut() {
+        *ends = Ends { from: ends.from - lowest, to: ends.to - lowest };
+    }
     let nodes = all.iter().map(|ends| ends.from.max(ends.to) as usize + 1).max().unwrap_or(0);
     if nodes > MOST_NODES_PER_EDGE * all.len() {
         return;

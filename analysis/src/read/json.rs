@@ -146,7 +146,11 @@ struct Filler<'r, 's, 'de> {
 impl<'de> Filler<'_, '_, 'de> {
     #[inline]
     fn fill<E>(self, value: Json<'de>) -> Result<(), E> {
-        *self.slot = value;
+        let earlier = mem::replace(self.slot, value);
+        // Nearly every value is one of these, which own nothing and so need no call to drop them.
+        if matches!(earlier, Json::Text(Cow::Borrowed(_)) | Json::Bool(_) | Json::Null) {
+            mem::forget(earlier);
+        }
         Ok(())
     }
 }
@@ -209,22 +213,24 @@ impl<'de> Visitor<'de> for Filler<'_, '_, 'de> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<(), A::Error> {
-        // The entries of a section take turns in one slot, and so share one list.
+        // The entries of a section take turns in one slot, so each writes over the lists of the one before.
         let mut members = if let Json::Object(earlier) = self.slot { mem::take(earlier) } else { Vec::new() };
-        members.clear();
+        let mut count = 0;
         let mut written_key = Json::Null;
         while object.next_key_seed(Reader::Whole.filling(&mut written_key))?.is_some() {
-            if members.capacity() == 0 {
-                members = Vec::with_capacity(USUAL_FIELDS);
+            if count == members.len() {
+                members.reserve(if count == 0 { USUAL_FIELDS } else { 1 });
+                members.push((Cow::Borrowed(""), Json::Null));
             }
-            let key = match written_key {
+            let (key, value) = &mut members[count];
+            count += 1;
+            *key = match written_key {
                 Json::Text(Cow::Borrowed(key)) => Cow::Borrowed(key),
                 _ => Cow::Owned(key_as_text(&written_key)?),
             };
-            let mut reader = self.reader.below(&key);
-            let (_, value) = members.push_mut((key, Json::Null));
-            object.next_value_seed(reader.filling(value))?;
+            object.next_value_seed(self.reader.below(key).filling(value))?;
         }
+        members.truncate(count);
         self.fill(Json::Object(members))
     }
 }

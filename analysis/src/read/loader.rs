@@ -137,8 +137,7 @@ impl Loader {
             clusters = cluster::choose(clusters, Some(name))?;
         }
         let contents = merged(clusters.pop().unwrap_or_default(), &sources)?;
-        let sources = KeptSource::all(sources);
-        Ok(NamedCluster::new(name, self.complete(contents, &sources), sources))
+        Ok(KeptSource::with_all(sources, |kept| NamedCluster::new(name, self.complete(contents, &kept), kept)))
     }
 
     /// The same for what a client captured.
@@ -208,8 +207,9 @@ impl Loader {
         for cluster in gathered.clusters {
             clusters.push(merged(cluster, &gathered.sources)?);
         }
-        let sources = KeptSource::all(gathered.sources);
-        Ok(Clusters(clusters.into_iter().map(|all| self.clone().build(all, sources.clone())).collect()))
+        Ok(KeptSource::with_all(gathered.sources, |kept| {
+            Clusters(clusters.into_iter().map(|all| self.clone().build(all, kept.clone())).collect())
+        }))
     }
 
     fn usual_vhost(&self) -> &str {

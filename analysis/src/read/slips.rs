@@ -7,6 +7,9 @@ use super::json::Json;
 use crate::remark::{Expected, Fault, Remark, Slip};
 use crate::text::{Set, nearest};
 
+const QUEUE_KEYS: [&str; 6] = ["vhost", "name", "durable", "auto_delete", "arguments", "type"];
+const BINDING_KEYS: [&str; 6] = ["vhost", "source", "destination", "destination_type", "routing_key", "arguments"];
+
 /// The first slip in an entry. `unreadable` is the fault that kept it out of the model, if one did.
 pub(super) fn in_entry(section: Section, place: Place, entry: &Json<'_>, unreadable: Option<Fault>) -> Option<Remark> {
     let (slip, field) = match unreadable.or_else(|| check_form(section, entry).err()) {
@@ -14,6 +17,7 @@ pub(super) fn in_entry(section: Section, place: Place, entry: &Json<'_>, unreada
             let misspelt = nearest(fault.field, entry.keys());
             (Slip::Unusable { section, fault, misspelt: misspelt.map(Into::into) }, misspelt.unwrap_or(fault.field))
         }
+        None if has_only_usual_keys(section, entry) => return None,
         None => entry.keys().find_map(|key| Some((stray_key(section, entry, key)?, key)))?,
     };
     Some(Remark { slip, subject: subject(section, entry), place: Some(place), field: Some(field.into()) })
@@ -95,12 +99,21 @@ fn holds_null(value: &Json<'_>) -> bool {
         || value.members().iter().any(|(_, member)| holds_null(member))
 }
 
+/// A quick test for the long sections. The compiler knows these lists, and so compares with no call.
+fn has_only_usual_keys(section: Section, entry: &Json<'_>) -> bool {
+    match section {
+        Section::Queues => entry.keys().all(|key| QUEUE_KEYS.into_iter().any(|known| known == key)),
+        Section::Bindings => entry.keys().all(|key| BINDING_KEYS.into_iter().any(|known| known == key)),
+        _ => false,
+    }
+}
+
 /// A key that was plainly meant to do something. Comments, and the further fields of a listing, are left alone.
 fn stray_key(section: Section, entry: &Json<'_>, key: &str) -> Option<Slip> {
     let known: &[&'static str] = match section {
-        Section::Queues => &["vhost", "name", "durable", "auto_delete", "arguments", "type"],
+        Section::Queues => &QUEUE_KEYS,
         Section::Exchanges => &["vhost", "name", "type", "durable", "auto_delete", "internal", "arguments"],
-        Section::Bindings => &["vhost", "source", "destination", "destination_type", "routing_key", "arguments"],
+        Section::Bindings => &BINDING_KEYS,
         Section::Policies => &["vhost", "name", "pattern", "apply-to", "priority", "definition"],
         Section::Users => &["name", "password", "password_hash", "hashing_algorithm", "tags", "limits"],
         _ => return None,

@@ -173,10 +173,20 @@ fn binding(source: ExchangeId, destination: Node, entry: model::Binding) -> Bind
     Binding { source, destination, key, arguments: entry.arguments, place: entry.origin.place }
 }
 
+fn ends(binding: &Binding) -> (ExchangeId, Node) {
+    (binding.source, binding.destination)
+}
+
+/// [`sort`] for bindings that were sorted before a few were added.
+pub(super) fn sort_again(bindings: &mut Vec<Binding>) {
+    // Unlike an unstable sort, this one makes use of a long run that is in order.
+    bindings.sort_by_key(ends);
+    sort(bindings);
+}
+
 /// Sorts bindings by their ends, and drops those that are repeated.
-pub(super) fn sort(bindings: &mut Vec<Binding>) {
+fn sort(bindings: &mut Vec<Binding>) {
     // Sorting by the ends alone compares only numbers, and leaves few bindings to compare by their text.
-    let ends = |binding: &Binding| (binding.source, binding.destination);
     bindings.sort_unstable_by_key(ends);
     for parallel in bindings.chunk_by_mut(|a, b| ends(a) == ends(b)) {
         parallel.sort_unstable_by(|a, b| (&a.key, &a.arguments, a.place).cmp(&(&b.key, &b.arguments, b.place)));

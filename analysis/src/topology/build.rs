@@ -71,7 +71,7 @@ impl Topology {
         builder.add_shovels();
         builder.add_other_bindings();
         if builder.topology.bindings.len() > sorted_bindings {
-            bindings::sort(&mut builder.topology.bindings);
+            bindings::sort_again(&mut builder.topology.bindings);
         }
         builder.index_bindings();
         builder.settle_the_rest(unsettled, declared_queues);

@@ -39,7 +39,7 @@ pub(crate) use objects::{
 };
 pub use objects::{Exchange, Queue, Replicas};
 pub(crate) use refusal::{Lack, LinkRefusal};
-pub(crate) use region::{Region, Regions};
+pub(crate) use region::{LinkedVhosts, Region, Regions};
 pub(crate) use shovel::{Destination, Shovel};
 
 use crate::kept_source::KeptSource;

@@ -80,6 +80,29 @@ impl Regions {
     }
 }
 
+/// The vhosts of each region.
+pub(crate) struct LinkedVhosts {
+    leaders: Vec<VhostId>,
+    /// By their leader.
+    members: Vec<Vec<VhostId>>,
+}
+
+impl LinkedVhosts {
+    pub fn new(topology: &Topology) -> Self {
+        let leaders = leaders(topology);
+        let mut members = vec![Vec::new(); leaders.len()];
+        for (vhost, &leader) in leaders.iter().enumerate() {
+            members[leader].push(vhost);
+        }
+        Self { leaders, members }
+    }
+
+    /// This vhost, and the others of its region.
+    pub fn with(&self, vhost: VhostId) -> &[VhostId] {
+        &self.members[self.leaders[vhost]]
+    }
+}
+
 /// For each vhost, the one that stands for its region.
 fn leaders(topology: &Topology) -> Vec<VhostId> {
     let mut joined = UnionFind::new(topology.vhosts.len());

@@ -30,7 +30,7 @@ pub use report::{Branch, Cause, Copies, End, Hop, Loss, LossReason, QueueName, T
 use walk::{Detail, Walk};
 
 use crate::routing::{Router, headers};
-use crate::topology::{ExchangeKind, Topology};
+use crate::topology::{ExchangeKind, LinkedVhosts, Topology};
 
 /// A trace may have this many hops, and two more for each object and binding.
 const SPARE_HOPS: usize = 100_000;
@@ -51,7 +51,7 @@ impl Topology {
     /// ```
     pub fn trace(&self, publish: &Publish) -> Result<Trace, TopologyError> {
         let tracer = Tracer::new(self);
-        let premise = Premise::new(self, publish)?;
+        let premise = Premise::new(self, publish, &tracer.linked)?;
         let most_hops = SPARE_HOPS + 2 * (self.exchanges.len() + self.queues.len() + self.bindings.len());
 
         let mut facts = tracer.walk(&premise, Detail::SideBranches, most_hops);
@@ -85,6 +85,7 @@ impl Topology {
 /// Traces many messages through one topology, such as every witness of an audit, and prepares for that only once.
 pub struct Tracer<'a> {
     router: Router<'a>,
+    linked: LinkedVhosts,
     /// Whether some binding compares the headers that dead-lettering adds.
     reads_deaths: bool,
 }
@@ -96,7 +97,7 @@ impl<'a> Tracer<'a> {
         let by_headers = topology.exchanges().filter(|exchange| exchange.kind == ExchangeKind::Headers);
         let mut bindings = by_headers.flat_map(|exchange| &exchange.bindings);
         let reads_deaths = bindings.any(|&id| headers::reads_deaths(&router.header_test(id)));
-        Self { router, reads_deaths }
+        Self { router, linked: LinkedVhosts::new(topology), reads_deaths }
     }
 
     /// As [`Topology::trace`], without side branches. It starts no further step once it has `most_hops` hops.
@@ -111,14 +112,14 @@ impl<'a> Tracer<'a> {
         kept_key: Option<&str>,
         most_hops: usize,
     ) -> Result<Trace, TopologyError> {
-        let mut premise = Premise::new(self.router.topology, by_name)?;
+        let mut premise = Premise::new(self.router.topology, by_name, &self.linked)?;
         premise.kept_key = kept_key.map(Into::into);
         Ok(wording::trace(&self.router, &self.walk(&premise, Detail::EveryCopy, most_hops)))
     }
 
     /// A [trace](Self::trace), before it is put into words.
     pub(crate) fn facts(&self, publish: &Publish, most_hops: usize) -> Result<Facts<'a>, TopologyError> {
-        let premise = Premise::new(self.router.topology, publish)?;
+        let premise = Premise::new(self.router.topology, publish, &self.linked)?;
         Ok(self.walk(&premise, Detail::EveryCopy, most_hops))
     }
 

@@ -1,12 +1,14 @@
 //! A publish, checked and with its names looked up.
 
+use std::slice;
+
 use lagomorph_core::error::{TopologyError, TopologyErrorKind};
 use lagomorph_core::rules::{Capacity, Consumer, Fill, built_in, name};
 
 use super::message::Message;
 use super::publish::Publish;
 use crate::text::{Name, Set, did_you_mean};
-use crate::topology::{Cluster, ExchangeId, QueueId, Topology, VhostId};
+use crate::topology::{Cluster, ExchangeId, LinkedVhosts, QueueId, Topology, VhostId};
 
 /// What a walk starts from, and what it assumes about the queues.
 pub(super) struct Premise {
@@ -21,7 +23,7 @@ pub(super) struct Premise {
 
 impl Premise {
     /// Fails if the broker would refuse the publish, or if it names something that is not there.
-    pub fn new(topology: &Topology, publish: &Publish) -> Result<Self, TopologyError> {
+    pub fn new(topology: &Topology, publish: &Publish, linked: &LinkedVhosts) -> Result<Self, TopologyError> {
         let exchange = entrance(topology, publish)?;
         if topology[exchange].is_internal() {
             let subject = topology[exchange].subject();
@@ -35,8 +37,8 @@ impl Premise {
         {
             return Err(refusal(&format!("queue `{name}` has no length limit, so it is never full")));
         }
-        let rejecting = queues_called(topology, &publish.reject, home)?;
-        let requeueing = queues_called(topology, &publish.requeue, home)?;
+        let rejecting = reachable_queues_called(topology, &publish.reject, home, linked)?;
+        let requeueing = reachable_queues_called(topology, &publish.requeue, home, linked)?;
         check_keys(publish)?;
         Ok(Self { exchange, message: Message::new(publish), kept_key: None, rejecting, requeueing, full })
     }
@@ -95,6 +97,25 @@ fn queues_called(topology: &Topology, names: &[String], home: VhostId) -> Result
             return Err(refusal(&format!("there is no queue `{name}`. {hint}")));
         }
         found.extend(named);
+    }
+    Ok(found)
+}
+
+/// The same, less some that no message from `home` gets to. That spares each of many traces a look into every vhost.
+fn reachable_queues_called(
+    topology: &Topology,
+    names: &[String],
+    home: VhostId,
+    linked: &LinkedVhosts,
+) -> Result<Set<QueueId>, TopologyError> {
+    let mut found = Set::default();
+    for name in names {
+        let mut near = linked.with(home).iter().filter_map(|&vhost| topology.queue_in(vhost, name)).peekable();
+        if near.peek().is_some() {
+            found.extend(near);
+        } else {
+            found.extend(queues_called(topology, slice::from_ref(name), home)?);
+        }
     }
     Ok(found)
 }

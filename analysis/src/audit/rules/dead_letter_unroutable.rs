@@ -31,7 +31,8 @@ pub(super) const RULE: Rule = Rule {
 fn check(cx: &Context<'_>, found: &mut Findings<'_>) {
     let mut leaks = Leaks::default();
     let mut by_dead_end = Groups::default();
-    for (id, queue) in cx.queues() {
+    let may_leak = cx.flow.may_leak_dead_letters();
+    for (id, queue) in cx.queues().filter(|(id, _)| may_leak[id.0 as usize]) {
         let Some(route) = &queue.behaviour.dead_letter else { continue };
         let Some(leak) = leaks.of(cx.flow, id, MoveKind::DeadLetter(id), cx.budgets) else { continue };
         let Some(&exchange) = leak.through.last() else { continue };
