@@ -17,18 +17,19 @@ pub(super) struct Traffic<'a> {
 impl<'a> Traffic<'a> {
     /// No message passes from one region to another, so each half of them can be followed by a thread of its own.
     pub fn of(router: &Arc<Router<'a>>, regions: &[Region], effort: f64) -> Self {
-        let follow = |regions| Self::in_one_go(router, regions, effort);
         let (earlier, later) = regions.split_at(middle(regions));
+        let follow_earlier = || Self::in_one_go(router, earlier, regions, effort);
         if later.is_empty() {
-            return follow(earlier);
+            return follow_earlier();
         }
-        let (earlier, later) = router.topology.threads().join(|| follow(earlier), || follow(later));
+        let follow_later = || Self::in_one_go(router, later, later, effort);
+        let (earlier, later) = router.topology.threads().join(follow_earlier, follow_later);
         earlier.followed_by(later)
     }
 
-    fn in_one_go(router: &Arc<Router<'a>>, regions: &[Region], effort: f64) -> Self {
+    fn in_one_go(router: &Arc<Router<'a>>, regions: &[Region], room_for: &[Region], effort: f64) -> Self {
         let budgets = Budgets::for_each_part(router.layout(), effort);
-        let flow = Flow::expected(router, regions, &budgets);
+        let flow = Flow::expected_with_room_for(room_for, router, regions, &budgets);
         budgets.renew();
         let rings = rings::find(&flow, &budgets);
         Self { flow, rings, budgets }

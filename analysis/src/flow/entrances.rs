@@ -25,7 +25,19 @@ impl<'a> Flow<'a> {
     /// A client may publish to a dead-letter exchange too, but few do. So an exchange that routes lead into counts as an
     /// entrance only if it has a binding that nothing else explains, and likewise a queue's name.
     pub fn expected(router: &Arc<Router<'a>>, regions: &[Region], budgets: &Budgets) -> Self {
-        Explorer::new(router, budgets, HeaderGuesses::Few).each_region(regions, Explorer::enter_expected)
+        Self::expected_with_room_for(regions, router, regions, budgets)
+    }
+
+    /// The same, with room to [append](Self::append) the flows of the rest of `all`, which then copies nothing twice.
+    pub fn expected_with_room_for(
+        all: &[Region],
+        router: &Arc<Router<'a>>,
+        regions: &[Region],
+        budgets: &Budgets,
+    ) -> Self {
+        let mut explorer = Explorer::new(router, budgets, HeaderGuesses::Few);
+        explorer.make_room_for_regions(all);
+        explorer.each_region(regions, Explorer::enter_expected)
     }
 
     /// As much of that as bears on one queue.

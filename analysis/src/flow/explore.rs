@@ -81,8 +81,7 @@ impl<'a, 'b> Explorer<'a, 'b> {
 
     /// Follows what `enter` publishes in each region. One after another, so that the tables in use stay small.
     pub fn each_region(mut self, regions: &[Region], enter: fn(&mut Self, &Region)) -> Flow<'a> {
-        let exchanges = regions.iter().flat_map(|region| &region.exchanges);
-        self.make_room_for(regions.iter().map(|region| region.queues.len()).sum(), exchanges);
+        self.make_room_for_regions(regions);
         for region in regions {
             self.start_tables_for(region.size());
             enter(&mut self, region);
@@ -90,6 +89,11 @@ impl<'a, 'b> Explorer<'a, 'b> {
             self.flow.region_ends.push(MoveId(self.flow.moves.len() as u32));
         }
         self.finish()
+    }
+
+    pub fn make_room_for_regions(&mut self, regions: &[Region]) {
+        let exchanges = regions.iter().flat_map(|region| &region.exchanges);
+        self.make_room_for(regions.iter().map(|region| region.queues.len()).sum(), exchanges);
     }
 
     /// A long list that is left to grow is copied each time, while room that is never filled takes no memory.

@@ -35,8 +35,10 @@ impl Entries {
         let Definitions { queues, bindings, .. } = &mut self.reading.definitions;
         // Without the room, they grow as usual.
         match section {
-            Section::Queues => drop(queues.try_reserve_exact(count)),
-            Section::Bindings if self.packed.is_none() => drop(bindings.try_reserve_exact(count)),
+            Section::Queues if queues.is_empty() => drop(queues.try_reserve_exact(count)),
+            Section::Bindings if bindings.is_empty() && self.packed.is_none() => {
+                drop(bindings.try_reserve_exact(count))
+            }
             _ => {}
         }
     }

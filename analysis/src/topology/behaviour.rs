@@ -1,58 +1,12 @@
 //! Applies each object's effective settings, and draws the routes that they give it.
 
-use std::sync::Arc;
-
-use lagomorph_core::model::QueueDefinition;
 use lagomorph_core::rules::{Behaviour, Effective};
 
 use super::Topology;
 use super::builder::Builder;
-use super::choosing::{Choosers, Choosing, QueuePolicies};
-use super::objects::{DeadLetter, ExchangeId, ExchangeKind, Node, Presence, Queue, QueueId, VhostId};
+use super::choosing::{Choosing, QueuePolicies};
+use super::objects::{DeadLetter, ExchangeId, ExchangeKind, Node, Queue, QueueId};
 use crate::text::Name;
-
-/// The declared queues, in the order of their ids.
-pub(super) struct DeclaredQueues {
-    pub all: Vec<Queue>,
-    /// Those whose settings are still to be applied, since their dead-letter exchange is not declared.
-    pub unsettled: Vec<QueueId>,
-}
-
-impl DeclaredQueues {
-    /// Makes each queue in one go, while its entry is in the processor's cache. It leaves room for so many in all.
-    pub fn of(
-        entries: Vec<QueueDefinition>,
-        vhosts: &[VhostId],
-        room: usize,
-        topology: &Topology,
-        choosers: &mut Choosers,
-    ) -> Self {
-        let mut choosing = Choosing::with_reports(topology, choosers);
-        let mut queues = Self { all: Vec::with_capacity(room), unsettled: Vec::new() };
-        for (entry, &vhost) in entries.into_iter().zip(vhosts) {
-            let policies = choosing.for_queue(vhost, &entry.name, topology.kind_of(&entry, vhost));
-            queues.push(Queue::new(entry, vhost, Presence::Declared, policies), topology);
-        }
-        queues
-    }
-
-    fn push(&mut self, mut queue: Queue, topology: &Topology) {
-        let id = QueueId(self.all.len() as u32);
-        let is_last_settled = self.unsettled.last().is_none_or(|last| last.0 + 1 < id.0);
-        // Queues are in name order, so those that one program declares alike come in runs.
-        match self.all.last().filter(|last| is_last_settled && have_same_settings(last, &queue)) {
-            Some(last) => (queue.behaviour, queue.expires_first) = (last.behaviour.clone(), last.expires_first),
-            None => match topology.behaviour_of(&queue) {
-                Ok(behaviour) => {
-                    queue.behaviour = behaviour;
-                    queue.expires_first = topology.expires_first(&queue);
-                }
-                Err(_) => self.unsettled.push(id),
-            },
-        }
-        self.all.push(queue);
-    }
-}
 
 impl Builder {
     /// Settles every exchange, the queues from `first_undeclared` on, and the `unsettled` among the earlier ones.
@@ -60,7 +14,14 @@ impl Builder {
         let exchanges = (0..self.topology.exchanges.len() as u32).map(ExchangeId);
         let queues = (0..self.topology.queues.len() as u32).map(QueueId);
         let undeclared = queues.clone().skip(first_undeclared);
+        self.choose_policies(undeclared.clone());
+        exchanges.for_each(|id| self.add_alternate(id));
+        unsettled.into_iter().chain(undeclared).for_each(|id| self.apply_settings(id));
+        queues.for_each(|id| self.add_dead_letter_route(id));
+    }
 
+    /// Chooses for every exchange, and for these queues.
+    fn choose_policies(&mut self, queues: impl Iterator<Item = QueueId>) {
         let topology = &self.topology;
         let mut choosing = Choosing::with_reports(topology, &mut self.choosers);
         let mut of_exchanges = Vec::new();
@@ -68,7 +29,7 @@ impl Builder {
             of_exchanges.push((id, choosing.for_exchange(exchange.vhost, exchange.name())));
         }
         let mut of_queues = Vec::new();
-        for (id, queue) in undeclared.clone().map(|id| (id, &topology[id])).filter(|(_, queue)| queue.is_listed()) {
+        for (id, queue) in queues.map(|id| (id, &topology[id])).filter(|(_, queue)| queue.is_listed()) {
             of_queues.push((id, choosing.for_queue(queue.vhost, queue.name(), queue.kind)));
         }
         for (id, policy) in of_exchanges {
@@ -77,10 +38,6 @@ impl Builder {
         for (id, policies) in of_queues {
             self.topology[id].set_policies(policies);
         }
-
-        exchanges.for_each(|id| self.add_alternate(id));
-        unsettled.into_iter().chain(undeclared).for_each(|id| self.apply_settings(id));
-        queues.for_each(|id| self.add_dead_letter_route(id));
     }
 
     /// Chooses the policies of an object that is added after all others, and applies its settings.
@@ -144,14 +101,6 @@ impl Builder {
     }
 }
 
-fn have_same_settings(a: &Queue, b: &Queue) -> bool {
-    a.kind == b.kind
-        && a.vhost == b.vhost
-        && Arc::ptr_eq(&a.policy, &b.policy)
-        && Arc::ptr_eq(&a.operator_policy, &b.operator_policy)
-        && a.entry.arguments == b.entry.arguments
-}
-
 impl Queue {
     fn set_policies(&mut self, QueuePolicies { kind, policy, operator_policy, replicas }: QueuePolicies) {
         self.kind = kind;
@@ -163,7 +112,7 @@ impl Queue {
 
 impl Topology {
     /// Fails with the name of the queue's dead-letter exchange, if that is not there yet.
-    fn behaviour_of(&self, queue: &Queue) -> Result<Behaviour<DeadLetter>, Name> {
+    pub(super) fn behaviour_of(&self, queue: &Queue) -> Result<Behaviour<DeadLetter>, Name> {
         let behaviour = self.queue_settings(queue).behaviour();
         let vhost = &self.vhosts[queue.vhost];
         let exchange = match &behaviour.dead_letter {
@@ -173,7 +122,7 @@ impl Topology {
         Ok(behaviour.map_route(|route| DeadLetter { exchange, key: route.routing_key.map(Name::from) }))
     }
 
-    fn expires_first(&self, queue: &Queue) -> bool {
+    pub(super) fn expires_first(&self, queue: &Queue) -> bool {
         queue.behaviour.ttl.is_some_and(|ttl| self.expiry_before(queue, ttl).is_some())
     }
 }

@@ -5,19 +5,16 @@ use std::mem;
 use std::ops::Range;
 
 use lagomorph_core::Version;
-use lagomorph_core::model::{self, AppliedPolicy, DEFAULT_VHOST, Definitions, QueueDefinition};
+use lagomorph_core::model::{self, AppliedPolicy, DEFAULT_VHOST, Definitions};
 use lagomorph_core::rules::{QueueKind, share_rules};
 
 use super::Topology;
-use super::behaviour::DeclaredQueues;
-use super::bindings::{self, Resolved};
+use super::bindings;
 use super::builder::{Builder, Member};
 use super::cluster::ClusterId;
-use super::objects::{Presence, QueueId, VhostId};
+use super::objects::Presence;
 use crate::facts::Contents;
 use crate::kept_source::KeptSource;
-use crate::packed::PackedBindings;
-use crate::text::{Map, Name};
 use crate::threads::Threads;
 
 impl Topology {
@@ -64,7 +61,8 @@ impl Topology {
         builder.add_vhosts();
         let vhosts_of_queues = builder.add_exchanges_and_number_queues();
         let unsettled = builder.add_queues_and_their_bindings(&vhosts_of_queues);
-        let (declared_queues, sorted_bindings) = (builder.topology.queues.len(), builder.topology.bindings.len());
+        let declared_queues = builder.topology.queues.len();
+        let sorted_bindings = builder.topology.bindings.len();
         for cluster in 0..builder.topology.clusters.len() {
             builder.add_used_vhosts(cluster);
         }
@@ -115,7 +113,7 @@ impl Builder {
         }
     }
 
-    fn add_exchanges(&mut self) {
+    pub(super) fn add_exchanges(&mut self) {
         self.topology.exchanges.reserve(with_stand_ins(self.topology.declared.exchanges.len()));
         for entry in mem::take(&mut self.topology.declared.exchanges) {
             let vhost = self.vhost_for(&entry.origin, entry.vhost_name());
@@ -127,42 +125,6 @@ impl Builder {
                 stretch(&mut self.topology.vhosts[vhost].declared_exchanges, position);
             }
         }
-    }
-
-    /// A declared queue's id is the position of its entry. It returns the vhost of each.
-    fn add_exchanges_and_number_queues(&mut self) -> Vec<VhostId> {
-        let entries = mem::take(&mut self.topology.declared.queues);
-        let ((), runs) = Threads::for_objects(entries.len()).join(|| self.add_exchanges(), || runs_of(&entries));
-        let mut vhosts = Vec::with_capacity(entries.len());
-        for Run { positions, ids } in runs {
-            let first = &entries[positions.start];
-            let id = self.vhost_for(&first.origin, first.vhost_name());
-            let vhost = &mut self.topology.vhosts[id];
-            self.topology.clusters[vhost.cluster].queues.extend(positions.clone().map(|own| QueueId(own as u32)));
-            vhosts.resize(positions.end, id);
-            vhost.declared_queues = positions;
-            let earlier = mem::replace(&mut vhost.queues, ids);
-            vhost.queues.extend(earlier);
-        }
-        self.topology.declared.queues = entries;
-        vhosts
-    }
-
-    /// Adds the declared queues, and the bindings between declared objects. It returns the queues that are unsettled.
-    fn add_queues_and_their_bindings(&mut self, vhosts: &[VhostId]) -> Vec<QueueId> {
-        let mut entries = mem::take(&mut self.topology.declared.queues);
-        let bindings = mem::take(&mut self.topology.declared.bindings);
-        let Self { topology, packed, choosers, .. } = self;
-        let objects = entries.len() + bindings.len() + packed.iter().map(PackedBindings::len).sum::<usize>();
-        let room = with_stand_ins(entries.len());
-        let (bindings, queues) = Threads::for_objects(objects).join(
-            || Resolved::of(bindings, mem::take(packed), topology),
-            || DeclaredQueues::of(mem::take(&mut entries), vhosts, room, topology, choosers),
-        );
-        topology.queues = queues.all;
-        topology.bindings = bindings.known;
-        topology.declared.bindings = bindings.others;
-        queues.unsettled
     }
 
     /// Adds the vhosts that only a policy, a parameter or a binding names.
@@ -182,25 +144,8 @@ impl Builder {
     }
 }
 
-/// The queues of one vhost, among the entries.
-struct Run {
-    positions: Range<usize>,
-    ids: Map<Name, QueueId>,
-}
-
-fn runs_of(entries: &[QueueDefinition]) -> Vec<Run> {
-    let mut runs = Vec::new();
-    let mut first = 0;
-    for run in entries.chunk_by(|a, b| a.vhost == b.vhost && a.origin == b.origin) {
-        let names = run.iter().map(|entry| Name::from(&entry.name));
-        runs.push(Run { positions: first..first + run.len(), ids: names.zip((first as u32..).map(QueueId)).collect() });
-        first += run.len();
-    }
-    runs
-}
-
 /// Room for so many declared objects and a few others, so that adding one does not copy them all.
-fn with_stand_ins(declared: usize) -> usize {
+pub(super) fn with_stand_ins(declared: usize) -> usize {
     declared + declared / 8
 }
 

@@ -9,6 +9,7 @@ mod builder;
 mod carry;
 mod choosing;
 mod cluster;
+mod declared;
 pub(crate) mod endpoint;
 mod entries;
 mod federate;

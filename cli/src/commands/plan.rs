@@ -50,12 +50,11 @@ pub fn run(args: &Args, connection: &Connection) -> Result<ExitCode, Failure> {
     }
     let can_migrate = cfg!(feature = "amqp");
     let project = args.plan.reading.project()?;
-    let vhost = args.plan.options(&project, can_migrate).vhost;
+    let vhost = &args.plan.options(&project, can_migrate).vhost.unwrap_or(DEFAULT_VHOST.into());
     let read_base = |path| -> Result<StandIn, Failure> { Ok(StandIn::read(&args.plan.reading.files(path)?)?) };
     let base = args.against.as_deref().filter(|against| !is_url(against)).map(read_base);
     // A snapshot takes one thread, so the other file is read meanwhile.
-    let take_snapshot =
-        || base.map(|read| read.map(|base| base.into_snapshot(vhost.as_deref().unwrap_or(DEFAULT_VHOST))));
+    let take_snapshot = || base.map(|read| Ok::<_, Failure>(read?.into_snapshot(vhost)));
     let (base, inputs) = threads::both(take_snapshot, || args.plan.read_in(project.clone(), &args.file, connection));
     let inputs = inputs?;
     if args.output.is_some() && matches!(inputs.goal, Goal::Saved(_)) {

@@ -181,9 +181,12 @@ impl Comparison {
         }
         let mut followers = BTreeMap::new();
         let names: BTreeSet<&str> = removed.keys().map(|id| id.name.as_str()).collect();
-        // Making the ids of both ends of every binding takes long.
-        let is_plainly_safe = |object: &&Object| matches!(object, Object::Binding(own) if !names.contains(&*own.source) && !names.contains(&*own.destination));
-        for object in snapshot.objects.iter().filter(|object| !is_plainly_safe(object)) {
+        // Making the ids of both ends of every binding takes long, and their names rule out nearly all.
+        let may_follow = |object: &&Object| match object {
+            Object::Binding(own) => names.contains(&*own.source) || names.contains(&*own.destination),
+            _ => true,
+        };
+        for object in snapshot.objects.iter().filter(may_follow) {
             let Some(cause) = object.relies_on().into_iter().find(|used| removed.contains_key(used)) else { continue };
             followers.insert(object.id(), (object, cause));
         }

@@ -188,14 +188,17 @@ fn each_object_with(
     }
     for mut own in queues {
         own.vhost.get_or_insert_with(|| usual_vhost.into());
-        (own.extra, own.origin) = (Fields::default(), Origin::default());
-        take(Object::Queue(own));
+        take(Object::Queue(QueueDefinition { extra: Fields::default(), origin: Origin::default(), ..own }));
     }
     // A listing has each queue's binding to the default exchange, which nobody declares.
     for mut own in bindings.filter(|own| !own.source.is_empty() || own.routing_key != own.destination) {
         own.vhost.get_or_insert_with(|| usual_vhost.into());
-        (own.properties_key, own.extra, own.origin) = (None, Fields::default(), Origin::default());
-        take(Object::Binding(own));
+        take(Object::Binding(Binding {
+            properties_key: None,
+            extra: Fields::default(),
+            origin: Origin::default(),
+            ..own
+        }));
     }
     let plain_policy = |own: &Policy| Policy {
         vhost: placed(&own.vhost),
