@@ -36,11 +36,11 @@ impl Gathered {
         QueueAccess {
             queue,
             writers: if_known(by_user(self.writers, |writer| &writer.who), is_silent),
-            writers_by_cc: by_user(self.writers_by_cc, |writer| &writer.who),
+            writers_by_cc: if_known(by_user(self.writers_by_cc, |writer| &writer.who), is_silent),
             readers: if_known(by_user(self.readers, |reader| &reader.who), is_silent),
             indirect_readers: if_known(by_user(self.indirect_readers, |own| &own.reader.who), is_silent),
             eavesdroppers: if_known(by_user(self.eavesdroppers, |own| &own.who), is_silent),
-            administrators: BTreeSet::from_iter(self.administrators).into_iter().collect(),
+            administrators: if_known(by_user(self.administrators, |who| who), is_silent),
             unknown: BTreeSet::from_iter(self.unknown).into_iter().collect(),
             truncated: self.truncated,
         }

@@ -18,7 +18,7 @@ pub struct QueueAccess {
     /// Those who can get a message into it with one routing key.
     pub writers: Option<Vec<Writer>>,
     /// Those whom only a topic permission keeps out, on a broker that does not check the keys in a `CC` header.
-    pub writers_by_cc: Vec<Writer>,
+    pub writers_by_cc: Option<Vec<Writer>>,
     /// Those who may consume from it.
     pub readers: Option<Vec<Reader>>,
     /// Those who may consume from another queue, to which shovels or federation take this one's messages.
@@ -26,7 +26,7 @@ pub struct QueueAccess {
     /// Those who may bind a queue of their own, and so get copies of what is published to it.
     pub eavesdroppers: Option<Vec<Eavesdropper>>,
     /// Those who can grant themselves anything.
-    pub administrators: Vec<Principal>,
+    pub administrators: Option<Vec<Principal>>,
     /// What may hide further users.
     pub unknown: Vec<Caveat>,
     /// Whether a search hit its limit.

@@ -63,7 +63,7 @@ pub(super) fn only_writers(inquiry: &Inquiry<'_>, queue: QueueId, names: &[Strin
     if access.truncated {
         return Err(Stop::TooHard);
     }
-    let by_header = access.writers_by_cc.into_iter().find(|writer| !allowed.includes(&writer.who));
+    let by_header = access.writers_by_cc.into_iter().flatten().find(|writer| !allowed.includes(&writer.who));
     let doubt = by_header.map(|writer| Doubt::UncheckedCopyKeys(writer.who));
     Ok(doubt.or_else(|| allowed.doubt_among(access.unknown)).map_or(Ruling::Holds, Ruling::Undecided))
 }

@@ -53,9 +53,9 @@ pub fn write_queue(out: &mut dyn Write, answer: &Answer<QueueAccess>) -> io::Res
     let nobody = if access.unknown.is_empty() && !access.truncated { "nobody" } else { "nobody that is known" };
     let writer = |writer: &Writer| writer_row(writer, vhost);
     write_users(out, "Can get a message into it", access.writers.as_deref(), nobody, writer)?;
-    if !access.writers_by_cc.is_empty() {
+    if let Some(by_cc @ [_, ..]) = access.writers_by_cc.as_deref() {
         let heading = "Can too, since this version does not hold the keys in a CC header to topic permissions";
-        write_users(out, heading, Some(&access.writers_by_cc[..]), nobody, writer)?;
+        write_users(out, heading, Some(by_cc), nobody, writer)?;
     }
     write_users(out, "May consume from it", access.readers.as_deref(), nobody, reader_row)?;
     if let Some(readers @ [_, ..]) = access.indirect_readers.as_deref() {
@@ -69,8 +69,8 @@ pub fn write_queue(out: &mut dyn Write, answer: &Answer<QueueAccess>) -> io::Res
     write_limits(out, &access.unknown, access.truncated)?;
     line(out, AS_THEY_ARE)?;
     line(out, ALREADY_BOUND)?;
-    let named = if access.administrators.is_empty() { "" } else { ": " };
-    let administrators = join(&access.administrators, MOST_NAMES);
+    let administrators = join(access.administrators.iter().flatten(), MOST_NAMES);
+    let named = if administrators.is_empty() { "" } else { ": " };
     line(out, format_args!("Administrators can grant themselves anything{named}{administrators}."))?;
     line(out, COVERS)
 }

@@ -155,7 +155,10 @@ fn a_pattern_that_cannot_be_searched_is_unknown() {
 fn a_source_without_users_does_not_say_nobody() {
     let files = [("it.yaml", "queues: [{name: q}]")];
     let answer = run_with(&files, "access it.yaml --queue q --format json").json();
-    assert_eq!([answer.get("writers"), answer.get("readers")], [Some(&Value::Null); 2]);
+    assert_eq!(
+        ["writers", "writers_by_cc", "readers", "administrators"].map(|list| answer.get(list)),
+        [Some(&Value::Null); 4]
+    );
     let ran = run_with(&files, "access it.yaml --user u --consume q");
     assert!(ran.code == 1 && ran.stdout.starts_with("Unknown:"), "{ran:?}");
 }

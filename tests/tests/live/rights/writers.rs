@@ -60,7 +60,7 @@ fn compare(numbers: std::ops::Range<u64>) -> BTreeMap<&'static str, usize> {
                 let user = body.split(' ').next().unwrap();
                 assert!(writers.iter().any(|writer| writer.who.user == user), "`{body}` got in, in {case}");
             }
-            for Writer { who, witness, .. } in writers.iter().chain(&access.writers_by_cc) {
+            for Writer { who, witness, .. } in writers.iter().chain(access.writers_by_cc.iter().flatten()) {
                 assert!(scene.session(&who.user).sends(witness, "witness"), "{who} was refused, in {case}");
                 assert!(drain(&administrator, &witness.reject).contains_key(queue), "{who} did not get in, in {case}");
             }
@@ -68,7 +68,7 @@ fn compare(numbers: std::ops::Range<u64>) -> BTreeMap<&'static str, usize> {
             count("users kept out", scene.users.len() - writers.len());
             count("by rejection", writers.iter().filter(|writer| !writer.witness.reject.is_empty()).count());
             count("by header", writers.iter().filter(|writer| !writer.witness.headers.is_empty()).count());
-            count("by CC", access.writers_by_cc.len());
+            count("by CC", access.writers_by_cc.iter().flatten().count());
             eavesdroppers.extend(access.eavesdroppers.unwrap());
         }
         // These come last, since their bindings change the routes.
