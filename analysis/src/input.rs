@@ -13,7 +13,7 @@ pub(crate) const LARGE_FILE_BYTES: u64 = 8 << 20;
 pub(crate) fn of_file(file: &File, size: u64, limit: u64) -> io::Result<Bytes> {
     #[cfg(unix)]
     if (LARGE_FILE_BYTES..=limit).contains(&size)
-        && let Some(bytes) = in_halves(file, size)
+        && let Some(bytes) = mapped(file, size)
     {
         return Ok(bytes);
     }
@@ -25,7 +25,7 @@ pub(crate) fn of_file(file: &File, size: u64, limit: u64) -> io::Result<Bytes> {
 /// Most of the time goes into the system's finding of memory, which two cores do twice as fast. `None` if the file
 /// turns out to have another size, or cannot be read.
 #[cfg(unix)]
-fn in_halves(file: &File, size: u64) -> Option<Bytes> {
+fn mapped(file: &File, size: u64) -> Option<Bytes> {
     use std::os::unix::fs::FileExt;
 
     let length = usize::try_from(size).ok()?;

@@ -23,6 +23,11 @@ impl Purview {
         Self { regions, queues: topology.clusters.iter().map(of_cluster).collect(), is_spared }
     }
 
+    /// For rules that follow no keys.
+    pub fn without_regions(topology: &Topology) -> Self {
+        Self { regions: Vec::new(), ..Self::new(topology, None, &Set::default()) }
+    }
+
     pub fn queues_of(&self, cluster: &Cluster) -> &[QueueId] {
         &self.queues[cluster.id]
     }

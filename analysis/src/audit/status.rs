@@ -18,7 +18,6 @@ use crate::flow::Flow;
 use crate::live::{Live, Summary};
 use crate::read::Loader;
 use crate::routing::{Budgets, Router};
-use crate::text::Set;
 
 /// What is wrong with a running broker now.
 ///
@@ -77,7 +76,7 @@ impl Status {
             options,
             baseline: &BaselineIndex::new(&options.baseline),
             target: None,
-            purview: &Purview::new(topology, None, &Set::default()),
+            purview: &Purview::without_regions(topology),
             flow,
             rings: &[],
             budgets,

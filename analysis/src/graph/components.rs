@@ -29,6 +29,7 @@ pub(crate) fn has_cycle(edges: Vec<Ends>) -> bool {
 }
 
 fn cyclic_by_ends<E>(mut edges: Vec<E>, mut ends: Vec<Ends>) -> Vec<Vec<E>> {
+    start_at_zero(&mut ends);
     drop_dead_ends(&mut edges, &mut ends);
     let nodes = renumber(&mut ends);
 
@@ -57,7 +58,15 @@ fn cyclic_by_ends<E>(mut edges: Vec<E>, mut ends: Vec<Ends>) -> Vec<Vec<E>> {
     components
 }
 
-/// Numbers the nodes from zero, so that the search is in proportion to those that are left. Returns how many there are.
+/// The edges of one region may have high numbers that lie close together, and a table of their nodes should be small.
+fn start_at_zero(all: &mut [Ends]) {
+    let lowest = all.iter().map(|ends| ends.from.min(ends.to)).min().unwrap_or(0);
+    for ends in all {
+        *ends = Ends { from: ends.from - lowest, to: ends.to - lowest };
+    }
+}
+
+/// Numbers the nodes without gaps, so that the search is in proportion to those that are left. Returns how many there are.
 fn renumber(all: &mut [Ends]) -> usize {
     let mut numbers = IdMap::with_capacity_and_hasher(all.len(), Default::default());
     for Ends { from, to } in all {
@@ -71,10 +80,6 @@ fn renumber(all: &mut [Ends]) -> usize {
 
 /// Drops edges that cannot be on a cycle, since a node of theirs has no way in or no way out. Most edges are like that.
 fn drop_dead_ends<E>(edges: &mut Vec<E>, all: &mut Vec<Ends>) {
-    let lowest = all.iter().map(|ends| ends.from.min(ends.to)).min().unwrap_or(0);
-    for ends in all.iter_mut() {
-        *ends = Ends { from: ends.from - lowest, to: ends.to - lowest };
-    }
     let nodes = all.iter().map(|ends| ends.from.max(ends.to) as usize + 1).max().unwrap_or(0);
     if nodes > MOST_NODES_PER_EDGE * all.len() {
         return;

@@ -87,8 +87,12 @@ impl<'a, 'i> Half<'a, 'i> {
             }
             text = after(rest, ',')?;
         }
-        // They will have to be sorted, and the half with the bindings is usually still being read.
-        duplicates::sort_queues(&mut intake.entries.reading.definitions.queues);
+        // They will have to be sorted, and the half with the bindings is usually still being read. But a remark on
+        // those that name no vhost points at the first, so then they stay in the file's order.
+        let queues = &mut intake.entries.reading.definitions.queues;
+        if queues.iter().all(|queue| queue.vhost.is_some()) {
+            duplicates::sort_queues(queues);
+        }
         Some(Self { members, intake })
     }
 }

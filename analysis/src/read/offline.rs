@@ -56,6 +56,11 @@ impl fmt::Debug for StandIn {
 }
 
 impl Source {
+    /// A [`StandIn`]'s snapshot, in one step.
+    pub fn snapshot(sources: &[Self], vhost: &str) -> Result<Snapshot, TopologyError> {
+        Ok(StandIn::read(sources)?.into_snapshot(vhost))
+    }
+
     /// One vhost of a capture, or else of definitions, to plan migrations on with no broker.
     pub fn migration_survey(sources: &[Self], vhost: Option<&str>) -> Result<Survey, TopologyError> {
         Ok(match Offline::read(sources)? {

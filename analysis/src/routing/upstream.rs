@@ -3,7 +3,7 @@
 use crate::text::Set;
 use crate::topology::{Destination, Node, QueueId, Topology};
 
-/// Routes, sorted by where it leads.
+/// Routes, sorted by where they lead.
 pub(crate) struct Predecessors {
     routes: Vec<Route>,
 }

@@ -60,16 +60,15 @@ impl Builder {
 
     /// Adds a stand-in for the queue's dead-letter exchange, if that is missing.
     fn apply_settings(&mut self, id: QueueId) {
-        match self.topology.behaviour_of(&self.topology[id]) {
-            Ok(behaviour) => {
-                self.topology[id].behaviour = behaviour;
-                self.topology[id].expires_first = self.topology.expires_first(&self.topology[id]);
-            }
-            Err(missing) => {
-                self.exchange(self.topology[id].vhost, &missing);
-                self.apply_settings(id);
-            }
-        }
+        // The exchange is there after one turn at most.
+        let behaviour = loop {
+            match self.topology.behaviour_of(&self.topology[id]) {
+                Ok(behaviour) => break behaviour,
+                Err(missing) => self.exchange(self.topology[id].vhost, &missing),
+            };
+        };
+        self.topology[id].behaviour = behaviour;
+        self.topology[id].expires_first = self.topology.expires_first(&self.topology[id]);
     }
 
     fn add_alternate(&mut self, id: ExchangeId) {

@@ -18,8 +18,7 @@ use crate::kept_source::KeptSource;
 use crate::threads::Threads;
 
 impl Topology {
-    /// Every object of the reading must name its vhost, and be there only once. The queues must be in
-    /// the order of their vhosts and names.
+    /// Every object of the reading must name its vhost, and be there only once. The queues must be sorted.
     pub(crate) fn build(contents: impl Into<Contents>, sources: Vec<KeptSource>) -> Self {
         Self::build_of(vec![Member::of(contents.into())], sources)
     }
@@ -91,6 +90,8 @@ fn unwrap_operator_policies(definitions: &mut Definitions) {
 
 /// An export's order varies from one to the next, and no answer may depend on it.
 fn sort(definitions: &mut Definitions) {
+    // The queues were sorted when their duplicates were removed, and there are too many to go over again.
+    debug_assert!(definitions.queues.is_sorted_by_key(|queue| (&queue.vhost, &queue.name)));
     definitions.exchanges.sort_unstable_by(|a, b| (&a.vhost, &a.name).cmp(&(&b.vhost, &b.name)));
     definitions.policies.sort_by(|a, b| (&a.vhost, &a.name, a.is_operator).cmp(&(&b.vhost, &b.name, b.is_operator)));
     definitions.parameters.sort_by(|a, b| (&a.vhost, &a.name, &a.component).cmp(&(&b.vhost, &b.name, &b.component)));

@@ -29,6 +29,7 @@ impl Builder {
             self.topology.clusters[vhost.cluster].queues.extend(positions.clone().map(|own| QueueId(own as u32)));
             vhosts.resize(positions.end, id);
             vhost.declared_queues = positions;
+            // A vhost has a second run only if its entries do not all name their cluster alike.
             let earlier = mem::replace(&mut vhost.queues, ids);
             vhost.queues.extend(earlier);
         }

@@ -17,7 +17,6 @@
 //! ```
 
 pub mod variables;
-mod vhost_names;
 
 mod access;
 mod apply;
@@ -48,6 +47,7 @@ mod snapshot;
 mod step;
 mod transient;
 mod unmanaged;
+mod vhost_names;
 
 pub use apply::Outcome;
 pub use change::{Action, Change, FieldChange, NotCompared, Note};

@@ -6,7 +6,7 @@ use lagomorph::api::{Definitions, Depth};
 use lagomorph::autoscale::{Autoscaler, Load, Settings, State, Strategy};
 use lagomorph::provision::{SavedPlan, Snapshot};
 use lagomorph::replay::Replay;
-use lagomorph_analysis::{AuditOptions, Baseline, Gate, Loader, Source, StandIn, Topology};
+use lagomorph_analysis::{AuditOptions, Baseline, Gate, Loader, Source, Topology};
 use lagomorph_tests::mutate::{self, check, fixture, pick};
 use serde_json::Value;
 
@@ -32,7 +32,7 @@ fn topologies(cases: u64, name: &str, originals: &[Value], write: impl Fn(&Value
         let source = Source::text("original.json", value.to_string());
         (
             Loader::new().load([source.clone()]).unwrap(),
-            StandIn::read(std::slice::from_ref(&source)).ok().map(|base| base.into_snapshot("/")),
+            Source::snapshot(std::slice::from_ref(&source), "/").ok(),
             source,
         )
     };
@@ -44,7 +44,7 @@ fn topologies(cases: u64, name: &str, originals: &[Value], write: impl Fn(&Value
         analyse(rng, &topology, original);
         if let Some(live) = snapshot.as_ref().filter(|_| rng.bool()) {
             plan(rng, &source, live);
-        } else if let Ok(live) = StandIn::read(&[source]).map(|base| base.into_snapshot("/")) {
+        } else if let Ok(live) = Source::snapshot(&[source], "/") {
             plan(rng, original_source, &live).or_else(|| plan(rng, &Source::text("shop.json", SHOP), &live));
         }
         true

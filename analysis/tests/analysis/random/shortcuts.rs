@@ -60,7 +60,12 @@ fn a_large_file_reads_as_a_small_one_does() {
     };
     let mut tally = Tally::default();
     for sketch in sketches(150).map(Sketch::with_slips) {
-        let definitions = sketch.definitions();
+        let mut definitions = sketch.definitions();
+        let queues = definitions["queues"].as_array_mut().unwrap();
+        random.shuffle(queues);
+        if random.u8(..5) == 0 {
+            queues.iter_mut().for_each(|queue| drop(queue.as_object_mut().unwrap().remove("vhost")));
+        }
         let mut sections =
             Vec::from_iter(definitions.as_object().unwrap().iter().map(|(key, value)| format!("{key:?}: {value:#}")));
         if random.u8(..5) == 0 {
@@ -108,4 +113,16 @@ fn a_vhost_that_stays_the_same_makes_no_difference_to_a_diff() {
         tally.check(alone == beside, || format!("{before} to {after}:\n{alone}\n{beside}"));
     }
     tally.finish(150);
+}
+
+#[test]
+fn a_diff_does_not_blame_a_change_for_the_same_fault_in_another_vhost() {
+    let with_ttl_in_b = |ttl: i64| {
+        let queue = |vhost, ttl| json!({"vhost": vhost, "name": "q", "arguments": {"x-message-ttl": ttl}});
+        let all = json!({"vhosts": [{"name": "a"}, {"name": "b"}], "queues": [queue("a", -1), queue("b", ttl)]});
+        Topology::parse(&all.to_string()).unwrap()
+    };
+    let added = with_ttl_in_b(1).diff(&with_ttl_in_b(-1)).added_findings;
+    let refused = added.iter().find(|finding| finding.rule == "import-fails").unwrap();
+    assert_eq!(Vec::from_iter(refused.subjects.iter().map(|subject| subject.home())), [Some("b")]);
 }

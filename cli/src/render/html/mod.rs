@@ -86,8 +86,6 @@ pub fn page(scope: &Scope<'_>, topology: &Topology, audit: &Audit) -> Result<Vec
     // Serialising numbers and text into memory cannot fail.
     drop(data.serialize(&mut serde_json::Serializer::with_formatter(&mut page, InScript)));
     page.extend_from_slice(after.as_bytes());
-    // The process is about to end, and freeing the rows one by one takes long.
-    std::mem::forget((graph, data));
     Ok(page)
 }
 
