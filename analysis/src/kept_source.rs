@@ -45,7 +45,7 @@ impl KeptSource {
     /// The source with its text. `None` if its file has been written to since, or can no longer be read.
     pub fn recall(&self) -> Option<Source> {
         match &self.file {
-            Some(file) => file.read_again(self.name()),
+            Some(file) => Some(Source { outline: self.source.outline.clone(), ..file.read_again(self.name())? }),
             None => Some(self.source.clone()),
         }
     }

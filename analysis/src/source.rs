@@ -1,8 +1,9 @@
 use std::fmt;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Seek};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::SystemTime;
 
 use bytes::Bytes;
@@ -24,6 +25,14 @@ pub struct Source {
     pub(crate) host: Option<Arc<Host>>,
     /// Only a large file stays open.
     pub(crate) file: Option<Arc<OpenFile>>,
+    /// The members of a large JSON document, as its reader has noted them. That spares locating a pass over all of it.
+    pub(crate) outline: Arc<OnceLock<Vec<MemberBytes>>>,
+}
+
+/// Where a member of an object is in a text.
+pub(crate) struct MemberBytes {
+    pub key: Range<usize>,
+    pub value: Range<usize>,
 }
 
 /// A file that can be read again, even after its path has come to mean another.
@@ -60,7 +69,7 @@ impl Source {
 
     fn of_shared(name: String, text: ByteString) -> Self {
         let text = text.slice_ref(text.strip_prefix('\u{feff}').unwrap_or(&text));
-        Self { name, text, cluster: None, host: None, file: None }
+        Self { name, text, cluster: None, host: None, file: None, outline: Arc::default() }
     }
 
     pub(crate) fn embedded(host: Host, json: &str) -> Self {

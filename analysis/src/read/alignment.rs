@@ -23,7 +23,7 @@ impl Hosts {
             let documents = self.0.entry(file.text.as_ptr().addr()).or_insert_with(|| YamlTree::parse_all(file));
             key_of(host, &Vec::from_iter(documents.iter()))
         } else {
-            key_of(host, &[JsonTree::of(&file.text)])
+            key_of(host, &[JsonTree::of(file)])
         };
         let aligned = if host.is_encoded {
             None

@@ -10,7 +10,7 @@ use serde::de::{DeserializeSeed, IgnoredAny};
 use super::duplicates;
 use super::intake::{Intake, Manner};
 use super::json::{Json, Member, Reader};
-use crate::source::Source;
+use crate::source::{MemberBytes, Source};
 use crate::threads::Threads;
 
 /// A smaller file is read in less time than it takes to share it out.
@@ -34,10 +34,14 @@ pub(super) fn read<'a, 'i>(source: &'a Source, manner: Manner<'i>) -> Option<(Js
     let (earlier, later) = all.split_at(likely_border(all)?);
     let earlier = earlier.trim_end_matches(WHITE_SPACE).strip_suffix(',')?;
     // The later half usually has the bindings, whose memory this thread can use again once they are resolved.
-    let (later, earlier) = Threads::available().join(|| Half::read(later, manner), || Half::read(earlier, manner));
+    let (later, earlier) =
+        Threads::available().join(|| Half::read(later, source, manner), || Half::read(earlier, source, manner));
     let (mut earlier, later) = (earlier?, later?);
+    let intake = earlier.intake.followed_by(later.intake)?;
     earlier.members.extend(later.members);
-    Some((Json::Object(earlier.members), earlier.intake.followed_by(later.intake)?))
+    earlier.outline.extend(later.outline);
+    source.outline.get_or_init(|| earlier.outline);
+    Some((Json::Object(earlier.members), intake))
 }
 
 /// Where the first large section starts that comes after the queues or after the bindings.
@@ -66,22 +70,28 @@ fn after(text: &str, mark: char) -> Option<&str> {
 
 struct Half<'a, 'i> {
     members: Vec<Member<'a>>,
+    outline: Vec<MemberBytes>,
     intake: Intake<'i>,
 }
 
 impl<'a, 'i> Half<'a, 'i> {
     /// `None` unless the text is one or more members of an object, with commas between them.
-    fn read(mut text: &'a str, manner: Manner<'i>) -> Option<Self> {
+    fn read(mut text: &'a str, source: &Source, manner: Manner<'i>) -> Option<Self> {
         let mut members = Vec::new();
+        let mut outline = Vec::new();
         let mut intake = Intake::new(manner);
+        let offset_of = |rest: &str| rest.as_ptr().addr() - source.text.as_ptr().addr();
+        let between = |from: &str, to: &str| offset_of(from.trim_start_matches(WHITE_SPACE))..offset_of(to);
         loop {
-            let (Json::Text(key), rest) = value_at(text, Reader::Whole)? else { return None };
+            let (Json::Text(key), after_key) = value_at(text, Reader::Whole)? else { return None };
+            let from_value = after(after_key, ':')?;
             if let Some(section) = Section::named(&key) {
-                intake.entries.make_room_for(section, rest.len() / SHORT_ENTRY_BYTES);
+                intake.entries.make_room_for(section, from_value.len() / SHORT_ENTRY_BYTES);
             }
             let mut take = |section, entry: &Json<'a>| intake.take(section, entry);
-            let (value, rest) = value_at(after(rest, ':')?, Reader::Document(&mut take).below(&key))?;
+            let (value, rest) = value_at(from_value, Reader::Document(&mut take).below(&key))?;
             members.push((key, value));
+            outline.push(MemberBytes { key: between(text, after_key), value: between(from_value, rest) });
             if rest.trim_start_matches(WHITE_SPACE).is_empty() {
                 break;
             }
@@ -93,7 +103,7 @@ impl<'a, 'i> Half<'a, 'i> {
         if queues.iter().all(|queue| queue.vhost.is_some()) {
             duplicates::sort_queues(queues);
         }
-        Some(Self { members, intake })
+        Some(Self { members, outline, intake })
     }
 }
 

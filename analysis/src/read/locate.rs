@@ -147,7 +147,7 @@ fn marks_in(source: &Source, wanted: &[Wanted<'_>]) -> Vec<Mark> {
     if source.is_yaml() {
         marks(&Vec::from_iter(&YamlTree::parse_all(source)), wanted)
     } else {
-        marks(&[JsonTree::of(&source.text)], wanted)
+        marks(&[JsonTree::of(source)], wanted)
     }
 }
 

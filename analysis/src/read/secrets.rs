@@ -86,7 +86,7 @@ fn clean_parameter(value: &mut Value) {
 
 /// An argument keeps its value even under a name such as `token`, since routing may depend on it.
 fn clean_arguments(arguments: &mut Fields) {
-    if arguments.values().any(redact::may_hold_a_uri) {
+    if arguments.may_hold_a_uri() {
         let mut cleaned = arguments.to_map();
         cleaned.values_mut().for_each(redact::json);
         *arguments = cleaned.into();

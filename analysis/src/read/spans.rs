@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use serde_saphyr::Spanned;
 
 use super::syntax::yaml_options;
-use crate::source::Source;
+use crate::source::{MemberBytes, Source};
 use crate::text::{Map, Name};
 
 /// A member of an object, or an item of a list.
@@ -68,12 +68,23 @@ impl<'a, T: Tree> Paths<'a, T> {
 pub(super) struct JsonTree<'a> {
     text: &'a str,
     raw: &'a str,
+    /// Its members, if they are known without reading it.
+    outline: Option<&'a [MemberBytes]>,
 }
 
 impl<'a> JsonTree<'a> {
-    /// The whole of a text. One that is not JSON has no children.
-    pub fn of(text: &'a str) -> Self {
-        Self { text, raw: text.trim_ascii() }
+    /// The whole of a source. One that is not JSON has no children.
+    pub fn of(source: &'a Source) -> Self {
+        Self { text: &source.text, raw: source.text.trim_ascii(), outline: source.outline.get().map(Vec::as_slice) }
+    }
+
+    fn part(self, raw: &'a str) -> Self {
+        Self { text: self.text, raw, outline: None }
+    }
+
+    fn member(self, key: &'a str, value: &'a str) -> Child<Self> {
+        let key = self.part(key);
+        Child { key: key.unquoted(), key_span: key.span(), value: self.part(value) }
     }
 
     /// The text of a string.
@@ -92,13 +103,16 @@ impl<'a> Tree for JsonTree<'a> {
     }
 
     fn children(self) -> Vec<Child<Self>> {
+        if let Some(outline) = self.outline {
+            let text = |bytes: &Range<usize>| self.text.get(bytes.clone());
+            return outline.iter().filter_map(|own| Some(self.member(text(&own.key)?, text(&own.value)?))).collect();
+        }
         let Ok(Members::<&RawValue, &RawValue>(members)) = serde_json::from_str(self.raw) else {
             return Vec::new();
         };
-        let part = |raw: &'a RawValue| Self { raw: raw.get(), ..self };
-        let child = |(key, value): (Option<_>, _)| match key.map(part) {
-            None => Child::item(part(value)),
-            Some(key) => Child { key: key.unquoted(), key_span: key.span(), value: part(value) },
+        let child = |(key, value): (Option<&'a RawValue>, &'a RawValue)| match key {
+            None => Child::item(self.part(value.get())),
+            Some(key) => self.member(key.get(), value.get()),
         };
         members.into_iter().map(child).collect()
     }

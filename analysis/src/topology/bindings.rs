@@ -31,7 +31,7 @@ impl Builder {
     }
 
     /// Lists each binding in its cluster, and at both its ends.
-    pub(super) fn index_bindings(&mut self) {
+    pub(super) fn index_bindings(&mut self, declared_queues: usize) {
         let topology = &mut self.topology;
         let bindings = mem::take(&mut topology.bindings);
         let mut first = 0;
@@ -46,7 +46,12 @@ impl Builder {
         topology.bindings = bindings;
         for id in (0..topology.bindings.len() as u32).map(BindingId) {
             let Binding { source, destination, .. } = topology[id];
-            if [Node::Exchange(source), destination].iter().any(|end| topology.presence(*end) == Presence::Missing) {
+            let is_missing = |end| match end {
+                // This spares a look at a part of the queue that is not in the processor's cache.
+                Node::Queue(queue) if (queue.0 as usize) < declared_queues => false,
+                _ => topology.presence(end) == Presence::Missing,
+            };
+            if is_missing(Node::Exchange(source)) || is_missing(destination) {
                 topology[source].dangling.push(id);
             } else {
                 topology[source].bindings.push(id);
@@ -173,8 +178,13 @@ fn binding(source: ExchangeId, destination: Node, entry: model::Binding) -> Bind
     Binding { source, destination, key, arguments: entry.arguments, place: entry.origin.place }
 }
 
-fn ends(binding: &Binding) -> (ExchangeId, Node) {
-    (binding.source, binding.destination)
+/// The source and then the destination as one number, which is quick to compare. Queues come before exchanges.
+fn ends(binding: &Binding) -> u64 {
+    let destination = match binding.destination {
+        Node::Queue(id) => id.0,
+        Node::Exchange(id) => 1 << 31 | id.0,
+    };
+    u64::from(binding.source.0) << 32 | u64::from(destination)
 }
 
 /// [`sort`] for bindings that were sorted before a few were added.

@@ -70,7 +70,7 @@ impl Topology {
         if builder.topology.bindings.len() > sorted_bindings {
             bindings::sort_again(&mut builder.topology.bindings);
         }
-        builder.index_bindings();
+        builder.index_bindings(declared_queues);
         builder.settle_the_rest(unsettled, declared_queues);
         builder.add_federation();
         builder.topology.mark_shovels_that_depend_on_headers();

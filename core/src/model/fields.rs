@@ -44,7 +44,7 @@ fn shared(name: impl AsRef<str> + Into<String>) -> Arc<String> {
 }
 
 enum Store {
-    Parsed(Box<[Field]>),
+    Parsed { fields: Box<[Field]>, may_hold_a_uri: bool },
     Deferred(Box<Deferred>),
 }
 
@@ -105,6 +105,15 @@ impl Fields {
         self.as_slice().is_empty()
     }
 
+    /// Whether some value [may hold a URI](redact::may_hold_a_uri), and so a password. It looks at none of them again.
+    pub fn may_hold_a_uri(&self) -> bool {
+        match self.0.as_deref() {
+            None => false,
+            Some(Store::Parsed { may_hold_a_uri, .. }) => *may_hold_a_uri,
+            Some(Store::Deferred(deferred)) => deferred.parsed().may_hold_a_uri(),
+        }
+    }
+
     /// The fields as serde_json's own map.
     pub fn to_map(&self) -> Map<String, Value> {
         self.iter().map(|(name, value)| (name.clone(), value.clone())).collect()
@@ -141,23 +150,24 @@ impl Fields {
         fields.reverse();
         fields.sort_by(|(a, _), (b, _)| a.cmp(b));
         fields.dedup_by(|(a, _), (b, _)| a == b);
-        Self(Some(Arc::new(Store::Parsed(fields.into()))))
+        let may_hold_a_uri = fields.iter().any(|(_, value)| redact::may_hold_a_uri(value));
+        Self(Some(Arc::new(Store::Parsed { fields: fields.into(), may_hold_a_uri })))
     }
 
     #[inline]
     fn as_slice(&self) -> &[Field] {
         match self.0.as_deref() {
             None => &[],
-            Some(Store::Parsed(fields)) => fields,
-            Some(Store::Deferred(deferred)) => deferred.fields(),
+            Some(Store::Parsed { fields, .. }) => fields,
+            Some(Store::Deferred(deferred)) => deferred.parsed().as_slice(),
         }
     }
 }
 
 impl Deferred {
     #[cold]
-    fn fields(&self) -> &[Field] {
-        self.parsed.get_or_init(|| self.parse()).as_slice()
+    fn parsed(&self) -> &Fields {
+        self.parsed.get_or_init(|| self.parse())
     }
 
     /// Also leaves out a value that `Value` cannot hold, such as a number out of range.

@@ -278,7 +278,7 @@ fn queues_of_shovel(shovel: &Parameter) -> Vec<ObjectId> {
 
 /// `None` if no value can hold a URI, which is true of nearly all arguments.
 fn without_logins(fields: &Fields) -> Option<Fields> {
-    if !fields.values().any(redact::may_hold_a_uri) {
+    if !fields.may_hold_a_uri() {
         return None;
     }
     let mut cleaned = fields.to_map();

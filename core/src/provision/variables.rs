@@ -83,7 +83,7 @@ pub(super) fn may_hold_a_secret(object: &Object) -> bool {
         Object::Policy(own) => &own.definition,
         _ => return false,
     };
-    fields.values().any(redact::may_hold_a_uri)
+    fields.may_hold_a_uri()
 }
 
 /// Whether a text has variables, and beside them nothing but punctuation.
@@ -155,7 +155,7 @@ fn edit_parameter(name: &str, value: &mut Value, editor: &mut impl Editor) {
 
 /// An argument under a name such as `token` is no secret, since routing may depend on it.
 fn edit_fields(fields: &mut Fields, field: &str, editor: &mut impl Editor) {
-    if fields.values().any(redact::may_hold_a_uri) {
+    if fields.may_hold_a_uri() {
         let mut map = fields.to_map();
         for (key, value) in &mut map {
             edit_texts(value, &mut vec![field.into(), key.clone()], &mut |path, text| edit_mention(path, text, editor));

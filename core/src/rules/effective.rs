@@ -176,6 +176,10 @@ impl<'a> Settings<'a> {
     }
 
     fn typed<T>(&self, key: &Key, read: impl FnOnce(&'a Value) -> Option<T>) -> Effective<T> {
+        // Most settings of most queues are plainly unset.
+        if self.has_no_policy() && !self.arguments.contains_key(key.argument) {
+            return Effective::Unset;
+        }
         // No policy, not even an unseen one, can give a queue a setting that its type lacks.
         let is_foreign = |kind| kind != QueueKind::Other && !key.fits_in_policy(kind, self.version);
         if self.kind.is_some_and(is_foreign) {

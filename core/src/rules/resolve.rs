@@ -140,7 +140,7 @@ impl<'a> Settings<'a> {
         })
     }
 
-    fn has_no_policy(&self) -> bool {
+    pub(super) fn has_no_policy(&self) -> bool {
         let is_none = |choice: &Choice| choice.candidates == [None];
         is_none(self.policy) && self.operator_policy.is_none_or(is_none)
     }
