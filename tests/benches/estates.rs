@@ -142,7 +142,9 @@ fn table(directory: &Path) {
             let against_validating = taken.div_duration_f64(validating);
             println!("  {name:20} {taken:>8.2?}  / Value = {against_value:29} / validating = {against_validating:.1}");
         }
-        let peak = peak_megabytes("audit FILE", &file);
+        let mut peaks = Vec::from_iter((0..ROUNDS).map(|_| peak_megabytes("audit FILE", &file)));
+        peaks.sort_by(f64::total_cmp);
+        let peak = peaks[ROUNDS / 2];
         println!("  {:20} {peak:>6.0}MB  / file  = {}", "audit, peak memory", verdict(peak / size, 3.0));
     }
 }

@@ -1,6 +1,7 @@
 //! Messages that routing treats alike, and how sure it is that they exist.
 
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use hashbrown::HashTable;
 use lagomorph_core::model::Fields;
@@ -15,13 +16,31 @@ pub(crate) struct Class {
     pub keys: Keys,
     pub headers: Fields,
     /// Headers exchanges whose alternate they took. No header may be added that one of those would have routed.
-    pub missed: Vec<ExchangeId>,
+    pub missed: Missed,
     pub evidence: Evidence,
     /// The exchange that they were sent to. It is kept only where a shovel needs it.
     pub came_through: Option<ExchangeId>,
     pub passage: Passage,
     /// A link between queues has just moved them into a queue, which therefore has a consumer.
     pub is_pulled: bool,
+}
+
+/// Some exchanges, in order. It is one word wide, since nearly every class has none.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Missed(Option<Arc<Vec<ExchangeId>>>);
+
+impl Missed {
+    pub fn all(&self) -> &[ExchangeId] {
+        self.0.as_deref().map_or(&[], Vec::as_slice)
+    }
+
+    pub fn with(&self, exchange: ExchangeId) -> Self {
+        let mut all = self.all().to_vec();
+        if let Err(position) = all.binary_search(&exchange) {
+            all.insert(position, exchange);
+        }
+        Self(Some(Arc::new(all)))
+    }
 }
 
 /// How good the reason is to believe that such messages exist.
@@ -52,7 +71,7 @@ impl Class {
         Self {
             keys: Keys::All,
             headers: Fields::default(),
-            missed: Vec::new(),
+            missed: Missed::default(),
             evidence: Evidence::Open,
             came_through: None,
             passage: Passage::default(),

@@ -243,8 +243,8 @@ impl<'a> Stepper<'a> {
         let evidence = if headers::reads_deaths(&test) { Evidence::Supposed } else { self.narrowed(class) };
         let mut passed = Vec::new();
         for headers in headers::completions(&test, &class.headers, &kept) {
-            budget.spend(STEPS_PER_HOP * (headers.iter().count() + class.missed.len()))?;
-            if class.missed.iter().all(|&missed| self.router.matching(missed, &[], &headers).is_empty()) {
+            budget.spend(STEPS_PER_HOP * (headers.iter().count() + class.missed.all().len()))?;
+            if class.missed.all().iter().all(|&missed| self.router.matching(missed, &[], &headers).is_empty()) {
                 passed.push(Class { headers, evidence, ..class.clone() });
             }
         }
@@ -274,11 +274,7 @@ impl<'a> Stepper<'a> {
                 (!keys.is_nothing()).then(|| Class { evidence, ..class.with_keys(keys) })
             }
             ExchangeKind::Headers if !candidates.iter().any(is_passed) => {
-                let mut missed = class.missed.clone();
-                if let Err(position) = missed.binary_search(&id) {
-                    missed.insert(position, id);
-                }
-                Some(Class { evidence: self.narrowed(class), missed, ..class.clone() })
+                Some(Class { evidence: self.narrowed(class), missed: class.missed.with(id), ..class.clone() })
             }
             _ => None,
         })

@@ -8,6 +8,9 @@ use crate::topology::{Destination, ExchangeId, ExchangeKind, Node, Queue, Region
 /// A position among the parts of a topology.
 pub(crate) type PartId = usize;
 
+/// Stands for the part of a number that no object has, or of an object that the layout leaves out.
+const NO_PART: u32 = u32::MAX;
+
 /// Divides a topology into parts: the sets of queues and exchanges that routes connect.
 ///
 /// The default exchange would tie a whole vhost together, so it is a part of its own.
@@ -44,15 +47,15 @@ impl Layout {
                 joined.union(node.number(), next.number());
             }
         }
-        let mut parts = vec![0; topology.node_numbers()];
-        let mut part_of_leader = vec![None; topology.node_numbers()];
+        let mut parts = vec![NO_PART; topology.node_numbers()];
         let mut sizes = Vec::new();
         for &node in nodes {
             let leader = joined.find_mut(node.number()) as usize;
-            let part = *part_of_leader[leader].get_or_insert_with(|| {
+            if parts[leader] == NO_PART {
+                parts[leader] = sizes.len() as u32;
                 sizes.push(0);
-                sizes.len() as u32 - 1
-            });
+            }
+            let part = parts[leader];
             parts[node.number() as usize] = part;
             sizes[part as usize] += 1 + graph.of(node).len();
             if topology.is_default_exchange(node) {
