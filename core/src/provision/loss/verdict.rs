@@ -24,12 +24,16 @@ pub(super) fn objection(delta: &Delta, watch: &Watch, risk: &Risk) -> Option<Obj
         return case.object(&risk.object, Evidence::UnknownMessages, true);
     }
     if risk.awaits_overflow {
-        return case.backlog().filter(|_| !case.has_taken_overflow());
+        return case.backlog().or_else(|| case.stale_size()).filter(|_| !case.has_taken_overflow());
     }
     if backlog::is_well_within_limit(watch, risk) {
-        return None;
+        return case.stale_size();
     }
-    case.backlog().or_else(|| case.consumers()).or_else(|| case.traffic()).or_else(|| case.publisher())
+    case.backlog()
+        .or_else(|| case.stale_size())
+        .or_else(|| case.consumers())
+        .or_else(|| case.traffic())
+        .or_else(|| case.publisher())
 }
 
 struct Case<'a> {
@@ -59,6 +63,13 @@ impl Case<'_> {
     fn backlog(&self) -> Option<Objection> {
         let excess = backlog::excess(self.watch, self.risk)?;
         self.object(excess.holder, excess.evidence, excess.is_certain)
+    }
+
+    /// The statistics can show a backlog's new count beside its old size, so one that seems to fit has to be waited for.
+    fn stale_size(&self) -> Option<Objection> {
+        let has_backlog = |sight: &Sight| sight.depth.is_some_and(|depth| depth.total() > 0);
+        let (id, _) = self.sights().find(|(id, sight)| self.risk.needs_size_of(id) && has_backlog(sight))?;
+        if self.watch.are_statistics_fresh() { None } else { self.object(id, Evidence::Traffic, false) }
     }
 
     fn consumers(&self) -> Option<Objection> {
