@@ -21,16 +21,21 @@ fn side_by_side(sketches: &[(&str, &Sketch)]) -> Topology {
     loader().load([Source::text("sketches.json", all.to_string())]).unwrap()
 }
 
+/// Asks both kinds of explainer about each queue of the sketch, which is in this vhost.
+fn compare_explainers(topology: &Topology, vhost: &str, sketch: &Sketch, tally: &mut Tally) {
+    for queue in QUEUES {
+        let explainers = [Explainer::for_one_question(topology), Explainer::new(topology)];
+        let [quick, whole] = explainers.map(|explainer| json!(explainer.queue(vhost, queue).unwrap()));
+        tally.check(quick == whole, || format!("{queue} in {sketch}:\n{quick}\n{whole}"));
+    }
+}
+
 #[test]
 fn an_explainer_for_one_question_answers_as_any_other() {
     let mut tally = Tally::default();
     for sketch in sketches(300) {
         let topology = sketch.topology();
-        for queue in QUEUES {
-            let explainers = [Explainer::for_one_question(&topology), Explainer::new(&topology)];
-            let [quick, whole] = explainers.map(|explainer| json!(explainer.queue("/", queue).unwrap()));
-            tally.check(quick == whole, || format!("{queue} in {sketch}:\n{quick}\n{whole}"));
-        }
+        compare_explainers(&topology, "/", &sketch, &mut tally);
     }
     tally.finish(1000);
 }
@@ -40,11 +45,7 @@ fn an_explainer_for_one_question_needs_no_other_vhost() {
     let mut tally = Tally::default();
     for (other, sketch) in sketches(100).skip(1).zip(sketches(100)) {
         let topology = side_by_side(&[("a", &other), ("b", &sketch), ("c", &other)]);
-        for queue in QUEUES {
-            let explainers = [Explainer::for_one_question(&topology), Explainer::new(&topology)];
-            let [quick, whole] = explainers.map(|explainer| json!(explainer.queue("b", queue).unwrap()));
-            tally.check(quick == whole, || format!("{queue} in {sketch}:\n{quick}\n{whole}"));
-        }
+        compare_explainers(&topology, "b", &sketch, &mut tally);
     }
     tally.finish(300);
 }
