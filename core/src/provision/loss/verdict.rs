@@ -67,9 +67,17 @@ impl Case<'_> {
 
     /// The statistics can show a backlog's new count beside its old size, so one that seems to fit has to be waited for.
     fn stale_size(&self) -> Option<Objection> {
-        let has_backlog = |sight: &Sight| sight.depth.is_some_and(|depth| depth.total() > 0);
-        let (id, _) = self.sights().find(|(id, sight)| self.risk.needs_size_of(id) && has_backlog(sight))?;
-        if self.watch.are_statistics_fresh() { None } else { self.object(id, Evidence::Traffic, false) }
+        let needs_exact_size = !backlog::is_well_within_limit(self.watch, self.risk);
+        for (id, sight) in self.sights().filter(|(id, _)| self.risk.needs_size_of(id)) {
+            let has_backlog = sight.depth.is_some_and(|depth| depth.total() > 0);
+            let Some(first_seen) = sight.backlog_since.filter(|_| has_backlog) else { continue };
+            // A queue that is consumed never stands still, and one with room to spare need not.
+            let since = if needs_exact_size && !self.watch.has_consumers(id) { sight.still_since } else { first_seen };
+            if !self.watch.do_statistics_show(since) {
+                return self.object(id, Evidence::Traffic, false);
+            }
+        }
+        None
     }
 
     fn consumers(&self) -> Option<Objection> {

@@ -33,6 +33,8 @@ pub(super) struct Sight {
     first: FirstSight,
     /// The second of the watch since which the activity has stood still.
     pub still_since: u32,
+    /// The second of the watch at which it was first seen to hold messages.
+    pub backlog_since: Option<u32>,
     counted_at: u32,
     /// The queue's statistics, where a risk needs more of them than a count.
     pub statistics: Option<Queue>,
@@ -99,7 +101,12 @@ impl Watch {
     }
 
     pub fn are_statistics_fresh(&self) -> bool {
-        self.seconds >= STATISTICS_SECONDS
+        self.do_statistics_show(0)
+    }
+
+    /// Whether the statistics are sure to show all that had happened by this second of the watch.
+    pub fn do_statistics_show(&self, second: u32) -> bool {
+        self.seconds >= second + STATISTICS_SECONDS
     }
 
     pub async fn wait_a_second(&mut self) -> Result<()> {
@@ -230,6 +237,8 @@ impl Watch {
             Some(earlier) if !sight.activity.has_moved_from(&earlier.activity) => earlier.still_since,
             _ => self.seconds,
         };
+        let earlier_backlog = self.sights.get(id).and_then(|earlier| earlier.backlog_since);
+        sight.backlog_since = earlier_backlog.or((messages > Some(0)).then_some(self.seconds));
         self.sights.insert(id.clone(), sight);
     }
 }
